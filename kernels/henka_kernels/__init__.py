@@ -1,0 +1,1 @@
+"""Henka's mathematics: arrays in, arrays out."""

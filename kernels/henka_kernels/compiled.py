@@ -1,0 +1,44 @@
+"""How kernels are compiled."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Reordering lets sums vectorise. NaN and infinity keep their meaning: NaN is a missing value.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+
+
+def kernel(function: F) -> F:
+    """Compile into the entry points that call it. Called from Python, it runs as written."""
+    register_jitable(**OPTIONS)(function)
+    return function
+
+
+def entry_point(function: F) -> F:
+    """Compile for calls from Python: cached on disk, and running without the GIL."""
+    dispatcher = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
+    event.register("numba:compile", _Announcer(dispatcher))  # type: ignore[no-untyped-call]
+    return cast(F, dispatcher)
+
+
+class _Announcer(event.Listener):
+    """Explains the pause when the cache has no compiled version."""
+
+    def __init__(self, dispatcher: object) -> None:
+        self._dispatcher = dispatcher
+
+    def on_start(self, event: event.Event) -> None:
+        if event.data["dispatcher"] is self._dispatcher:
+            logging.getLogger("henka").warning(
+                "Henka is compiling its detector for this machine. "
+                "This takes some 15 seconds, and happens once."
+            )
+
+    def on_end(self, event: event.Event) -> None:
+        pass

@@ -1,0 +1,66 @@
+"""When evidence becomes an alarm, and how one change is kept to one alarm.
+
+An alarm needs F + G / 2 >= N, with G the watchers' evidence. While nothing changes,
+sum(F) + G / 2 - t is a supermartingale if the densities are right, which allows one false alarm
+in N observations. The thesis reads changes off the best path instead, with no such bound.
+"""
+
+from henka_kernels.compiled import kernel
+from henka_kernels.order.frontier import CONFIRMING_POINTS, EMPTY, Frontier
+from henka_kernels.order.shapes import PerSlot, Size
+from henka_kernels.records import Record
+
+LEAST_TO_ALARM = 8.0  # E: the watchers cannot say since when, so a slot must agree with them
+LEAST_TO_SUCCEED = 2.0
+
+
+class Alarms(Record):
+    """The indices at which the last two alarms were raised."""
+
+    last: int
+    previous: int
+
+
+@kernel
+def challenger(
+    frontier: Frontier, size: Size, alarms: Alarms, density: PerSlot, needed: float
+) -> int:
+    """The slot that raises an alarm now, or EMPTY.
+
+    It has the largest E of those that started after the last alarm, have F >= `needed`, and beat
+    the incumbent on this observation, which a burst that is already over does not.
+    """
+    best, most = EMPTY, LEAST_TO_ALARM
+    for s in range(size.slots):
+        if (
+            frontier.evidence[s] > most
+            and frontier.strict[s] >= needed
+            and frontier.start[s] > alarms.last
+            and density[s] > density[frontier.incumbent]
+        ):
+            best, most = s, frontier.evidence[s]
+    return best if best != EMPTY and frontier.held[best] >= CONFIRMING_POINTS else EMPTY
+
+
+@kernel
+def successor(frontier: Frontier, size: Size, alarms: Alarms) -> int:
+    """A slot that tells the last alarm's change better than the incumbent does, or EMPTY."""
+    best, most = EMPTY, LEAST_TO_SUCCEED
+    for s in range(size.slots):
+        if (
+            frontier.evidence[s] > most
+            and alarms.previous < frontier.start[s] <= alarms.last
+            and frontier.held[s] >= CONFIRMING_POINTS
+        ):
+            best, most = s, frontier.evidence[s]
+    return best
+
+
+@kernel
+def strongest(frontier: Frontier, size: Size, alarms: Alarms) -> float:
+    """The largest F of a change since the last alarm."""
+    most = 0.0
+    for s in range(size.slots):
+        if frontier.start[s] > alarms.last:
+            most = max(most, frontier.strict[s])
+    return most

@@ -1,0 +1,59 @@
+"""Everything that a one-channel tracker keeps, and its scratch space for one observation."""
+
+from henka_kernels.order.alarms import Alarms
+from henka_kernels.order.bank import Bank, Forecast
+from henka_kernels.order.birth import Latest
+from henka_kernels.order.code import Models, Scores
+from henka_kernels.order.fixed_share import FixedShare
+from henka_kernels.order.frontier import EMPTY, Frontier
+from henka_kernels.order.resetting import Resetting
+from henka_kernels.order.residuals import Residuals
+from henka_kernels.order.shapes import PerOrder, PerSlot, capacity
+from henka_kernels.order.switching import Switching
+from henka_kernels.order.ties import Ties
+from henka_kernels.order.vote import Ballot
+from henka_kernels.records import Record, zeroed
+
+# Raise this with any change to a record's fields or to what they mean.
+FORMAT = 1
+
+
+class State(Record):
+    bank: Bank
+    models: Models
+    frontier: Frontier
+    fixed_share: FixedShare
+    resetting: Resetting
+    switching: Switching
+    residuals: Residuals
+    ties: Ties
+    latest: Latest
+    alarms: Alarms
+    index: int  # of the next observation
+    observed: int  # how many were not missing
+    usual_gap: float  # the mean run of missing observations before one that is not
+    order: int  # as reported
+    evidence: float  # F + G / 2 of the last observation's alarm, or else of its best candidate
+    after_outlier: bool
+
+
+class Scratch(Record):
+    forecast: Forecast
+    scores: Scores
+    ballot: Ballot
+    mean_error: PerSlot
+    path_states: PerSlot
+    order_density: PerOrder
+
+
+def new_state(max_order: int, slots: int, first_index: int) -> State:
+    state = zeroed(State, **capacity(max_order, slots))
+    state.index = first_index
+    state.frontier.start[:] = EMPTY
+    # Empty slots go through the same vector loops as the others, so they need something finite.
+    for ones in (state.bank.pivot, state.bank.trend_pivot, state.models.variance):
+        ones[:] = 1.0
+    state.frontier.held[:] = 1.0
+    state.switching.weight[: max_order + 1] = 1.0
+    state.residuals.habits.variance = 1.0
+    return state

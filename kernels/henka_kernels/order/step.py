@@ -1,0 +1,187 @@
+"""One observation's way through the pieces."""
+
+import math
+
+from henka_kernels.compiled import kernel
+from henka_kernels.order.alarms import challenger, strongest, successor
+from henka_kernels.order.bank import fill_lags, learn, predict, push_lag
+from henka_kernels.order.birth import (
+    SEED_POINTS,
+    early_density,
+    open_models,
+    remember_latest,
+    sample_variance,
+    seed,
+)
+from henka_kernels.order.code import OUTLIER_SHARE, adapt, best_model, cauchy, mean_errors, score
+from henka_kernels.order.fixed_share import share_by_order, share_overall
+from henka_kernels.order.frontier import EMPTY, crown, open_slot, weakest_slot, weigh
+from henka_kernels.order.resetting import advance_resetting, best_states, branch
+from henka_kernels.order.residuals import begin_regime, study
+from henka_kernels.order.shapes import Size
+from henka_kernels.order.state import Scratch, State
+from henka_kernels.order.switching import advance_switching
+from henka_kernels.order.ties import LEAST_VARIANCE, update_ties
+from henka_kernels.order.vote import elect_order
+
+WARM_UP = 8  # observations in which nothing counts as a change
+MATURITY = 500  # observations before the second stage acts
+LONG_GAP = 3
+
+
+@kernel
+def step(state: State, size: Size, scratch: Scratch, value: float, threshold: float) -> bool:
+    """Take one value, NaN if missing. Tell whether its evidence reached `threshold`: an alarm."""
+    alarmed = False
+    if math.isnan(value):
+        _bridge(state, size, scratch)
+    else:
+        if state.observed < SEED_POINTS:
+            _gather(state, size, value)
+        elif _ends_long_gap(state):
+            fill_lags(state.bank, size, value)
+            remember_latest(state.latest, state.index, value)
+        else:
+            _absorb(state, size, scratch, value)
+            alarmed = _decide(state, size, scratch, threshold)
+        state.observed += 1
+        if state.observed <= WARM_UP + 1:
+            state.alarms.last = state.index
+    state.index += 1
+    return alarmed
+
+
+@kernel
+def _bridge(state: State, size: Size, scratch: Scratch) -> None:
+    """Stand each slot's own prediction in for a missing value."""
+    if state.observed >= SEED_POINTS:
+        last = state.latest.value[0]
+        predict(state.bank, size, state.index, last, scratch.forecast)
+        mean_errors(state.models, size, scratch.forecast, scratch.mean_error)
+        push_lag(state.bank, size, last, scratch.mean_error)
+
+
+@kernel
+def _ends_long_gap(state: State) -> bool:
+    """Whether so many values were missing, for this stream, that its lags mean nothing now."""
+    gap = state.index - 1 - state.latest.index[0]
+    long = gap >= LONG_GAP and gap > 3 * state.usual_gap
+    state.usual_gap += (gap - state.usual_gap) / min(state.observed, 20)
+    return bool(long)
+
+
+@kernel
+def _gather(state: State, size: Size, value: float) -> None:
+    """Collect the stream's first values, and found the first slot on them."""
+    if state.observed == 0:
+        open_slot(state.frontier, 0, state.index, 0, 1.0)
+        open_models(state.models, size, 0, 0)
+        state.alarms.previous = state.index
+        state.resetting.weight[0] = state.fixed_share.overall[0] = 1.0
+        for k in range(size.orders):
+            state.fixed_share.by_order[k, 0] = 1.0
+        state.ties.floor = LEAST_VARIANCE
+    else:
+        update_ties(state.ties, state.latest.value[0], value)
+    remember_latest(state.latest, state.index, value)
+    state.frontier.held[0] += 1.0
+    if state.frontier.held[0] == SEED_POINTS:
+        noise = sample_variance(state.latest)
+        seed(state.bank, state.models, size, 0, state.latest, noise, state.ties.floor)
+
+
+@kernel
+def _absorb(state: State, size: Size, scratch: Scratch, value: float) -> None:
+    """Predict, open a slot, score, weigh the evidence, advance the recursions, and learn."""
+    forecast, scores = scratch.forecast, scratch.scores
+    incumbent, floor = state.frontier.incumbent, state.ties.floor
+    mature = state.observed >= MATURITY
+
+    predict(state.bank, size, state.index, value, forecast)
+    mean_errors(state.models, size, forecast, scratch.mean_error)
+    model = best_model(state.models, size, incumbent)
+    error = forecast.error[model, incumbent]
+    noise = max(state.models.variance[model, incumbent], floor)
+    variance = noise * forecast.inflation[model, incumbent]
+
+    newborn = _open(state, size, scratch, model, mature)
+    outlier = cauchy(scratch.mean_error[incumbent], 3 * math.sqrt(variance))
+    _set_tails(state, size, scratch, value, outlier, noise)
+    score(state.models, size, forecast, floor, scores)
+
+    density = scores.density[incumbent]
+    no_change = study(state.residuals, state.ties, error, variance, density, mature)
+    weigh(state.frontier, size, scores.density, no_change)
+
+    share_by_order(state.fixed_share, size, newborn, scores, scratch.order_density)
+    share_overall(state.fixed_share, size, newborn, scores)
+    advance_switching(state.switching, size, scratch.order_density)
+    advance_resetting(state.resetting, size, scores.density)
+
+    adapt(state.models, size, scores, floor)
+    learn(state.bank, size, state.index, value, scores.row_weight, forecast)
+    _clean_and_push(state, size, scratch, value, mature)
+    update_ties(state.ties, state.latest.value[0], value)
+    remember_latest(state.latest, state.index, value)
+    for s in range(size.slots):
+        if state.frontier.held[s] == SEED_POINTS and state.frontier.start[s] != EMPTY:
+            seed(state.bank, state.models, size, s, state.latest, noise, state.ties.floor)
+
+
+@kernel
+def _open(state: State, size: Size, scratch: Scratch, model: int, mature: bool) -> int:
+    """Evict a slot, and reopen it as "the last change is now"."""
+    best_path = best_states(state.resetting, size, state.models, scratch.path_states)
+    slot = weakest_slot(state.frontier, size, best_path)
+    branch(state.resetting, size, scratch.path_states, state.frontier.held, slot)
+    # A mature stream's watchers take half of the false-alarm allowance.
+    open_slot(state.frontier, slot, state.index, state.order, 0.5 if mature else 1.0)
+    open_models(state.models, size, slot, model)
+    return slot
+
+
+@kernel
+def _set_tails(
+    state: State, size: Size, scratch: Scratch, value: float, outlier: float, noise: float
+) -> None:
+    """Give seeded slots their share of the outlier density, and the others their whole density."""
+    for s in range(size.slots):
+        tail, held = OUTLIER_SHARE * outlier, int(state.frontier.held[s])
+        if held == 0:
+            tail = outlier
+        elif held < SEED_POINTS and state.frontier.start[s] != EMPTY:
+            tail = max(tail, early_density(state.latest, held, value, noise))
+        scratch.scores.tail[s] = tail
+
+
+@kernel
+def _clean_and_push(state: State, size: Size, scratch: Scratch, value: float, mature: bool) -> None:
+    """Add the value to the lags, or a slot's own prediction where it takes it for an outlier."""
+    holding, inlier = state.residuals.jumps.holding, scratch.scores.inlier
+    # Two outliers running, too small for a hold, are a heavy-tailed walk that has moved on.
+    moved_on = mature and state.after_outlier and not holding
+    for s in range(size.slots):
+        if moved_on or not (holding or inlier[s] < 0.5):
+            scratch.mean_error[s] = 0.0
+    push_lag(state.bank, size, value, scratch.mean_error)
+    state.after_outlier = inlier[state.frontier.incumbent] < 0.5
+
+
+@kernel
+def _decide(state: State, size: Size, scratch: Scratch, threshold: float) -> bool:
+    """Raise an alarm or let a better slot succeed in silence, and elect the order."""
+    frontier, alarms = state.frontier, state.alarms
+    watched = state.residuals.watchers.evidence / 2
+    winner = challenger(frontier, size, alarms, scratch.scores.density, threshold - watched)
+    alarmed = winner != EMPTY
+    if alarmed:
+        state.evidence = frontier.strict[winner] + watched
+        alarms.previous, alarms.last = alarms.last, state.index
+        begin_regime(state.residuals)
+    else:
+        state.evidence = strongest(frontier, size, alarms) + watched
+        winner = successor(frontier, size, alarms)
+    if winner != EMPTY:
+        crown(frontier, size, winner)
+    state.order = elect_order(frontier, size, state.models, state.order, scratch.ballot)
+    return alarmed

@@ -1,0 +1,146 @@
+"""One channel's state behind a Python face, and the compiled loop that advances it."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from henka_kernels import records
+from henka_kernels.compiled import entry_point
+from henka_kernels.order.frontier import CONFIRMING_POINTS, EMPTY
+from henka_kernels.order.shapes import Size, capacity
+from henka_kernels.order.state import Scratch, State, new_state
+from henka_kernels.order.step import WARM_UP, step
+from henka_kernels.records import Floats
+
+Loop = Callable[[State, int, int, Scratch, Floats, float], tuple[int, bool]]
+
+
+@cache
+def compiled_loop() -> Loop:
+    # numba keys its cache by this file and the closure, and cannot see other files change.
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+    version = int.from_bytes(digest[:7])
+
+    def advance(
+        state: State, max_order: int, slots: int, scratch: Scratch, values: Floats, threshold: float
+    ) -> tuple[int, bool]:
+        _ = version
+        size = Size(max_order + 1, 2 * max_order + 2, slots)
+        for i in range(len(values)):
+            if step(state, size, scratch, values[i], threshold):
+                return i + 1, True
+        return len(values), False
+
+    return entry_point(advance)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A slot of the frontier. Lengths are in bits."""
+
+    t_c: int
+    order: int
+    trend: bool
+    code_length: float  # of the whole stream, on the best resetting path through this state
+    evidence_bits: float
+    weight: float  # its fixed-share posterior
+    incumbent: bool
+
+
+class Tracker:
+    def __init__(self, max_order: int, slots: int, state: State) -> None:
+        self.max_order, self._slots, self._state = max_order, slots, state
+
+    @classmethod
+    def new(cls, max_order: int, slots: int, first_index: int = 0) -> Self:
+        return cls(max_order, slots, new_state(max_order, slots, first_index))
+
+    @classmethod
+    def from_bytes(cls, max_order: int, slots: int, data: bytes) -> Self:
+        return cls(max_order, slots, records.from_bytes(State, data, **capacity(max_order, slots)))
+
+    def to_bytes(self) -> bytes:
+        return records.to_bytes(self._state)
+
+    def __copy__(self) -> Self:
+        return self.from_bytes(self.max_order, self._slots, self.to_bytes())
+
+    @property
+    def size_bytes(self) -> int:
+        return records.size_bytes(self._state)
+
+    def advance(self, values: Floats, threshold: float) -> tuple[int, bool]:
+        """Read values (n,) up to the first alarm. Give how many, and whether one came."""
+        scratch = records.zeroed(Scratch, **capacity(self.max_order, self._slots))
+        # One memory layout, so that there is one compiled version.
+        values = np.array(values, np.float64, order="C")
+        loop = compiled_loop()
+        return loop(self._state, self.max_order, self._slots, scratch, values, float(threshold))
+
+    def mark_reported(self, index: int) -> None:
+        """Raise no alarm for a change that began at or before `index`."""
+        self._state.alarms.last = max(self._state.alarms.last, index)
+
+    @property
+    def can_alarm(self) -> bool:
+        return bool(self._state.observed > WARM_UP + CONFIRMING_POINTS)
+
+    @property
+    def order(self) -> int:
+        return int(self._state.order)
+
+    @property
+    def evidence_bits(self) -> float:
+        return float(np.log2(max(self._state.evidence, 1.0)))
+
+    @property
+    def regime_start(self) -> int:
+        return int(self._state.frontier.start[self._state.frontier.incumbent])
+
+    @property
+    def order_before_regime(self) -> int:
+        return int(self._state.frontier.order_before[self._state.frontier.incumbent])
+
+    @property
+    def switching_order(self) -> int:
+        return int(np.argmax(self._state.switching.weight))
+
+    def order_weights(self) -> Floats:
+        """The fixed-share posterior of each order, (max_order + 1,)."""
+        orders = self.max_order + 1
+        by_model = self._state.models.weight[: 2 * orders] @ self._state.fixed_share.overall
+        weights: Floats = by_model.reshape(orders, 2).sum(axis=1)
+        return weights / weights.sum() if weights.any() else np.full(orders, 1 / orders)
+
+    def candidates(self) -> list[Candidate]:
+        """The frontier, oldest first."""
+        frontier, paths, shares = (
+            self._state.frontier,
+            self._state.resetting,
+            self._state.fixed_share.overall,
+        )
+        found = []
+        for slot in np.flatnonzero(frontier.start != EMPTY).tolist():
+            weights = self._state.models.weight[: 2 * self.max_order + 2, slot]
+            model = int(np.argmax(weights))
+            nats = paths.nats - np.log(paths.weight[slot]) - np.log(weights[model])
+            found.append(
+                Candidate(
+                    t_c=int(frontier.start[slot]),
+                    order=model // 2,
+                    trend=bool(model % 2),
+                    code_length=float(nats / np.log(2)),
+                    evidence_bits=float(
+                        np.log2(max(frontier.evidence[slot], np.finfo(float).tiny))
+                    ),
+                    weight=float(shares[slot] / shares.sum()),
+                    incumbent=bool(slot == frontier.incumbent),
+                )
+            )
+        return sorted(found, key=lambda candidate: candidate.t_c)

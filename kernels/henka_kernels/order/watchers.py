@@ -1,0 +1,51 @@
+"""Twelve small alternatives to "no change", on the residuals' normal scores z. Not in the thesis.
+
+One changed parameter costs fewer bits than a new model, so these notice small changes first. Each
+proposes a normal law f for z and runs the Shiryaev-Roberts recursion g <- (g + 1) f(z) / phi(z).
+"""
+
+import math
+from typing import Annotated
+
+import numpy as np
+
+from henka_kernels.compiled import kernel
+from henka_kernels.records import Floats, Record
+
+LAGS = 3
+LARGEST_EVIDENCE = 1e30
+
+# f has mean `shift + slope * (z at lag)` and standard deviation `spread`.
+SHIFT, SLOPE, LAG, SPREAD, WEIGHT = np.array(
+    [(shift, 0, 1, 1, 1 / 12) for shift in (-1, -0.5, 0.5, 1)]
+    + [(0, 0, 1, spread, 1 / 6) for spread in (0.5, 2)]
+    + [(0, slope, 1, 1, 1 / 24) for slope in (-0.85, 0.85)]
+    + [(0, slope, lag, 0.9, 1 / 24) for slope in (-0.45, 0.45) for lag in range(1, LAGS + 1)]
+).T.copy()
+
+
+class Watchers(Record):
+    each: Annotated[Floats, len(WEIGHT)]  # g
+    scores: Annotated[Floats, LAGS]  # earlier z, newest first
+    evidence: float  # G: the weighted mean of g
+
+
+@kernel
+def watch(watchers: Watchers, z: float) -> None:
+    """Advance every g, (12,), by one score."""
+    watchers.evidence = 0.0
+    for i in range(len(WEIGHT)):
+        error = (z - SHIFT[i] - SLOPE[i] * watchers.scores[int(LAG[i]) - 1]) / SPREAD[i]
+        ratio = math.exp((z * z - error * error) / 2) / SPREAD[i]
+        watchers.each[i] = min((watchers.each[i] + 1.0) * ratio, LARGEST_EVIDENCE)
+        watchers.evidence += WEIGHT[i] * watchers.each[i]
+    for lag in range(LAGS - 1, 0, -1):
+        watchers.scores[lag] = watchers.scores[lag - 1]
+    watchers.scores[0] = z
+
+
+@kernel
+def reset_watchers(watchers: Watchers) -> None:
+    for i in range(len(WEIGHT)):
+        watchers.each[i] = 0.0
+    watchers.evidence = 0.0
