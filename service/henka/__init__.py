@@ -1,0 +1,32 @@
+"""Henka watches streams of numbers, and says when one changed, since when, and what changed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from henka.streams.alarms import Alarm
+    from henka.streams.detect import Result, detect
+    from henka.streams.detector import Detector
+    from henka.streams.settings import Settings
+
+__all__ = ["Alarm", "Detector", "Result", "Settings", "detect"]
+__version__ = "0.1.0"
+
+# Imported on first use, so that commands without a detector do not wait for numba.
+_MODULES = {
+    "Alarm": "alarms",
+    "Detector": "detector",
+    "Result": "detect",
+    "Settings": "settings",
+    "detect": "detect",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'henka' has no attribute {name!r}")
+    return getattr(import_module(f"henka.streams.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from henka.cli.main import main
+
+main()

@@ -1,0 +1,76 @@
+"""Routes for alarms: the list, the feed for pollers, and the WebSocket."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, WebSocket, WebSocketDisconnect, status
+
+from henka.api import metrics
+from henka.api.parameters import FeedStart, Limit, PageStart, Pattern
+from henka.api.problems import documented
+from henka.api.services import services
+from henka.delivery.feed import AlarmPage, EventPage
+from henka.store.protocol import StoreError
+from henka.streams.alarms import Alarm
+from henka.streams.names import Glob
+
+SEND_SECONDS = 10.0  # a subscriber that takes nothing for this long is dropped, and can resume
+
+router = APIRouter(tags=["Alarms"], responses=documented(422, 503))
+
+
+@router.get("/v1/alarms")
+async def list_alarms(
+    request: Request, stream: Pattern = "*", after: PageStart = "", limit: Limit = 100
+) -> AlarmPage:
+    """Each alarm once, as last revised, newest first."""
+    return await services(request).feed.alarms(Glob(stream), after, limit)
+
+
+@router.get("/v1/alarms/{id}", responses=documented(404))
+async def get_alarm(request: Request, alarm_id: Annotated[str, Path(alias="id")]) -> Alarm:
+    return await services(request).feed.alarm(alarm_id)
+
+
+@router.get("/v1/events", responses=documented(410))
+async def poll_events(
+    request: Request, stream: Pattern = "*", after: FeedStart = "oldest", limit: Limit = 1000
+) -> EventPage:
+    """Alarms and revisions in order: the messages and cursors of the WebSocket at /v1/alarms/ws."""
+    return await services(request).feed.poll(Glob(stream), after, limit)
+
+
+@router.websocket("/v1/alarms/ws")
+async def subscribe(socket: WebSocket, stream: Pattern = "*", after: FeedStart = "now") -> None:
+    # "Now" is fixed before the handshake ends, so that nothing posted after it is missed.
+    cursor = await services(socket).feed.locate(after)
+    await socket.accept()
+    metrics.SUBSCRIPTIONS.inc()
+    messages = services(socket).hub.subscribe(Glob(stream), cursor)
+    tasks = [asyncio.create_task(_send(socket, messages)), asyncio.create_task(_listen(socket))]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        with suppress(WebSocketDisconnect):
+            await asyncio.gather(*done)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+async def _send(socket: WebSocket, messages: AsyncIterator[str]) -> None:
+    try:
+        async for message in messages:
+            async with asyncio.timeout(SEND_SECONDS):
+                await socket.send_text(message)
+    except TimeoutError:
+        metrics.SLOW_SUBSCRIBERS.inc()
+    except StoreError:
+        await socket.close(status.WS_1013_TRY_AGAIN_LATER, "the store is unavailable")
+
+
+async def _listen(socket: WebSocket) -> None:
+    """Ignore what the client says, until it leaves."""
+    while (await socket.receive())["type"] != "websocket.disconnect":
+        pass

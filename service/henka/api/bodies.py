@@ -1,0 +1,149 @@
+"""Request bodies, read straight from JSON, which takes a fraction of FastAPI's usual time."""
+
+import time
+from typing import Annotated, Any, TypeVar
+
+from fastapi import HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    GetPydanticSchema,
+    ValidationError,
+)
+from pydantic_core import core_schema
+from starlette.requests import ClientDisconnect
+
+from henka.streams.errors import InvalidInputError
+from henka.streams.names import MAX_LABELS, LabelName, LabelValue
+from henka.streams.observations import Rows, make_rows
+from henka.streams.settings import FalseAlarmEvery, FrontierSize, MaxOrder
+
+MAX_BODY_BYTES = 8 * 2**20
+MAX_BATCH = 100_000
+MAX_SECONDS_AHEAD = 86_400
+
+Time = Annotated[
+    FiniteFloat | AwareDatetime,
+    GetPydanticSchema(
+        lambda source, handler: core_schema.custom_error_schema(
+            handler(source),
+            "time",
+            custom_error_message="must be Unix seconds, or an RFC 3339 time with an offset, "
+            "such as 2026-03-01T12:00:00Z",
+        )
+    ),
+]
+_BATCH = Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class Observations(Body):
+    """Either `value` or `values`. Null is a missing value, and a value lies within ±1e50."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"values": [41.5, None, 43.0], "start_index": 0}]}
+    )
+
+    value: FiniteFloat | None = None
+    timestamp: Time | None = None
+    values: Annotated[list[FiniteFloat | None], _BATCH] | None = None
+    timestamps: Annotated[list[Time], _BATCH] | None = None
+    start_index: Annotated[int, Field(ge=0, le=2**53)] | None = Field(
+        default=None, description="The index of the first observation. It makes a retry harmless."
+    )
+
+    def rows(self) -> Rows:
+        single = "value" in self.model_fields_set
+        if single == (self.values is not None):
+            raise InvalidInputError("body", "needs either value or values")
+        if single and self.timestamps is not None:
+            raise InvalidInputError("timestamps", "goes with values; use timestamp with value")
+        if not single and self.timestamp is not None:
+            raise InvalidInputError("timestamp", "goes with value; use timestamps with values")
+        if not single:
+            return _rows(self.values, self.timestamps)
+        try:
+            return _rows([self.value], None if self.timestamp is None else [self.timestamp])
+        except InvalidInputError as error:
+            raise InvalidInputError(error.field.removesuffix("s.0"), error.reason) from None
+
+
+def _rows(values: Any, timestamps: Any) -> Rows:
+    rows = make_rows(values, timestamps)
+    if (ahead := rows["time"] > (time.time() + MAX_SECONDS_AHEAD) * 1e6).any():
+        raise InvalidInputError(
+            f"timestamps.{ahead.argmax()}",
+            "is over a day ahead of the server's clock; Unix times are in seconds",
+        )
+    return rows
+
+
+class SettingsChange(Body):
+    """Null restores a default."""
+
+    false_alarm_every: FalseAlarmEvery | None = None
+    max_order: MaxOrder | None = None
+    frontier_size: FrontierSize | None = None
+
+
+class StreamChange(Body):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"settings": {"false_alarm_every": 1000000}, "labels": {"team": "web"}}]
+        }
+    )
+
+    settings: SettingsChange = Field(default_factory=SettingsChange)
+    labels: dict[LabelName, LabelValue | None] = Field(
+        default={}, max_length=2 * MAX_LABELS, description="Null removes a label."
+    )
+
+
+B = TypeVar("B", bound=Body)
+
+
+def documented_body(kind: type[Body]) -> dict[str, Any]:
+    """The OpenAPI entry of a route that calls `read_body`."""
+    schema = {"$ref": f"#/components/schemas/{kind.__name__}"}
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+async def read_body(request: Request, kind: type[B]) -> B:
+    body = await _read_bytes(request)
+    media_type = request.headers.get("content-type", "").partition(";")[0]
+    if body and media_type.strip().lower() != "application/json":
+        raise HTTPException(415, "send the body with Content-Type: application/json")
+    if body and request.headers.get("content-encoding", "identity").lower() != "identity":
+        raise HTTPException(415, "send the body without a Content-Encoding")
+    try:
+        return kind.model_validate_json(body or b"{}")
+    except ValidationError as error:
+        errors = error.errors(include_url=False, include_input=False)
+        if errors[0]["type"] == "json_invalid":
+            raise HTTPException(400, f"body: {errors[0]['msg']}") from None
+        raise RequestValidationError([{**e, "loc": ("body", *e["loc"])} for e in errors]) from None
+
+
+async def _read_bytes(request: Request) -> bytes:
+    """FastAPI's own limit answers in plain text, and does not say what the limit is."""
+    too_large = HTTPException(413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; split the batch")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise HTTPException(400, "the body was cut short") from None
+    return bytes(body)

@@ -1,0 +1,91 @@
+"""Prometheus metrics.
+
+Counters live in files that all workers share. Per-stream series are read from the store at each
+scrape, so every worker and replica gives the same.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from http import HTTPMethod
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from henka.streams.head import StreamView
+from henka.streams.ingest import Receipt
+
+REQUESTS = Counter("henka_http_requests", "HTTP requests answered.", ["method", "route", "status"])
+DURATION = Histogram(
+    "henka_http_request_duration_seconds",
+    "Time to answer an HTTP request.",
+    ["route"],
+    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10),
+)
+OBSERVATIONS = Counter("henka_observations", "Observations applied.")
+DUPLICATES = Counter("henka_duplicate_observations", "Observations skipped as already held.")
+ALARMS = Counter("henka_alarms", "Alarms raised, without revisions.")
+SUBSCRIPTIONS = Counter("henka_websocket_connections", "WebSocket connections accepted.")
+SLOW_SUBSCRIBERS = Counter("henka_websocket_slow_drops", "Subscribers dropped for not reading.")
+
+_STREAM_SERIES = (
+    (GaugeMetricFamily, "order", "order", "The autoregressive order of the current regime."),
+    (GaugeMetricFamily, "latent_dimension", "latent_dimension", "Latent factors, if it has any."),
+    (GaugeMetricFamily, "evidence_bits", "evidence_bits", "The evidence for a change."),
+    (GaugeMetricFamily, "threshold_bits", "threshold_bits", "The evidence that an alarm needs."),
+    (CounterMetricFamily, "alarms", "alarm_count", "Alarms raised, without revisions."),
+    (CounterMetricFamily, "observations", "count", "Observations applied."),
+)
+
+
+def count_receipt(receipt: Receipt) -> None:
+    OBSERVATIONS.inc(receipt.accepted)
+    DUPLICATES.inc(receipt.duplicates)
+    first_new = receipt.stream.count - receipt.accepted
+    ALARMS.inc(sum(a.revision == 0 and a.detected_index >= first_new for a in receipt.alarms))
+
+
+def process_metrics() -> bytes:
+    return generate_latest(MultiProcessCollector(CollectorRegistry()))  # type: ignore[no-untyped-call]
+
+
+class StreamMetrics:
+    def __init__(self, streams: Sequence[StreamView], omitted: int) -> None:
+        self._streams, self._omitted = streams, omitted
+
+    def collect(self) -> Iterator[Metric]:
+        for kind, name, attribute, meaning in _STREAM_SERIES:
+            family = kind(f"henka_stream_{name}", meaning, labels=["stream"])
+            for stream in self._streams:
+                if (value := getattr(stream, attribute)) is not None:
+                    family.add_metric([stream.name], value)
+            yield family
+        yield GaugeMetricFamily("henka_streams_omitted", "Streams not listed here.", self._omitted)
+
+
+class CountRequests:
+    """Plain ASGI: Starlette's middleware base class would triple a request's cost."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        status, began = 500, time.perf_counter()
+
+        async def note_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, note_status)
+        finally:
+            # Templates and known methods only, so that clients cannot mint series.
+            route = getattr(scope.get("route"), "path", "other")
+            method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+            REQUESTS.labels(method, route, status).inc()
+            DURATION.labels(route).observe(time.perf_counter() - began)

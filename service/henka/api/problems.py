@@ -1,0 +1,112 @@
+"""Every error as RFC 9457 problem details."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Response
+from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+
+from henka.delivery.messages import ExpiredCursorError
+from henka.store.protocol import StoreError
+from henka.streams.errors import ConflictError, InvalidInputError, NotFoundError
+from henka.streams.names import GLOB, NAME, NAME_RULE
+
+log = logging.getLogger(__name__)
+
+MEDIA_TYPE = "application/problem+json"
+MOST_ERRORS = 10
+_PLAINER = {
+    "extra_forbidden": "no such field",
+    "model_type": "must be a JSON object",
+    "finite_number": "must be finite; send null for a missing value",
+    NAME: NAME_RULE,
+    GLOB: "must be a stream's name, in which * matches any run of characters",
+}
+
+
+class FieldError(BaseModel):
+    field: str = Field(description="A parameter, or a dotted path into the body such as values.3.")
+    detail: str
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="What to mend.")
+    errors: list[FieldError] | None = Field(default=None, description="With 422.")
+    count: int | None = Field(default=None, description="With 409: the stream's count.")
+    newest_time: datetime | None = Field(default=None, description="With 409.")
+    oldest: str | None = Field(default=None, description="With 410: the cursor to resume after.")
+
+
+def problem(
+    status: int, detail: str, headers: Mapping[str, str] | None = None, **extensions: Any
+) -> Response:
+    body = Problem(
+        type="about:blank",
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=detail,
+        **extensions,
+    )
+    return Response(body.model_dump_json(exclude_unset=True), status, headers, MEDIA_TYPE)
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """OpenAPI responses for these errors."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {s: {"description": HTTPStatus(s).phrase, "content": content} for s in statuses}
+
+
+def answer_errors_as_problems(app: FastAPI) -> None:
+    for kind in (
+        HTTPException,
+        RequestValidationError,
+        WebSocketRequestValidationError,
+        InvalidInputError,
+        ConflictError,
+        NotFoundError,
+        ExpiredCursorError,
+        StoreError,
+        Exception,
+    ):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(connection: HTTPConnection, error: Exception) -> Response:
+    match error:
+        case RequestValidationError() | WebSocketRequestValidationError():
+            return _invalid([_field_error(each) for each in error.errors()[:MOST_ERRORS]])
+        case InvalidInputError():
+            return _invalid([FieldError(field=error.field, detail=error.reason)])
+        case ConflictError():
+            return problem(409, str(error), count=error.count, newest_time=error.newest_time)
+        case ExpiredCursorError():
+            return problem(410, str(error), oldest=str(error.oldest))
+        case StoreError():
+            log.warning("%s", error)
+            return problem(503, str(error), {"Retry-After": "1"})
+        case NotFoundError():
+            return problem(404, str(error))
+        case HTTPException():
+            return problem(error.status_code, error.detail, error.headers)
+    return problem(500, "Henka has a fault; its log has the details")
+
+
+def _invalid(errors: Sequence[FieldError]) -> Response:
+    return problem(422, "; ".join(f"{e.field}: {e.detail}" for e in errors), errors=errors)
+
+
+def _field_error(error: Mapping[str, Any]) -> FieldError:
+    """The input is never echoed: it may be huge, or NaN."""
+    place, *path = error["loc"]
+    cause = error.get("ctx", {}).get("pattern", error["type"])
+    field = ".".join(str(part)[:80] for part in path) or place
+    return FieldError(field=field, detail=_PLAINER.get(cause, error["msg"]))

@@ -1,0 +1,102 @@
+"""Routes for streams and their observations."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from henka.api import metrics
+from henka.api.bodies import MAX_BATCH, Observations, StreamChange, documented_body, read_body
+from henka.api.parameters import Limit, Name, PageStart, Pattern
+from henka.api.problems import documented
+from henka.api.services import services
+from henka.streams.catalogue import History, StreamPage
+from henka.streams.errors import InvalidInputError
+from henka.streams.head import Status, StreamView
+from henka.streams.ingest import Receipt
+from henka.streams.model import Model
+from henka.streams.names import Glob
+
+router = APIRouter(tags=["Streams"], responses=documented(422, 503))
+
+
+@router.post(
+    "/v1/streams/{name}/observations",
+    responses=documented(400, 409, 413, 415),
+    openapi_extra=documented_body(Observations),
+)
+async def post_observations(request: Request, name: Name) -> Receipt:
+    """Apply observations, all or none, creating the stream if it is new.
+
+    The answer comes after the commit. A retry is harmless if it has `start_index` or timestamps.
+    """
+    body = await read_body(request, Observations)
+    receipt = await services(request).ingest.observe(name, body.rows(), body.start_index)
+    metrics.count_receipt(receipt)
+    return receipt
+
+
+@router.get("/v1/streams/{name}/observations", responses=documented(404))
+async def get_observations(
+    request: Request,
+    name: Name,
+    start_index: Annotated[int | None, Query(ge=0, le=10**15)] = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_BATCH)] = 10_000,
+) -> History:
+    """The newest retained observations, or those from `start_index` (or the oldest, if later)."""
+    return await services(request).catalogue.history(name, start_index, limit)
+
+
+@router.get("/v1/streams")
+async def list_streams(
+    request: Request,
+    *,
+    stream: Pattern = "*",
+    label: Annotated[list[str] | None, Query(description="NAME=VALUE; all must hold.")] = None,
+    status: Status | None = None,
+    after: PageStart = "",
+    limit: Limit = 100,
+) -> StreamPage:
+    """Streams in order of name."""
+    labels = set(label or ())
+    if not all("=" in pair for pair in labels):
+        raise InvalidInputError("label", "must be NAME=VALUE")
+
+    def wanted(view: StreamView) -> bool:
+        pairs = {f"{key}={value}" for key, value in view.labels.items()}
+        return status in (None, view.status) and labels <= pairs
+
+    return await services(request).catalogue.page(Glob(stream), after, limit, wanted)
+
+
+@router.get("/v1/streams/{name}", responses=documented(404))
+async def get_stream(request: Request, name: Name) -> StreamView:
+    return await services(request).catalogue.get(name)
+
+
+@router.put(
+    "/v1/streams/{name}",
+    responses=documented(400, 413, 415),
+    openapi_extra=documented_body(StreamChange),
+)
+async def put_stream(request: Request, name: Name) -> StreamView:
+    """Create a stream, or merge settings and labels into it.
+
+    A new `max_order` or `frontier_size` relearns the retained observations, raising no alarm.
+    """
+    body = await read_body(request, StreamChange)
+    settings = body.settings.model_dump(exclude_unset=True)
+    return await services(request).ingest.configure(name, settings, body.labels)
+
+
+@router.delete(
+    "/v1/streams/{name}", status_code=204, response_class=Response, responses=documented(404)
+)
+async def delete_stream(request: Request, name: Name) -> None:
+    """Remove a stream and its observations. Its alarms stay."""
+    await services(request).ingest.delete(name)
+
+
+@router.get("/v1/streams/{name}/model", responses=documented(404))
+async def get_model(request: Request, name: Name) -> Model:
+    """The fixed-share weights, the frontier of candidate change times and the switching order."""
+    return await services(request).ingest.model(name)

@@ -1,0 +1,1 @@
+"""The henka command. Each subcommand imports what it needs only when it runs."""

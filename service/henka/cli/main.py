@@ -1,0 +1,180 @@
+"""The commands and their options."""
+
+# ruff: noqa: PLC0415
+
+import logging
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from henka import __version__
+from henka.api.options import Options
+from henka.cli.errors import CommandError
+
+app = typer.Typer(
+    help="Says when a stream of numbers changed, since when, and what changed.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def _duration(text: str) -> float:
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([smhd])", text)
+    if not match or not float(match[1]):
+        raise typer.BadParameter("give a duration such as 30s, 15m, 12h or 90d")
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+def _server_option(name: str, meaning: str, **details: Any) -> Any:
+    variable = f"HENKA_{name.upper().replace('-', '_')}"
+    return typer.Option(f"--{name}", envvar=variable, help=meaning, **details)
+
+
+File = Annotated[str, typer.Argument(metavar="FILE", help="A CSV file, or - for standard input.")]
+Columns = Annotated[
+    list[str] | None, typer.Option("--column", metavar="NAME", help="The column to read.")
+]
+Untimed = Annotated[bool, typer.Option("--untimed", help="Ignore the file's times.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Url = Annotated[str, typer.Option(envvar="HENKA_URL", help="The server.")]
+DEFAULT_URL = f"http://{Options.host}:{Options.port}"
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"henka {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("henka").setLevel(logging.INFO)
+
+
+@app.command()
+def serve(
+    host: Annotated[str, _server_option("host", "The address to listen on.")] = Options.host,
+    port: Annotated[int, _server_option("port", "The port.", min=0, max=65535)] = Options.port,
+    store: Annotated[
+        str | None,
+        _server_option(
+            "store",
+            "A redis:// URL or a SQLite file.",
+            show_default="a file in your data directory",
+        ),
+    ] = None,
+    workers: Annotated[int, _server_option("workers", "Processes.", min=1)] = Options.workers,
+    retain_observations: Annotated[
+        int,
+        _server_option("retain-observations", "How many each stream keeps.", min=2048, max=10**6),
+    ] = Options.retain_observations,
+    retain_alarms: Annotated[
+        str, _server_option("retain-alarms", "How long alarms stay.", metavar="DURATION")
+    ] = f"{Options.retain_alarms_seconds // 86_400:.0f}d",
+    heartbeat: Annotated[
+        str, _server_option("heartbeat", "The longest silence on a socket.", metavar="DURATION")
+    ] = f"{Options.heartbeat_seconds:.0f}s",
+    metrics_streams: Annotated[
+        int, _server_option("metrics-streams", "Streams in /metrics/streams.", min=1, max=50_000)
+    ] = Options.metrics_streams,
+    allow_host: Annotated[
+        list[str] | None,
+        _server_option("allow-host", "A host name to trust in Host and Origin.", metavar="NAME"),
+    ] = None,
+) -> None:
+    """Run the server."""
+    options = Options(
+        host=host or Options.host,
+        port=port,
+        store=store,
+        workers=workers,
+        retain_observations=retain_observations,
+        retain_alarms_seconds=_duration(retain_alarms),
+        heartbeat_seconds=_duration(heartbeat),
+        metrics_streams=metrics_streams,
+        allow_hosts=tuple(allow_host or ()),
+    )
+    from henka.api.server import serve
+    from henka.store.protocol import StoreError
+
+    try:
+        serve(options)
+    except StoreError as error:
+        raise CommandError(error) from None
+
+
+@app.command()
+def detect(
+    file: File,
+    as_json: AsJson = False,
+    columns: Columns = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="OUT.png", help="Draw the series and its alarms.")
+    ] = None,
+    untimed: Untimed = False,
+    false_alarm_every: Annotated[
+        float | None, typer.Option(metavar="N", help="Allow one false alarm in N observations.")
+    ] = None,
+    max_order: Annotated[int | None, typer.Option(help="The highest order considered.")] = None,
+    frontier_size: Annotated[int | None, typer.Option(help="Candidate change times kept.")] = None,
+) -> None:
+    """Find the changes in a file. No server is needed."""
+    from henka.cli.detect import run
+    from henka.cli.series import read_series
+
+    settings = {
+        "false_alarm_every": false_alarm_every,
+        "max_order": max_order,
+        "frontier_size": frontier_size,
+    }
+    run(read_series(file, columns or [], untimed), settings, as_json, plot)
+
+
+@app.command()
+def send(
+    file: File,
+    stream: Annotated[str, typer.Option(metavar="NAME", help="The stream, created if new.")],
+    url: Url = DEFAULT_URL,
+    columns: Columns = None,
+    untimed: Untimed = False,
+    start_index: Annotated[
+        int | None, typer.Option(min=0, help="The stream's index for the file's first row.")
+    ] = None,
+    batch: Annotated[int, typer.Option(min=1, max=100_000, help="Rows per request.")] = 1000,
+    as_json: AsJson = False,
+) -> None:
+    """Post a file to a server. Sending it again changes nothing."""
+    from henka.cli.send import run
+    from henka.cli.series import read_series
+
+    run(read_series(file, columns or [], untimed), url, stream, start_index, batch, as_json)
+
+
+@app.command()
+def watch(
+    stream: Annotated[str, typer.Option(metavar="GLOB", help="The streams to watch.")] = "*",
+    url: Url = DEFAULT_URL,
+    after: Annotated[str, typer.Option(help="A cursor, now or oldest.")] = "now",
+    as_json: AsJson = False,
+) -> None:
+    """Print a server's alarms as they happen."""
+    from henka.cli.watch import run
+
+    run(url, stream, after, as_json)
+
+
+def main() -> None:
+    try:
+        app(prog_name="henka")
+    except CommandError as error:
+        raise SystemExit(f"henka: {error}") from None

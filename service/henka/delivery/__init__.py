@@ -1,0 +1,1 @@
+"""Getting alarms to those who wait for them."""

@@ -1,0 +1,84 @@
+"""Reading the feed from the store: by cursor for pollers, and alarm by alarm."""
+
+from pydantic import BaseModel, Field
+
+from henka.delivery.messages import AlarmMessage, Cursor, Encoded, ExpiredCursorError
+from henka.store.protocol import FeedPage, Store
+from henka.streams.alarms import Alarm
+from henka.streams.errors import NotFoundError
+from henka.streams.names import Glob
+
+PAGE = 1000
+SCAN_PAGES = 100  # a filter that finds little gives a short page with `next`
+END_OF_TIME = 10**16
+
+
+class EventPage(BaseModel):
+    events: list[AlarmMessage]
+    next: str = Field(description="The `after` of the next poll.")
+
+
+class AlarmPage(BaseModel):
+    alarms: list[Alarm]
+    next: str | None = Field(description="The `after` of the next page, or null on the last.")
+
+
+class Feed:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def locate(self, after: str) -> Cursor:
+        """The cursor for `now`, `oldest`, or a cursor's text."""
+        if after not in ("now", "oldest"):
+            return Cursor.parse(after)
+        page = await self._store.read_feed(0, 0)
+        return Cursor(page.epoch, page.newest if after == "now" else page.trimmed)
+
+    async def read(self, after: Cursor) -> list[Encoded]:
+        page = await self._read(after)
+        return [Encoded.of(page.epoch, entry) for entry in page.entries]
+
+    async def poll(self, glob: Glob, after: str, limit: int) -> EventPage:
+        cursor = await self.locate(after)
+        events: list[AlarmMessage] = []
+        for _ in range(SCAN_PAGES):
+            entries = (await self._read(cursor)).entries
+            for entry in entries:
+                cursor = cursor._replace(position=entry.position)
+                if glob.matches(entry.event.stream):
+                    events.append(
+                        AlarmMessage.model_validate_json(Encoded.of(cursor.epoch, entry).text)
+                    )
+                    if len(events) == limit:
+                        return EventPage(events=events, next=str(cursor))
+            if len(entries) < PAGE:
+                break
+        return EventPage(events=events, next=str(cursor))
+
+    async def alarm(self, alarm_id: str) -> Alarm:
+        if (event := await self._store.alarm(alarm_id)) is None:
+            raise NotFoundError("there is no alarm with this id, or it has expired")
+        return Alarm.model_validate_json(event.body)
+
+    async def alarms(self, glob: Glob, after: str | None, limit: int) -> AlarmPage:
+        """Each alarm once, as last revised, newest first."""
+        epoch = (await self.locate("now")).epoch
+        before = Cursor.parse(after).position if after else END_OF_TIME
+        found: list[Alarm] = []
+        for _ in range(SCAN_PAGES):
+            entries = await self._store.alarms(glob.only, before, PAGE)
+            for entry in entries:
+                if glob.matches(entry.event.stream):
+                    if len(found) == limit:
+                        return AlarmPage(alarms=found, next=str(Cursor(epoch, before)))
+                    found.append(Alarm.model_validate_json(entry.event.body))
+                before = entry.position
+            if len(entries) < PAGE:
+                return AlarmPage(alarms=found, next=None)
+        return AlarmPage(alarms=found, next=str(Cursor(epoch, before)))
+
+    async def _read(self, after: Cursor) -> FeedPage:
+        page = await self._store.read_feed(after.position, PAGE)
+        if after.epoch != page.epoch or not page.trimmed <= after.position <= page.newest:
+            raise ExpiredCursorError(Cursor(page.epoch, page.trimmed))
+        return page

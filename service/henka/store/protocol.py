@@ -1,0 +1,168 @@
+"""What Henka asks of a store. Nothing above this module knows which one is in use.
+
+A store keeps opaque bytes. Each stream has a head, a snapshot, a journal of the commits since that
+snapshot, and blocks of retained observations up to it. The feed is one log for all streams.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+# Raise this with any change to keys, tables or encodings, and add the migration.
+FORMAT = 1
+ABSENT = b""  # the token of a stream that does not exist
+
+
+class StoreError(Exception):
+    """The store cannot be used as it is. The message says why."""
+
+
+class StoreUnavailableError(StoreError):
+    """The store did not answer, or refused for now. A commit may have been applied or not."""
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """An alarm or a revision of one."""
+
+    stream: str
+    alarm_id: str
+    body: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Retained observations, and the events that they raised."""
+
+    end: int  # the index after its last observation
+    rows: bytes
+    events: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """Replaces a stream's configuration and snapshot, and empties its journal into a block."""
+
+    config: bytes
+    snapshot: bytes
+    block: Block  # not kept if it has no rows
+    keep_from: int  # blocks that end at or before this index go
+    events: Sequence[Event] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """One atomic change. A stream's first is a checkpoint."""
+
+    name: str
+    expected: bytes
+    token: bytes  # unique, never a counter: counts repeat after a rollback or a delete
+    status: bytes
+    change: Checkpoint | bytes  # bytes are rows for the journal
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    name: str
+    token: bytes
+    config: bytes
+    status: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """Part of a stream, as it stood at one moment."""
+
+    head: Head
+    snapshot: bytes | None
+    blocks: Sequence[Block]  # oldest first
+    journal: Sequence[bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An event in the feed. Positions are Unix microseconds, made strictly increasing."""
+
+    position: int
+    event: Event
+
+
+@dataclass(frozen=True, slots=True)
+class FeedPage:
+    epoch: str  # positions from another epoch mean nothing in this feed
+    trimmed: int  # the newest position that retention removed, or 0
+    newest: int  # the newest position ever written, or 0
+    entries: Sequence[Entry]
+
+
+class Store(Protocol):
+    """Any number of processes may share a store. Any method may raise `StoreError`."""
+
+    async def open(self) -> list[str]:
+        """Connect, mark a new store with `FORMAT`, and refuse a store of another format.
+
+        Gives warnings for the operator.
+        """
+
+    async def close(self) -> None: ...
+
+    async def ping(self) -> None: ...
+
+    async def commit(self, commit: Commit) -> bool:
+        """Apply all of it if the stream's token is `expected` and no other token holds its lease.
+
+        Otherwise apply nothing and give False. Events enter the feed once, in the order given:
+        before this returns or, if the process dies first, at the next `sweep`.
+        """
+
+    async def lease(self, name: str, token: bytes, seconds: float) -> bool:
+        """Reserve a stream for the commit of `token`, unless another token has reserved it."""
+
+    async def load(self, name: str, known: bytes, rows: int) -> Stored | None:
+        """What a holder of the token `known` lacks.
+
+        That is only the journal after `known`, with no snapshot, if it is the token of the
+        snapshot's commit or a later one. Otherwise it is the snapshot (empty if lost), the blocks
+        that hold the last `rows` observations before it, and the whole journal.
+        """
+
+    async def retained(self, name: str, start: int, length: int) -> Stored | None:
+        """The blocks that hold `length` observations from `start`, or from the oldest if later.
+
+        The whole journal comes too.
+        """
+
+    async def head(self, name: str) -> Head | None: ...
+
+    async def heads(self, prefix: str, after: str, limit: int) -> list[Head]:
+        """The first streams, by name, that start with `prefix` and sort after `after`."""
+
+    async def count_streams(self) -> int: ...
+
+    async def delete(self, name: str) -> bool:
+        """Remove a stream, but not its alarms. Tell whether it existed."""
+
+    async def read_feed(self, after: int, limit: int) -> FeedPage: ...
+
+    async def wait_for_feed(self, after: int, seconds: float) -> None:
+        """Return when the feed may have an entry past `after`, or after `seconds`."""
+
+    async def alarm(self, alarm_id: str) -> Event | None:
+        """An alarm's latest event."""
+
+    async def alarms(self, stream: str | None, before: int, limit: int) -> list[Entry]:
+        """Each alarm's latest event at the position of its first, newest first."""
+
+    async def sweep(self) -> None:
+        """Bring into the feed any events that a dead process committed."""
+
+    async def trim_feed(self, before: int) -> None:
+        """Remove the events, and the alarms first raised, before a position."""
+
+
+def check_format(found: int, where: str) -> None:
+    if found != FORMAT:
+        raise StoreError(
+            f"{where} holds Henka data of format {found}, and this release reads format {FORMAT}. "
+            "Upgrade Henka, or name another store."
+        )

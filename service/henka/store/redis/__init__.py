@@ -1,0 +1,1 @@
+"""The Redis store. `keys` has the layout, and `scripts/` the atomic steps."""

@@ -1,0 +1,96 @@
+"""The file, its tables, and transactions that run off the event loop."""
+
+import asyncio
+import secrets
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from henka.store.protocol import FORMAT, StoreError, StoreUnavailableError, check_format
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+APPLICATION_ID = int.from_bytes(b"HNKA")
+BUSY_SECONDS = 10
+
+TABLES = (
+    """CREATE TABLE streams (name TEXT PRIMARY KEY, token BLOB NOT NULL,
+        snapshot_token BLOB NOT NULL, config BLOB NOT NULL, status BLOB NOT NULL)""",
+    "CREATE TABLE snapshots (name TEXT PRIMARY KEY, snapshot BLOB NOT NULL)",
+    """CREATE TABLE journal (id INTEGER PRIMARY KEY, name TEXT NOT NULL, token BLOB NOT NULL,
+        data BLOB NOT NULL)""",
+    "CREATE INDEX journal_by_name ON journal (name)",
+    """CREATE TABLE blocks (name TEXT NOT NULL, stop INTEGER NOT NULL, data BLOB NOT NULL,
+        events BLOB NOT NULL, PRIMARY KEY (name, stop))""",
+    "CREATE TABLE leases (name TEXT PRIMARY KEY, token BLOB NOT NULL, expires REAL NOT NULL)",
+    "CREATE TABLE feed (epoch TEXT NOT NULL, trimmed INTEGER NOT NULL, newest INTEGER NOT NULL)",
+    """CREATE TABLE events (position INTEGER PRIMARY KEY, stream TEXT NOT NULL,
+        alarm_id TEXT NOT NULL, body BLOB NOT NULL)""",
+    """CREATE TABLE alarms (position INTEGER PRIMARY KEY, stream TEXT NOT NULL,
+        alarm_id TEXT NOT NULL UNIQUE, body BLOB NOT NULL)""",
+    "CREATE INDEX alarms_by_stream ON alarms (stream)",
+)
+
+
+class Session:
+    """One connection with a thread of its own. Each call is one transaction."""
+
+    def __init__(self, path: Path, *, writes: bool) -> None:
+        self._path = path
+        self._begin = "BEGIN IMMEDIATE" if writes else "BEGIN"
+        self._thread = ThreadPoolExecutor(1, "sqlite")
+        self._connection: sqlite3.Connection | None = None
+
+    async def run(
+        self,
+        work: Callable[Concatenate[sqlite3.Connection, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        def transaction() -> T:
+            try:
+                self._connection = self._connection or _connect(self._path)
+                with self._connection as db:
+                    db.execute(self._begin)
+                    return work(db, *args, **kwargs)
+            except (sqlite3.Error, OSError) as error:
+                raise StoreUnavailableError(f"cannot use the SQLite file: {error}") from error
+
+        return await asyncio.wrap_future(self._thread.submit(transaction))
+
+    async def close(self) -> None:
+        if self._connection is not None:
+            await asyncio.wrap_future(self._thread.submit(self._connection.close))
+        self._thread.shutdown()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(mode=0o600)
+    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    try:
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            _create_or_check(db)
+        # Only now that the file is known to be ours: this setting is written into it.
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = FULL")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _create_or_check(db: sqlite3.Connection) -> None:
+    if db.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
+        for table in TABLES:
+            db.execute(table)
+        db.execute("INSERT INTO feed VALUES (?, 0, 0)", (secrets.token_hex(4),))
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {FORMAT}")
+    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise StoreError("the SQLite file belongs to another program. Name another store.")
+    check_format(db.execute("PRAGMA user_version").fetchone()[0], "the SQLite file")

@@ -1,0 +1,54 @@
+"""The protocol's feed operations in SQL. Each runs inside a transaction."""
+
+import time
+from collections.abc import Iterable
+from sqlite3 import Connection
+
+from henka.store.protocol import Entry, Event, FeedPage
+
+
+def append(db: Connection, event: Event) -> None:
+    db.execute("UPDATE feed SET newest = max(newest + 1, ?)", (time.time_ns() // 1000,))
+    row = (newest(db), event.stream, event.alarm_id, event.body)
+    db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", row)
+    db.execute(
+        """INSERT INTO alarms VALUES (?, ?, ?, ?)
+        ON CONFLICT (alarm_id) DO UPDATE SET body = excluded.body""",
+        row,
+    )
+
+
+def newest(db: Connection) -> int:
+    return int(db.execute("SELECT newest FROM feed").fetchone()[0])
+
+
+def read(db: Connection, after: int, limit: int) -> FeedPage:
+    epoch, trimmed, last = db.execute("SELECT epoch, trimmed, newest FROM feed").fetchone()
+    query = "SELECT * FROM events WHERE position > ? ORDER BY position LIMIT ?"
+    return FeedPage(epoch, trimmed, last, _entries(db.execute(query, (after, limit))))
+
+
+def alarm(db: Connection, alarm_id: str) -> Event | None:
+    found = _entries(db.execute("SELECT * FROM alarms WHERE alarm_id = ?", (alarm_id,)))
+    return found[0].event if found else None
+
+
+def alarms(db: Connection, stream: str | None, before: int, limit: int) -> list[Entry]:
+    of_stream = "" if stream is None else "AND stream = :stream"
+    query = f"""SELECT * FROM alarms WHERE position < :before {of_stream}
+        ORDER BY position DESC LIMIT :limit"""
+    return _entries(db.execute(query, {"stream": stream, "before": before, "limit": limit}))
+
+
+def trim(db: Connection, before: int) -> None:
+    (last,) = db.execute(
+        "SELECT max(position) FROM events WHERE position < ?", (before,)
+    ).fetchone()
+    if last is not None:
+        db.execute("UPDATE feed SET trimmed = ?", (last,))
+        db.execute("DELETE FROM events WHERE position <= ?", (last,))
+        db.execute("DELETE FROM alarms WHERE position <= ?", (last,))
+
+
+def _entries(rows: Iterable[tuple[int, str, str, bytes]]) -> list[Entry]:
+    return [Entry(row[0], Event(*row[1:])) for row in rows]

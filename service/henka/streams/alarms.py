@@ -1,0 +1,50 @@
+"""An alarm as users see it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Regime(BaseModel):
+    """One side of a change, in the stream's own units."""
+
+    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
+
+    level: float = Field(description="The mean, without lone spikes.")
+    spread: float = Field(description="The standard deviation about the level or the trend.")
+    slope: float = Field(description="The trend per observation, or 0 if there is none.")
+    autocorrelation: float = Field(description="The correlation between neighbours.")
+    order: int = Field(description="The autoregressive order.")
+    latent_dimension: int | None = Field(default=None, description="Null for one channel.")
+
+
+class ChannelShare(BaseModel):
+    name: str
+    share: float
+
+
+class Alarm(BaseModel):
+    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
+
+    id: str = Field(description="Stable across revisions, retries and replays.")
+    revision: int = Field(description="0 when raised. Keep the highest for each id.")
+    stream: str | None = Field(default=None, description="Null outside a server.")
+    labels: dict[str, str] = {}
+    onset_index: int = Field(description="The first observation of the new regime.")
+    onset_time: datetime | None
+    detected_index: int = Field(description="The observation that raised it. Never revised.")
+    detected_time: datetime | None
+    revised_index: int = Field(description="The observation that led to this revision.")
+    kind: Literal["level", "variance", "trend", "dynamics", "correlation", "latent_dimension"]
+    direction: Literal["up", "down"] | None
+    evidence_bits: float = Field(description="The code length saved by declaring the change.")
+    before: Regime
+    after: Regime
+    channels: list[ChannelShare] = Field(default=[], description="Empty for one channel.")
+    summary: str = Field(description="One sentence for a pager.")
+
+
+def last_revisions(events: list[Alarm]) -> list[Alarm]:
+    """Each alarm once, as last revised, in the order in which they were raised."""
+    return list({alarm.id: alarm for alarm in events}.values())

@@ -1,0 +1,78 @@
+"""What a store keeps in a stream's head, and the stream object that users read from it."""
+
+import math
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from henka.store.protocol import Head
+from henka.streams.settings import Settings, parse_settings
+from henka.streams.times import UNTIMED, to_datetime
+
+Status = Literal["warming", "live", "silent"]
+
+SILENT_INTERVALS = 10
+SILENT_SECONDS = 60.0  # at least, so that a burst of requests does not set the pace
+
+
+class Config(BaseModel, frozen=True):
+    incarnation: str  # random, so that a recreated stream reuses no alarm's id
+    settings: dict[str, Any] = {}  # only those that the user gave
+    labels: dict[str, str] = {}
+
+
+class Progress(BaseModel, frozen=True):
+    count: int = 0
+    alarm_count: int = 0
+    newest_time: int = UNTIMED
+    warming: bool = True
+    order: int = 0
+    evidence_bits: float = 0.0
+    segment_start: int = 0
+    arrived: float | None = None  # by the server's clock
+    interval: float = 0.0  # the longest recent wait for observations, in seconds; 0 if unknown
+
+    def status(self, now: float) -> Status:
+        patience = max(SILENT_INTERVALS * self.interval, SILENT_SECONDS)
+        if self.interval and self.arrived is not None and now - self.arrived > patience:
+            return "silent"
+        return "warming" if self.warming else "live"
+
+
+class StreamView(BaseModel, title="Stream", json_schema_serialization_defaults_required=True):
+    name: str
+    labels: dict[str, str]
+    count: int = Field(description="Observations so far, missing ones included.")
+    status: Status
+    order: int = Field(description="The autoregressive order of the current regime.")
+    latent_dimension: int | None = Field(default=None, description="Null for one channel.")
+    channel_orders: dict[str, int] | None = Field(default=None, description="Null for one channel.")
+    period: float | None = Field(default=None, description="Null when no season is modelled.")
+    evidence_bits: float = Field(description="The evidence for a change at the last observation.")
+    threshold_bits: float = Field(description="The evidence that an alarm needs.")
+    segment_start_index: int = Field(description="The onset of the latest alarm, or 0.")
+    alarm_count: int
+    newest_time: datetime | None = Field(description="The last observation's time.")
+    settings: Settings
+
+    @classmethod
+    def of(cls, name: str, config: Config, progress: Progress, now: float) -> Self:
+        settings = parse_settings(config.settings)
+        return cls(
+            name=name,
+            labels=config.labels,
+            count=progress.count,
+            status=progress.status(now),
+            order=progress.order,
+            evidence_bits=progress.evidence_bits,
+            threshold_bits=math.log2(settings.false_alarm_every),
+            segment_start_index=progress.segment_start,
+            alarm_count=progress.alarm_count,
+            newest_time=to_datetime(progress.newest_time),
+            settings=settings,
+        )
+
+
+def read_head(head: Head) -> tuple[Config, Progress]:
+    return Config.model_validate_json(head.config), Progress.model_validate_json(head.status)

@@ -1,0 +1,150 @@
+"""The one path by which streams change: check, update the detector, commit."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, Field
+
+from henka.store.protocol import Store, StoreUnavailableError
+from henka.streams.alarms import Alarm
+from henka.streams.cache import StreamCache
+from henka.streams.errors import InvalidInputError, NoSuchStreamError
+from henka.streams.head import StreamView
+from henka.streams.model import Model
+from henka.streams.names import MAX_LABELS
+from henka.streams.observations import NO_ROWS, Rows, check_timing, is_timed
+from henka.streams.overlap import Overlap, find_overlap, only_appends
+from henka.streams.retained import EVERYTHING, Retained
+from henka.streams.settings import parse_settings
+from henka.streams.stream import Stream
+
+T = TypeVar("T")
+
+INLINE_ROWS = 256  # longer batches leave the event loop
+FREE_ATTEMPTS = 2  # after these, a writer that keeps losing the race takes a lease
+LEASE_SECONDS = 1.0
+PATIENCE_SECONDS = 30.0
+
+
+class Receipt(BaseModel):
+    accepted: int = Field(description="Observations applied.")
+    duplicates: int = Field(description="Leading observations that the stream already held.")
+    alarms: list[Alarm] = Field(
+        description="The alarms and revisions that these observations led to, duplicates included."
+    )
+    stream: StreamView
+
+
+class _StaleError(Exception):
+    """Another worker changed the stream first."""
+
+
+class Ingest:
+    def __init__(self, store: Store, retain: int) -> None:
+        self._store, self._retain = store, retain
+        self._cache = StreamCache(store)
+
+    async def observe(self, name: str, rows: Rows, start_index: int | None = None) -> Receipt:
+        """Apply the rows that are new, all or none, creating the stream if need be."""
+        return await self._write(name, partial(self._observe, name, rows, start_index))
+
+    async def configure(
+        self, name: str, settings: Mapping[str, Any], labels: Mapping[str, str | None]
+    ) -> StreamView:
+        """Merge settings and labels, creating the stream if need be. None removes an entry."""
+        return await self._write(name, partial(self._configure, name, settings, labels))
+
+    async def delete(self, name: str) -> None:
+        async with self._cache.lock(name):
+            self._cache.drop(name)
+            if not await self._store.delete(name):
+                raise NoSuchStreamError(name)
+
+    async def model(self, name: str) -> Model:
+        async with self._cache.lock(name):
+            if (stream := await self._cache.fresh(name)) is None:
+                raise NoSuchStreamError(name)
+            return stream.detector.model()
+
+    async def _write(self, name: str, attempt: Callable[[bytes, bool], Awaitable[T]]) -> T:
+        """Repeat `attempt(token, is_first)` until it meets no other writer."""
+        token = secrets.token_bytes(16)
+        async with self._cache.lock(name):
+            deadline, tries, took = time.monotonic() + PATIENCE_SECONDS, 0, 0.0
+            while (began := time.monotonic()) < deadline:
+                lease = LEASE_SECONDS + 2 * took
+                if tries >= FREE_ATTEMPTS and not await self._store.lease(name, token, lease):
+                    await asyncio.sleep(0.002)
+                    continue
+                try:
+                    return await attempt(token, tries == 0)
+                except _StaleError:
+                    tries, took = tries + 1, time.monotonic() - began
+        raise StoreUnavailableError(f"stream {name} is too busy with other writers")
+
+    async def _observe(
+        self, name: str, rows: Rows, start_index: int | None, token: bytes, trust_cache: bool
+    ) -> Receipt:
+        # Only a commit proves the cache right, so no refusal and no overlap may rest on it.
+        stream, overlap = self._cache.get(name), Overlap()
+        if not (stream and trust_cache and _takes_as_new(stream, rows, start_index)):
+            stream = await self._current(name)
+            check_timing(stream.detector.recent, rows)
+            if not only_appends(stream.progress, rows, start_index):
+                read = partial(self._retained, stream)
+                overlap = await find_overlap(stream.progress, rows, start_index, read)
+        new, events, now = rows[overlap.length :], overlap.events, time.time()
+        if len(new):
+            if len(new) > INLINE_ROWS:
+                stream = await asyncio.to_thread(stream.observed, new, now)
+            else:
+                stream = stream.observed(new, now)
+            events = [*events, *stream.events]
+            stream = await self._commit(stream, new, token)
+        view = StreamView.of(name, stream.config, stream.progress, now)
+        return Receipt(accepted=len(new), duplicates=overlap.length, alarms=events, stream=view)
+
+    async def _configure(
+        self,
+        name: str,
+        settings: Mapping[str, Any],
+        labels: Mapping[str, str | None],
+        token: bytes,
+        _: bool,
+    ) -> StreamView:
+        stream, retained = await self._current(name), None
+        settings = {**stream.config.settings, **settings}
+        merged = {k: v for k, v in {**stream.config.labels, **labels}.items() if v is not None}
+        if len(merged) > MAX_LABELS:
+            raise InvalidInputError("labels", f"a stream has at most {MAX_LABELS}")
+        restructured = parse_settings(settings).structure != stream.detector.settings.structure
+        if restructured and stream.detector.count:
+            retained = await self._retained(stream, 0, EVERYTHING)
+        stream = await asyncio.to_thread(stream.configured, settings, merged, retained)
+        stream = await self._commit(stream, NO_ROWS, token)
+        return StreamView.of(name, stream.config, stream.progress, time.time())
+
+    async def _current(self, name: str) -> Stream:
+        return await self._cache.fresh(name) or Stream.new(name)
+
+    async def _retained(self, stream: Stream, start: int, length: int) -> Retained:
+        stored = await self._store.retained(stream.name, start, length)
+        if stored is None or stored.head.token != stream.token:
+            raise _StaleError
+        return Retained.of(stored)
+
+    async def _commit(self, stream: Stream, rows: Rows, token: bytes) -> Stream:
+        commit, committed = stream.commit(rows, token, self._retain)
+        if not await self._store.commit(commit):
+            raise _StaleError
+        self._cache.put(committed)
+        return committed
+
+
+def _takes_as_new(stream: Stream, rows: Rows, start_index: int | None) -> bool:
+    same_timing = is_timed(stream.detector.recent) == is_timed(rows)
+    return same_timing and only_appends(stream.progress, rows, start_index)

@@ -1,0 +1,120 @@
+"""Observations as checked rows of time and value: one form in memory and in stores."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from henka.streams.errors import InvalidInputError
+from henka.streams.times import EARLIEST, LATEST, UNTIMED, to_micros
+
+LARGEST_VALUE = 1e50
+ROW = np.dtype([("time", "<i8"), ("value", "<f8")])
+
+Rows = NDArray[np.void]
+NO_ROWS: Rows = np.empty(0, ROW)
+
+
+def make_rows(values: ArrayLike, timestamps: Any = None) -> Rows:
+    """Check and pack one channel. NaN and None are missing; times are datetimes or Unix seconds."""
+    numbers = _numbers(values)
+    if timestamps is None and hasattr(values, "iloc"):
+        index = cast(Any, values).index
+        timestamps = index if index.dtype.kind == "M" else None
+    rows = np.empty(len(numbers), ROW)
+    # One spelling each for zero and for NaN, so that equal rows have equal bytes.
+    rows["value"] = np.where(np.isnan(numbers), np.nan, numbers + 0.0)
+    rows["time"] = UNTIMED if timestamps is None else _micros(timestamps, len(numbers))
+    return rows
+
+
+def is_timed(rows: Rows) -> bool:
+    return bool(len(rows) and rows["time"][0] != UNTIMED)
+
+
+def check_timing(earlier: Rows, rows: Rows) -> None:
+    """A stream is timed or untimed from its first observation."""
+    if len(earlier) and len(rows) and is_timed(earlier) != is_timed(rows):
+        raise InvalidInputError(
+            "timestamps",
+            "are needed, because the stream's first observation had one"
+            if is_timed(earlier)
+            else "cannot be used, because the stream's first observation had none",
+        )
+
+
+def first_step_back(rows: Rows) -> int | None:
+    """The position of the first row whose time is before its predecessor's."""
+    back = rows["time"][1:] < rows["time"][:-1]
+    return int(np.argmax(back)) + 1 if back.any() else None
+
+
+def unpack_rows(*parts: bytes) -> Rows:
+    return np.frombuffer(b"".join(parts), ROW)
+
+
+def join_rows(first: Rows, second: Rows) -> Rows:
+    # Several times faster than np.concatenate on records.
+    return unpack_rows(first.tobytes(), second.tobytes())
+
+
+def _numbers(values: Any) -> NDArray[np.float64]:
+    try:
+        if hasattr(values, "iloc"):  # pandas, whose own missing value NumPy cannot read
+            if np.asarray(values).dtype.kind in "mM":
+                raise TypeError("found times")
+            values = values.to_numpy(float, na_value=np.nan)
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"found {array.dtype}")
+        numbers = np.atleast_1d(array.astype(np.float64))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InvalidInputError("values", f"must be numbers ({error})") from None
+    if np.ma.isMaskedArray(values):
+        numbers[np.ma.getmaskarray(values)] = np.nan
+    if numbers.shape[1:] not in ((), (1,)):
+        raise InvalidInputError("values", f"must be one channel, not of shape {numbers.shape}")
+    numbers = numbers.reshape(-1)
+    if (too_large := np.abs(numbers) > LARGEST_VALUE).any():
+        raise InvalidInputError(f"values.{np.argmax(too_large)}", "must lie within ±1e50")
+    return numbers
+
+
+def _micros(timestamps: Any, count: int) -> NDArray[np.int64]:
+    if getattr(getattr(timestamps, "dtype", None), "tz", None):  # pandas: spare a datetime each
+        timestamps = timestamps.to_numpy("datetime64[us]")
+    times = np.atleast_1d(timestamps)
+    if times.shape != (count,):
+        raise InvalidInputError("timestamps", f"has {times.size} entries for {count} values")
+    if times.dtype.kind == "M":
+        micros = times.astype("datetime64[us]").astype(np.int64)
+    elif times.dtype.kind in "iuf":
+        micros = _seconds_to_micros(times)
+    else:
+        micros = _mixed_to_micros(times.tolist())
+    if (outside := (micros < EARLIEST) | (micros > LATEST)).any():
+        raise InvalidInputError(
+            f"timestamps.{np.argmax(outside)}",
+            "must be a time in the years 1 to 9999; Unix times are in seconds, not milliseconds",
+        )
+    return micros
+
+
+def _seconds_to_micros(seconds: NDArray[Any]) -> NDArray[np.int64]:
+    """NaN and huge numbers become times out of range."""
+    bounded = np.fmin(np.maximum(seconds.astype(np.float64), -1e12), 1e12)
+    whole = np.floor(bounded)
+    fraction: NDArray[np.int64] = np.rint((bounded - whole) * 1e6).astype(np.int64)
+    return np.asarray(whole, np.int64) * 1_000_000 + fraction
+
+
+def _mixed_to_micros(times: Sequence[Any]) -> NDArray[np.int64]:
+    for position, time in enumerate(times):
+        # pandas's NaT is a datetime that differs from itself.
+        if not isinstance(time, datetime | int | float) or time != time:  # noqa: PLR0124
+            raise InvalidInputError(f"timestamps.{position}", "must be a datetime or Unix seconds")
+    seconds = np.array([0.0 if isinstance(time, datetime) else time for time in times], float)
+    moments = np.array([to_micros(time) if isinstance(time, datetime) else 0 for time in times])
+    return _seconds_to_micros(seconds) + moments.astype(np.int64)

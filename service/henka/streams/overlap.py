@@ -1,0 +1,116 @@
+"""Which part of a request the stream already holds. This is what makes a retry harmless."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from henka.streams.alarms import Alarm
+from henka.streams.errors import ConflictError
+from henka.streams.head import Progress
+from henka.streams.observations import Rows, first_step_back, is_timed
+from henka.streams.retained import Retained
+from henka.streams.times import to_datetime
+
+Read = Callable[[int, int], Awaitable[Retained]]  # takes a start and a length
+
+
+@dataclass(frozen=True)
+class Overlap:
+    length: int = 0
+    events: list[Alarm] = field(default_factory=list)
+
+
+def only_appends(progress: Progress, rows: Rows, start_index: int | None) -> bool:
+    """Whether it is plain, without a look at the history, that every row is new and in order."""
+    if first_step_back(rows) is not None:
+        return False
+    first = rows["time"][0]
+    if start_index is not None:
+        return start_index == progress.count and bool(first >= progress.newest_time)
+    return not is_timed(rows) or bool(first > progress.newest_time)
+
+
+async def find_overlap(
+    progress: Progress, rows: Rows, start_index: int | None, read: Read
+) -> Overlap:
+    """The leading rows that repeat retained ones. Raises `ConflictError` if the rest misfit."""
+    if (position := first_step_back(rows)) is not None:
+        raise _conflict(progress, f"timestamps.{position} is earlier than the time before it")
+    if start_index is None:
+        overlap = await _by_time(progress, rows, read)
+    else:
+        overlap = await _by_index(progress, rows, start_index, read)
+    if overlap.length < len(rows) and rows["time"][overlap.length] < progress.newest_time:
+        raise _conflict(
+            progress,
+            f"timestamps.{overlap.length} goes back before the stream's newest time, "
+            "and repeats no retained observation in both time and value",
+        )
+    return overlap
+
+
+async def _by_index(progress: Progress, rows: Rows, start: int, read: Read) -> Overlap:
+    if start > progress.count:
+        raise _conflict(progress, f"start_index {start} is beyond the count, {progress.count}")
+    length = min(progress.count - start, len(rows))
+    if not length:
+        return Overlap()
+    retained = await read(start, length)
+    if retained.start > start:
+        raise _conflict(
+            progress,
+            f"start_index {start} is too old to compare: "
+            f"the retained observations begin at {retained.start}",
+        )
+    differs = _opaque(retained.between(start, start + length)) != _opaque(rows[:length])
+    if differs.any():
+        position = int(np.argmax(differs))
+        raise _conflict(
+            progress,
+            f"values.{position} differs in value or time from the stream's "
+            f"observation {start + position}, where start_index puts it",
+        )
+    return Overlap(length, retained.events(start, start + length))
+
+
+async def _by_time(progress: Progress, rows: Rows, read: Read) -> Overlap:
+    first, reach = rows["time"][0], len(rows) + 1
+    while True:
+        start = max(progress.count - reach, 0)
+        retained = await read(start, reach)
+        if retained.rows["time"][0] < first or retained.start == 0 or retained.start > start:
+            break
+        reach *= 16
+    if first < retained.rows["time"][0] and retained.start > 0:
+        raise _conflict(progress, "timestamps.0 is too old to compare with the retained times")
+    skipped = int(np.searchsorted(retained.rows["time"], first))
+    at, length = longest_prefix(_opaque(rows).tolist(), _opaque(retained.rows[skipped:]).tolist())
+    start = retained.start + skipped + at
+    return Overlap(length, retained.events(start, start + length))
+
+
+def longest_prefix(pattern: Sequence[object], text: Sequence[object]) -> tuple[int, int]:
+    """Where the longest prefix of `pattern` last occurs in `text`, and its length.
+
+    Times may be equal, so a run can start at many places. Knuth-Morris-Pratt keeps this linear.
+    """
+    joined = [*pattern, None, *text]
+    borders = [0] * len(joined)
+    for i in range(1, len(joined)):
+        length = borders[i - 1]
+        while length and joined[i] != joined[length]:
+            length = borders[length - 1]
+        borders[i] = length + (joined[i] == joined[length])
+    ends = enumerate(borders[len(pattern) :])
+    length, end = max((length, end) for end, length in ends)
+    return end - length, length
+
+
+def _opaque(rows: Rows) -> Rows:
+    """Rows that compare as bytes, so that a missing value equals a missing value."""
+    return rows.view(f"V{rows.itemsize}")
+
+
+def _conflict(progress: Progress, reason: str) -> ConflictError:
+    return ConflictError(reason, progress.count, to_datetime(progress.newest_time))

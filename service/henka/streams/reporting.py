@@ -1,0 +1,119 @@
+"""From the tracker's "something changed" to an alarm, and to its revisions."""
+
+from dataclasses import asdict
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from henka.streams.alarms import Alarm, Regime
+from henka.streams.observations import Rows
+from henka.streams.summary import summarise
+from henka.streams.times import to_datetime
+from henka_kernels.order.describe import describe
+from henka_kernels.order.tracker import Tracker
+
+REVIEWS = (32, 160)  # an alarm is looked at again this many observations after it was raised
+MATERIAL = 0.2  # the changed figure is worth a revision when it moves by this share of the change
+_FIGURES = {"level": "level", "variance": "spread", "trend": "slope", "dynamics": "autocorrelation"}
+
+
+class Report(BaseModel, frozen=True):
+    """A stream's latest alarm as last revised, and what a review of it needs."""
+
+    alarm: Alarm
+    old_regime_start: int
+    earliest_onset: int
+    reviews: tuple[int, ...]  # the stream's counts at which they are due
+
+    @classmethod
+    def closed(cls, alarm: Alarm) -> Self:
+        return cls(alarm=alarm, old_regime_start=0, earliest_onset=0, reviews=())
+
+    def next_review(self, count: int) -> int | None:
+        return next((due for due in self.reviews if due > count), None)
+
+
+class Reporter:
+    """Brings `report` up to date at one moment, when `recent` are the rows before index `count`."""
+
+    def __init__(self, tracker: Tracker, recent: Rows, count: int, report: Report | None) -> None:
+        self.report = report
+        self._tracker, self._recent = tracker, recent
+        self._first, self._count = count - len(recent), count
+
+    def raise_alarm(self) -> list[Alarm]:
+        """The new alarm, after a last revision of the one before if this cuts its regime short."""
+        tracker, now, previous = self._tracker, self._count - 1, self.report
+        start = previous.alarm.onset_index if previous else 0
+        earliest = previous.alarm.detected_index + 1 if previous else 0
+        orders = tracker.order_before_regime, tracker.order
+        alarm = Alarm(
+            id=str(now),
+            revision=0,
+            detected_index=now,
+            detected_time=to_datetime(self._recent["time"][-1]),
+            revised_index=now,
+            evidence_bits=tracker.evidence_bits,
+            **self._find(
+                range(start, now + 1), tracker.regime_start, range(earliest, now + 1), orders
+            ),
+        )
+        cut_short = previous and previous.next_review(alarm.onset_index) and start > self._first
+        revisions = self._revise(alarm.onset_index, alarm.before.order) if cut_short else []
+        self.report = Report(
+            alarm=alarm,
+            old_regime_start=start,
+            earliest_onset=earliest,
+            reviews=tuple(self._count + delay for delay in REVIEWS),
+        )
+        return [*revisions, alarm]
+
+    def review(self) -> list[Alarm]:
+        """A revision of the latest alarm, if the observations since call for one."""
+        return self._revise(self._count, self._tracker.order)
+
+    def _revise(self, until: int, order: int) -> list[Alarm]:
+        assert self.report is not None
+        alarm = self.report.alarm
+        findings = self._find(
+            range(self.report.old_regime_start, until),
+            alarm.onset_index,
+            range(self.report.earliest_onset, alarm.detected_index + 1),
+            (alarm.before.order, order),
+        )
+        revised = alarm.model_copy(
+            update={"revision": alarm.revision + 1, "revised_index": self._count - 1, **findings}
+        )
+        if not _differs(alarm, revised):
+            return []
+        self.report = self.report.model_copy(update={"alarm": revised})
+        return [revised]
+
+    def _find(
+        self, window: range, onset: int, onsets: range, orders: tuple[int, int]
+    ) -> dict[str, Any]:
+        """An alarm's revisable fields, from the observations in `window`."""
+        first = max(window.start, self._first)
+        rows = self._recent[first - self._first : window.stop - self._first]
+        allowed = range(onsets.start - first, onsets.stop - first)
+        change = describe(rows["value"], onset - first, allowed, self._tracker.max_order)
+        before = Regime(**asdict(change.before), order=orders[0])
+        after = Regime(**asdict(change.after), order=orders[1])
+        index, time = first + change.onset, to_datetime(rows["time"][change.onset])
+        return {
+            "onset_index": index,
+            "onset_time": time,
+            "kind": change.kind,
+            "direction": change.direction,
+            "before": before,
+            "after": after,
+            "summary": summarise(change.kind, before, after, index, time),
+        }
+
+
+def _differs(old: Alarm, new: Alarm) -> bool:
+    facts = {(each.onset_index, each.kind, each.direction, each.after.order) for each in (old, new)}
+    was, before, after = (
+        getattr(side, _FIGURES[new.kind]) for side in (old.after, new.before, new.after)
+    )
+    return len(facts) > 1 or bool(abs(after - was) > MATERIAL * abs(after - before))

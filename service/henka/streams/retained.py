@@ -1,0 +1,41 @@
+"""A stream's retained observations, and the events that they raised."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import TypeAdapter
+
+from henka.store.protocol import Stored
+from henka.streams.alarms import Alarm
+from henka.streams.head import read_head
+from henka.streams.observations import ROW, Rows, unpack_rows
+
+EVENTS = TypeAdapter(list[Alarm])
+EVERYTHING = 2**40  # a length that no stream retains
+
+
+@dataclass(frozen=True)
+class Retained:
+    start: int  # the index of the first row
+    rows: Rows
+    stored: Stored
+
+    @classmethod
+    def of(cls, stored: Stored) -> Self:
+        count = read_head(stored.head)[1].count
+        parts, end = [block.rows for block in stored.blocks], count
+        sealed = count - sum(map(len, stored.journal)) // ROW.itemsize
+        if stored.blocks and stored.blocks[-1].end < sealed:
+            end = stored.blocks[-1].end  # the read stopped short of the journal
+        else:
+            parts += stored.journal
+        rows = unpack_rows(*parts)
+        return cls(end - len(rows), rows, stored)
+
+    def between(self, start: int, stop: int) -> Rows:
+        return self.rows[start - self.start : stop - self.start]
+
+    def events(self, start: int, stop: int) -> list[Alarm]:
+        """The alarms and revisions that the observations from `start` to `stop` led to."""
+        events = (e for block in self.stored.blocks for e in EVENTS.validate_json(block.events))
+        return [event for event in events if start <= event.revised_index < stop]
