@@ -45,7 +45,7 @@ def predict(bank: Bank, size: Size, index: int, value: float, out: Forecast) -> 
     h = 1 + sum(z_i^2 / d_i, i <= j); with a trend, e - b_j tau and h + tau^2 / g_j.
     """
     _load_row(bank, size, index, value, out)
-    for s in range(size.slots):
+    for s in range(len(bank.anchor)):
         out.running[s] = 1.0
     pair = 0
     for j in range(size.orders):
@@ -74,7 +74,7 @@ def learn(
     g_j += w tau^2;  b_j += w tau e' / g_j, where e' is the trend model's error.
     """
     _load_row(bank, size, index, value, forecast)
-    for s in range(size.slots):
+    for s in range(len(bank.anchor)):
         forecast.running[s] = weight[s]
     pair = 0
     for j in range(size.orders):

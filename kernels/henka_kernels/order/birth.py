@@ -76,7 +76,8 @@ def seed(
     """Start a slot's regressions from its three observations, of sample variance A.
 
     v = clip(the incumbent's `noise`, A / 4, 16 A). The anchor is their mean, so d_0 = 3 and R = I.
-    d_j = 2 j v shrinks lag j's coefficient towards 0, and g = 1 + sum(tau^2) shrinks the slope.
+    d_j = 2 j v shrinks lag j's coefficient towards 0, and the slope is b = sum(tau y) / g,
+    with g = 1 + sum(tau^2).
     """
     spread = max(sample_variance(latest), floor)
     variance = min(max(noise, spread / 4), 16 * spread)
@@ -90,13 +91,15 @@ def seed(
     bank.origin[slot] = (latest.index[0] + latest.index[1] + latest.index[2]) / 3
     for lag in range(size.orders - 1):
         bank.lags[lag, slot] = 0.0
-    squares = 1.0
+    squares, products = 1.0, 0.0
     for age in range(SEED_POINTS):
-        squares += (latest.index[age] - bank.origin[slot]) ** 2
-        bank.lags[age, slot] = latest.value[age] - bank.anchor[slot]
+        tau, y = latest.index[age] - bank.origin[slot], latest.value[age] - bank.anchor[slot]
+        squares += tau * tau
+        products += tau * y
+        bank.lags[age, slot] = y
     for pair in range(size.orders * (size.orders + 3) // 2):
         bank.factor[pair, slot] = 0.0
     for j in range(size.orders):
         bank.pivot[j, slot] = 2 * j * variance if j else SEED_POINTS
         bank.trend_pivot[j, slot] = squares
-        bank.slope[j, slot] = 0.0
+        bank.slope[j, slot] = products / squares

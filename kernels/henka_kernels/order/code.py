@@ -49,7 +49,7 @@ def score(models: Models, size: Size, forecast: Forecast, floor: float, out: Sco
     body = 0.99 t_6(0) q^3 / sqrt(V + e^2 / 6);   r = sum(omega body) / P;
     w = 7/6 sum(omega body q) / P, which is the EM weight of Student's t.
     """
-    for s in range(size.slots):
+    for s in range(len(models.inliers)):
         out.inlier[s] = 0.0
         out.row_weight[s] = 0.0
     for m in range(size.models):
@@ -62,7 +62,7 @@ def score(models: Models, size: Size, forecast: Forecast, floor: float, out: Sco
             out.body[m, s] = body
             out.inlier[s] += models.weight[m, s] * body
             out.row_weight[s] += models.weight[m, s] * body * q
-    for s in range(size.slots):
+    for s in range(len(models.inliers)):
         out.density[s] = out.inlier[s] + out.tail[s]
         out.inlier[s] /= out.density[s]
         out.row_weight[s] *= 7 / 6 / out.density[s]
@@ -83,7 +83,7 @@ def adapt(models: Models, size: Size, scores: Scores, floor: float) -> None:
             models.variance[m, s] = variance + rate * (target - variance)
             weight = models.weight[m, s] * density / scores.density[s]
             models.weight[m, s] = max(weight, LEAST_WEIGHT)
-    for s in range(size.slots):
+    for s in range(len(models.inliers)):
         models.inliers[s] += scores.inlier[s]
 
 

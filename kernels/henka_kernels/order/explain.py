@@ -59,12 +59,14 @@ def explain(x: Floats, t: Floats, onset: int, onsets: range, max_order: int) -> 
     total = _from_each_onset(r * r)[: len(onsets)]
     price = np.log(n) / 2
     before = np.concatenate([[0.0], np.cumsum(r * r)])[: len(onsets)] / 2
+    before += 1e-6 * np.abs(np.array(onsets) - onset)  # or rounding would break ties
 
     best, account = -np.inf, Account(onset, "level", baseline)
     for kind, explained, parameters, surcharge in _accounts(x, onset, onsets, baseline):
         left = np.maximum(total - explained, RESOLUTION * (n + total))
         # Lengths, not savings: those would subtract huge numbers after a huge change.
-        after = np.minimum(left, n + n * np.log(left / n) + 2 * price) / 2
+        rescaled = (n + n * np.log(left / n)) / 2 + price
+        after = rescaled if kind == "variance" else np.minimum(left / 2, rescaled)
         length = before + after + parameters * price + surcharge
         if (likelihood := np.logaddexp.reduce(-length)) > best:
             i = int(np.argmin(length))

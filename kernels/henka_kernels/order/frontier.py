@@ -42,12 +42,12 @@ def weakest_slot(frontier: Frontier, size: Size, spared: int) -> int:
 
 
 @kernel
-def open_slot(frontier: Frontier, slot: int, index: int, order: int, strict: float) -> None:
+def open_slot(frontier: Frontier, slot: int, index: int, order: int) -> None:
     frontier.start[slot] = index
     frontier.held[slot] = 0.0
     frontier.order_before[slot] = order
     frontier.evidence[slot] = 1.0
-    frontier.strict[slot] = strict
+    frontier.strict[slot] = 0.5  # the watchers take the other half of the false-alarm allowance
 
 
 @kernel

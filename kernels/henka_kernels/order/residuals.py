@@ -22,6 +22,7 @@ class Residuals(Record):
     memory: Memory
     watchers: Watchers
     jumps: Jumps
+    orientation: float  # the sign of the first error, so that the tie-breaker favours neither sign
 
 
 @kernel
@@ -34,7 +35,10 @@ def study(
     asinh(rho) and U the residual's unit. A plain mixture would lose to P on discrete data.
     """
     deviation = math.sqrt(variance)
-    residual, scale = apply_habits(stage.habits, error / deviation, ties.floor / variance)
+    if not stage.orientation and abs(error) > 1e-3 * deviation:
+        stage.orientation = math.copysign(1.0, error)
+    standardised = stage.orientation * error / deviation
+    residual, scale = apply_habits(stage.habits, standardised, ties.floor / variance)
     unit = scale * deviation
     y = math.asinh(residual + tie_breaker(ties) / unit)
     no_change = density

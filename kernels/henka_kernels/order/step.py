@@ -1,6 +1,7 @@
 """One observation's way through the pieces."""
 
 import math
+from enum import IntEnum
 
 from henka_kernels.compiled import kernel
 from henka_kernels.order.alarms import challenger, strongest, successor
@@ -25,14 +26,20 @@ from henka_kernels.order.ties import LEAST_VARIANCE, update_ties
 from henka_kernels.order.vote import elect_order
 
 WARM_UP = 8  # observations in which nothing counts as a change
-MATURITY = 500  # observations before the second stage acts
+MATURITY = 384  # observations before the second stage acts
 LONG_GAP = 3
 
 
+class Outcome(IntEnum):
+    NOTHING = 0
+    ALARM = 1
+    OVERFLOW = 2  # the state is spoilt; it takes values some hundred powers of ten apart
+
+
 @kernel
-def step(state: State, size: Size, scratch: Scratch, value: float, threshold: float) -> bool:
-    """Take one value, NaN if missing. Tell whether its evidence reached `threshold`: an alarm."""
-    alarmed = False
+def step(state: State, size: Size, scratch: Scratch, value: float, threshold: float) -> Outcome:
+    """Take one value, NaN if missing. An alarm needs evidence of `threshold`."""
+    outcome = Outcome.NOTHING
     if math.isnan(value):
         _bridge(state, size, scratch)
     else:
@@ -43,12 +50,12 @@ def step(state: State, size: Size, scratch: Scratch, value: float, threshold: fl
             remember_latest(state.latest, state.index, value)
         else:
             _absorb(state, size, scratch, value)
-            alarmed = _decide(state, size, scratch, threshold)
+            outcome = _decide(state, size, scratch, threshold)
         state.observed += 1
         if state.observed <= WARM_UP + 1:
             state.alarms.last = state.index
     state.index += 1
-    return alarmed
+    return outcome
 
 
 @kernel
@@ -74,7 +81,7 @@ def _ends_long_gap(state: State) -> bool:
 def _gather(state: State, size: Size, value: float) -> None:
     """Collect the stream's first values, and found the first slot on them."""
     if state.observed == 0:
-        open_slot(state.frontier, 0, state.index, 0, 1.0)
+        open_slot(state.frontier, 0, state.index, 0)
         open_models(state.models, size, 0, 0)
         state.alarms.previous = state.index
         state.resetting.weight[0] = state.fixed_share.overall[0] = 1.0
@@ -104,9 +111,9 @@ def _absorb(state: State, size: Size, scratch: Scratch, value: float) -> None:
     noise = max(state.models.variance[model, incumbent], floor)
     variance = noise * forecast.inflation[model, incumbent]
 
-    newborn = _open(state, size, scratch, model, mature)
+    newborn = _open(state, size, scratch, model)
     outlier = cauchy(scratch.mean_error[incumbent], 3 * math.sqrt(variance))
-    _set_tails(state, size, scratch, value, outlier, noise)
+    _set_tails(state, scratch, value, outlier, noise)
     score(state.models, size, forecast, floor, scores)
 
     density = scores.density[incumbent]
@@ -129,23 +136,20 @@ def _absorb(state: State, size: Size, scratch: Scratch, value: float) -> None:
 
 
 @kernel
-def _open(state: State, size: Size, scratch: Scratch, model: int, mature: bool) -> int:
+def _open(state: State, size: Size, scratch: Scratch, model: int) -> int:
     """Evict a slot, and reopen it as "the last change is now"."""
     best_path = best_states(state.resetting, size, state.models, scratch.path_states)
     slot = weakest_slot(state.frontier, size, best_path)
     branch(state.resetting, size, scratch.path_states, state.frontier.held, slot)
-    # A mature stream's watchers take half of the false-alarm allowance.
-    open_slot(state.frontier, slot, state.index, state.order, 0.5 if mature else 1.0)
+    open_slot(state.frontier, slot, state.index, state.order)
     open_models(state.models, size, slot, model)
     return slot
 
 
 @kernel
-def _set_tails(
-    state: State, size: Size, scratch: Scratch, value: float, outlier: float, noise: float
-) -> None:
+def _set_tails(state: State, scratch: Scratch, value: float, outlier: float, noise: float) -> None:
     """Give seeded slots their share of the outlier density, and the others their whole density."""
-    for s in range(size.slots):
+    for s in range(len(scratch.scores.tail)):
         tail, held = OUTLIER_SHARE * outlier, int(state.frontier.held[s])
         if held == 0:
             tail = outlier
@@ -168,9 +172,12 @@ def _clean_and_push(state: State, size: Size, scratch: Scratch, value: float, ma
 
 
 @kernel
-def _decide(state: State, size: Size, scratch: Scratch, threshold: float) -> bool:
+def _decide(state: State, size: Size, scratch: Scratch, threshold: float) -> Outcome:
     """Raise an alarm or let a better slot succeed in silence, and elect the order."""
     frontier, alarms = state.frontier, state.alarms
+    for s in range(size.slots):
+        if not 0.0 < scratch.scores.density[s] < math.inf:
+            return Outcome.OVERFLOW
     watched = state.residuals.watchers.evidence / 2
     winner = challenger(frontier, size, alarms, scratch.scores.density, threshold - watched)
     alarmed = winner != EMPTY
@@ -184,4 +191,4 @@ def _decide(state: State, size: Size, scratch: Scratch, threshold: float) -> boo
     if winner != EMPTY:
         crown(frontier, size, winner)
     state.order = elect_order(frontier, size, state.models, state.order, scratch.ballot)
-    return alarmed
+    return Outcome.ALARM if alarmed else Outcome.NOTHING

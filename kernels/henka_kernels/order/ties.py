@@ -1,9 +1,9 @@
-"""A floor under every variance, for data that repeat values: counts, gauges, constants.
+"""A floor under every variance, for data without noise: counts, gauges, constants, curves.
 
-    floor = (M min(u, 1.3 sqrt(1 - u), 0.45))^2
+    floor = (M clip(min(u, 1.3 sqrt(1 - u)), 0.1, 0.45))^2
 
 u is the share of observations equal to their predecessor, and M the geometric mean of the other
-moves. A density has no such floor in the thesis, and grows without limit on a run of ties.
+moves. A density has no such floor in the thesis, and grows without limit on exact predictions.
 """
 
 import math
@@ -22,7 +22,6 @@ class Ties(Record):
     moves: int
     share: float  # u
     log_move: float  # ln M
-    orientation: float  # the sign of the first move
     floor: float
 
 
@@ -36,18 +35,17 @@ def update_ties(ties: Ties, previous: float, value: float) -> None:
     if not tied:
         ties.moves += 1
         ties.log_move += (math.log(abs(move)) - ties.log_move) / min(ties.moves, MOVE_MEMORY)
-        if ties.moves == 1:
-            ties.orientation = math.copysign(1.0, move)
-    fraction = min(ties.share, 1.3 * math.sqrt(1.0 - ties.share), 0.45)
-    grain = max(fraction * math.exp(ties.log_move), ROUNDING * abs(value))
+    fraction = min(max(min(ties.share, 1.3 * math.sqrt(1.0 - ties.share)), 0.1), 0.45)
+    typical_move = math.exp(ties.log_move) if ties.moves else 0.0
+    grain = max(fraction * typical_move, ROUNDING * abs(value))
     ties.floor = max(grain * grain, LEAST_VARIANCE)
 
 
 @kernel
 def tie_breaker(ties: Ties) -> float:
-    """Repeatable uniform noise whose variance is the floor. It flips with the data's sign."""
+    """Repeatable uniform noise whose variance is the floor."""
     # Any well-mixed function of the count serves; all of this fits 63 bits.
     bits = ties.pairs & 0x7FFFFFFF
     for _ in range(3):
         bits = ((bits ^ (bits >> 15)) * 0x2C1B3C6D + 1) & 0x7FFFFFFF
-    return ties.orientation * (bits / 0x80000000 - 0.5) * math.sqrt(12.0 * ties.floor)
+    return (bits / 0x80000000 - 0.5) * math.sqrt(12.0 * ties.floor)

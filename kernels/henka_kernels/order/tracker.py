@@ -14,10 +14,10 @@ from henka_kernels.compiled import entry_point
 from henka_kernels.order.frontier import CONFIRMING_POINTS, EMPTY
 from henka_kernels.order.shapes import Size, capacity
 from henka_kernels.order.state import Scratch, State, new_state
-from henka_kernels.order.step import WARM_UP, step
+from henka_kernels.order.step import WARM_UP, Outcome, step
 from henka_kernels.records import Floats
 
-Loop = Callable[[State, int, int, Scratch, Floats, float], tuple[int, bool]]
+Loop = Callable[[State, int, int, Scratch, Floats, float], tuple[int, Outcome]]
 
 
 @cache
@@ -29,13 +29,14 @@ def compiled_loop() -> Loop:
 
     def advance(
         state: State, max_order: int, slots: int, scratch: Scratch, values: Floats, threshold: float
-    ) -> tuple[int, bool]:
+    ) -> tuple[int, Outcome]:
         _ = version
         size = Size(max_order + 1, 2 * max_order + 2, slots)
         for i in range(len(values)):
-            if step(state, size, scratch, values[i], threshold):
-                return i + 1, True
-        return len(values), False
+            outcome = step(state, size, scratch, values[i], threshold)
+            if outcome != Outcome.NOTHING:
+                return i + 1, outcome
+        return len(values), Outcome.NOTHING
 
     return entry_point(advance)
 
@@ -76,12 +77,15 @@ class Tracker:
         return records.size_bytes(self._state)
 
     def advance(self, values: Floats, threshold: float) -> tuple[int, bool]:
-        """Read values (n,) up to the first alarm. Give how many, and whether one came."""
+        """Read values (n,), at most up to an alarm. Give how many, and whether one came."""
         scratch = records.zeroed(Scratch, **capacity(self.max_order, self._slots))
         # One memory layout, so that there is one compiled version.
         values = np.array(values, np.float64, order="C")
-        loop = compiled_loop()
-        return loop(self._state, self.max_order, self._slots, scratch, values, float(threshold))
+        sizes = self.max_order, self._slots
+        taken, outcome = compiled_loop()(self._state, *sizes, scratch, values, float(threshold))
+        if outcome == Outcome.OVERFLOW:
+            self._state = new_state(*sizes, self._state.index)
+        return taken, outcome == Outcome.ALARM
 
     def mark_reported(self, index: int) -> None:
         """Raise no alarm for a change that began at or before `index`."""

@@ -1,4 +1,4 @@
-"""Twelve small alternatives to "no change", on the residuals' normal scores z. Not in the thesis.
+"""Fourteen small alternatives to "no change", on the residuals' normal scores z. Not in the thesis.
 
 One changed parameter costs fewer bits than a new model, so these notice small changes first. Each
 proposes a normal law f for z and runs the Shiryaev-Roberts recursion g <- (g + 1) f(z) / phi(z).
@@ -17,7 +17,7 @@ LARGEST_EVIDENCE = 1e30
 
 # f has mean `shift + slope * (z at lag)` and standard deviation `spread`.
 SHIFT, SLOPE, LAG, SPREAD, WEIGHT = np.array(
-    [(shift, 0, 1, 1, 1 / 12) for shift in (-1, -0.5, 0.5, 1)]
+    [(shift, 0, 1, 1, 1 / 12) for shift in (-1.25, -0.5, 0.5, 1.25)]
     + [(0, 0, 1, spread, 1 / 6) for spread in (0.5, 2)]
     + [(0, slope, 1, 1, 1 / 24) for slope in (-0.85, 0.85)]
     + [(0, slope, lag, 0.9, 1 / 24) for slope in (-0.45, 0.45) for lag in range(1, LAGS + 1)]
@@ -32,7 +32,7 @@ class Watchers(Record):
 
 @kernel
 def watch(watchers: Watchers, z: float) -> None:
-    """Advance every g, (12,), by one score."""
+    """Advance every g, (14,), by one score."""
     watchers.evidence = 0.0
     for i in range(len(WEIGHT)):
         error = (z - SHIFT[i] - SLOPE[i] * watchers.scores[int(LAG[i]) - 1]) / SPREAD[i]

@@ -33,7 +33,6 @@ _STREAM_SERIES = (
     (GaugeMetricFamily, "order", "order", "The autoregressive order of the current regime."),
     (GaugeMetricFamily, "latent_dimension", "latent_dimension", "Latent factors, if it has any."),
     (GaugeMetricFamily, "evidence_bits", "evidence_bits", "The evidence for a change."),
-    (GaugeMetricFamily, "threshold_bits", "threshold_bits", "The evidence that an alarm needs."),
     (CounterMetricFamily, "alarms", "alarm_count", "Alarms raised, without revisions."),
     (CounterMetricFamily, "observations", "count", "Observations applied."),
 )

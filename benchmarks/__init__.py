@@ -1,0 +1,1 @@
+"""Accuracy and speed beside other detectors. Run `python -m benchmarks --help`."""

@@ -1,0 +1,94 @@
+"""Time per observation beside the peers, the size of the state, and whether the loops vectorise."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+
+import numpy as np
+from changepoint_online import Focus, Gaussian
+from river.drift import ADWIN, PageHinkley
+
+import henka
+from benchmarks.report import print_table
+from benchmarks.scenarios import Values
+
+LENGTH = 50_000
+BATCH = 1_000
+ROUNDS = 7
+
+
+def _in_batches(values: Values, size: int = BATCH) -> henka.Detector:
+    detector = henka.Detector()
+    for start in range(0, len(values), size):
+        detector.update(values[start : start + size])
+    return detector
+
+
+def _focus(values: Values) -> None:
+    focus = Focus(Gaussian())
+    for value in values.tolist():
+        focus.update(value)
+        focus.statistic()
+
+
+def _river(detector: ADWIN | PageHinkley, values: Values) -> None:
+    for value in values.tolist():
+        detector.update(value)
+
+
+def _microseconds(runs: dict[str, Callable[[Values], object]]) -> dict[str, float]:
+    """Medians over interleaved rounds on white noise, so that a busy machine slows all alike."""
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for seed in range(ROUNDS):
+        values = np.random.default_rng(seed).standard_normal(LENGTH)
+        for name, run in runs.items():
+            began = time.perf_counter()
+            run(values)
+            times[name].append((time.perf_counter() - began) / LENGTH * 1e6)
+    return {name: float(np.median(each)) for name, each in times.items()}
+
+
+def speed() -> None:
+    henka.Detector().compile()
+    times = _microseconds(
+        {
+            f"Henka, batches of {BATCH:,}": _in_batches,
+            "Henka, one at a time": lambda values: _in_batches(values, 1),
+            "FOCuS": _focus,
+            "ADWIN": lambda values: _river(ADWIN(), values),
+            "PageHinkley": lambda values: _river(PageHinkley(), values),
+        }
+    )
+    times["Henka, batches, vectoriser off"] = _without_vectoriser()
+    print_table(
+        "Speed on one core",
+        ["Detector", "µs per observation", "Times FOCuS's speed"],
+        [[name, f"{us:.2f}", f"{times['FOCuS'] / us:.2f}"] for name, us in times.items()],
+    )
+    detector = _in_batches(np.random.default_rng(0).normal(np.repeat([0, 3], LENGTH)))
+    print_table(
+        "Size after 100,000 observations and an alarm",
+        ["State", "Bytes"],
+        [
+            ["Snapshot in a store", f"{len(detector.snapshot()):,}"],
+            ["`to_bytes()`, which adds the history", f"{len(detector.to_bytes()):,}"],
+        ],
+    )
+
+
+def _without_vectoriser() -> float:
+    """The same kernels compiled as scalar code. They should take several times as long."""
+    with tempfile.TemporaryDirectory() as cache:
+        changes = {"NUMBA_LOOP_VECTORIZE": "0", "NUMBA_CACHE_DIR": cache}
+        command = [sys.executable, "-m", __name__]
+        return float(
+            subprocess.check_output(command, env=os.environ | changes, stderr=subprocess.DEVNULL)
+        )
+
+
+if __name__ == "__main__":
+    henka.Detector().compile()
+    print(_microseconds({"scalar": _in_batches})["scalar"])

@@ -1,0 +1,12 @@
+global:
+  scrape_interval: 15s
+
+scrape_configs:
+  - job_name: henka
+    static_configs:
+      - targets: [henka:8000]
+  # Every replica gives the same per-stream series, so scrape them through one address.
+  - job_name: henka-streams
+    metrics_path: /metrics/streams
+    static_configs:
+      - targets: [henka:8000]

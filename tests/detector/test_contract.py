@@ -1,0 +1,143 @@
+"""The six promises of every detector, on streams of every shape."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.scenarios import CHANGE, CHANGE_AT
+from henka import Detector, detect
+from henka.streams.alarms import last_revisions
+from tests.series import steps
+
+SETTINGS = {
+    "default": {},
+    "small": {"max_order": 0, "frontier_size": 8},
+    "large": {"max_order": 12, "frontier_size": 24},
+}
+every_detector = pytest.mark.parametrize("settings", SETTINGS.values(), ids=SETTINGS)
+
+
+def with_holes(values):
+    holes = np.random.default_rng(0).random(len(values)) < 0.2
+    holes[700:760] = True
+    return np.where(holes, np.nan, values)
+
+
+STREAMS = {name: scenario(3)[0] for name, scenario in CHANGE.items() if name != "step_on_sine"} | {
+    "many_steps": steps(0, 6, 0, 3, -8, 0, length=90),
+    "holes": with_holes(steps(0, 4, length=1000)),
+    "counts_from_silence": np.random.default_rng(1).poisson(np.repeat([0, 0.1, 2], 700)) * 1.0,
+}
+every_stream = pytest.mark.parametrize("values", STREAMS.values(), ids=STREAMS)
+
+
+def cuts(values, seed=0):
+    return np.split(values, np.sort(np.random.default_rng(seed).integers(len(values), size=60)))
+
+
+@every_detector
+@every_stream
+def test_it_never_looks_ahead_and_batches_change_nothing(settings, values):
+    whole, singly, in_parts = (Detector(**settings) for _ in range(3))
+    events = whole.update(values)
+    assert [event for part in cuts(values) for event in in_parts.update(part)] == events
+    one_by_one = [(t, event) for t, value in enumerate(values) for event in singly.update(value)]
+    assert one_by_one == [(event.revised_index, event) for event in events]
+    assert whole.to_bytes() == singly.to_bytes() == in_parts.to_bytes()
+
+
+@every_detector
+@every_stream
+def test_saving_and_restoring_changes_nothing(settings, values):
+    unbroken, restored, events = Detector(**settings), Detector(**settings), []
+    for part in [values[:0], values[:1], values[1:2], *cuts(values[2:], seed=1)]:
+        restored = Detector.from_bytes(restored.to_bytes())
+        events += restored.update(part)
+    assert events == unbroken.update(values)
+    assert restored.to_bytes() == unbroken.to_bytes()
+
+
+@every_stream
+@pytest.mark.parametrize(
+    ("unit", "offset"), [(1e-9, 0), (3.7e12, 0), (1, 1e6), (-1, 0), (-0.3, 77)]
+)
+def test_unit_offset_and_sign_move_no_alarm(values, unit, offset):
+    def positions(series):
+        return [(a.onset_index, a.detected_index, a.kind) for a in detect(series).alarms]
+
+    assert positions(unit * values + offset) == positions(values) != []
+
+
+@every_detector
+def test_the_state_stops_growing(settings):
+    """Time follows: every loop runs over this state."""
+    detector, sizes = Detector(**settings), []
+    for seed in range(12):
+        detector.update(steps(0, 5, length=2500, seed=seed))
+        sizes.append(len(detector.to_bytes()))
+    assert max(sizes) - min(sizes) < 200  # the digits of the last alarm
+    assert settings or len(detector.snapshot()) <= 24_000
+
+
+def assert_finite(detector, events):
+    def walk(node):
+        if isinstance(node, dict | list):
+            return all(map(walk, node.values() if isinstance(node, dict) else node))
+        return not isinstance(node, float) or math.isfinite(node)
+
+    report = [detector.evidence_bits, *(m.model_dump() for m in (detector.model(), *events))]
+    assert walk(report), json.dumps(report, default=str)
+
+
+extremes = st.sampled_from([0.0, math.nan, 1e50, -1e50, 5e-324, 1e-160, 1e-50, 1.0])
+runs = st.tuples(
+    extremes | st.floats(-1e50, 1e50), extremes, st.sampled_from([1, 2, 3, 5, 9, 40, 600])
+)
+
+
+@every_detector
+@given(st.lists(runs, max_size=25))
+def test_every_number_is_finite(settings, runs):
+    detector, random = Detector(**settings), np.random.default_rng(0)
+    assert_finite(detector, [])
+    for level, spread, length in runs:
+        values = (level + spread * random.normal(size=length)).clip(-1e50, 1e50)
+        assert_finite(detector, detector.update(values))
+    # And it still works afterwards.
+    detector.update(steps(0, length=3000))
+    assert any(
+        event.onset_index == detector.count - 50 for event in detector.update(steps(50, length=50))
+    )
+
+
+@every_detector
+@pytest.mark.parametrize(
+    "name", ["mean_1sd", "mean_3sd", "variance_up", "constant_step", "latency_up"]
+)
+def test_one_change_raises_one_alarm_and_revisions_follow_it(settings, name):
+    counts = []
+    for seed in range(30):
+        events = Detector(**settings).update(CHANGE[name](seed)[0][: CHANGE_AT + 400])
+        alarms = last_revisions(events)
+        counts.append(sum(alarm.detected_index >= CHANGE_AT for alarm in alarms))
+        for alarm in alarms:
+            versions = [event for event in events if event.id == alarm.id]
+            assert [event.revision for event in versions] == list(range(len(versions)))
+            assert {event.detected_index for event in versions} == {alarm.detected_index}
+            assert all(event.onset_index <= alarm.detected_index for event in versions)
+    assert counts.count(1) >= 28
+
+
+def test_a_leap_of_a_hundred_powers_of_ten_may_restart_the_models_but_stays_finite():
+    restarts = 0
+    for seed in range(300):
+        random, detector = np.random.default_rng(seed), Detector()
+        detector.update(1e-50 * random.normal(size=300))
+        for values in np.where(random.random((30, 10)) < 0.7, np.nan, 1e50):
+            assert_finite(detector, detector.update(values))
+            restarts += detector.warming
+    assert restarts

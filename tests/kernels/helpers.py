@@ -1,0 +1,21 @@
+from functools import cache
+
+import numba
+
+from henka_kernels.compiled import OPTIONS
+from henka_kernels.order.shapes import Size, capacity
+from henka_kernels.order.state import Scratch, new_state
+from henka_kernels.records import zeroed
+
+# Fewer orders and slots than the arrays have room for, so that a loop past the end shows.
+MAX_ORDER, SLOTS = 4, 11
+SIZE = Size(MAX_ORDER + 1, 2 * MAX_ORDER + 2, SLOTS)
+
+
+@cache
+def compiled(kernel):
+    return numba.njit(**OPTIONS)(kernel)
+
+
+def fresh():
+    return new_state(MAX_ORDER, SLOTS, 0), zeroed(Scratch, **capacity(MAX_ORDER, SLOTS))

@@ -1,0 +1,92 @@
+"""Evidence, the alarm rule and the vote, and the compiled whole against its source."""
+
+import numpy as np
+import pytest
+
+from henka_kernels import records
+from henka_kernels.order import alarms, birth, frontier, vote
+from henka_kernels.order.shapes import capacity
+from henka_kernels.order.state import State
+from henka_kernels.order.step import step
+from henka_kernels.order.tracker import Tracker
+from tests.kernels.helpers import MAX_ORDER, SIZE, SLOTS, compiled, fresh
+from tests.series import steps
+
+
+@pytest.fixture
+def state():
+    """A full frontier, with slot s begun at 10 s."""
+    state = fresh()[0]
+    slots = state.frontier
+    slots.start[:SLOTS], slots.held[:SLOTS] = np.arange(SLOTS) * 10, 102 - np.arange(SLOTS) * 10
+    slots.evidence[:] = slots.strict[:] = 1.0
+    return state
+
+
+def test_evidence_is_a_product_of_capped_ratios(state):
+    densities = np.random.default_rng(0).lognormal(0, 1.5, (6, 16))
+    for density in densities:
+        compiled(frontier.weigh)(state.frontier, SIZE, density, 2 * density[0])
+    ratios = densities[:, 1:SLOTS] / densities[:, :1]
+    np.testing.assert_allclose(state.frontier.evidence[1:SLOTS], ratios.clip(max=16).prod(axis=0))
+    np.testing.assert_allclose(
+        state.frontier.strict[1:SLOTS], (ratios / 2).clip(max=16).prod(axis=0)
+    )
+
+    before = state.frontier.evidence[:SLOTS].copy()
+    compiled(frontier.crown)(state.frontier, SIZE, 4)
+    np.testing.assert_allclose(state.frontier.evidence[:SLOTS], before / before[4])
+
+
+def test_eviction_spares_the_incumbent_the_best_path_and_the_young(state):
+    state.frontier.evidence[[0, 3, 10, 6]] = 1e-9, 1e-9, 1e-9, 1e-3
+    assert compiled(frontier.weakest_slot)(state.frontier, SIZE, 3) == 6
+
+
+def test_an_alarm_needs_strict_evidence_a_new_start_and_a_lead_now(state):
+    slots, density = state.frontier, np.full(16, 2.0)
+    state.alarms.previous, state.alarms.last, density[0] = 5, 25, 1.0
+    slots.evidence[2:6], slots.strict[2:6] = [900, 800, 700, 600], [500, 99, 500, 500]
+    density[4] = 0.5
+    assert compiled(alarms.challenger)(slots, SIZE, state.alarms, density, 100.0) == 5
+    assert compiled(alarms.successor)(slots, SIZE, state.alarms) == 2
+    slots.evidence[10], slots.strict[10] = 1000, 1000  # the best, but of two points
+    assert compiled(alarms.challenger)(slots, SIZE, state.alarms, density, 100.0) == frontier.EMPTY
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_vote(state, seed):
+    random = np.random.default_rng(seed)
+    omega = random.dirichlet(np.arange(1, SIZE.models + 1) ** 3 / 300, SLOTS).T
+    state.models.weight[: SIZE.models, :SLOTS] = omega
+    state.models.inherited[:SLOTS] = random.integers(SIZE.models, size=SLOTS)
+    state.frontier.evidence[:SLOTS] = random.lognormal(2, 2, SLOTS)
+    ballot = fresh()[1].ballot
+    elected = compiled(vote.elect_order)(state.frontier, SIZE, state.models, 2, ballot)
+
+    votes = np.zeros(SIZE.orders)
+    for s in range(SLOTS):
+        weight = 0.03 * state.frontier.evidence[s] * (state.frontier.held[s] >= 20) if s else 1
+        for m in range(SIZE.models):
+            plain = birth.plain_prior(SIZE, m)
+            prior = plain + (m == state.models.inherited[s])
+            votes[m // 2] += weight * omega[m, s] * plain / prior / (m // 2 + 1) ** 3
+    np.testing.assert_allclose(ballot.votes[: SIZE.orders], votes)
+    assert elected == (votes.argmax() if votes.max() > 4 * votes[2] else 2)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_the_compiled_loop_does_what_its_source_does_in_python():
+    """Python checks every index, which the compiled code does not."""
+    values = steps(0, 9, length=25)
+    values[[12, 35, 36, 37, 38]] = np.nan
+    state, scratch = fresh()
+    raised = [t for t, value in enumerate(values) if step(state, SIZE, scratch, value, 1000.0)]
+
+    tracker = Tracker.new(MAX_ORDER, SLOTS)
+    assert tracker.advance(values, 1000) == (raised[0] + 1, True)
+    assert tracker.advance(values[raised[0] + 1 :], 1000)[1] is False
+    twin = records.from_bytes(State, tracker.to_bytes(), **capacity(MAX_ORDER, SLOTS))
+    np.testing.assert_array_equal(twin.frontier.start, state.frontier.start)
+    np.testing.assert_allclose(twin.frontier.evidence, state.frontier.evidence, rtol=1e-6)
+    np.testing.assert_allclose(twin.resetting.nats, state.resetting.nats)

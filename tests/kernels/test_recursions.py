@@ -1,0 +1,91 @@
+"""Each of Sakurai's recursions against an enumeration of its paths."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from henka_kernels.order import fixed_share, resetting, switching
+from tests.kernels.helpers import SIZE, SLOTS, compiled, fresh
+
+LENGTH = 8  # within the frontier, so nothing is evicted and the recursions are exact
+
+
+def segmentations(length):
+    """Every history, as the start of the segment that holds each time."""
+    for changes in itertools.product([False, True], repeat=length - 1):
+        yield np.maximum.accumulate(np.arange(length) * [False, *changes])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fixed_share_is_the_mixture_over_all_segmentations(seed):
+    density = np.random.default_rng(seed).lognormal(0, 3, (LENGTH, 16))
+    state, scratch = fresh()
+    shares, scores = state.fixed_share, scratch.scores
+    shares.overall[0] = shares.by_order[:, 0] = 1.0
+    product = np.ones(SIZE.orders)
+    for t in range(1, LENGTH):
+        scores.density[:] = density[t]
+        scores.body[::2] = density[t] * np.arange(1, 10)[:, None]
+        compiled(fixed_share.share_by_order)(shares, SIZE, t, scores, scratch.order_density)
+        compiled(fixed_share.share_overall)(shares, SIZE, t, scores)
+        product *= scratch.order_density[: SIZE.orders]
+
+    by_last_change = np.zeros(LENGTH)
+    for starts in segmentations(LENGTH):
+        prior = np.where(np.diff(starts), fixed_share.ALPHA, 1 - fixed_share.ALPHA).prod()
+        by_last_change[starts[-1]] += prior * density[np.arange(LENGTH), starts][1:].prod()
+    total = by_last_change.sum()
+    np.testing.assert_allclose(product, total * np.arange(1, SIZE.orders + 1) ** (LENGTH - 1.0))
+    np.testing.assert_allclose(
+        shares.overall[:LENGTH] / shares.overall.sum(), by_last_change / total
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_resetting_finds_the_shortest_segmentation(seed):
+    random = np.random.default_rng(seed)
+    density, best_model = random.lognormal(0, 3, (LENGTH, 16)), random.uniform(0.2, 1, 16)
+    state, scratch = fresh()
+    paths = state.resetting
+    paths.weight[0], state.models.weight[1] = 1.0, best_model
+    for t in range(1, LENGTH):
+        held = np.maximum(t - np.arange(16.0), 1)
+        compiled(resetting.best_states)(paths, SIZE, state.models, scratch.path_states)
+        compiled(resetting.branch)(paths, SIZE, scratch.path_states, held, t)
+        compiled(resetting.advance_resetting)(paths, SIZE, density[t])
+
+    def nats(starts):
+        total = 0.0
+        for t in range(1, LENGTH):
+            hazard = 0.5 / (t - starts[t - 1] + 0.25)
+            move = hazard * best_model[starts[t - 1]] if starts[t] == t else 1 - hazard
+            total -= math.log(move * density[t, starts[t]])
+        return total
+
+    for last in range(LENGTH):
+        shortest = min(nats(starts) for starts in segmentations(LENGTH) if starts[-1] == last)
+        assert paths.nats - math.log(paths.weight[last]) == pytest.approx(shortest)
+    assert LENGTH <= SLOTS
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_switching_keeps_the_best_survivor_of_each_order(seed):
+    densities = np.random.default_rng(seed).lognormal(0, 2, (60, 9))
+    state, _ = fresh()
+    orders = range(SIZE.orders)
+    survivors = [(1.0, 0)] * SIZE.orders
+    for t, density in enumerate(densities, start=1):
+        compiled(switching.advance_switching)(state.switching, SIZE, density)
+        offers = [[] for _ in orders]
+        for k, (weight, switches) in enumerate(survivors):
+            neighbours = [other for other in (k - 1, k + 1) if other in orders]
+            move = (switches + 0.5) / t / 2
+            offers[k].append((weight * (1 - move * len(neighbours)) * density[k], switches))
+            for other in neighbours:
+                offers[other].append((weight * move * density[other], switches + 1))
+        survivors = [max(each) for each in offers]
+    weights, switches = np.array(survivors).T
+    np.testing.assert_allclose(state.switching.weight[: SIZE.orders], weights / weights.max())
+    np.testing.assert_array_equal(state.switching.switches[: SIZE.orders], switches)

@@ -1,0 +1,95 @@
+"""Ties, ranks, watchers, habits and jumps, each against a plain statement of its formula."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from henka_kernels.order import habits, jumps, ranks, ties, watchers
+from tests.kernels.helpers import compiled, fresh
+
+
+@pytest.mark.parametrize(
+    ("written", "suspect", "skipped"), [(40, 9, 0), (300, 100, 44), (1300, 100, 100), (512, 0, 0)]
+)
+def test_a_residual_is_compared_with_the_memory_less_its_suspect_tail(written, suspect, skipped):
+    memory = fresh()[0].residuals.memory
+    ys = np.random.default_rng(0).normal(size=written)
+    for i, y in enumerate(ys):
+        compiled(ranks.remember)(memory, y, i < written - suspect)
+    reference = ys[max(written - 512, 0) : written - skipped]
+    size, below, mass = compiled(ranks.compare)(memory, 0.3, -0.2)
+    assert (size, below) == (len(reference), (reference < 0.3).sum())
+    assert mass == pytest.approx(stats.triang.pdf(reference, 0.5, -0.6, 0.8).sum(), rel=1e-4)
+
+
+def test_normal_scores_are_close_to_the_quantiles():
+    scores = [compiled(ranks.normal_score)(below, 512) for below in range(513)]
+    np.testing.assert_allclose(scores, stats.norm.ppf((np.arange(513) + 0.5) / 513), rtol=0.02)
+
+
+def test_a_watcher_sums_its_likelihood_ratios_over_all_starts():
+    state = fresh()[0].residuals.watchers
+    z = np.random.default_rng(0).normal(0.3, 1, 40)
+    for score in z:
+        compiled(watchers.watch)(state, score)
+    laws = zip(watchers.SHIFT, watchers.SLOPE, watchers.LAG, watchers.SPREAD, strict=True)
+    sums = []
+    for shift, slope, lag, spread in laws:
+        lagged = np.concatenate([np.zeros(int(lag)), z[: -int(lag)]])
+        ratios = stats.norm.pdf(z, shift + slope * lagged, spread) / stats.norm.pdf(z)
+        sums.append(sum(ratios[start:].prod() for start in range(len(z))))
+    np.testing.assert_allclose(state.each, sums)
+    assert state.evidence == pytest.approx(watchers.WEIGHT @ sums)
+    assert watchers.WEIGHT.sum() == pytest.approx(1)  # the false-alarm bound rests on this
+
+
+def test_habits_tally_the_nats_that_they_save():
+    state = fresh()[0].residuals.habits
+    state.level, state.variance, state.follows_level, state.follows_variance = 0.5, 4, True, True
+    assert compiled(habits.apply_habits)(state, 1.5, 0.0) == (0.5, 2.0)
+    log_t = stats.t(6).logpdf
+    assert state.level_saving == pytest.approx(log_t(1.0) - log_t(1.5))
+    assert state.variance_saving == pytest.approx(stats.t.logpdf(1.0, 6, scale=2) - log_t(1.0))
+    assert state.level == pytest.approx(0.55)
+    assert state.variance == pytest.approx(4 + 0.4 * (1.75 / 6.25 - 1) - 0.06)
+
+
+@pytest.mark.parametrize(
+    ("level", "spread", "expected"),
+    [(0, 0, (False, False)), (1, 0, (True, False)), (0, 1, (False, True))],
+)
+def test_a_habit_switches_on_only_where_it_pays(level, spread, expected):
+    state = fresh()[0].residuals.habits
+    wave = np.sin(np.arange(3000) / 40)
+    noise = np.random.default_rng(0).standard_t(6, 3000)
+    for error in level * wave + np.exp(spread * wave) * noise:
+        compiled(habits.apply_habits)(state, error, 0.0)
+        compiled(habits.reconsider_habits)(state)
+    assert (state.follows_level, state.follows_variance) == expected
+
+
+@pytest.mark.parametrize(("freedom", "holds"), [(1000, True), (3, False)])
+def test_the_bar_for_a_jump_follows_the_tails(freedom, holds):
+    state = fresh()[0].residuals.jumps
+    for residual in np.random.default_rng(0).standard_t(freedom, 5000) * 1.15:
+        compiled(jumps.learn_tail)(state, np.arcsinh(residual))
+    seen = []
+    for residual in (4.0, 8.0, 3.0, 1.0, 3.0):
+        compiled(jumps.update_hold)(state, residual)
+        seen.append(state.holding)
+    assert seen == [False, holds, holds, False, False]
+
+
+def test_the_floor_follows_the_share_of_ties_and_the_size_of_moves():
+    state = fresh()[0].ties
+    x = np.array([5.0, 5, 3, 3, 11, 12, 16, 15, 13, 17, 18])
+    for previous, value in zip(x[:-1], x[1:], strict=True):  # noqa: RUF007
+        compiled(ties.update_ties)(state, previous, value)
+    moves = np.abs(np.diff(x))
+    assert state.floor == pytest.approx((0.2 * stats.gmean(moves[moves > 0])) ** 2)
+
+    noise = []
+    for state.pairs in range(5000):
+        noise.append(compiled(ties.tie_breaker)(state) / np.sqrt(state.floor))
+    assert stats.kstest(noise, stats.uniform(-(3**0.5), 12**0.5).cdf).pvalue > 0.01
+    assert abs(np.corrcoef(noise[1:], noise[:-1])[0, 1]) < 0.05

@@ -1,0 +1,107 @@
+"""Real Redis and Henka processes on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import httpx2
+import redis
+from websockets.sync.client import connect
+
+HENKA = [sys.executable, "-m", "henka"]
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def henka(*arguments, **options):
+    command = [*HENKA, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+class Process:
+    def __init__(self, command, log, environment=None):
+        self.command, self.log, self.environment = command, log, environment
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command, stdout=log, stderr=log, env=self.environment, cwd=self.log.parent
+            )
+        wait_until(lambda: self.process.poll() is not None or self.answers(), 120)
+        assert self.process.poll() is None, self.log.read_text()
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.wait(30)
+
+
+class RedisServer(Process):
+    def __init__(self, folder):
+        port = free_port()
+        self.url = f"redis://127.0.0.1:{port}"
+        self.client = redis.Redis.from_url(self.url)
+        options = ["--port", str(port), "--bind", "127.0.0.1", "--appendonly", "yes", "--save", ""]
+        super().__init__(["redis-server", *options], folder / "redis.log")
+
+    def answers(self):
+        with suppress(redis.RedisError):
+            return self.client.ping()
+
+
+class Server(Process):
+    def __init__(self, folder, *options, program=HENKA, **variables):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        # A connection for each request spreads them over the workers.
+        self.http = httpx2.Client(base_url=self.url, headers={"Connection": "close"}, timeout=120)
+        command = [*program, "serve", "--port", str(self.port), *options]
+        environment = os.environ | {"TMPDIR": str(folder)} | variables
+        super().__init__(command, folder / f"henka-{self.port}.log", environment)
+
+    def answers(self):
+        with suppress(httpx2.TransportError):
+            return self.http.get("/readyz").status_code == 200
+
+    def post(self, name, **body):
+        return self.http.post(f"/v1/streams/{name}/observations", json=body)
+
+    def get(self, path, **parameters):
+        response = self.http.get(path, params=parameters)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def socket(self, query="", **options):
+        return connect(f"ws://127.0.0.1:{self.port}/v1/alarms/ws?{query}", **options)
+
+
+def receive(socket, *types):
+    """The next message of one of these types, passing over heartbeats only."""
+    deadline = time.monotonic() + 30
+    while True:
+        message = json.loads(socket.recv(deadline - time.monotonic()))
+        if message["type"] in types:
+            return message
+        assert message["type"] == "heartbeat", message

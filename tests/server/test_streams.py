@@ -1,0 +1,111 @@
+import math
+
+import pytest
+
+from tests.series import steps
+
+
+def put(server, name, **body):
+    return server.http.put(f"/v1/streams/{name}", json=body)
+
+
+def test_put_creates_merges_and_restores_defaults(server, name):
+    text = 'a "b"\n{c} <d> 日本'
+    put(server, name, settings={"max_order": 3}, labels={"team": "web", text: text})
+    stream = put(server, name, settings={"false_alarm_every": 1e6}, labels={"team": None}).json()
+    assert stream["settings"] == {"false_alarm_every": 10**6, "max_order": 3, "frontier_size": 16}
+    assert (stream["labels"], stream["count"]) == ({text: text}, 0)
+    assert stream["threshold_bits"] == math.log2(10**6)
+    assert server.get(f"/v1/streams/{name}/observations")["values"] == []
+    assert put(server, name, settings={"max_order": None}).json()["settings"]["max_order"] == 8
+    assert server.post(name, values=steps(0, 9).tolist()).json()["alarms"][0]["labels"] == {
+        text: text
+    }
+
+
+def test_a_threshold_applies_from_the_next_observation(server, name):
+    values, delays = steps(0, 9, length=600).tolist(), []
+    for stream, every in ((f"{name}.a", None), (f"{name}.b", 10**15)):
+        server.post(stream, values=values[:600])
+        put(server, stream, settings={"false_alarm_every": every})
+        delays.append(
+            server.post(stream, values=values[600:]).json()["alarms"][0]["detected_index"]
+        )
+    assert delays[0] == 604 < delays[1]
+
+
+@pytest.mark.parametrize(
+    ("body", "field"),
+    [
+        ({"settings": {"max_order": 99}}, "settings.max_order"),
+        ({"settings": {"false_alarm_every": 0}}, "settings.false_alarm_every"),
+        ({"settings": {"frontier_size": "16"}}, "settings.frontier_size"),
+        ({"settings": {"sensitivity": 1}}, "settings.sensitivity"),
+        ({"labels": {"a": 1}}, "labels.a"),
+        ({"labels": dict.fromkeys(map(str, range(65)), "")}, "labels"),
+    ],
+)
+def test_a_bad_change_is_named_and_not_applied(server, name, body, field):
+    response = put(server, name, **{"labels": {"ok": "1"}, **body})
+    assert (response.status_code, response.json()["errors"][0]["field"]) == (422, field)
+    assert server.http.get(f"/v1/streams/{name}").status_code == 404
+
+
+def test_delete_keeps_the_alarms_and_a_new_stream_reuses_no_id(server, name):
+    ids = []
+    for _ in range(2):
+        reply = server.post(name, values=steps(0, 9).tolist(), start_index=0).json()
+        assert reply["accepted"] == 600
+        ids.append(reply["alarms"][0]["id"])
+        assert server.http.delete(f"/v1/streams/{name}").status_code == 204
+    assert ids[0] != ids[1]
+    assert [alarm["id"] for alarm in server.get("/v1/alarms", stream=name)["alarms"]] == ids[::-1]
+    assert server.http.delete(f"/v1/streams/{name}").status_code == 404
+    for path in ("", "/model", "/observations"):
+        assert name in server.http.get(f"/v1/streams/{name}{path}").json()["detail"]
+
+
+def test_the_list_is_paged_and_filtered(server, name):
+    names = [f"{name}.{i}.{'cpu' if i % 2 else 'disk'}" for i in range(7)]
+    for i, each in enumerate(names):
+        put(server, each, labels={"rack": str(i % 3)})
+    server.post(names[4], values=[1] * 20)
+
+    def listed(**filters):
+        found, after = [], ""
+        while after is not None:
+            page = server.get(
+                "/v1/streams", **{"stream": f"{name}*", "limit": 2, "after": after, **filters}
+            )
+            found, after = found + [stream["name"] for stream in page["streams"]], page["next"]
+        return found
+
+    assert listed() == names
+    assert listed(stream=f"{name}.*.cpu") == names[1::2]
+    assert listed(stream=f"{name}.1") == []
+    assert listed(label="rack=0") == names[::3]
+    assert listed(status="live") == [names[4]]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:1", "Origin": "http://localhost:1"}, 200),
+        ({"Host": "[::1]:1"}, 200),
+        ({"Host": "rebound.example"}, 403),
+        ({"Origin": "https://elsewhere.example"}, 403),
+        ({"Origin": "null"}, 403),
+    ],
+)
+def test_other_sites_pages_are_kept_out(server, headers, status):
+    assert server.http.get("/v1/streams", headers=headers).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status"),
+    [("GET", "/nope", 404), ("PATCH", "/v1/streams/a", 405), ("GET", "/v1/alarms?limit=0", 422)],
+)
+def test_every_error_is_a_problem(server, method, path, status):
+    response = server.http.request(method, path)
+    assert response.headers["content-type"] == "application/problem+json"
+    assert response.json()["status"] == status

@@ -1,0 +1,22 @@
+import asyncio
+import json
+
+from henka.delivery.feed import Feed
+from henka.delivery.hub import RING, Hub
+from henka.store.protocol import ABSENT
+from henka.streams.names import Glob
+from tests.store.commits import checkpoint
+
+
+async def test_a_subscriber_that_falls_out_of_the_ring_misses_nothing(store):
+    hub, total = Hub(store, 60), 2 * RING + 500
+    messages = hub.subscribe(Glob("*"), await Feed(store).locate("now"))
+    await anext(messages)
+    await hub.follow()
+    events = [(str(i), json.dumps({"revision": 0, "id": i}).encode()) for i in range(total)]
+    await store.commit(checkpoint("s", ABSENT, b"a", events=events))
+    for _ in range(5):
+        await hub.follow()
+    async with asyncio.timeout(30):
+        received = [json.loads(await anext(messages))["alarm"]["id"] for _ in range(total)]
+    assert received == list(range(total))

@@ -1,0 +1,162 @@
+"""The ingest path on each real store, with several workers."""
+
+import asyncio
+import json
+import struct
+import zlib
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from henka import Detector
+from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, StoreError
+from henka.streams.cache import StreamCache
+from henka.streams.catalogue import Catalogue
+from henka.streams.errors import ConflictError
+from henka.streams.head import Progress, read_head
+from henka.streams.ingest import Ingest
+from henka.streams.observations import make_rows
+from henka.streams.overlap import longest_prefix
+from tests.series import findings, steps
+from tests.store.commits import feed_bodies
+
+RETAIN = 2048
+VALUES = steps(0, 6, 0, 5, length=700, seed=1)
+
+
+@pytest.fixture
+async def workers(open_store, location):
+    return [Ingest(await open_store(location), RETAIN) for _ in range(3)]
+
+
+async def published(store):
+    return [json.loads(body) for body in await feed_bodies(store)]
+
+
+async def test_any_routing_and_any_retries_give_the_serial_result(workers, store):
+    random, rows = np.random.default_rng(0), make_rows(VALUES, np.arange(len(VALUES)) // 3)
+    serial = Detector()
+    events, count = serial.apply(rows), 0
+    while count < len(rows):
+        start = max(count - int(random.choice([0, 0, 0, 1, 40, 500])), 0)
+        batch = rows[start : start + random.choice([1, 1, 7, 60, 400])]
+        receipt = await random.choice(workers).observe("s", batch, random.choice([start, None]))
+        stop = start + len(batch)
+        assert (receipt.accepted, receipt.duplicates) == (
+            max(stop - count, 0),
+            min(stop, count) - start,
+        )
+        assert findings(receipt.alarms) == findings(
+            e for e in events if start <= e.revised_index < stop
+        )
+        count = receipt.stream.count
+    assert findings(await published(store)) == findings(events)
+    assert await Ingest(store, RETAIN).model("s") == serial.model()
+    assert receipt.stream.alarm_count == 3
+
+
+async def test_racing_workers_lose_nothing_and_starve_nobody(workers, store):
+    async def post_singly(worker, tag):
+        for i in range(100):
+            await worker.observe("s", make_rows([tag + i / 1000]))
+
+    await asyncio.gather(
+        post_singly(workers[0], 1),
+        post_singly(workers[1], 2),
+        workers[2].observe("s", make_rows(steps(-9, length=1500))),
+    )
+    values = (await Catalogue(store).history("s", 0, 10_000)).values
+    assert len(values) == 1700
+    for tag in (1, 2):
+        assert [v for v in values if int(v) == tag] == [tag + i / 1000 for i in range(100)]
+    assert findings(await published(store)) == findings(Detector().update(values))
+
+
+async def test_a_stale_cache_decides_nothing(workers):
+    first, second, _ = workers
+    await first.observe("s", make_rows([1, 2, 3], [10, 20, 30]))
+    await second.delete("s")
+    await second.observe("s", make_rows([7, 8, 9]))
+    assert (await first.observe("s", make_rows([9, 4]), 2)).stream.count == 4
+
+
+async def test_retention_is_bounded_but_the_last_request_can_always_be_retried(workers, store):
+    worker, rows = workers[0], make_rows(steps(0, length=9000))
+    await worker.observe("s", rows[:5000], 0)
+    assert (await worker.observe("s", rows[:5000], 0)).duplicates == 5000
+    for start in range(5000, 9000, 100):
+        await worker.observe("s", rows[start : start + 100], start)
+    history = await Catalogue(store).history("s", 0, 100_000)
+    assert RETAIN <= len(history.values) <= RETAIN + 600
+    assert history.values == rows["value"][history.start_index :].tolist()
+    with pytest.raises(ConflictError, match="too old to compare"):
+        await worker.observe("s", rows[:10], 0)
+
+
+@pytest.mark.parametrize("at", [703, 706, 900])
+async def test_a_new_structure_is_learnt_in_silence_and_repeats_no_alarm(workers, store, at):
+    await workers[0].observe("s", make_rows(VALUES[:at]))
+    before = await published(store)
+    view = await workers[1].configure("s", {"max_order": 2, "false_alarm_every": 10**9}, {})
+    assert (view.count, await published(store)) == (at, before)
+    await workers[0].observe("s", make_rows(VALUES[at:]))
+    onsets = [alarm["onset_index"] for alarm in await published(store) if not alarm["revision"]]
+    assert onsets == [700, 1400, 2100]
+    assert len((await workers[2].model("s")).order_weights) == 3
+
+
+async def replace_snapshot(store, change):
+    stored = await store.load("s", ABSENT, 1)
+    head, block = stored.head, Block(read_head(stored.head)[1].count, b"", b"")
+    checkpoint = Checkpoint(head.config, change(stored.snapshot), block, 0)
+    assert await store.commit(Commit("s", head.token, b"tampered", head.status, checkpoint))
+
+
+def of_format(version):
+    def change(snapshot):
+        body = snapshot[:4] + struct.pack("<I", version) + snapshot[8:-4]
+        return body + struct.pack("<I", zlib.crc32(body))
+
+    return change
+
+
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda data: data[:-1], of_format(0)])
+async def test_an_unreadable_snapshot_is_rebuilt_from_the_observations(workers, store, damage):
+    await workers[0].observe("s", make_rows(VALUES[:1000]))
+    await replace_snapshot(store, damage)
+    await workers[1].observe("s", make_rows(VALUES[1000:]))
+    assert findings(await published(store)) == findings(Detector().update(VALUES))
+
+
+async def test_a_snapshot_from_a_later_release_is_left_alone(workers, store):
+    await workers[0].observe("s", make_rows(VALUES[:10]))
+    await replace_snapshot(store, of_format(99))
+    with pytest.raises(StoreError, match="needs a later Henka"):
+        await workers[1].observe("s", make_rows([1.0]))
+    assert (await store.head("s")).token == b"tampered"
+
+
+async def test_the_cache_keeps_within_its_bytes(workers, store):
+    await workers[0].observe("s", make_rows([1.0]))
+    cache = StreamCache(store, limit_bytes=70_000)
+    stream = await cache.fresh("s")
+    for name in "abcde":
+        cache.put(replace(stream, name=name))
+    assert [name for name in "sabcde" if cache.get(name)] == ["c", "d", "e"]
+
+
+async def test_a_stream_is_silent_after_many_of_its_usual_intervals(workers, store):
+    await workers[0].observe("s", make_rows(VALUES[:50], 300 * np.arange(50)))
+    progress = read_head(await store.head("s"))[1]
+    statuses = [progress.status(progress.arrived + wait) for wait in (0, 2900, 3100)]
+    assert statuses == ["live", "live", "silent"]
+    assert Progress(arrived=0).status(1e9) == "warming"
+
+
+@given(st.text("ab", min_size=1, max_size=8), st.text("ab", max_size=20))
+def test_the_longest_prefix_equals_a_search(pattern, text):
+    length = max(n for n in range(len(pattern) + 1) if pattern[:n] in text)
+    assert longest_prefix(pattern, text) == (text.rfind(pattern[:length]), length)

@@ -1,0 +1,154 @@
+"""What every store must do."""
+
+import asyncio
+
+from henka.store.protocol import ABSENT, Block, Event, Head, Stored
+from tests.store.commits import append, checkpoint, feed_bodies
+
+FAR = 10**16
+
+
+async def test_an_unknown_stream_is_absent(store):
+    assert await store.head("s") is None
+    assert await store.load("s", ABSENT, 10) is None
+    assert await store.retained("s", 0, 10) is None
+    assert not await store.delete("s")
+    assert not await store.commit(append("s", b"a", b"b"))
+
+
+async def test_a_commit_with_the_wrong_token_applies_nothing(store):
+    assert await store.commit(checkpoint("s", ABSENT, b"a"))
+    before = await store.load("s", ABSENT, 10)
+    for expected in (ABSENT, b"x"):
+        assert not await store.commit(checkpoint("s", expected, b"b", 2, events=[("1", b"{}")]))
+        assert not await store.commit(append("s", expected, b"b"))
+    assert await store.load("s", ABSENT, 10) == before
+    assert await feed_bodies(store) == []
+
+
+async def test_a_load_gives_what_the_holder_of_a_token_lacks(store):
+    binary = bytes(range(256))
+    for commit in (
+        checkpoint("s", ABSENT, b"a"),
+        append("s", b"a", binary),
+        append("s", binary, b"c"),
+    ):
+        assert await store.commit(commit)
+    head, journal = Head("s", b"c", b"config-a", b"status-c"), [b"rows-" + binary, b"rows-c"]
+    whole = Stored(head, b"snapshot-a", [Block(1, b"rows-a", b"events-a")], journal)
+    assert await store.load("s", ABSENT, 10) == await store.load("s", b"other", 10) == whole
+    for known, skipped in ((b"a", 0), (binary, 1), (b"c", 2)):
+        assert await store.load("s", known, 10) == Stored(head, None, [], journal[skipped:])
+
+    assert await store.commit(checkpoint("s", b"c", b"d", 4))
+    after = await store.load("s", b"c", 10)
+    assert (after.snapshot, after.journal, after.head.config) == (b"snapshot-d", [], b"config-d")
+
+
+async def test_blocks_cover_the_range_asked_for_and_old_ones_go(store):
+    token = ABSENT
+    for end in range(10, 101, 10):
+        assert await store.commit(checkpoint("s", token, token := b"%d" % end, end, end - 70))
+
+    def ends(stored):
+        return [block.end for block in stored.blocks]
+
+    assert ends(await store.retained("s", 0, 1000)) == list(range(40, 101, 10))
+    assert ends(await store.retained("s", 59, 10)) == [60, 70]
+    assert ends(await store.retained("s", 0, 10)) == [40, 50]
+    assert ends(await store.retained("s", 100, 10)) == []
+    assert ends(await store.load("s", ABSENT, 21)) == [80, 90, 100]
+
+
+async def test_of_racing_commits_exactly_one_wins(store, open_store, location):
+    stores = [store, await open_store(location)] * 10
+    commits = [checkpoint("s", ABSENT, b"%d" % i, events=[(str(i), b"%d" % i)]) for i in range(20)]
+    won = await asyncio.gather(*(s.commit(c) for s, c in zip(stores, commits, strict=True)))
+    assert sum(won) == 1
+    assert await feed_bodies(store) == [(await store.head("s")).token] == [b"%d" % won.index(True)]
+
+
+async def test_a_lease_keeps_others_out_until_its_commit_or_its_end(store):
+    await store.commit(checkpoint("s", ABSENT, b"a"))
+    assert await store.lease("s", b"b", 60)
+    assert await store.lease("s", b"b", 60)
+    assert not await store.lease("s", b"x", 60)
+    assert not await store.commit(append("s", b"a", b"x"))
+    assert await store.commit(append("s", b"a", b"b"))
+    assert await store.lease("s", b"dead", 0.05)
+    async with asyncio.timeout(10):
+        while not await store.commit(append("s", b"b", b"c")):
+            pass
+
+
+async def test_streams_are_listed_by_name_and_prefix(store):
+    names = ["A", "a", "a-1", "a.b", "a:2", "a_z", "ab", "b", *(f"n{i:03}" for i in range(150))]
+    await asyncio.gather(*(store.commit(checkpoint(name, ABSENT, b"t")) for name in names))
+
+    async def listed(*arguments):
+        return [head.name for head in await store.heads(*arguments)]
+
+    assert await store.count_streams() == len(names)
+    assert await listed("", "", 1000) == names
+    assert await listed("a", "", 1000) == names[1:7]
+    assert await listed("a", "a", 2) == names[2:4]
+    assert await listed("", "n099", 3) == ["n100", "n101", "n102"]
+    assert await listed("a", "z", 5) == []
+
+
+async def test_delete_removes_all_but_the_alarms(store):
+    await store.commit(checkpoint("s", ABSENT, b"a", 9, events=[("1", b"kept")]))
+    await store.commit(append("s", b"a", b"b"))
+    assert await store.delete("s")
+    assert await store.heads("", "", 10) == []
+    assert not await store.commit(append("s", b"b", b"c"))
+    assert await store.commit(checkpoint("s", ABSENT, b"d", 2))
+    again = await store.retained("s", 0, 100)
+    assert ([block.end for block in again.blocks], again.journal) == ([2], [])
+    assert await store.alarm("1") == Event("s", "1", b"kept")
+
+
+async def test_the_feed_has_every_event_in_order_and_the_list_each_alarm_once(store):
+    await store.commit(checkpoint("s", ABSENT, b"a", events=[("1", b"one"), ("2", b"two")]))
+    await store.commit(checkpoint("s.t", ABSENT, b"a", events=[("3", b"three")]))
+    await store.commit(checkpoint("s", b"a", b"b", 2, events=[("1", b"one again")]))
+    page = await store.read_feed(0, 10)
+    positions = [entry.position for entry in page.entries]
+    assert await feed_bodies(store) == [b"one", b"two", b"three", b"one again"]
+    assert positions == sorted(set(positions))
+    assert (page.trimmed, page.newest) == (0, positions[-1])
+    assert (await store.read_feed(positions[0], 2)).entries == page.entries[1:3]
+
+    async def listed(*arguments):
+        return [entry.event.body for entry in await store.alarms(*arguments)]
+
+    assert await listed(None, FAR, 10) == [b"three", b"two", b"one again"]
+    assert await listed("s", FAR, 10) == [b"two", b"one again"]
+    assert await listed(None, positions[2], 1) == [b"two"]
+    assert await store.alarm("nope") is None
+
+    await store.trim_feed(positions[2])
+    assert await feed_bodies(store) == [b"three", b"one again"]
+    assert (await store.read_feed(0, 0)).trimmed == positions[1]
+    assert await listed(None, FAR, 10) == [b"three"]
+    assert await store.alarm("2") is None
+
+
+async def test_thousands_of_events_in_one_commit_all_arrive_and_all_expire(store):
+    events = [(str(i), b"%d" % i) for i in range(5000)]
+    assert await store.commit(checkpoint("s", ABSENT, b"a", events=events))
+    assert await feed_bodies(store) == [body for _, body in events]
+    await store.trim_feed(FAR // 2)
+    assert await feed_bodies(store) == await store.alarms(None, FAR, 10) == []
+
+
+async def test_a_waiter_wakes_for_another_process_and_otherwise_times_out(
+    store, open_store, location
+):
+    await store.wait_for_feed(0, 0.01)
+    waiter = asyncio.create_task(store.wait_for_feed(0, 8))
+    other = await open_store(location)
+    assert not waiter.done()
+    await other.commit(checkpoint("s", ABSENT, b"a", events=[("1", b"{}")]))
+    await asyncio.wait_for(waiter, 4)
+    assert (await other.read_feed(0, 1)).epoch == (await store.read_feed(0, 1)).epoch

@@ -1,0 +1,59 @@
+"""Henka as it is installed and deployed."""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+
+from tests.processes import Server
+from tests.series import steps
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_wheel_works_outside_the_checkout_and_compiles_once(tmp_path, redis):
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", tmp_path / "site", ROOT], check=True)
+    installed = {"PYTHONPATH": str(tmp_path / "site")}
+    program, values = tmp_path / "site" / "bin" / "henka", steps(0, 9).tolist()
+    first, second = (
+        subprocess.run(
+            [program, "detect", "-"],
+            input="\n".join(map(str, values)),
+            env=os.environ | installed,
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+        for _ in range(2)
+    )
+    assert "level rose" in first.stdout == second.stdout
+    assert ("compiling" in first.stderr, second.stderr) == (True, "")
+    with Server(tmp_path, "--store", redis.url, program=[program], **installed) as server:
+        assert server.post("s", values=values).json()["alarms"]
+
+
+@pytest.mark.parametrize("file", ["requirements.txt", "requirements-dev.txt"])
+def test_the_pins_lie_within_the_ranges(file):
+    pins = re.findall(r"^([\w-]+)==(\S+)", (ROOT / file).read_text(), re.MULTILINE)
+    for text in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]:
+        wanted = Requirement(text)
+        versions = [version for name, version in pins if name == wanted.name]
+        assert versions, wanted.name
+        assert all(version in wanted.specifier for version in versions), wanted.name
+
+
+def test_compose_is_valid_keeps_its_data_and_publishes_on_loopback_only():
+    subprocess.run(["docker-compose", "config", "--quiet"], cwd=ROOT, check=True)
+    subprocess.run(["promtool", "check", "config", ROOT / "docker" / "prometheus.yml"], check=True)
+    services = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert ports == ["127.0.0.1:8000:8000", "127.0.0.1:9090:9090"]
+    assert "--appendonly yes" in services["redis"]["command"]
+    assert services["redis"]["volumes"] == ["redis:/data"]
