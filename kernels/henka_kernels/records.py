@@ -4,7 +4,7 @@ A `Record` subclass only declares fields. Its instances are NumPy records, which
 fixed offsets (over twice as fast as tuples of arrays) and which copy and save as plain bytes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
@@ -25,17 +25,34 @@ class Record:
 R = TypeVar("R", bound=Record)
 
 
+class _Instance(np.void):
+    """Fields as attributes. `np.record` does this too, several times as slowly."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in (self.dtype.fields or ()):
+            raise AttributeError(name)
+        return self[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+
 def zeroed(kind: type[R], **sizes: int) -> R:
     """A new record of zeros, with `sizes` giving the named array dimensions."""
     return cast(R, _allocate(_layout(cast(type, kind), tuple(sizes.items())))[0])
 
 
 def to_bytes(record: Record) -> bytes:
-    return cast(np.record, record).tobytes()
+    return cast(np.void, record).tobytes()
+
+
+def boxed(record: R) -> Sequence[R]:
+    """The array of one that holds a record. numba takes it in 5 µs sooner than the record."""
+    return cast(Sequence[R], cast(np.void, record).base)
 
 
 def size_bytes(record: Record) -> int:
-    return cast(np.record, record).nbytes
+    return cast(np.void, record).nbytes
 
 
 def from_bytes(kind: type[R], data: bytes, **sizes: int) -> R:
@@ -61,7 +78,7 @@ def _layout(kind: type, sizes: tuple[tuple[str, int], ...]) -> np.dtype[Any]:
         field = _field(hint, dict(sizes))
         start = end + -end % (CACHE_LINE if field.itemsize >= CACHE_LINE else 8)
         fields[name], end = (field, start), start + field.itemsize
-    return np.dtype((np.record, np.dtype(fields)))
+    return np.dtype((_Instance, np.dtype(fields)))
 
 
 def _field(hint: Any, sizes: Mapping[str, int]) -> np.dtype[Any]:

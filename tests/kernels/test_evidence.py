@@ -61,18 +61,19 @@ def test_the_vote(state, seed):
     state.models.weight[: SIZE.models, :SLOTS] = omega
     state.models.inherited[:SLOTS] = random.integers(SIZE.models, size=SLOTS)
     state.frontier.evidence[:SLOTS] = random.lognormal(2, 2, SLOTS)
+    state.frontier.held[:SLOTS] = random.integers(50, 200, SLOTS)
     ballot = fresh()[1].ballot
     elected = compiled(vote.elect_order)(state.frontier, SIZE, state.models, 2, ballot)
 
     votes = np.zeros(SIZE.orders)
     for s in range(SLOTS):
-        weight = 0.03 * state.frontier.evidence[s] * (state.frontier.held[s] >= 20) if s else 1
+        weight = 3 * state.frontier.evidence[s] * (state.frontier.held[s] >= 100) if s else 1
         for m in range(SIZE.models):
             plain = birth.plain_prior(SIZE, m)
             prior = plain + (m == state.models.inherited[s])
             votes[m // 2] += weight * omega[m, s] * plain / prior / (m // 2 + 1) ** 3
     np.testing.assert_allclose(ballot.votes[: SIZE.orders], votes)
-    assert elected == (votes.argmax() if votes.max() > 4 * votes[2] else 2)
+    assert elected == (votes.argmax() if votes.max() > 2 * votes[2] else 2)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

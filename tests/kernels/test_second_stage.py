@@ -75,7 +75,7 @@ def test_the_bar_for_a_jump_follows_the_tails(freedom, holds):
         compiled(jumps.learn_tail)(state, np.arcsinh(residual))
     seen = []
     for residual in (4.0, 8.0, 3.0, 1.0, 3.0):
-        compiled(jumps.update_hold)(state, residual)
+        compiled(jumps.update_hold)(state, residual, 50_000.0)
         seen.append(state.holding)
     assert seen == [False, holds, holds, False, False]
 

@@ -1,8 +1,9 @@
 """When evidence becomes an alarm, and how one change is kept to one alarm.
 
-An alarm needs F + G / 2 >= N, with G the watchers' evidence. While nothing changes,
-sum(F) + G / 2 - t is a supermartingale if the densities are right, which allows one false alarm
-in N observations. The thesis reads changes off the best path instead, with no such bound.
+An alarm needs F + 0.7 G >= N, with G the watchers' evidence. While nothing changes and the
+densities are right, sum(F) + 0.7 G gains at most 1.2 a step on average, so it takes N / 1.2
+observations to reach N. It overshoots, and one slot's F is less than the sum: the measured wait is
+over N. The thesis reads changes off the best path instead, with no such bound.
 """
 
 from henka_kernels.compiled import kernel
@@ -10,6 +11,7 @@ from henka_kernels.order.frontier import CONFIRMING_POINTS, EMPTY, Frontier
 from henka_kernels.order.shapes import PerSlot, Size
 from henka_kernels.records import Record
 
+WATCHERS_SHARE = 0.7
 LEAST_TO_ALARM = 8.0  # E: the watchers cannot say since when, so a slot must agree with them
 LEAST_TO_SUCCEED = 2.0
 

@@ -47,7 +47,7 @@ def open_slot(frontier: Frontier, slot: int, index: int, order: int) -> None:
     frontier.held[slot] = 0.0
     frontier.order_before[slot] = order
     frontier.evidence[slot] = 1.0
-    frontier.strict[slot] = 0.5  # the watchers take the other half of the false-alarm allowance
+    frontier.strict[slot] = 0.5  # the watchers take the rest of the false-alarm allowance
 
 
 @kernel

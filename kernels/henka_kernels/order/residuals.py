@@ -14,6 +14,7 @@ from henka_kernels.order.watchers import Watchers, reset_watchers, watch
 from henka_kernels.records import Record
 
 CALM = 30.0  # G up to this is no suspicion of a change
+LEAST_TO_RANK = 64
 PRIOR_POINTS = 20  # the incumbent's density counts as this many remembered residuals
 
 
@@ -27,7 +28,13 @@ class Residuals(Record):
 
 @kernel
 def study(
-    stage: Residuals, ties: Ties, error: float, variance: float, density: float, mature: bool
+    stage: Residuals,
+    ties: Ties,
+    error: float,
+    variance: float,
+    density: float,
+    mature: bool,
+    every: float,
 ) -> float:
     """Take the incumbent's error, predictive variance V and density P. Give Q, that of no change.
 
@@ -46,8 +53,9 @@ def study(
         size, below, mass = compare(stage.memory, y, math.asinh(residual))
         learnt = mass / (unit * math.sqrt(1.0 + residual * residual))
         no_change = max(density, (PRIOR_POINTS * density + learnt) / (PRIOR_POINTS + size))
-        watch(stage.watchers, normal_score(below, size))
-        update_hold(stage.jumps, residual)
+        if size >= LEAST_TO_RANK:
+            watch(stage.watchers, normal_score(below, size))
+        update_hold(stage.jumps, residual, every)
     calm = stage.watchers.evidence <= CALM
     if calm:
         reconsider_habits(stage.habits)

@@ -7,6 +7,8 @@ A loop with much arithmetic runs to the array's `len`, spare slots included: a c
 it of overlap checks. A short loop runs to `size.slots`, or LLVM would unroll it into scalar code.
 """
 
+from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, NamedTuple
 
 from henka_kernels.records import Floats, Integers
@@ -26,7 +28,8 @@ class Size(NamedTuple):
     slots: int
 
 
-def capacity(max_order: int, slots: int) -> dict[str, int]:
+@cache
+def capacity(max_order: int, slots: int) -> Mapping[str, int]:
     """The array dimensions for these settings.
 
     Each set of dimensions is compiled separately, so they are rounded up to share a few.

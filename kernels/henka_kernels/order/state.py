@@ -33,7 +33,7 @@ class State(Record):
     observed: int  # how many were not missing
     usual_gap: float  # the mean run of missing observations before one that is not
     order: int  # as reported
-    evidence: float  # F + G / 2 of the last observation's alarm, or else of its best candidate
+    evidence: float  # F + 0.7 G of the last observation's alarm, or else of its best candidate
     after_outlier: bool
 
 

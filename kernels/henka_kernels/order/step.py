@@ -4,7 +4,7 @@ import math
 from enum import IntEnum
 
 from henka_kernels.compiled import kernel
-from henka_kernels.order.alarms import challenger, strongest, successor
+from henka_kernels.order.alarms import WATCHERS_SHARE, challenger, strongest, successor
 from henka_kernels.order.bank import fill_lags, learn, predict, push_lag
 from henka_kernels.order.birth import (
     SEED_POINTS,
@@ -33,7 +33,7 @@ LONG_GAP = 3
 class Outcome(IntEnum):
     NOTHING = 0
     ALARM = 1
-    OVERFLOW = 2  # the state is spoilt; it takes values some hundred powers of ten apart
+    OVERFLOW = 2  # values a hundred powers of ten apart have spoilt the state
 
 
 @kernel
@@ -49,7 +49,7 @@ def step(state: State, size: Size, scratch: Scratch, value: float, threshold: fl
             fill_lags(state.bank, size, value)
             remember_latest(state.latest, state.index, value)
         else:
-            _absorb(state, size, scratch, value)
+            _absorb(state, size, scratch, value, threshold)
             outcome = _decide(state, size, scratch, threshold)
         state.observed += 1
         if state.observed <= WARM_UP + 1:
@@ -98,7 +98,7 @@ def _gather(state: State, size: Size, value: float) -> None:
 
 
 @kernel
-def _absorb(state: State, size: Size, scratch: Scratch, value: float) -> None:
+def _absorb(state: State, size: Size, scratch: Scratch, value: float, threshold: float) -> None:
     """Predict, open a slot, score, weigh the evidence, advance the recursions, and learn."""
     forecast, scores = scratch.forecast, scratch.scores
     incumbent, floor = state.frontier.incumbent, state.ties.floor
@@ -117,7 +117,7 @@ def _absorb(state: State, size: Size, scratch: Scratch, value: float) -> None:
     score(state.models, size, forecast, floor, scores)
 
     density = scores.density[incumbent]
-    no_change = study(state.residuals, state.ties, error, variance, density, mature)
+    no_change = study(state.residuals, state.ties, error, variance, density, mature, threshold)
     weigh(state.frontier, size, scores.density, no_change)
 
     share_by_order(state.fixed_share, size, newborn, scores, scratch.order_density)
@@ -178,7 +178,7 @@ def _decide(state: State, size: Size, scratch: Scratch, threshold: float) -> Out
     for s in range(size.slots):
         if not 0.0 < scratch.scores.density[s] < math.inf:
             return Outcome.OVERFLOW
-    watched = state.residuals.watchers.evidence / 2
+    watched = state.residuals.watchers.evidence * WATCHERS_SHARE
     winner = challenger(frontier, size, alarms, scratch.scores.density, threshold - watched)
     alarmed = winner != EMPTY
     if alarmed:

@@ -1,7 +1,7 @@
 """One channel's state behind a Python face, and the compiled loop that advances it."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,26 +17,30 @@ from henka_kernels.order.state import Scratch, State, new_state
 from henka_kernels.order.step import WARM_UP, Outcome, step
 from henka_kernels.records import Floats
 
-Loop = Callable[[State, int, int, Scratch, Floats, float], tuple[int, Outcome]]
-
 
 @cache
-def compiled_loop() -> Loop:
+def compiled_loop() -> Callable[..., tuple[int, int]]:
     # numba keys its cache by this file and the closure, and cannot see other files change.
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
     version = int.from_bytes(digest[:7])
 
     def advance(
-        state: State, max_order: int, slots: int, scratch: Scratch, values: Floats, threshold: float
-    ) -> tuple[int, Outcome]:
+        states: Sequence[State],
+        scratches: Sequence[Scratch],
+        max_order: int,
+        slots: int,
+        values: Floats,
+        threshold: float,
+    ) -> tuple[int, int]:
         _ = version
+        state, scratch = states[0], scratches[0]
         size = Size(max_order + 1, 2 * max_order + 2, slots)
         for i in range(len(values)):
             outcome = step(state, size, scratch, values[i], threshold)
             if outcome != Outcome.NOTHING:
-                return i + 1, outcome
-        return len(values), Outcome.NOTHING
+                return i + 1, outcome.value
+        return len(values), Outcome.NOTHING.value
 
     return entry_point(advance)
 
@@ -82,7 +86,9 @@ class Tracker:
         # One memory layout, so that there is one compiled version.
         values = np.array(values, np.float64, order="C")
         sizes = self.max_order, self._slots
-        taken, outcome = compiled_loop()(self._state, *sizes, scratch, values, float(threshold))
+        taken, outcome = compiled_loop()(
+            records.boxed(self._state), records.boxed(scratch), *sizes, values, float(threshold)
+        )
         if outcome == Outcome.OVERFLOW:
             self._state = new_state(*sizes, self._state.index)
         return taken, outcome == Outcome.ALARM

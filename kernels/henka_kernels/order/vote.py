@@ -2,7 +2,7 @@
 
     vote(k) = sum over slots of weight (omega_k + omega_k,trend) / (k + 1)^3
 
-The incumbent has weight 1, and a slot of at least 20 observations 0.03 times its evidence.
+The incumbent has weight 1, and a slot of at least 100 observations 3 times its evidence E.
 """
 
 from henka_kernels.compiled import kernel
@@ -12,9 +12,9 @@ from henka_kernels.order.frontier import Frontier
 from henka_kernels.order.shapes import PerOrder, PerSlot, Size
 from henka_kernels.records import Record
 
-VOTING_AGE = 20
-CHALLENGER_WEIGHT = 0.03
-MAJORITY = 4.0  # the reported order yields only to this many times its vote
+VOTING_AGE = 100
+CHALLENGER_WEIGHT = 3.0
+MAJORITY = 2.0  # the reported order yields only to this many times its vote
 
 
 class Ballot(Record):
