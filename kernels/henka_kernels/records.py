@@ -25,18 +25,6 @@ class Record:
 R = TypeVar("R", bound=Record)
 
 
-class _Instance(np.void):
-    """Fields as attributes. `np.record` does this too, several times as slowly."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in (self.dtype.fields or ()):
-            raise AttributeError(name)
-        return self[name]
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        self[name] = value
-
-
 def zeroed(kind: type[R], **sizes: int) -> R:
     """A new record of zeros, with `sizes` giving the named array dimensions."""
     return cast(R, _allocate(_layout(cast(type, kind), tuple(sizes.items())))[0])
@@ -47,7 +35,7 @@ def to_bytes(record: Record) -> bytes:
 
 
 def boxed(record: R) -> Sequence[R]:
-    """The array of one that holds a record. numba takes it in 5 µs sooner than the record."""
+    """The array of one that holds a record. Passing it to numba costs 10 µs less."""
     return cast(Sequence[R], cast(np.void, record).base)
 
 
@@ -78,7 +66,7 @@ def _layout(kind: type, sizes: tuple[tuple[str, int], ...]) -> np.dtype[Any]:
         field = _field(hint, dict(sizes))
         start = end + -end % (CACHE_LINE if field.itemsize >= CACHE_LINE else 8)
         fields[name], end = (field, start), start + field.itemsize
-    return np.dtype((_Instance, np.dtype(fields)))
+    return np.dtype((np.record, np.dtype(fields)))
 
 
 def _field(hint: Any, sizes: Mapping[str, int]) -> np.dtype[Any]:

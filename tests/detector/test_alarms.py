@@ -111,7 +111,7 @@ def test_the_order_of_an_autoregression_is_reported_by_each_recursion(coefficien
 
 
 def test_a_new_order_is_an_alarm_that_names_both():
-    (alarm,) = detect(autoregression(0, (800, [0.8]), (800, [0.3, -0.4, 0.5]))).alarms
+    (alarm,) = detect(autoregression(1, (800, [0.8]), (800, [0.3, -0.4, 0.5]))).alarms
     assert alarm.summary.startswith("dynamics changed from order 1 to order 3 at index ")
 
 

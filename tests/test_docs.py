@@ -1,0 +1,29 @@
+"""The examples in the docs run, and give what they show."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_readmes_request_gives_the_readmes_alarm(server):
+    (command,) = (block for block in blocks("README.md", "sh") if block.startswith("curl"))
+    command = command.replace("http://127.0.0.1:8000", server.url)
+    reply = json.loads(subprocess.check_output(command, shell=True))
+    shown = json.loads(blocks("README.md", "json")[0])
+    assert reply["accepted"] == shown["accepted"]
+    assert shown["alarms"][0].items() <= reply["alarms"][0].items()
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/library-and-cli.md"])
+def test_the_python_example_prints_an_alarm(page, capsys):
+    exec(blocks(page, "python")[0], {})
+    assert "level rose" in capsys.readouterr().out
