@@ -40,11 +40,25 @@ def read(tmp_path):
         ("timestamp,v\n1392336000,1.5\n1392422400,\n1392508800,3\n", DAYS),
         ("1392336000000,1.5\n1392422400000,\n1392508800000,3\n", DAYS),
         (",date,v\n0,2014-02-14,1.5\n1,2014-02-15,\n2,2014-02-16,3\n", DAYS),
+        ("v,date\n1.5,2014-02-14\n,2014-02-15\n3,2014-02-16\n", DAYS),
+        ("1.5e-0\nNA\n3", None),
         ("date,v\n2014-02-16,3\n2014-02-15,\n2014-02-14,1.5\n", DAYS),
     ],
 )
 def test_a_first_column_of_dates_years_or_row_numbers_is_the_axis(read, text, times):
     assert read(text) == ([1.5, None, 3], times)
+
+
+def test_a_number_with_an_exponent_is_no_date(read):
+    assert read("t,v\n0,1.5e-05\n1,2\n") == ([1.5e-5, 2], None)
+
+
+@pytest.mark.parametrize(
+    ("text", "note"), [("v\n1\n\n2\n", "as missing"), ("date,v\n45352,1\n45353,2\n", "by index")]
+)
+def test_a_reading_that_may_surprise_is_announced(read, caplog, text, note):
+    read(text)
+    assert note in caplog.text
 
 
 def test_a_lone_or_chosen_column_is_data_whatever_it_looks_like(read):
@@ -59,6 +73,7 @@ def test_a_lone_or_chosen_column_is_data_whatever_it_looks_like(read):
     [
         ("", "empty"),
         ("value\n", "no rows"),
+        ("date,v\n2014-02-14,\n", "no values"),
         ("value\n1\noops\n", "line 3, column 'value': 'oops' is not a number"),
         ("value\n1\ninf\n", "line 3, .* beyond"),
         ("value\n1,5\n", "line 2 has 2 cells"),

@@ -15,7 +15,7 @@ _AXIS_NAME = re.compile(
     r"|years?|date|datetime|time|timestamp|(date|time|timestamp|unix|epoch|row)[ _(].*",
     re.IGNORECASE,
 )
-_DATE_LIKE = re.compile(r"\d+[-/.]\w+[-/.]\d+.*|\d{4}-\d\d")
+_DATE_LIKE = re.compile(r"\d+([-/.])\w+\1\d+.*|\d{4}-\d\d")
 _UNIX_UNITS = {1e8: 1_000_000, 1e11: 1_000, 1e14: 1}  # from this size on: microseconds per unit
 
 
@@ -25,10 +25,14 @@ class Axis:
     micros: NDArray[np.int64] | None  # None for row numbers
 
 
+def holds_dates(column: Column) -> bool:
+    return _DATE_LIKE.fullmatch(column.cells[0]) is not None
+
+
 def as_axis(column: Column, untimed: bool) -> Axis | None:
     """The column as dates, Unix times, years or row numbers, or None if it is none of them."""
     named = _AXIS_NAME.fullmatch(column.name) is not None
-    if _DATE_LIKE.fullmatch(column.cells[0]):
+    if holds_dates(column):
         return Axis(column, None if untimed else _dates(column))
     try:
         numbers = np.array(column.parse(float))

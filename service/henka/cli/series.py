@@ -1,12 +1,13 @@
 """A file as one channel of observations."""
 
 import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from henka.cli.axis import Axis, as_axis
+from henka.cli.axis import Axis, as_axis, holds_dates
 from henka.cli.cells import parse_number
 from henka.cli.errors import CommandError
 from henka.cli.table import Column, read_table
@@ -25,18 +26,40 @@ class Series:
 
 
 def read_series(file: str, wanted: list[str], untimed: bool) -> Series:
-    columns, axis = read_table(file), None
-    # Row numbers, as pandas writes them, may stand before the times.
-    while len(columns) > 1 and columns[0].name not in wanted and (not axis or axis.micros is None):
-        found = as_axis(columns[0], untimed)
-        if found is None or (axis and found.micros is None and not untimed):
-            break
-        axis, columns = found, columns[1:]
+    axis, columns = _split_off_axis(read_table(file), wanted, untimed)
     column = _choose(columns, wanted)
     values = np.array(column.parse(parse_number))
+    if np.isnan(values).all():
+        raise CommandError(f"column {column.name!r} has no values")
+    if not axis and (blank := column.cells.count("")):
+        log.warning("Blank lines or cells are read as missing values: %d of them.", blank)
     rows = make_rows(values) if axis is None or axis.micros is None else _timed(values, axis)
     source = "standard input" if file == "-" else Path(file).name
     return Series(source, column.name, axis.column.name if axis else None, rows)
+
+
+def _split_off_axis(
+    columns: list[Column], wanted: list[str], untimed: bool
+) -> tuple[Axis | None, list[Column]]:
+    """The first column may be any axis. Dates may also stand later, as after pandas's index."""
+    axis = None
+    if (
+        len(columns) > 1
+        and columns[0].name not in wanted
+        and (axis := as_axis(columns[0], untimed))
+    ):
+        columns = columns[1:]
+    dates = next((column for column in columns if holds_dates(column)), None)
+    if dates and len(columns) > 1 and (axis is None or axis.micros is None):
+        return as_axis(dates, untimed), [column for column in columns if column is not dates]
+    if (
+        axis
+        and axis.micros is None
+        and not untimed
+        and re.search("date|time", axis.column.name, re.I)
+    ):
+        log.warning("Column %r has no dates or Unix times, so rows go by index.", axis.column.name)
+    return axis, columns
 
 
 def _choose(columns: list[Column], wanted: list[str]) -> Column:
