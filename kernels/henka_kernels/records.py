@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Integers = NDArray[np.int64]
 
 CACHE_LINE = 64
 _SCALARS: dict[object, str] = {float: "<f8", int: "<i8", bool: "?"}
+_ELEMENTS: dict[object, str] = {Floats: "<f8", Singles: "<f4", Integers: "<i8"}
 
 
 class Record:
@@ -72,8 +74,7 @@ def _layout(kind: type, sizes: tuple[tuple[str, int], ...]) -> np.dtype[Any]:
 def _field(hint: Any, sizes: Mapping[str, int]) -> np.dtype[Any]:
     if get_origin(hint) is Annotated:
         array, *shape = get_args(hint)
-        (element,) = get_args(get_args(array)[-1])
-        return np.dtype((element, tuple(sizes.get(size, size) for size in shape)))
+        return np.dtype((_ELEMENTS[array], tuple(sizes.get(size, size) for size in shape)))
     if hint in _SCALARS:
         return np.dtype(_SCALARS[hint])
     return _layout(hint, tuple(sizes.items()))

@@ -67,6 +67,7 @@ def test_a_long_file_shows_progress_on_a_terminal_only(tmp_path):
         ("send f.csv --stream a/b", "--stream must be"),
         ("send f.csv --stream a --url localhost", "--url must"),
         ("send f.csv --stream a --url {closed}", "Is henka serve running?"),
+        ("watch --url http://127.0.0.1:99999", "--url must"),
         ("watch --url {closed}", "Is henka serve running?"),
         ("watch --url {server} --after junk", "after: is not a cursor"),
     ],
@@ -91,8 +92,8 @@ def test_timed_files_find_their_own_place_in_the_stream(tmp_path, server, name):
     def part(start, stop):
         return send(server, name, write(tmp_path / "f.csv", VALUES[start:stop], start))
 
-    assert part(0, 200) == (200, 0, 0)
-    assert part(200, 400) == (200, 0, 0)
+    assert part(0, 201) == (201, 0, 0)
+    assert part(201, 400) == (199, 0, 0)
     assert part(200, 400) == (0, 200, 0)
     assert part(351, 500) == (100, 49, 0)
     assert part(0, 600) == (100, 500, 0)

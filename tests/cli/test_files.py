@@ -63,6 +63,8 @@ def test_a_reading_that_may_surprise_is_announced(read, caplog, text, note):
 
 def test_a_lone_or_chosen_column_is_data_whatever_it_looks_like(read):
     assert read("year\n1871\n1872\n") == ([1871, 1872], None)
+    assert read("host,v\n10.0.0.1,5\n", "v") == ([5], None)
+    assert read("t,v\n1000,5\n1001,6\n") == ([5, 6], None)
     assert read("n,v\n1,5\n2,6\n", "n") == ([1, 2], None)
     assert read("date,a,b\n2014-02-14,1,2\n", "b") == ([2], DAYS[:1])
     assert read("date,v\n02/03/2014,1\n01/03/2014,2\n", untimed=True) == ([1, 2], None)

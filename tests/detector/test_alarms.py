@@ -90,6 +90,52 @@ def test_a_change_is_described_even_when_almost_nothing_is_present():
     assert 30_000 <= alarm.onset_index <= alarm.detected_index
 
 
+def edited(values, *edits):
+    values = np.array(values, float)
+    for span, value in edits:
+        values[span] = value
+    return values
+
+
+STEP = 100 + NOISE + 10 * AFTER
+COUNTER = np.cumsum(np.random.default_rng(0).poisson(10, 2000))
+
+
+@pytest.mark.parametrize(
+    ("values", "opening", "onset"),
+    [
+        (edited(STEP, (np.s_[950:953], 5000)), "level rose from 100 to 110", 1000),
+        (np.insert(STEP, 1000, [np.nan] * 5000), "level rose from 100 to 110", 6000),
+        (np.repeat([1, np.nan, 2], [500, 3000, 400]), "level rose from 1 to 2", 3500),
+        (edited(COUNTER - COUNTER[1000] * AFTER, (np.s_[997:1000], np.nan)), "level fell", 1000),
+        (np.minimum(COUNTER, COUNTER[999]), "trend turned down from 10", 1000),
+    ],
+    ids=["burst before", "long gap", "constant gap", "reset in a gap", "stalled counter"],
+)
+def test_the_account_survives_what_surrounds_the_change(values, opening, onset):
+    (alarm,) = detect(values).alarms
+    assert alarm.summary.startswith(opening)
+    assert alarm.onset_index == onset
+
+
+@pytest.mark.parametrize("length", [50, 500])
+@pytest.mark.parametrize("levels", [[3, 5, 3, 8, 2, 6, 3, 10], [3, 5, 50, 3], [1, 0, 1]])
+def test_every_step_of_a_gauge_without_noise_is_an_alarm(levels, length):
+    alarms = detect(np.repeat(levels, length)).alarms
+    assert [alarm.onset_index for alarm in alarms] == list(
+        range(length, len(levels) * length, length)
+    )
+    assert [alarm.after.level for alarm in alarms] == levels[1:]
+
+
+def test_a_step_that_comes_back_at_once_is_still_reported_as_a_step():
+    for seed in range(20):
+        values = steps(100, length=800, seed=seed)
+        values[500:505] += 10
+        alarm = next(alarm for alarm in detect(values).alarms if alarm.detected_index >= 500)
+        assert (alarm.kind, alarm.after.level) == ("level", pytest.approx(110, abs=3))
+
+
 def test_an_outage_is_two_alarms_that_each_describe_their_own_regime():
     values = steps(50, length=900)
     values[700:730] -= 40

@@ -29,6 +29,7 @@ def with_holes(values):
 
 STREAMS = {name: scenario(3)[0] for name, scenario in CHANGE.items() if name != "step_on_sine"} | {
     "many_steps": steps(0, 6, 0, 3, -8, 0, length=90),
+    "long_gap": np.insert(steps(0, 4), 300, [np.nan] * 2100),
     "holes": with_holes(steps(0, 4, length=1000)),
     "counts_from_silence": np.random.default_rng(1).poisson(np.repeat([0, 0.1, 2], 700)) * 1.0,
 }

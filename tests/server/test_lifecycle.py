@@ -80,6 +80,7 @@ def test_by_default_it_keeps_a_file_listens_on_loopback_and_stops_cleanly(tmp_pa
     [
         ("redis://:hunter2@127.0.0.1:{port}", "cannot use Redis"),
         ("redis://:hunter2@127.0.0.1:x", "malformed"),
+        ("redis://:hunter2@127.0.0.1:{port}?foo=1", "malformed"),
         ("postgres://:hunter2@127.0.0.1", "a file path, or a redis://"),
         ("{folder}", "cannot use the SQLite file"),
     ],

@@ -65,7 +65,7 @@ def test_a_retry_is_harmless_with_an_index_or_times(server, name, extra, appende
         ([2, 3], [20, 30], (0, 2)),
         ([None], [30], (0, 1)),
         ([9], [30], (1, 0)),
-        ([1, 9], [10, 50], (1, 1)),
+        ([3, 9], [30, 50], (2, 0)),
     ],
 )
 def test_a_leading_run_that_repeats_time_and_value_is_the_overlap(
@@ -74,6 +74,7 @@ def test_a_leading_run_that_repeats_time_and_value_is_the_overlap(
     server.post(name, values=[1, 2, 3, None], timestamps=[10, 20, 30, 30])
     reply = server.post(name, values=values, timestamps=timestamps).json()
     assert (reply["accepted"], reply["duplicates"]) == counts
+    assert server.post(name, values=values, timestamps=timestamps).json()["accepted"] == 0
 
 
 @pytest.mark.parametrize(
@@ -83,7 +84,8 @@ def test_a_leading_run_that_repeats_time_and_value_is_the_overlap(
         ({"values": [2, 9, 4], "timestamps": [20, 30, 40], "start_index": 1}, "values.1 differs"),
         ({"values": [3, 4], "timestamps": [31, 40], "start_index": 2}, "values.0 differs"),
         ({"values": [4], "timestamps": [29], "start_index": 3}, "timestamps.0 goes back"),
-        ({"values": [1, 9, 3, 4], "timestamps": [10, 20, 30, 40]}, "timestamps.1 goes back"),
+        ({"values": [1, 9, 3, 4], "timestamps": [10, 20, 30, 40]}, "goes back"),
+        ({"values": [1, 2, 9], "timestamps": [10, 20, 30]}, "differs from the retained"),
         ({"values": [4, 5], "timestamps": [50, 40]}, "timestamps.1 is earlier"),
         ({"value": 0, "timestamp": 5}, "goes back"),
     ],
@@ -131,6 +133,8 @@ BAD_BODIES = {
         422,
         "a day ahead",
     ),
+    '{"value": 1, "timestamp": "20260301"}': (422, "timestamp: must be Unix seconds, or"),
+    '{"value": 1, "timestamp": true}': (422, "timestamp: must be Unix seconds, or"),
     '{"value": 1, "start_index": -1}': (422, "start_index: "),
     "[1, 2]": (422, "body: must be a JSON object"),
     '{"value": 1': (400, "Invalid JSON"),

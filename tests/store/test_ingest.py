@@ -18,8 +18,8 @@ from henka.streams.catalogue import Catalogue
 from henka.streams.errors import ConflictError
 from henka.streams.head import Progress, read_head
 from henka.streams.ingest import Ingest
+from henka.streams.matching import repeat_of
 from henka.streams.observations import make_rows
-from henka.streams.overlap import longest_prefix
 from tests.series import findings, steps
 from tests.store.commits import feed_bodies
 
@@ -157,6 +157,15 @@ async def test_a_stream_is_silent_after_many_of_its_usual_intervals(workers, sto
 
 
 @given(st.text("ab", min_size=1, max_size=8), st.text("ab", max_size=20))
-def test_the_longest_prefix_equals_a_search(pattern, text):
-    length = max(n for n in range(len(pattern) + 1) if pattern[:n] in text)
-    assert longest_prefix(pattern, text) == (text.rfind(pattern[:length]), length)
+def test_the_search_for_a_repeat_equals_a_plain_one(pattern, text):
+    at_end = max(n for n in range(len(pattern) + 1) if text.endswith(pattern[:n]))
+    whole = (text.rfind(pattern), len(pattern))
+    assert repeat_of(pattern, text) == (whole if pattern in text else (len(text) - at_end, at_end))
+
+
+async def test_a_new_structure_leaves_an_unreported_change_to_be_raised(workers, store):
+    await workers[0].configure("s", {"false_alarm_every": 10**15}, {})
+    assert (await workers[0].observe("s", make_rows(VALUES[:707]))).alarms == []
+    await workers[0].configure("s", {"false_alarm_every": None, "max_order": 4}, {})
+    assert await published(store) == []
+    assert (await workers[0].observe("s", make_rows(VALUES[707:720]))).alarms[0].onset_index == 700

@@ -12,6 +12,7 @@ from henka_kernels.records import Floats, Integers
 Direction = Literal["up", "down"] | None
 
 BEFORE = 512  # observations before a change that describe the old regime
+BURST = 4  # this many outliers in a row raise no alarm, so they must not shape one
 NEARBY = 16  # a wandering level is read from this many on each side
 WANDERING = 0.8  # the sum of lag coefficients above which a level wanders
 
@@ -33,29 +34,28 @@ class Change:
     after: Side
 
 
-def describe(values: Floats, onset: int, onsets: range, max_order: int) -> Change:
-    """The change in `values` (n,), NaN where missing, proposed at `onset` and within `onsets`.
+def describe(values: Floats, t: Integers, onset: int, onsets: range, max_order: int) -> Change:
+    """The change in `values` (n,) at indices t (n,), proposed at `onset` and within `onsets`.
 
-    At least one value within `onsets` must be present.
+    Some allowed onset must have `LEAST_POINTS` values on each side.
     """
-    present = np.flatnonzero(~np.isnan(values))
-    present = present[max(np.searchsorted(present, onset) - BEFORE, 0) :]
-    proposed, first, stop = np.searchsorted(present, [onset, onsets.start, onsets.stop]).tolist()
-    stop = min(stop, len(present) - LEAST_POINTS + 1)
-    if max(first, LEAST_POINTS) >= stop:
-        return _bare_step(values, present, min(proposed, len(present) - 1))
+    proposed, first, stop = np.searchsorted(t, [onset, onsets.start, onsets.stop]).tolist()
+    stop = min(stop, len(t) - LEAST_POINTS + 1)
     proposed = min(max(proposed, first, LEAST_POINTS), stop - 1)
-    allowed = range(max(first, LEAST_POINTS, proposed // 2), stop)
+    # The baseline must rest mostly on what came before any onset that may be chosen.
+    reach = min(max(len(t) - proposed, 2 * NEARBY), proposed // 2, BEFORE // 2)
+    skipped = max(proposed - BEFORE, 0)
+    allowed = range(max(first, LEAST_POINTS, proposed - reach) - skipped, stop - skipped)
+    values, t, proposed = values[skipped:], t[skipped:], proposed - skipped
 
-    centre = float(values[present[proposed - 1]])
-    x, t = values[present] - centre, present.astype(float)
-    x = np.concatenate([_despike(x[:proposed]), _despike(x[proposed:])])
+    centre = float(values[proposed - 1])
+    x = np.concatenate([_despike(side - centre) for side in np.split(values, [proposed])])
     unit = float(np.abs(x).max()) or 1.0
     x /= unit
-    account = explain(x, t, proposed, allowed, max_order)
+    account = explain(x, t.astype(float), proposed, allowed, max_order)
     before, after = (
         Side(centre + unit * s.level, unit * s.spread, unit * s.slope, s.autocorrelation)
-        for s in _sides(x, t, account)
+        for s in _sides(x, t.astype(float), account)
     )
     rise = {
         "level": after.level - before.level,
@@ -63,18 +63,19 @@ def describe(values: Floats, onset: int, onsets: range, max_order: int) -> Chang
         "trend": after.slope - before.slope,
         "dynamics": 0.0,
     }[account.kind]
-    return Change(int(present[account.onset]), account.kind, _direction(rise), before, after)
+    return Change(int(t[account.onset]), account.kind, _direction(rise), before, after)
 
 
-def _bare_step(values: Floats, present: Integers, onset: int) -> Change:
-    """All that can be said when nearly every value of the window is missing."""
-    before, after = (
-        Side(float(side.mean()), float(side.std()), 0.0, 0.0)
-        for side in (values[present[: max(onset, 1)]], values[present[onset:]])
-    )
-    return Change(
-        int(present[onset]), "level", _direction(after.level - before.level), before, after
-    )
+def pulse_end(values: Floats, first: int, old_level: float, new_level: float) -> int:
+    """How many of the values (n,) since a step came before a return to the old level, or n.
+
+    At least `first` did. A return must save 10 nats, and halve the squares left by one mean.
+    """
+    x = values - old_level
+    squares = np.cumsum((x - (new_level - old_level)) ** 2) + (x @ x - np.cumsum(x * x))
+    end = first + int(np.argmin(squares[first - 1 :]))
+    unsplit = float(np.var(x)) * len(x)
+    return end if squares[end - 1] < unsplit * min(0.5, np.exp(-20 / len(x))) else len(x)
 
 
 def _direction(rise: float) -> Direction:
@@ -82,11 +83,16 @@ def _direction(rise: float) -> Direction:
 
 
 def _despike(x: Floats) -> Floats:
-    """Replace by the median of five what lies 4 times further from it than 90% of the rest."""
-    local = np.sort(sliding_window_view(np.pad(x, 2, "reflect"), 5))[:, 2]
+    """Replace by the median of nine what lies 4 times further from it than 90% of the rest.
+
+    Where 90% equal it, the rest are events to be counted, unless they are a single burst.
+    """
+    local = np.sort(sliding_window_view(np.pad(x, BURST, "reflect"), 2 * BURST + 1))[:, BURST]
     distance = np.abs(x - local)
     usual = np.sort(distance)[int(0.9 * len(x))]
-    return np.where(distance > 4 * usual, local, x) if usual else x
+    spikes = distance > 4 * usual
+    is_one_burst = spikes.any() and np.ptp(np.flatnonzero(spikes)) < BURST
+    return np.where(spikes, local, x) if usual or is_one_burst else x
 
 
 def _sides(x: Floats, t: Floats, account: Account) -> tuple[Side, Side]:
@@ -96,6 +102,8 @@ def _sides(x: Floats, t: Floats, account: Account) -> tuple[Side, Side]:
     """
     onset, baseline = account.onset, account.baseline
     wanders = baseline.coefficients.sum() > WANDERING
+    moves = np.diff(x[:onset])
+    drifts = wanders and abs(moves.mean()) > 4 * moves.std() / np.sqrt(len(moves))
     reach = len(x)
     if wanders:
         reach = NEARBY if account.kind == "level" else max(len(x) - onset, NEARBY)
@@ -107,7 +115,7 @@ def _sides(x: Floats, t: Floats, account: Account) -> tuple[Side, Side]:
             _side(x[old], time[old], old_slope),
             _side(x[new], time[new] - time[-1], _slope(x[new], time[new])),
         )
-    slope = _slope(x[old], time[old]) if baseline.has_trend else 0.0
+    slope = _slope(x[old], time[old]) if baseline.has_trend or drifts else 0.0
     return _side(x[old], time[old], slope), _side(x[new], time[new], slope)
 
 

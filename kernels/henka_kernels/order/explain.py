@@ -22,7 +22,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from henka_kernels.records import Floats
+from henka_kernels.records import Floats, Integers
 
 Kind = Literal["level", "variance", "trend", "dynamics"]
 
@@ -62,17 +62,21 @@ def explain(x: Floats, t: Floats, onset: int, onsets: range, max_order: int) -> 
     before += 1e-6 * np.abs(np.array(onsets) - onset)  # or rounding would break ties
 
     best, account = -np.inf, Account(onset, "level", baseline)
-    for kind, explained, parameters, surcharge in _accounts(x, onset, onsets, baseline):
+    for kind, explained, parameters, surcharge in _accounts(x, onsets, baseline):
         left = np.maximum(total - explained, RESOLUTION * (n + total))
-        # Lengths, not savings: those would subtract huge numbers after a huge change.
-        rescaled = (n + n * np.log(left / n)) / 2 + price
-        after = rescaled if kind == "variance" else np.minimum(left / 2, rescaled)
-        length = before + after + parameters * price + surcharge
-        if (likelihood := np.logaddexp.reduce(-length)) > best:
-            i = int(np.argmin(length))
-            named = _name(kind, explained[i], left[i], n[i])
+        cost = before + parameters * price + surcharge
+        floored = np.maximum(left, LEAST_VARIANCE * n)
+        if (likelihood := np.logaddexp.reduce(-cost - _nats(floored, n, kind))) > best:
+            i = int(np.argmin(cost + _nats(left, n, kind)))
+            named = _name(kind, explained[i], floored[i], n[i])
             best, account = likelihood, Account(onsets[i], named, baseline)
     return account
+
+
+def _nats(left: Floats, n: Integers, kind: Kind) -> Floats:
+    """The length of n residuals with R = `left`. A saving would subtract two huge numbers."""
+    rescaled: Floats = (n + n * np.log(left / n) + np.log(n)) / 2
+    return rescaled if kind == "variance" else np.minimum(left / 2, rescaled)
 
 
 def _name(kind: Kind, explained: float, left: float, n: int) -> Kind:
@@ -80,7 +84,6 @@ def _name(kind: Kind, explained: float, left: float, n: int) -> Kind:
 
     Counts spread out as they grow, so a wider spread yields to a shift of half its size.
     """
-    left = max(left, LEAST_VARIANCE * n)
     if kind == "level" and n < left < 4 * explained:
         return kind
     return kind if explained > left - n - n * np.log(left / n) else "variance"
@@ -107,7 +110,7 @@ def fit_baseline(x: Floats, t: Floats, onset: int, max_order: int) -> Baseline:
 
 
 def _accounts(
-    x: Floats, onset: int, onsets: range, baseline: Baseline
+    x: Floats, onsets: range, baseline: Baseline
 ) -> Iterator[tuple[Kind, Floats, int, float | Floats]]:
     """Each account's kind, Q - R at each onset, parameter count and further cost in nats."""
     r = baseline.residuals[onsets.start :]
@@ -119,12 +122,17 @@ def _accounts(
     step = np.cumsum(impulse)[: len(r)]
     yield "level", _explained_by_shape(r, step)[: len(onsets)], 1, 0.0
     # Steps are commoner than ramps, and far commoner than ramps that show within a few points.
-    yield "trend", _explained_by_shape(r, np.cumsum(step))[: len(onsets)], 1, 1 + 24 / n
+    yield "trend", _explained_by_shape(r, np.cumsum(step))[: len(onsets)], 1, 0.8 + 24 / n
 
-    lags = _lagged(x - x[:onset].mean(), DYNAMIC_LAGS)[onsets.start :]
-    gram = _from_each_onset(lags[:, :, None] * lags[:, None, :])[: len(onsets)]
+    # Lags are centred on their mean since each onset, or they could pose as a step.
+    lags = _lagged(x - x[-1], DYNAMIC_LAGS)[onsets.start :]
+    sums = _from_each_onset(lags)[: len(onsets), :, None]
+    means = sums / n[:, None, None]
+    squares = _from_each_onset(lags[:, :, None] * lags[:, None, :])[: len(onsets)]
+    gram = squares - means * sums.transpose(0, 2, 1)
     moment = _from_each_onset(lags * r[:, None])[: len(onsets), :, None]
-    ridge = 1e-9 * np.trace(gram, axis1=1, axis2=2)[:, None, None] + RESOLUTION
+    moment = moment - means * _from_each_onset(r)[: len(onsets), None, None]
+    ridge = 1e-9 * np.trace(squares, axis1=1, axis2=2)[:, None, None] + RESOLUTION
     parts = np.linalg.solve(np.linalg.cholesky(gram + ridge * np.eye(DYNAMIC_LAGS)), moment) ** 2
     for count, explained in enumerate(np.cumsum(parts[:, :, 0], axis=1).T, start=1):
         yield "dynamics", explained * (n >= 4 * count), count, float(count)

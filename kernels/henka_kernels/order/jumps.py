@@ -17,6 +17,7 @@ from henka_kernels.records import Record
 
 TAIL_START = 1.3
 GAUSSIAN_EXCESS = 0.22
+DELAY = 16  # tails are learnt this late, so that the jumps which raise alarms never count
 
 
 class Jumps(Record):

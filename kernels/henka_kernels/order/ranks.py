@@ -6,10 +6,9 @@ Residuals are kept as y = asinh(rho), which gives heavy tails wide bins.
 from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
 from henka_kernels.compiled import kernel
-from henka_kernels.records import Record
+from henka_kernels.records import Record, Singles
 
 MEMORY = 512
 LEAST_REFERENCE = 256
@@ -17,7 +16,7 @@ BANDWIDTH = 0.4
 
 
 class Memory(Record):
-    ring: Annotated[NDArray[np.float32], MEMORY]
+    ring: Annotated[Singles, MEMORY]
     written: int  # since the last alarm
     suspect: int  # how many of the newest came while a change was suspected
 
@@ -27,6 +26,12 @@ def remember(memory: Memory, y: float, calm: bool) -> None:
     memory.ring[memory.written % MEMORY] = y
     memory.written += 1
     memory.suspect = 0 if calm else memory.suspect + 1
+
+
+@kernel
+def recall(memory: Memory, age: int) -> float:
+    """The residual remembered `age` before the newest."""
+    return float(memory.ring[(memory.written - 1 - age) % MEMORY])
 
 
 @kernel

@@ -7,8 +7,8 @@ import math
 
 from henka_kernels.compiled import kernel
 from henka_kernels.order.habits import Habits, apply_habits, reconsider_habits
-from henka_kernels.order.jumps import Jumps, learn_tail, update_hold
-from henka_kernels.order.ranks import Memory, compare, normal_score, remember
+from henka_kernels.order.jumps import DELAY, Jumps, learn_tail, update_hold
+from henka_kernels.order.ranks import Memory, compare, normal_score, recall, remember
 from henka_kernels.order.ties import Ties, tie_breaker
 from henka_kernels.order.watchers import Watchers, reset_watchers, watch
 from henka_kernels.records import Record
@@ -60,7 +60,8 @@ def study(
     if calm:
         reconsider_habits(stage.habits)
     remember(stage.memory, y, calm)
-    learn_tail(stage.jumps, y)
+    if stage.memory.written > DELAY:
+        learn_tail(stage.jumps, recall(stage.memory, DELAY))
     return no_change
 
 

@@ -22,12 +22,13 @@ from henka_kernels.order.residuals import begin_regime, study
 from henka_kernels.order.shapes import Size
 from henka_kernels.order.state import Scratch, State
 from henka_kernels.order.switching import advance_switching
-from henka_kernels.order.ties import LEAST_VARIANCE, update_ties
+from henka_kernels.order.ties import LEAST_VARIANCE, discount_step, update_ties
 from henka_kernels.order.vote import elect_order
 
 WARM_UP = 8  # observations in which nothing counts as a change
 MATURITY = 384  # observations before the second stage acts
 LONG_GAP = 3
+DRIFT_REACH = 6.0  # standard deviations
 
 
 class Outcome(IntEnum):
@@ -45,7 +46,7 @@ def step(state: State, size: Size, scratch: Scratch, value: float, threshold: fl
     else:
         if state.observed < SEED_POINTS:
             _gather(state, size, value)
-        elif _ends_long_gap(state):
+        elif _drifted_in_a_gap(state, size, scratch, value):
             fill_lags(state.bank, size, value)
             remember_latest(state.latest, state.index, value)
         else:
@@ -69,12 +70,18 @@ def _bridge(state: State, size: Size, scratch: Scratch) -> None:
 
 
 @kernel
-def _ends_long_gap(state: State) -> bool:
-    """Whether so many values were missing, for this stream, that its lags mean nothing now."""
+def _drifted_in_a_gap(state: State, size: Size, scratch: Scratch, value: float) -> bool:
+    """Whether the value ends a long gap, for this stream, within reach of a random walk."""
     gap = state.index - 1 - state.latest.index[0]
     long = gap >= LONG_GAP and gap > 3 * state.usual_gap
     state.usual_gap += (gap - state.usual_gap) / min(state.observed, 20)
-    return bool(long)
+    if not long:
+        return False
+    predict(state.bank, size, state.index, value, scratch.forecast)
+    incumbent = state.frontier.incumbent
+    model = best_model(state.models, size, incumbent)
+    noise = max(state.models.variance[model, incumbent], state.ties.floor)
+    return bool(scratch.forecast.error[model, incumbent] ** 2 < DRIFT_REACH**2 * noise * (gap + 1))
 
 
 @kernel
@@ -185,6 +192,7 @@ def _decide(state: State, size: Size, scratch: Scratch, threshold: float) -> Out
         state.evidence = frontier.strict[winner] + watched
         alarms.previous, alarms.last = alarms.last, state.index
         begin_regime(state.residuals)
+        discount_step(state.ties)
     else:
         state.evidence = strongest(frontier, size, alarms) + watched
         winner = successor(frontier, size, alarms)

@@ -1,6 +1,6 @@
 """A floor under every variance, for data without noise: counts, gauges, constants, curves.
 
-    floor = (M clip(min(u, 1.3 sqrt(1 - u)), 0.1, 0.45))^2
+    floor = (M min(max(u, 0.1), 1.3 sqrt(1 - u), 0.45))^2
 
 u is the share of observations equal to their predecessor, and M the geometric mean of the other
 moves. A density has no such floor in the thesis, and grows without limit on exact predictions.
@@ -35,10 +35,17 @@ def update_ties(ties: Ties, previous: float, value: float) -> None:
     if not tied:
         ties.moves += 1
         ties.log_move += (math.log(abs(move)) - ties.log_move) / min(ties.moves, MOVE_MEMORY)
-    fraction = min(max(min(ties.share, 1.3 * math.sqrt(1.0 - ties.share)), 0.1), 0.45)
+    fraction = min(max(ties.share, 0.1), 1.3 * math.sqrt(1.0 - ties.share), 0.45)
     typical_move = math.exp(ties.log_move) if ties.moves else 0.0
     grain = max(fraction * typical_move, ROUNDING * abs(value))
     ties.floor = max(grain * grain, LEAST_VARIANCE)
+
+
+@kernel
+def discount_step(ties: Ties) -> None:
+    """Take most of one move out of u after an alarm: the move that raised it was no noise."""
+    moving = 1.0 - ties.share
+    ties.share = 1.0 - max(moving - 1.0 / min(ties.pairs, SHARE_MEMORY), moving / 16)
 
 
 @kernel

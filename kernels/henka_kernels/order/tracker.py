@@ -11,11 +11,14 @@ import numpy as np
 
 from henka_kernels import records
 from henka_kernels.compiled import entry_point
-from henka_kernels.order.frontier import CONFIRMING_POINTS, EMPTY
+from henka_kernels.order.frontier import CONFIRMING_POINTS, EMPTY, LARGEST_EVIDENCE
 from henka_kernels.order.shapes import Size, capacity
 from henka_kernels.order.state import Scratch, State, new_state
 from henka_kernels.order.step import WARM_UP, Outcome, step
 from henka_kernels.records import Floats
+
+UNREACHABLE = 2 * LARGEST_EVIDENCE  # as a threshold
+REPLAY_STRIDE = 8192  # bounds what `advance` copies after each alarm
 
 
 @cache
@@ -92,6 +95,11 @@ class Tracker:
         if outcome == Outcome.OVERFLOW:
             self._state = new_state(*sizes, self._state.index)
         return taken, outcome == Outcome.ALARM
+
+    def replay(self, values: Floats, threshold: float) -> None:
+        """Read all the values (n,), whatever alarms come."""
+        while len(values):
+            values = values[self.advance(values[:REPLAY_STRIDE], threshold)[0] :]
 
     def mark_reported(self, index: int) -> None:
         """Raise no alarm for a change that began at or before `index`."""

@@ -10,10 +10,10 @@ from typing import Annotated
 import numpy as np
 
 from henka_kernels.compiled import kernel
+from henka_kernels.order.frontier import LARGEST_EVIDENCE
 from henka_kernels.records import Floats, Record
 
 LAGS = 3
-LARGEST_EVIDENCE = 1e30
 
 # f has mean `shift + slope * (z at lag)` and standard deviation `spread`.
 SHIFT, SLOPE, LAG, SPREAD, WEIGHT = np.array(

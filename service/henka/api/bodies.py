@@ -1,18 +1,19 @@
 """Request bodies, read straight from JSON, which takes a fraction of FastAPI's usual time."""
 
 import time
+from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
 from fastapi import HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import (
-    AwareDatetime,
     BaseModel,
     ConfigDict,
     Field,
     FiniteFloat,
     GetPydanticSchema,
     ValidationError,
+    WithJsonSchema,
 )
 from pydantic_core import core_schema
 from starlette.requests import ClientDisconnect
@@ -26,16 +27,24 @@ MAX_BODY_BYTES = 8 * 2**20
 MAX_BATCH = 100_000
 MAX_SECONDS_AHEAD = 86_400
 
+# The pattern keeps out digits in quotes, which pydantic would read as seconds or as milliseconds.
+_RFC_3339 = core_schema.chain_schema(
+    [
+        core_schema.str_schema(pattern=r"^\d{4}-"),
+        core_schema.datetime_schema(strict=False, tz_constraint="aware"),
+    ]
+)
+_TIME = core_schema.union_schema(
+    [core_schema.float_schema(allow_inf_nan=False, strict=True), _RFC_3339],
+    mode="left_to_right",
+    custom_error_type="time",
+    custom_error_message="must be Unix seconds, or an RFC 3339 time with an offset, "
+    "such as 2026-03-01T12:00:00Z",
+)
 Time = Annotated[
-    FiniteFloat | AwareDatetime,
-    GetPydanticSchema(
-        lambda source, handler: core_schema.custom_error_schema(
-            handler(source),
-            "time",
-            custom_error_message="must be Unix seconds, or an RFC 3339 time with an offset, "
-            "such as 2026-03-01T12:00:00Z",
-        )
-    ),
+    float | datetime,
+    GetPydanticSchema(lambda *_: _TIME),
+    WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "string", "format": "date-time"}]}),
 ]
 _BATCH = Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)
 

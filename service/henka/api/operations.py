@@ -55,6 +55,6 @@ async def stream_metrics(request: Request, stream: Pattern = "*") -> Response:
     """Series for the first streams by name, up to a limit. Every replica gives the same."""
     here = services(request)
     page = await here.catalogue.page(Glob(stream), "", here.options.metrics_streams)
-    omitted = max(await here.store.count_streams() - len(page.streams), 0)
+    omitted = await here.store.count_streams() - len(page.streams) if page.next else 0
     text = await asyncio.to_thread(generate_latest, StreamMetrics(page.streams, omitted))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

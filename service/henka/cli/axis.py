@@ -15,7 +15,7 @@ _AXIS_NAME = re.compile(
     r"|years?|date|datetime|time|timestamp|(date|time|timestamp|unix|epoch|row)[ _(].*",
     re.IGNORECASE,
 )
-_DATE_LIKE = re.compile(r"\d+([-/.])\w+\1\d+.*|\d{4}-\d\d")
+_DATE_LIKE = re.compile(r"\d+([-/.])\w+\1\d+([ T,].*)?|\d{4}-\d\d")
 _UNIX_UNITS = {1e8: 1_000_000, 1e11: 1_000, 1e14: 1}  # from this size on: microseconds per unit
 
 
@@ -40,7 +40,7 @@ def as_axis(column: Column, untimed: bool) -> Axis | None:
         return Axis(column, None if untimed else _dates(column)) if named else None
     steps = np.diff(numbers)
     whole = bool(np.all(numbers == np.floor(numbers)))
-    years = whole and numbers.min() >= 1000 and numbers.max() <= 2100
+    years = whole and numbers.min() >= 1500 and numbers.max() <= 2100
     if not (named or (whole and (np.all(steps == 1) or _runs_like_time(numbers, years)))):
         return None
     return Axis(column, None if untimed else _times_of_numbers(column, numbers, years))

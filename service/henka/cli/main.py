@@ -6,6 +6,7 @@ import logging
 import re
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import typer
 
@@ -30,6 +31,16 @@ def _duration(text: str) -> float:
     return float(match[1]) * _SECONDS[match[2]]
 
 
+def _url(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return text
+    except ValueError:
+        pass
+    raise CommandError(f"--url must look like {DEFAULT_URL}")
+
+
 def _server_option(name: str, meaning: str, **details: Any) -> Any:
     variable = f"HENKA_{name.upper().replace('-', '_')}"
     return typer.Option(f"--{name}", envvar=variable, help=meaning, **details)
@@ -41,7 +52,7 @@ Columns = Annotated[
 ]
 Untimed = Annotated[bool, typer.Option("--untimed", help="Ignore the file's times.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Url = Annotated[str, typer.Option(envvar="HENKA_URL", help="The server.")]
+Url = Annotated[str, typer.Option(envvar="HENKA_URL", help="The server.", callback=_url)]
 DEFAULT_URL = f"http://{Options.host}:{Options.port}"
 
 

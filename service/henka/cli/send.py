@@ -18,8 +18,6 @@ from henka.streams.observations import is_timed
 def run(series: Series, url: str, name: str, start: int | None, batch: int, as_json: bool) -> None:
     if not re.fullmatch(NAME, name):
         raise CommandError(f"--stream {NAME_RULE}")
-    if not re.match(r"https?://[^/]", url):
-        raise CommandError("--url must look like http://127.0.0.1:8000")
     rows, accepted, duplicates = series.rows, 0, 0
     events: list[Alarm] = []
     try:

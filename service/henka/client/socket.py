@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlencode
 
-from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
+from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import connect
 
 from henka.client.http import ServerError
@@ -29,8 +29,6 @@ def follow_feed(url: str, stream: str, after: str) -> Iterator[dict[str, Any]]:
                     message = json.loads(socket.recv())
                     after = message.get("cursor", after)
                     yield message
-        except InvalidURI:
-            raise ServerError("the URL must look like http://127.0.0.1:8000") from None
         except (OSError, WebSocketException) as error:
             if isinstance(error, InvalidStatus) and error.response.status_code < 500:
                 raise _refusal(error) from None

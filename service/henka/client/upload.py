@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from henka.client.http import Api, ServerError
-from henka.streams.observations import Rows, is_timed
+from henka.streams.matching import find_repeat
+from henka.streams.observations import Rows, is_timed, make_rows
 from henka.streams.times import from_micros, to_micros
 
 
@@ -48,16 +49,13 @@ class Upload:
         times, count = self._rows["time"], int(status["count"])
         if times[0] > _micros(status["newest_time"]):
             return count
-        # Line the two up where a time begins in both, since times may repeat.
         page = self._api.request("GET", self._path, params={"limit": 100_000})
-        held = np.array([_micros(text) for text in page["timestamps"]])
-        cut = page["start_index"] > 0
-        shared = np.intersect1d(times, held[held > held[0]] if cut else held)
-        if not len(shared):
-            return count
-        first_shared = shared[min(1, len(shared) - 1)]  # the file may begin amid equal times
-        in_stream = page["start_index"] + np.searchsorted(held, first_shared)
-        return max(int(in_stream - np.searchsorted(times, first_shared)), 0)
+        held = make_rows(page["values"], list(map(datetime.fromisoformat, page["timestamps"])))
+        first, skipped = int(page["start_index"]), 0
+        if first and times[0] <= held["time"][0]:  # the file may begin before what is retained
+            skipped = min(int(times.searchsorted(held["time"][0], "right")), len(times) - 1)
+        at, length = find_repeat(self._rows[skipped:], held)
+        return max(first + at - skipped, 0) if length else count
 
 
 def _micros(text: str) -> int:

@@ -6,8 +6,8 @@ from collections import OrderedDict
 from weakref import WeakValueDictionary
 
 from henka.store.protocol import ABSENT, Store, StoreError
-from henka.streams.detector import HISTORY
 from henka.streams.errors import NewerFormatError
+from henka.streams.history import HISTORY
 from henka.streams.retained import EVERYTHING, Retained
 from henka.streams.stream import Stream
 

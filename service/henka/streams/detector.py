@@ -1,6 +1,7 @@
 """The one detector behind the library, the command line and the server."""
 
 import copy
+from dataclasses import replace
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from henka.streams import snapshot
 from henka.streams.alarms import Alarm
 from henka.streams.errors import InvalidInputError
+from henka.streams.history import HISTORY, History
 from henka.streams.model import Model, model_of
 from henka.streams.observations import (
     NO_ROWS,
@@ -19,9 +21,9 @@ from henka.streams.observations import (
 )
 from henka.streams.reporting import Report, Reporter
 from henka.streams.settings import Settings, parse_settings
-from henka_kernels.order.tracker import Tracker
+from henka_kernels.order.tracker import UNREACHABLE, Tracker
 
-HISTORY = 2048  # recent observations, from which alarms are described
+PENDING = 256  # a rebuild leaves a change this recent, if unreported, to the next observation
 STRIDE = 8192  # observations per call of the kernel, so that an interrupt is noticed
 
 
@@ -34,8 +36,7 @@ class Detector:
     def __init__(self, **settings: Any) -> None:
         self._settings = parse_settings(settings)
         self._tracker = Tracker.new(*self._settings.structure)
-        self._count = 0
-        self._recent = NO_ROWS
+        self._history = History.empty()
         self._report: Report | None = None
 
     def update(self, values: ArrayLike, timestamps: Any = None) -> list[Alarm]:
@@ -45,8 +46,8 @@ class Detector:
         a pandas index of times. Bad input raises `ValueError` and changes nothing.
         """
         rows = make_rows(values, timestamps)
-        check_timing(self._recent, rows)
-        newest = self._recent[-1:]
+        newest = self.recent[-1:]
+        check_timing(newest, rows)
         if (position := first_step_back(join_rows(newest, rows))) is not None:
             field = f"timestamps.{position - len(newest)}"
             raise InvalidInputError(field, "is earlier than the time before it")
@@ -59,7 +60,7 @@ class Detector:
     @property
     def count(self) -> int:
         """How many observations it has taken, missing ones included."""
-        return self._count
+        return self._history.end
 
     @property
     def order(self) -> int:
@@ -89,15 +90,15 @@ class Detector:
         return model_of(self._tracker)
 
     def to_bytes(self) -> bytes:
-        return self._pack(self._recent)
+        return self._pack(self._history)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        header, state, rows = snapshot.unpack(bytes(data))
+        header, state, history = snapshot.unpack(bytes(data))
         detector = cls.__new__(cls)
         detector._settings = header.settings
         detector._tracker = Tracker.from_bytes(*header.settings.structure, state)
-        detector._count, detector._recent, detector._report = header.count, rows, header.report
+        detector._history, detector._report = history, header.report
         return detector
 
     def __copy__(self) -> Self:
@@ -113,52 +114,50 @@ class Detector:
 
     @property
     def recent(self) -> Rows:
-        return self._recent
+        return self._history.rows
 
     @property
     def size_bytes(self) -> int:
-        return self._tracker.size_bytes + self._recent.nbytes
+        return self._tracker.size_bytes + self.recent.nbytes
 
     def apply(self, rows: Rows) -> list[Alarm]:
         """`update`, for rows already checked."""
         events: list[Alarm] = []
         while len(rows):
-            review_at = self._report.next_review(self._count) if self._report else None
-            stride = STRIDE if review_at is None else review_at - self._count
+            review_at = self._report.next_review(self.count) if self._report else None
+            stride = STRIDE if review_at is None else review_at - self.count
             threshold = self._settings.false_alarm_every
             taken, alarmed = self._tracker.advance(rows["value"][:stride], threshold)
-            self._recent = join_rows(self._recent, rows[:taken][-HISTORY:])[-HISTORY:]
-            self._count += taken
+            self._history = self._history.extended(rows[:taken])
             rows = rows[taken:]
-            if alarmed or self._count == review_at:
-                reporter = Reporter(self._tracker, self._recent, self._count, self._report)
+            if alarmed or self.count == review_at:
+                reporter = Reporter(self._tracker, self._history, self._report)
                 events += reporter.raise_alarm() if alarmed else reporter.review()
                 self._report = reporter.report
         return events
 
     def snapshot(self) -> bytes:
-        """`to_bytes` without the history."""
-        return self._pack(NO_ROWS)
+        """`to_bytes` without the recent rows."""
+        return self._pack(replace(self._history, rows=NO_ROWS))
 
     @classmethod
     def restore(cls, data: bytes, history: Rows) -> Self:
         """From a snapshot, and the rows that led up to it."""
         detector = cls.from_bytes(data)
-        detector._recent = history[-HISTORY:].copy()
+        detector._history = replace(detector._history, rows=history[-HISTORY:].copy())
         return detector
 
     @classmethod
-    def rebuild(cls, settings: Settings, start: int, rows: Rows, last_alarm: Alarm | None) -> Self:
-        """Learn, in silence, the rows from index `start` of a stream with this latest alarm."""
+    def rebuild(cls, settings: Settings, start: int, rows: Rows, report: Report | None) -> Self:
+        """Learn, in silence, the rows from index `start` of a stream with this latest report."""
         detector = cls(**settings.model_dump())
         detector._tracker = tracker = Tracker.new(*settings.structure, first_index=start)
-        detector._count, detector._recent = start + len(rows), rows[-HISTORY:].copy()
-        while len(rows):
-            taken, _ = tracker.advance(rows["value"][:STRIDE], settings.false_alarm_every)
-            rows = rows[taken:]
-        if last_alarm:
-            tracker.mark_reported(last_alarm.detected_index)
-            detector._report = Report.closed(last_alarm)
+        detector._history, detector._report = History.empty(start).extended(rows), report
+        reported = report.alarm.detected_index if report else -1
+        settled = max(len(rows) - PENDING, reported + 1 - start, 0)
+        tracker.replay(rows["value"][:settled], settings.false_alarm_every)
+        tracker.mark_reported(reported)
+        tracker.replay(rows["value"][settled:], UNREACHABLE)
         return detector
 
     def with_threshold(self, settings: Settings) -> Self:
@@ -168,13 +167,13 @@ class Detector:
         return twin
 
     @property
-    def last_alarm(self) -> Alarm | None:
-        return self._report.alarm if self._report else None
+    def report(self) -> Report | None:
+        return self._report
 
     def compile(self) -> None:
         """Pay now for compiling or loading the kernel of these settings."""
         self._tracker.advance(NO_ROWS["value"], self._settings.false_alarm_every)
 
-    def _pack(self, rows: Rows) -> bytes:
-        header = snapshot.Header(settings=self._settings, count=self._count, report=self._report)
-        return snapshot.pack(header, self._tracker.to_bytes(), rows)
+    def _pack(self, history: History) -> bytes:
+        header = snapshot.Header(settings=self._settings, count=self.count, report=self._report)
+        return snapshot.pack(header, self._tracker.to_bytes(), history)

@@ -1,6 +1,6 @@
 """Which part of a request the stream already holds. This is what makes a retry harmless."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from henka.streams.alarms import Alarm
 from henka.streams.errors import ConflictError
 from henka.streams.head import Progress
+from henka.streams.matching import as_bytes, find_repeat
 from henka.streams.observations import Rows, first_step_back, is_timed
 from henka.streams.retained import Retained
 from henka.streams.times import to_datetime
@@ -45,7 +46,7 @@ async def find_overlap(
         raise _conflict(
             progress,
             f"timestamps.{overlap.length} goes back before the stream's newest time, "
-            "and repeats no retained observation in both time and value",
+            "and the request differs from the retained observations from there on",
         )
     return overlap
 
@@ -63,7 +64,7 @@ async def _by_index(progress: Progress, rows: Rows, start: int, read: Read) -> O
             f"start_index {start} is too old to compare: "
             f"the retained observations begin at {retained.start}",
         )
-    differs = _opaque(retained.between(start, start + length)) != _opaque(rows[:length])
+    differs = as_bytes(retained.between(start, start + length)) != as_bytes(rows[:length])
     if differs.any():
         position = int(np.argmax(differs))
         raise _conflict(
@@ -84,32 +85,8 @@ async def _by_time(progress: Progress, rows: Rows, read: Read) -> Overlap:
         reach *= 16
     if first < retained.rows["time"][0] and retained.start > 0:
         raise _conflict(progress, "timestamps.0 is too old to compare with the retained times")
-    skipped = int(np.searchsorted(retained.rows["time"], first))
-    at, length = longest_prefix(_opaque(rows).tolist(), _opaque(retained.rows[skipped:]).tolist())
-    start = retained.start + skipped + at
-    return Overlap(length, retained.events(start, start + length))
-
-
-def longest_prefix(pattern: Sequence[object], text: Sequence[object]) -> tuple[int, int]:
-    """Where the longest prefix of `pattern` last occurs in `text`, and its length.
-
-    Times may be equal, so a run can start at many places. Knuth-Morris-Pratt keeps this linear.
-    """
-    joined = [*pattern, None, *text]
-    borders = [0] * len(joined)
-    for i in range(1, len(joined)):
-        length = borders[i - 1]
-        while length and joined[i] != joined[length]:
-            length = borders[length - 1]
-        borders[i] = length + (joined[i] == joined[length])
-    ends = enumerate(borders[len(pattern) :])
-    length, end = max((length, end) for end, length in ends)
-    return end - length, length
-
-
-def _opaque(rows: Rows) -> Rows:
-    """Rows that compare as bytes, so that a missing value equals a missing value."""
-    return rows.view(f"V{rows.itemsize}")
+    at, length = find_repeat(rows, retained.rows)
+    return Overlap(length, retained.events(retained.start + at, retained.start + at + length))
 
 
 def _conflict(progress: Progress, reason: str) -> ConflictError:

@@ -6,10 +6,10 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from henka.streams.alarms import Alarm, Regime
-from henka.streams.observations import Rows
+from henka.streams.history import History
 from henka.streams.summary import summarise
 from henka.streams.times import to_datetime
-from henka_kernels.order.describe import describe
+from henka_kernels.order.describe import describe, pulse_end
 from henka_kernels.order.tracker import Tracker
 
 REVIEWS = (32, 160)  # an alarm is looked at again this many observations after it was raised
@@ -34,12 +34,11 @@ class Report(BaseModel, frozen=True):
 
 
 class Reporter:
-    """Brings `report` up to date at one moment, when `recent` are the rows before index `count`."""
+    """Brings `report` up to date with the tracker and the history of one moment."""
 
-    def __init__(self, tracker: Tracker, recent: Rows, count: int, report: Report | None) -> None:
+    def __init__(self, tracker: Tracker, history: History, report: Report | None) -> None:
         self.report = report
-        self._tracker, self._recent = tracker, recent
-        self._first, self._count = count - len(recent), count
+        self._tracker, self._history, self._count = tracker, history, history.end
 
     def raise_alarm(self) -> list[Alarm]:
         """The new alarm, after a last revision of the one before if this cuts its regime short."""
@@ -51,14 +50,16 @@ class Reporter:
             id=str(now),
             revision=0,
             detected_index=now,
-            detected_time=to_datetime(self._recent["time"][-1]),
+            detected_time=to_datetime(self._history.rows["time"][-1]),
             revised_index=now,
             evidence_bits=tracker.evidence_bits,
             **self._find(
                 range(start, now + 1), tracker.regime_start, range(earliest, now + 1), orders
             ),
         )
-        cut_short = previous and previous.next_review(alarm.onset_index) and start > self._first
+        cut_short = (
+            previous and previous.next_review(alarm.onset_index) and start > self._history.start
+        )
         revisions = self._revise(alarm.onset_index, alarm.before.order) if cut_short else []
         self.report = Report(
             alarm=alarm,
@@ -76,7 +77,7 @@ class Reporter:
         assert self.report is not None
         alarm = self.report.alarm
         findings = self._find(
-            range(self.report.old_regime_start, until),
+            range(self.report.old_regime_start, self._regime_end(alarm, until)),
             alarm.onset_index,
             range(self.report.earliest_onset, alarm.detected_index + 1),
             (alarm.before.order, order),
@@ -89,17 +90,25 @@ class Reporter:
         self.report = self.report.model_copy(update={"alarm": revised})
         return [revised]
 
+    def _regime_end(self, alarm: Alarm, until: int) -> int:
+        """A step that has come back without an alarm was still a step."""
+        points = self._history.points(range(alarm.onset_index, until))
+        known = int(points["index"].searchsorted(alarm.detected_index + 1))
+        if alarm.kind != "level" or not known:
+            return until
+        end = pulse_end(points["value"], known, alarm.before.level, alarm.after.level)
+        return int(points["index"][end]) if end < len(points) else until
+
     def _find(
         self, window: range, onset: int, onsets: range, orders: tuple[int, int]
     ) -> dict[str, Any]:
         """An alarm's revisable fields, from the observations in `window`."""
-        first = max(window.start, self._first)
-        rows = self._recent[first - self._first : window.stop - self._first]
-        allowed = range(onsets.start - first, onsets.stop - first)
-        change = describe(rows["value"], onset - first, allowed, self._tracker.max_order)
+        points, max_order = self._history.points(window), self._tracker.max_order
+        change = describe(points["value"], points["index"], onset, onsets, max_order)
         before = Regime(**asdict(change.before), order=orders[0])
         after = Regime(**asdict(change.after), order=orders[1])
-        index, time = first + change.onset, to_datetime(rows["time"][change.onset])
+        index = change.onset
+        time = to_datetime(points["time"][points["index"].searchsorted(index)])
         return {
             "onset_index": index,
             "onset_time": time,

@@ -1,18 +1,21 @@
-"""A detector as bytes: a prefix, a JSON header, the kernel's state, rows, and a checksum."""
+"""A detector as bytes: a prefix, a JSON header, the kernel's state, the history and a checksum."""
 
+import io
 import struct
 import zlib
 
+import numpy as np
 from pydantic import BaseModel
 
 from henka.streams.errors import NewerFormatError
-from henka.streams.observations import Rows, unpack_rows
+from henka.streams.history import POINT, History
+from henka.streams.observations import unpack_rows
 from henka.streams.reporting import Report
 from henka.streams.settings import Settings
 from henka_kernels.order.state import FORMAT
 
 MAGIC = b"HNKA"
-_PREFIX = struct.Struct("<4sIII")  # magic, format, lengths of the header and of the state
+_PREFIX = struct.Struct("<4sIIII")  # magic, format, and the lengths of the first three parts
 _CHECKSUM = struct.Struct("<I")
 
 
@@ -22,25 +25,27 @@ class Header(BaseModel):
     report: Report | None
 
 
-def pack(header: Header, state: bytes, rows: Rows) -> bytes:
-    text = header.model_dump_json().encode()
-    body = b"".join(
-        [_PREFIX.pack(MAGIC, FORMAT, len(text), len(state)), text, state, rows.tobytes()]
-    )
+def pack(header: Header, state: bytes, history: History) -> bytes:
+    parts = [header.model_dump_json().encode(), state, history.earlier.tobytes()]
+    body = b"".join([_PREFIX.pack(MAGIC, FORMAT, *map(len, parts)), *parts, history.rows.tobytes()])
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
-def unpack(data: bytes) -> tuple[Header, bytes, Rows]:
+def unpack(data: bytes) -> tuple[Header, bytes, History]:
     body, checksum = data[: -_CHECKSUM.size], data[-_CHECKSUM.size :]
     if len(body) < _PREFIX.size or not body.startswith(MAGIC):
         raise ValueError("these bytes are not a saved Henka detector")
     if checksum != _CHECKSUM.pack(zlib.crc32(body)):
         raise ValueError("the saved detector is damaged or cut short: its checksum differs")
-    _, found, header_length, state_length = _PREFIX.unpack_from(body)
+    _, found, *lengths = _PREFIX.unpack_from(body)
     if found != FORMAT:
         error = NewerFormatError if found > FORMAT else ValueError
         raise error(f"the saved detector has format {found}, and this release reads {FORMAT}")
-    state_at = _PREFIX.size + header_length
-    rows_at = state_at + state_length
-    header = Header.model_validate_json(body[_PREFIX.size : state_at])
-    return header, body[state_at:rows_at], unpack_rows(body[rows_at:])
+    parts = io.BytesIO(body[_PREFIX.size :])
+    text, state, earlier = map(parts.read, lengths)
+    header = Header.model_validate_json(text)
+    return (
+        header,
+        state,
+        History(header.count, unpack_rows(parts.read()), np.frombuffer(earlier, POINT)),
+    )

@@ -8,9 +8,11 @@ from typing import Self
 
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, Event, Stored
 from henka.streams.alarms import Alarm
-from henka.streams.detector import HISTORY, Detector
+from henka.streams.detector import Detector
 from henka.streams.head import Config, Progress, read_head
+from henka.streams.history import HISTORY
 from henka.streams.observations import NO_ROWS, Rows, is_timed, join_rows, unpack_rows
+from henka.streams.reporting import Report
 from henka.streams.retained import EVENTS, Retained
 from henka.streams.settings import parse_settings
 
@@ -52,8 +54,9 @@ class Stream:
         head = retained.stored.head
         config, progress = read_head(head)
         last_alarm = next(reversed(retained.events(0, progress.count)), None)
+        report = Report.closed(last_alarm) if last_alarm else None
         settings = parse_settings(config.settings)
-        detector = Detector.rebuild(settings, retained.start, retained.rows, last_alarm)
+        detector = Detector.rebuild(settings, retained.start, retained.rows, report)
         journal = unpack_rows(*retained.stored.journal)
         return cls(head.name, head.token, config, progress, detector, journal, needs_snapshot=True)
 
@@ -84,7 +87,7 @@ class Stream:
         if retained is None:
             detector = old.with_threshold(parsed) if old.count else Detector(**parsed.model_dump())
         else:
-            detector = Detector.rebuild(parsed, retained.start, retained.rows, old.last_alarm)
+            detector = Detector.rebuild(parsed, retained.start, retained.rows, old.report)
         detector.compile()
         given = {name: getattr(parsed, name) for name in parsed.model_fields_set}
         config = self.config.model_copy(update={"settings": given, "labels": labels})

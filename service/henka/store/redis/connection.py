@@ -47,7 +47,9 @@ class Connection:
                 retry=Retry(NoBackoff(), 0),  # a retry after a lost reply would write twice
                 protocol=2,
             )
-        except ValueError as error:
+            # This does not connect, but refuses an unknown parameter.
+            pool.make_connection()  # type: ignore[no-untyped-call]
+        except (TypeError, ValueError) as error:
             # The library's message may quote the password.
             raise StoreError("the Redis URL is malformed: use redis://HOST:PORT/DB") from error
         self._client = Redis.from_pool(pool)
