@@ -74,7 +74,7 @@ def test_the_bar_for_a_jump_follows_the_tails(freedom, holds):
     for residual in np.random.default_rng(0).standard_t(freedom, 5000) * 1.15:
         compiled(jumps.learn_tail)(state, np.arcsinh(residual))
     seen = []
-    for residual in (4.0, 8.0, 3.0, 1.0, 3.0):
+    for residual in (4.0, 8.0, 4.5, 1.0, 4.5):
         compiled(jumps.update_hold)(state, residual, 50_000.0)
         seen.append(state.holding)
     assert seen == [False, holds, holds, False, False]

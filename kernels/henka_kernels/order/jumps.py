@@ -1,9 +1,9 @@
 """Holding a jump out of the lags, which would swallow it in one step. Not in the thesis.
 
-A residual beyond J starts a hold, which lasts while residuals stay beyond 0.35 J. J follows the
+A residual beyond J starts a hold, which lasts while residuals stay beyond 0.7 J. J follows the
 weight of the stream's own tails, so that a heavy-tailed walk is left to jump:
 
-    J = clip(sinh(1.3 + 21 beta^2), 1.52 sqrt(ln N), 50)
+    J = clip(sinh(1.3 + 20 beta^2), 1.52 sqrt(ln N), 50)
 
 beta is the mean of min(|asinh(residual)| - 1.3, 2) where that is positive: 0.21 for Gaussian
 residuals, and 0.44 for Student's t with 3 degrees. On smooth data most holds end in an alarm, so
@@ -38,6 +38,6 @@ def learn_tail(jumps: Jumps, y: float) -> None:
 def update_hold(jumps: Jumps, residual: float, every: float) -> None:
     beta = GAUSSIAN_EXCESS + jumps.excess
     bar = min(
-        max(math.sinh(TAIL_START + 21 * beta * beta), 1.52 * math.sqrt(math.log(every))), 50.0
+        max(math.sinh(TAIL_START + 20 * beta * beta), 1.52 * math.sqrt(math.log(every))), 50.0
     )
-    jumps.holding = abs(residual) > (0.35 * bar if jumps.holding else bar)
+    jumps.holding = abs(residual) > (0.7 * bar if jumps.holding else bar)

@@ -47,4 +47,4 @@ def _points(rows: Rows, start: int) -> Points:
     points = np.empty(len(rows), POINT)
     points["index"] = np.arange(start, start + len(rows))
     points["time"], points["value"] = rows["time"], rows["value"]
-    return points[~np.isnan(rows["value"])]
+    return points.compress(~np.isnan(rows["value"]))
