@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from henka_kernels.order.explain import LEAST_POINTS, Account, Kind, explain
 from henka_kernels.records import Floats, Integers
@@ -49,7 +50,7 @@ def describe(values: Floats, t: Integers, onset: int, onsets: range, max_order: 
     values, t, proposed = values[skipped:], t[skipped:], proposed - skipped
 
     centre = float(values[proposed - 1])
-    x = np.concatenate([_despike(side - centre) for side in np.split(values, [proposed])])
+    x = _despike(values - centre, proposed)
     unit = float(np.abs(x).max()) or 1.0
     x /= unit
     account = explain(x, t.astype(float), proposed, allowed, max_order)
@@ -82,17 +83,22 @@ def _direction(rise: float) -> Direction:
     return "up" if rise > 0 else "down" if rise < 0 else None
 
 
-def _despike(x: Floats) -> Floats:
-    """Replace by the median of nine what lies 4 times further from it than 90% of the rest.
-
-    Where 90% equal it, the rest are events to be counted, unless they are a single burst.
-    """
+def _despike(x: Floats, onset: int) -> Floats:
+    """Put the running median of nine in place of spikes. It keeps a step where it is."""
     local = np.sort(sliding_window_view(np.pad(x, BURST, "reflect"), 2 * BURST + 1))[:, BURST]
-    distance = np.abs(x - local)
-    usual = np.sort(distance)[int(0.9 * len(x))]
-    spikes = distance > 4 * usual
+    spikes = [_spikes(side) for side in np.split(np.abs(x - local), [onset])]
+    return np.where(np.concatenate(spikes), local, x)
+
+
+def _spikes(distance: Floats) -> NDArray[np.bool_]:
+    """What lies 4 times further from the running median than 90% of its side does.
+
+    Where 90% equal the median, the rest are events to be counted, unless they are one burst.
+    """
+    usual = np.sort(distance)[int(0.9 * len(distance))]
+    spikes: NDArray[np.bool_] = distance > 4 * usual
     is_one_burst = spikes.any() and np.ptp(np.flatnonzero(spikes)) < BURST
-    return np.where(spikes, local, x) if usual or is_one_burst else x
+    return spikes & bool(usual or is_one_burst)
 
 
 def _sides(x: Floats, t: Floats, account: Account) -> tuple[Side, Side]:

@@ -13,7 +13,7 @@ from henka_kernels.order.describe import describe, pulse_end
 from henka_kernels.order.tracker import Tracker
 
 REVIEWS = (32, 160)  # an alarm is looked at again this many observations after it was raised
-MATERIAL = 0.2  # the changed figure is worth a revision when it moves by this share of the change
+MATERIAL = 0.1  # the changed figure is worth a revision when it moves by this share of the change
 _FIGURES = {"level": "level", "variance": "spread", "trend": "slope", "dynamics": "autocorrelation"}
 
 
