@@ -113,9 +113,9 @@ COUNTER = np.cumsum(np.random.default_rng(1).poisson(10, 2000))
     ids=["burst before", "long gap", "constant gap", "reset in a gap", "stalled counter"],
 )
 def test_the_account_survives_what_surrounds_the_change(values, opening, onset):
-    (alarm,) = detect(values).alarms
-    assert alarm.summary.startswith(opening)
-    assert alarm.onset_index == onset
+    events = Detector().update(values)
+    assert {(event.id, event.onset_index) for event in events} == {(events[0].id, onset)}
+    assert events[-1].summary.startswith(opening)
 
 
 @pytest.mark.parametrize("length", [50, 500])

@@ -27,6 +27,7 @@ from henka_kernels.records import Floats, Integers
 Kind = Literal["level", "variance", "trend", "dynamics"]
 
 LEAST_POINTS = 3  # on each side of an onset
+GUARD = 3
 DYNAMIC_LAGS = 3
 LEAST_VARIANCE = 0.01  # of the old one, or a few equal counts would pass for a frozen sensor
 RESOLUTION = 1e-12  # variances below this share of the squared range are rounding
@@ -53,7 +54,8 @@ def explain(x: Floats, t: Floats, onset: int, onsets: range, max_order: int) -> 
 
     `onset` is the proposed position in x, and `onsets` are those allowed, which include it.
     """
-    baseline = fit_baseline(x, t, onset, max_order)
+    # The proposed onset may be a little late, and one new value would spoil the old model.
+    baseline = fit_baseline(x, t, onset - min(onset // 8, GUARD), max_order)
     r = baseline.residuals[onsets.start :]
     n = np.arange(len(r), 0, -1)[: len(onsets)]
     total = _from_each_onset(r * r)[: len(onsets)]
