@@ -1,15 +1,25 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import labelled, speed, synthetic
+from benchmarks import labelled, latent, speed, synthetic
 
-PARTS = ("quiet", "long", "changes", "order", "data", "speed")
+PARTS = (
+    "quiet",
+    "long",
+    "changes",
+    "order",
+    "data",
+    "speed",
+    "latent-quiet",
+    "latent",
+    "latent-speed",
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks", description="Henka beside its peers.")
 parser.add_argument("--data", type=Path, help="a folder with CSV files and labels.json, or several")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
 parser.add_argument("--first-seed", type=int, default=0)
-parser.add_argument("--seeds", type=int, default=20, help="the changes use ten times as many")
+parser.add_argument("--seeds", type=int, default=20, help="changes use five or ten times as many")
 arguments = parser.parse_args()
 
 first, count = arguments.first_seed, arguments.seeds
@@ -20,6 +30,9 @@ runs = {
     "order": lambda: synthetic.order_recovery(range(first, first + count)),
     "data": lambda: labelled.evaluate(arguments.data) if arguments.data else None,
     "speed": speed.speed,
+    "latent-quiet": lambda: latent.false_alarms(first),
+    "latent": lambda: latent.changes(range(first, first + 5 * count)),
+    "latent-speed": latent.speed,
 }
 for part in arguments.only:
     runs[part]()

@@ -27,7 +27,7 @@ def _in_batches(values: Values, size: int = BATCH) -> henka.Detector:
     return detector
 
 
-def _focus(values: Values) -> None:
+def focus_alone(values: Values) -> None:
     focus = Focus(Gaussian())
     for value in values.tolist():
         focus.update(value)
@@ -57,7 +57,7 @@ def speed() -> None:
         {
             f"Henka, batches of {BATCH:,}": _in_batches,
             "Henka, one at a time": lambda values: _in_batches(values, 1),
-            "FOCuS": _focus,
+            "FOCuS": focus_alone,
             "ADWIN": lambda values: _river(ADWIN(), values),
             "PageHinkley": lambda values: _river(PageHinkley(), values),
         }

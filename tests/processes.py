@@ -85,6 +85,9 @@ class Server(Process):
         with suppress(httpx2.TransportError):
             return self.http.get("/readyz").status_code == 200
 
+    def wait_until_gone(self):
+        wait_until(lambda: not self.answers())
+
     def post(self, name, **body):
         return self.http.post(f"/v1/streams/{name}/observations", json=body)
 

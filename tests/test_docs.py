@@ -23,7 +23,14 @@ def test_the_readmes_request_gives_the_readmes_alarm(server):
     assert shown["alarms"][0].items() <= reply["alarms"][0].items()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/library-and-cli.md"])
-def test_the_python_example_prints_an_alarm(page, capsys):
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [
+        ("README.md", "level rose"),
+        ("docs/library-and-cli.md", "level rose"),
+        ("docs/channels.md", "1 latent dimension rose from 0 to 1"),
+    ],
+)
+def test_the_python_example_prints_an_alarm(page, printed, capsys):
     exec(blocks(page, "python")[0], {})
-    assert "level rose" in capsys.readouterr().out
+    assert printed in capsys.readouterr().out

@@ -30,11 +30,14 @@ def entry_point(function: F) -> F:
 class _Announcer(event.Listener):
     """Explains the pause when the cache has no compiled version."""
 
+    spoken = False  # once is enough, however many entry points follow
+
     def __init__(self, dispatcher: object) -> None:
         self._dispatcher = dispatcher
 
     def on_start(self, event: event.Event) -> None:
-        if event.data["dispatcher"] is self._dispatcher:
+        if event.data["dispatcher"] is self._dispatcher and not _Announcer.spoken:
+            _Announcer.spoken = True
             logging.getLogger("henka").warning(
                 "Henka is compiling its detector for this machine. "
                 "This takes some 15 seconds, and happens once."

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.latent_scenarios import generate
 from benchmarks.scenarios import CHANGE, CHANGE_AT
 from henka import Detector, detect
 from henka.streams.alarms import last_revisions
@@ -15,7 +16,7 @@ from tests.series import steps
 
 SETTINGS = {
     "default": {},
-    "small": {"max_order": 0, "frontier_size": 8},
+    "small": {"max_order": 0, "frontier_size": 8, "channel_orders": False},
     "large": {"max_order": 12, "frontier_size": 24},
 }
 every_detector = pytest.mark.parametrize("settings", SETTINGS.values(), ids=SETTINGS)
@@ -30,6 +31,11 @@ def with_holes(values):
 STREAMS = {name: scenario(3)[0] for name, scenario in CHANGE.items() if name != "step_on_sine"} | {
     "many_steps": steps(0, 6, 0, 3, -8, 0, length=90),
     "long_gap": np.insert(steps(0, 4), 300, [np.nan] * 2100),
+    "channels_gain_a_factor": generate("dim_1_to_2", 0, 6, 400).values,
+    "channels_with_holes": generate("missing_2_to_1", 0, 18, 400).values,
+    "channels_step": np.column_stack(
+        [steps(0, 9, 0, length=200), np.cumsum(steps(0, 0, 0, length=200, seed=1)), np.ones(600)]
+    ),
     "holes": with_holes(steps(0, 4, length=1000)),
     "counts_from_silence": np.random.default_rng(1).poisson(np.repeat([0, 0.1, 2], 700)) * 1.0,
 }
@@ -46,7 +52,9 @@ def test_it_never_looks_ahead_and_batches_change_nothing(settings, values):
     whole, singly, in_parts = (Detector(**settings) for _ in range(3))
     events = whole.update(values)
     assert [event for part in cuts(values) for event in in_parts.update(part)] == events
-    one_by_one = [(t, event) for t, value in enumerate(values) for event in singly.update(value)]
+    one_by_one = [
+        (t, event) for t in range(len(values)) for event in singly.update(values[t : t + 1])
+    ]
     assert one_by_one == [(event.revised_index, event) for event in events]
     assert whole.to_bytes() == singly.to_bytes() == in_parts.to_bytes()
 
@@ -74,14 +82,18 @@ def test_unit_offset_and_sign_move_no_alarm(values, unit, offset):
 
 
 @every_detector
-def test_the_state_stops_growing(settings):
+@pytest.mark.parametrize("width", [1, 3])
+def test_the_state_stops_growing(settings, width):
     """Time follows: every loop runs over this state."""
     detector, sizes = Detector(**settings), []
     for seed in range(12):
-        detector.update(steps(0, 5, length=2500, seed=seed))
+        detector.update(
+            np.column_stack([steps(0, 5, length=2500, seed=3 * seed + j) for j in range(width)])
+        )
         sizes.append(len(detector.to_bytes()))
-    assert max(sizes) - min(sizes) < 200  # the digits of the last alarm
-    assert settings or len(detector.snapshot()) <= 24_000
+    # One channel varies by the last alarm's digits, and several by the rows since the last refit.
+    assert max(sizes[6:]) < max(sizes[:6]) + (200 if width == 1 else 40_000)
+    assert settings or width > 1 or len(detector.snapshot()) <= 24_000
 
 
 def assert_finite(detector, events):
@@ -131,6 +143,15 @@ def test_one_change_raises_one_alarm_and_revisions_follow_it(settings, name):
             assert {event.detected_index for event in versions} == {alarm.detected_index}
             assert all(event.onset_index <= alarm.detected_index for event in versions)
     assert counts.count(1) >= 28
+
+
+@given(st.lists(st.tuples(runs, runs, runs), max_size=8), st.booleans())
+def test_every_number_is_finite_for_several_channels(stretches, tracked):
+    detector, random = Detector(channel_orders=tracked), np.random.default_rng(0)
+    for channels in stretches:
+        levels, spreads, lengths = np.array(channels).T
+        rows = levels + spreads * random.normal(size=(int(lengths.max()) + 20, 3))
+        assert_finite(detector, detector.update(rows.clip(-1e50, 1e50)))
 
 
 def test_a_leap_of_a_hundred_powers_of_ten_may_restart_the_models_but_stays_finite():

@@ -65,7 +65,7 @@ def test_times_come_back_in_utc(values, timestamps):
         (["1"], [20], "values: must be numbers"),
         ([1 + 2j], [20], "values: must be numbers"),
         ([[1], [2, 3]], [20, 21], "values: must be numbers"),
-        ([[1, 2], [3, 4]], [20, 21], "values: must be one channel"),
+        ([[1, 2], [3, 4]], [20, 21], "the stream has one channel"),
         ([1, 2], [20], "timestamps: has 1 entries for 2 values"),
         ([1, 2], [21, 20], "timestamps.1: is earlier"),
         ([1], [9], "timestamps.0: is earlier"),

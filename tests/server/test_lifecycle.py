@@ -59,7 +59,7 @@ def test_an_emptied_redis_is_a_gap_and_a_conflict_not_a_silent_reset(tmp_path, r
 def test_workers_stop_with_a_killed_parent(tmp_path):
     with Server(tmp_path, "--store", str(tmp_path / "h.db"), "--workers", "2") as server:
         server.kill()
-        wait_until(lambda: not server.answers())
+        server.wait_until_gone()
 
 
 def test_by_default_it_keeps_a_file_listens_on_loopback_and_stops_cleanly(tmp_path):

@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from henka import Settings
 from tests.series import steps
 
 
@@ -13,7 +14,7 @@ def test_put_creates_merges_and_restores_defaults(server, name):
     text = 'a "b"\n{c} <d> 日本'
     put(server, name, settings={"max_order": 3}, labels={"team": "web", text: text})
     stream = put(server, name, settings={"false_alarm_every": 1e6}, labels={"team": None}).json()
-    assert stream["settings"] == {"false_alarm_every": 10**6, "max_order": 3, "frontier_size": 16}
+    assert stream["settings"] == Settings(false_alarm_every=10**6, max_order=3).model_dump()
     assert (stream["labels"], stream["count"]) == ({text: text}, 0)
     assert stream["threshold_bits"] == math.log2(10**6)
     assert server.get(f"/v1/streams/{name}/observations")["values"] == []

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from henka import Detector
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, StoreError
+from henka.streams.batch import Batch
 from henka.streams.cache import StreamCache
 from henka.streams.catalogue import Catalogue
 from henka.streams.errors import ConflictError
@@ -43,7 +44,9 @@ async def test_any_routing_and_any_retries_give_the_serial_result(workers, store
     while count < len(rows):
         start = max(count - int(random.choice([0, 0, 0, 1, 40, 500])), 0)
         batch = rows[start : start + random.choice([1, 1, 7, 60, 400])]
-        receipt = await random.choice(workers).observe("s", batch, random.choice([start, None]))
+        receipt = await random.choice(workers).observe(
+            "s", Batch(batch), random.choice([start, None])
+        )
         stop = start + len(batch)
         assert (receipt.accepted, receipt.duplicates) == (
             max(stop - count, 0),
@@ -61,12 +64,12 @@ async def test_any_routing_and_any_retries_give_the_serial_result(workers, store
 async def test_racing_workers_lose_nothing_and_starve_nobody(workers, store):
     async def post_singly(worker, tag):
         for i in range(100):
-            await worker.observe("s", make_rows([tag + i / 1000]))
+            await worker.observe("s", Batch.of([tag + i / 1000]))
 
     await asyncio.gather(
         post_singly(workers[0], 1),
         post_singly(workers[1], 2),
-        workers[2].observe("s", make_rows(steps(-9, length=1500))),
+        workers[2].observe("s", Batch.of(steps(-9, length=1500))),
     )
     values = (await Catalogue(store).history("s", 0, 10_000)).values
     assert len(values) == 1700
@@ -77,32 +80,32 @@ async def test_racing_workers_lose_nothing_and_starve_nobody(workers, store):
 
 async def test_a_stale_cache_decides_nothing(workers):
     first, second, _ = workers
-    await first.observe("s", make_rows([1, 2, 3], [10, 20, 30]))
+    await first.observe("s", Batch.of([1, 2, 3], [10, 20, 30]))
     await second.delete("s")
-    await second.observe("s", make_rows([7, 8, 9]))
-    assert (await first.observe("s", make_rows([9, 4]), 2)).stream.count == 4
+    await second.observe("s", Batch.of([7, 8, 9]))
+    assert (await first.observe("s", Batch.of([9, 4]), 2)).stream.count == 4
 
 
 async def test_retention_is_bounded_but_the_last_request_can_always_be_retried(workers, store):
     worker, rows = workers[0], make_rows(steps(0, length=9000))
-    await worker.observe("s", rows[:5000], 0)
-    assert (await worker.observe("s", rows[:5000], 0)).duplicates == 5000
+    await worker.observe("s", Batch(rows[:5000]), 0)
+    assert (await worker.observe("s", Batch(rows[:5000]), 0)).duplicates == 5000
     for start in range(5000, 9000, 100):
-        await worker.observe("s", rows[start : start + 100], start)
+        await worker.observe("s", Batch(rows[start : start + 100]), start)
     history = await Catalogue(store).history("s", 0, 100_000)
     assert RETAIN <= len(history.values) <= RETAIN + 600
     assert history.values == rows["value"][history.start_index :].tolist()
     with pytest.raises(ConflictError, match="too old to compare"):
-        await worker.observe("s", rows[:10], 0)
+        await worker.observe("s", Batch(rows[:10]), 0)
 
 
 @pytest.mark.parametrize("at", [703, 706, 900])
 async def test_a_new_structure_is_learnt_in_silence_and_repeats_no_alarm(workers, store, at):
-    await workers[0].observe("s", make_rows(VALUES[:at]))
+    await workers[0].observe("s", Batch.of(VALUES[:at]))
     before = await published(store)
     view = await workers[1].configure("s", {"max_order": 2, "false_alarm_every": 10**9}, {})
     assert (view.count, await published(store)) == (at, before)
-    await workers[0].observe("s", make_rows(VALUES[at:]))
+    await workers[0].observe("s", Batch.of(VALUES[at:]))
     onsets = [alarm["onset_index"] for alarm in await published(store) if not alarm["revision"]]
     assert onsets == [700, 1400, 2100]
     assert len((await workers[2].model("s")).order_weights) == 3
@@ -125,22 +128,22 @@ def of_format(version):
 
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda data: data[:-1], of_format(0)])
 async def test_an_unreadable_snapshot_is_rebuilt_from_the_observations(workers, store, damage):
-    await workers[0].observe("s", make_rows(VALUES[:1000]))
+    await workers[0].observe("s", Batch.of(VALUES[:1000]))
     await replace_snapshot(store, damage)
-    await workers[1].observe("s", make_rows(VALUES[1000:]))
+    await workers[1].observe("s", Batch.of(VALUES[1000:]))
     assert findings(await published(store)) == findings(Detector().update(VALUES))
 
 
 async def test_a_snapshot_from_a_later_release_is_left_alone(workers, store):
-    await workers[0].observe("s", make_rows(VALUES[:10]))
+    await workers[0].observe("s", Batch.of(VALUES[:10]))
     await replace_snapshot(store, of_format(99))
     with pytest.raises(StoreError, match="needs a later Henka"):
-        await workers[1].observe("s", make_rows([1.0]))
+        await workers[1].observe("s", Batch.of([1.0]))
     assert (await store.head("s")).token == b"tampered"
 
 
 async def test_the_cache_keeps_within_its_bytes(workers, store):
-    await workers[0].observe("s", make_rows([1.0]))
+    await workers[0].observe("s", Batch.of([1.0]))
     cache = StreamCache(store, limit_bytes=70_000)
     stream = await cache.fresh("s")
     for name in "abcde":
@@ -149,7 +152,7 @@ async def test_the_cache_keeps_within_its_bytes(workers, store):
 
 
 async def test_a_stream_is_silent_after_many_of_its_usual_intervals(workers, store):
-    await workers[0].observe("s", make_rows(VALUES[:50], 300 * np.arange(50)))
+    await workers[0].observe("s", Batch.of(VALUES[:50], 300 * np.arange(50)))
     progress = read_head(await store.head("s"))[1]
     statuses = [progress.status(progress.arrived + wait) for wait in (0, 2900, 3100)]
     assert statuses == ["live", "live", "silent"]
@@ -165,7 +168,7 @@ def test_the_search_for_a_repeat_equals_a_plain_one(pattern, text):
 
 async def test_a_new_structure_leaves_an_unreported_change_to_be_raised(workers, store):
     await workers[0].configure("s", {"false_alarm_every": 10**15}, {})
-    assert (await workers[0].observe("s", make_rows(VALUES[:707]))).alarms == []
+    assert (await workers[0].observe("s", Batch.of(VALUES[:707]))).alarms == []
     await workers[0].configure("s", {"false_alarm_every": None, "max_order": 4}, {})
     assert await published(store) == []
-    assert (await workers[0].observe("s", make_rows(VALUES[707:720]))).alarms[0].onset_index == 700
+    assert (await workers[0].observe("s", Batch.of(VALUES[707:720]))).alarms[0].onset_index == 700

@@ -1,5 +1,6 @@
 """Request bodies, read straight from JSON, which takes a fraction of FastAPI's usual time."""
 
+import re
 import time
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
@@ -10,7 +11,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    FiniteFloat,
     GetPydanticSchema,
     ValidationError,
     WithJsonSchema,
@@ -18,13 +18,14 @@ from pydantic import (
 from pydantic_core import core_schema
 from starlette.requests import ClientDisconnect
 
+from henka.streams.batch import MAX_CHANNELS, Batch
 from henka.streams.errors import InvalidInputError
 from henka.streams.names import MAX_LABELS, LabelName, LabelValue
-from henka.streams.observations import Rows, make_rows
-from henka.streams.settings import FalseAlarmEvery, FrontierSize, MaxOrder
+from henka.streams.settings import FalseAlarmEvery, FrontierSize, MaxLatentDimension, MaxOrder
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_BATCH = 100_000
+MAX_ROWS = 10_000  # of several channels
 MAX_SECONDS_AHEAD = 86_400
 
 # The pattern keeps out digits in quotes, which pydantic would read as seconds or as milliseconds.
@@ -46,6 +47,22 @@ Time = Annotated[
     GetPydanticSchema(lambda *_: _TIME),
     WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "string", "format": "date-time"}]}),
 ]
+_NUMBER = core_schema.nullable_schema(core_schema.float_schema(allow_inf_nan=False, strict=True))
+_OBSERVATION = core_schema.union_schema(
+    [
+        _NUMBER,
+        core_schema.list_schema(_NUMBER, max_length=MAX_CHANNELS, fail_fast=True),
+        core_schema.dict_schema(core_schema.str_schema(), _NUMBER, max_length=MAX_CHANNELS),
+    ],
+    mode="left_to_right",
+    custom_error_type="observation",
+    custom_error_message="must be finite: a number, null for a missing one, "
+    f"or a row or object of up to {MAX_CHANNELS} such",
+)
+Observation = Annotated[
+    float | list[float | None] | dict[str, float | None] | None,
+    GetPydanticSchema(lambda *_: _OBSERVATION),
+]
 _BATCH = Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)
 
 
@@ -54,21 +71,24 @@ class Body(BaseModel):
 
 
 class Observations(Body):
-    """Either `value` or `values`. Null is a missing value, and a value lies within ±1e50."""
+    """Either `value` or `values`: numbers, rows, or objects of channels. Null is missing."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"values": [41.5, None, 43.0], "start_index": 0}]}
     )
 
-    value: FiniteFloat | None = None
+    value: Observation = None
     timestamp: Time | None = None
-    values: Annotated[list[FiniteFloat | None], _BATCH] | None = None
+    values: Annotated[list[Observation], _BATCH] | None = None
     timestamps: Annotated[list[Time], _BATCH] | None = None
+    channels: Annotated[list[str], Field(max_length=MAX_CHANNELS, fail_fast=True)] | None = Field(
+        default=None, description="The names of the columns, when an observation is a row."
+    )
     start_index: Annotated[int, Field(ge=0, le=2**53)] | None = Field(
         default=None, description="The index of the first observation. It makes a retry harmless."
     )
 
-    def rows(self) -> Rows:
+    def batch(self) -> Batch:
         single = "value" in self.model_fields_set
         if single == (self.values is not None):
             raise InvalidInputError("body", "needs either value or values")
@@ -77,21 +97,25 @@ class Observations(Body):
         if not single and self.timestamp is not None:
             raise InvalidInputError("timestamp", "goes with value; use timestamps with values")
         if not single:
-            return _rows(self.values, self.timestamps)
+            return self._batch(self.values or [], self.timestamps)
         try:
-            return _rows([self.value], None if self.timestamp is None else [self.timestamp])
+            return self._batch([self.value], None if self.timestamp is None else [self.timestamp])
         except InvalidInputError as error:
-            raise InvalidInputError(error.field.removesuffix("s.0"), error.reason) from None
+            field = re.sub(r"^(value|timestamp)s(\.0)?", r"\1", error.field)
+            raise InvalidInputError(field, error.reason) from None
 
-
-def _rows(values: Any, timestamps: Any) -> Rows:
-    rows = make_rows(values, timestamps)
-    if (ahead := rows["time"] > (time.time() + MAX_SECONDS_AHEAD) * 1e6).any():
-        raise InvalidInputError(
-            f"timestamps.{ahead.argmax()}",
-            "is over a day ahead of the server's clock; Unix times are in seconds",
-        )
-    return rows
+    def _batch(self, values: list[Any], timestamps: Any) -> Batch:
+        if len(values) > MAX_ROWS and isinstance(next(filter(None, values), None), dict | list):
+            raise InvalidInputError("values", f"has over {MAX_ROWS:,} rows of channels; split it")
+        if (first := next((row for row in values if isinstance(row, list)), None)) is not None:
+            values = [[None] * len(first) if row is None else row for row in values]
+        batch = Batch.of(values, timestamps, self.channels)
+        if (ahead := batch.rows["time"] > (time.time() + MAX_SECONDS_AHEAD) * 1e6).any():
+            raise InvalidInputError(
+                f"timestamps.{ahead.argmax()}",
+                "is over a day ahead of the server's clock; Unix times are in seconds",
+            )
+        return batch
 
 
 class SettingsChange(Body):
@@ -100,6 +124,8 @@ class SettingsChange(Body):
     false_alarm_every: FalseAlarmEvery | None = None
     max_order: MaxOrder | None = None
     frontier_size: FrontierSize | None = None
+    max_latent_dimension: MaxLatentDimension | None = None
+    channel_orders: bool | None = None
 
 
 class StreamChange(Body):

@@ -24,7 +24,6 @@ MOST_ERRORS = 10
 _PLAINER = {
     "extra_forbidden": "no such field",
     "model_type": "must be a JSON object",
-    "finite_number": "must be finite; send null for a missing value",
     NAME: NAME_RULE,
     GLOB: "must be a stream's name, in which * matches any run of characters",
 }

@@ -30,7 +30,7 @@ async def post_observations(request: Request, name: Name) -> Receipt:
     The answer comes after the commit. A retry is harmless if it has `start_index` or timestamps.
     """
     body = await read_body(request, Observations)
-    receipt = await services(request).ingest.observe(name, body.rows(), body.start_index)
+    receipt = await services(request).ingest.observe(name, body.batch(), body.start_index)
     metrics.count_receipt(receipt)
     return receipt
 
@@ -81,7 +81,7 @@ async def get_stream(request: Request, name: Name) -> StreamView:
 async def put_stream(request: Request, name: Name) -> StreamView:
     """Create a stream, or merge settings and labels into it.
 
-    A new `max_order` or `frontier_size` relearns the retained observations, raising no alarm.
+    Any new setting but `false_alarm_every` relearns the retained observations, raising no alarm.
     """
     body = await read_body(request, StreamChange)
     settings = body.settings.model_dump(exclude_unset=True)
@@ -98,5 +98,5 @@ async def delete_stream(request: Request, name: Name) -> None:
 
 @router.get("/v1/streams/{name}/model", responses=documented(404))
 async def get_model(request: Request, name: Name) -> Model:
-    """The fixed-share weights, the frontier of candidate change times and the switching order."""
+    """The fixed-share weights and the frontier, or for several channels the latent model."""
     return await services(request).ingest.model(name)

@@ -10,33 +10,45 @@ from henka.streams.alarms import Alarm
 from henka.streams.detect import Result
 from henka.streams.detector import Detector
 from henka.streams.errors import InvalidInputError
+from henka.streams.settings import parse_settings
 
 STEP = 20_000
-LONG = 100_000  # observations that take long enough for a progress bar
+CHANNELS_STEP = 64  # often enough to draw the latent dimension
+LONG = 100_000  # values that take long enough for a progress bar
 
 
 def run(series: Series, settings: dict[str, Any], as_json: bool, plot: Path | None) -> None:
     try:
-        detector = Detector(**settings)
+        detector = Detector.starting(parse_settings(settings), series.batch.channels())
     except InvalidInputError as error:
         raise CommandError(f"--{error.field.replace('_', '-')}: {error.reason}") from None
     detector.compile()
     events: list[Alarm] = []
-    with progress_bar("Detecting", len(series.rows), len(series.rows) >= LONG) as advance:
-        for start in range(0, len(series.rows), STEP):
-            events += detector.apply(series.rows[start : start + STEP])
-            advance(STEP)
+    rows, dimensions = series.rows, []
+    step = STEP if len(series.columns) == 1 else CHANNELS_STEP
+    with progress_bar("Detecting", len(rows), rows["value"].size >= LONG) as advance:
+        for start in range(0, len(rows), step):
+            events += detector.apply(rows[start : start + step])
+            dimensions.append((detector.count - 1, detector.latent_dimension))
+            advance(step)
     result = Result.of(detector, events)
     if plot:
         from henka.cli.plot import draw  # noqa: PLC0415
 
-        draw(series, result.alarms, plot)
+        draw(series, result.alarms, dimensions, detector.model().latent, plot)
     if as_json:
         print(result.model_dump_json())
         return
     along = f" along {series.axis!r}" if series.axis else ""
+    what, state = repr(series.columns[0]), f"order {result.order}"
+    if detector.channels:
+        what, state = (
+            f"{len(detector.channels)} channels",
+            f"latent dimension {result.latent_dimension}",
+        )
+        state = state.replace("None", "unknown") + " (provisional)" * detector.latent_provisional
     print(
-        f"{series.source}: {counted(result.count, 'observation')} of {series.column!r}{along}, "
-        f"{counted(len(result.alarms), 'alarm')}, now of order {result.order}"
+        f"{series.source}: {counted(result.count, 'observation')} of {what}{along}, "
+        f"{counted(len(result.alarms), 'alarm')}, now of {state}"
     )
     print_alarms(result.alarms)

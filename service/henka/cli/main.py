@@ -48,7 +48,8 @@ def _server_option(name: str, meaning: str, **details: Any) -> Any:
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="A CSV file, or - for standard input.")]
 Columns = Annotated[
-    list[str] | None, typer.Option("--column", metavar="NAME", help="The column to read.")
+    list[str] | None,
+    typer.Option("--column", metavar="NAME", help="A column to read. By default, all."),
 ]
 Untimed = Annotated[bool, typer.Option("--untimed", help="Ignore the file's times.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -138,6 +139,9 @@ def detect(
     ] = None,
     max_order: Annotated[int | None, typer.Option(help="The highest order considered.")] = None,
     frontier_size: Annotated[int | None, typer.Option(help="Candidate change times kept.")] = None,
+    max_latent_dimension: Annotated[
+        int | None, typer.Option(help="The most hidden factors considered.")
+    ] = None,
 ) -> None:
     """Find the changes in a file. No server is needed."""
     from henka.cli.detect import run
@@ -147,6 +151,7 @@ def detect(
         "false_alarm_every": false_alarm_every,
         "max_order": max_order,
         "frontier_size": frontier_size,
+        "max_latent_dimension": max_latent_dimension,
     }
     run(read_series(file, columns or [], untimed), settings, as_json, plot)
 

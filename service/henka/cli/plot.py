@@ -13,10 +13,12 @@ from henka.cli.errors import CommandError
 from henka.cli.output import counted
 from henka.cli.series import Series
 from henka.streams.alarms import Alarm
+from henka.streams.model import Latent
 from henka.streams.observations import is_timed
 
 SERIES, ALARM, SHADE = "#23558c", "#c8372d", "#eef1f5"
 MOST_LABELS = 24
+MOST_TICKS = 32
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a column's name is a dollar
     "date.converter": "concise",
@@ -26,16 +28,30 @@ _STYLE: Any = {
 }
 
 
-def draw(series: Series, alarms: Sequence[Alarm], path: Path) -> None:
-    rows = series.rows
+def draw(
+    series: Series,
+    alarms: Sequence[Alarm],
+    dimensions: Sequence[tuple[int, int | None]],
+    latent: Latent | None,
+    path: Path,
+) -> None:
+    """`dimensions` are indices with the latent dimension there."""
+    rows, names = series.rows, series.columns
     x = rows["time"].astype("datetime64[us]") if is_timed(rows) else np.arange(len(rows))
     with rc_context(_STYLE):
-        figure = Figure(figsize=(12, 4.5), dpi=120, layout="constrained")
-        axes = figure.subplots()
-        present = ~np.isnan(rows["value"])
-        axes.plot(x[present], rows["value"][present], color=SERIES, linewidth=0.7)
+        figure = Figure(figsize=(12, 4.5 if len(names) == 1 else 11), dpi=120, layout="constrained")
+        if len(names) == 1:
+            axes = lowest = figure.subplots()
+            _line(axes, x, rows["value"])
+            axes.set(ylabel=names[0])
+        else:
+            panels = figure.subplot_mosaic("xxx;kkk;BBC", height_ratios=(5, 1, 4))
+            axes, lowest = panels["x"], panels["k"]
+            _channels(axes, x, rows["value"], names)
+            _dimension(lowest, axes, x, dimensions)
+            _heat_maps(panels["B"], panels["C"], latent)
         _mark(axes, x, alarms)
-        axes.set(xlabel=series.axis if is_timed(rows) else "index", ylabel=series.column)
+        lowest.set(xlabel=series.axis if is_timed(rows) else "index")
         axes.margins(x=0.01)
         figure.suptitle(f"{series.source}: {counted(len(alarms), 'alarm')}", x=0.01, ha="left")
         if alarms:
@@ -44,6 +60,53 @@ def draw(series: Series, alarms: Sequence[Alarm], path: Path) -> None:
             figure.savefig(path)
         except (OSError, ValueError) as error:
             raise CommandError(f"cannot write the plot: {error}") from None
+
+
+def _line(axes: Axes, x: Any, values: Any) -> None:
+    present = ~np.isnan(values)
+    axes.plot(x[present], values[present], color=SERIES, linewidth=0.7)
+
+
+def _channels(axes: Axes, x: Any, values: Any, names: Sequence[str]) -> None:
+    """One above another, each scaled to its own band."""
+    for j, column in enumerate(values.T):
+        if not np.isnan(column).all():
+            low, high = np.nanmin(column), np.nanmax(column)
+            _line(axes, x, (column - (low + high) / 2) / ((high - low) or 1) * 0.9 - j)
+    axes.set_yticks(*_ticks(names, -1), fontsize=7)
+
+
+def _dimension(
+    axes: Axes, above: Axes, x: Any, dimensions: Sequence[tuple[int, int | None]]
+) -> None:
+    indices, values = np.array(dimensions, float).T
+    axes.sharex(above)
+    above.tick_params(labelbottom=False)
+    axes.step(x[indices.astype(int)], values, where="post", color=SERIES)
+    highest = int(np.nan_to_num(values).max())
+    axes.set(ylabel="latent\ndimension", yticks=range(highest + 1), ylim=(-0.3, highest + 0.3))
+
+
+def _heat_maps(graph: Axes, loadings: Axes, latent: Latent | None) -> None:
+    graph.set_title("B: each column's effect on the next row", fontsize=9)
+    loadings.set_title("C: loadings on the factors", fontsize=9)
+    for axes, matrix in ((graph, latent and latent.B), (loadings, latent and latent.C)):
+        if not (latent and matrix and matrix[0]):
+            axes.set(xticks=[], yticks=[], frame_on=False)
+            axes.text(0.5, 0.5, "none" if latent else "not fitted yet", ha="center")
+            continue
+        image = axes.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
+        axes.set_yticks(*_ticks(latent.channels), fontsize=7)
+        if axes is graph:
+            axes.set_xticks(*_ticks(latent.channels), fontsize=7, rotation=90)
+            axes.figure.colorbar(image, ax=axes)
+        else:
+            axes.set_xticks(*_ticks([str(k + 1) for k in range(len(matrix[0]))]))
+
+
+def _ticks(names: Sequence[str], direction: int = 1) -> tuple[list[int], list[str]]:
+    shown = range(0, len(names), -(-len(names) // MOST_TICKS))
+    return [direction * j for j in shown], [names[j][:24] for j in shown]
 
 
 def _mark(axes: Axes, x: Any, alarms: Sequence[Alarm]) -> None:
@@ -62,7 +125,7 @@ def _mark(axes: Axes, x: Any, alarms: Sequence[Alarm]) -> None:
         axes.axvspan(x[start], x[stop], color=SHADE, zorder=0)
     for i, alarm in enumerate(alarms if len(alarms) <= MOST_LABELS else ()):
         axes.annotate(
-            f"{alarm.kind} {alarm.direction or ''}".strip(),
+            f"{alarm.kind.removeprefix('latent_')} {alarm.direction or ''}".strip(),
             (x[alarm.onset_index], 1),
             (0, 3 + 11 * (i % 3)),
             xycoords=("data", "axes fraction"),

@@ -11,6 +11,7 @@ from henka.cli.series import Series
 from henka.client.http import Api, ServerError
 from henka.client.upload import Upload
 from henka.streams.alarms import Alarm, last_revisions
+from henka.streams.errors import InvalidInputError
 from henka.streams.names import NAME, NAME_RULE
 from henka.streams.observations import is_timed
 
@@ -25,7 +26,7 @@ def run(series: Series, url: str, name: str, start: int | None, batch: int, as_j
             httpx2.Client(base_url=url) as http,
             progress_bar("Sending", len(rows), len(rows) > 10 * batch) as advance,
         ):
-            upload = Upload(Api(http), name, rows, start)
+            upload = Upload(Api(http), name, series.batch, start)
             advance(upload.too_old)
             for reply in upload.batches(batch):
                 accepted, duplicates = (
@@ -33,7 +34,9 @@ def run(series: Series, url: str, name: str, start: int | None, batch: int, as_j
                     duplicates + reply["duplicates"],
                 )
                 events += map(Alarm.model_validate, reply["alarms"])
-                advance(batch)
+                advance(reply["accepted"] + reply["duplicates"])
+    except InvalidInputError as error:
+        raise CommandError(error) from None
     except httpx2.InvalidURL as error:
         raise CommandError(f"--url: {error}") from None
     except ServerError as error:

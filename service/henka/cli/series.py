@@ -1,4 +1,4 @@
-"""A file as one channel of observations."""
+"""A file as observations."""
 
 import logging
 import re
@@ -11,6 +11,7 @@ from henka.cli.axis import Axis, as_axis, holds_dates
 from henka.cli.cells import parse_number
 from henka.cli.errors import CommandError
 from henka.cli.table import Column, read_table
+from henka.streams.batch import MAX_CHANNELS, Batch
 from henka.streams.errors import InvalidInputError
 from henka.streams.observations import Rows, first_step_back, make_rows
 
@@ -20,22 +21,31 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Series:
     source: str
-    column: str
+    columns: list[str]
     axis: str | None
     rows: Rows
+
+    @property
+    def batch(self) -> Batch:
+        return Batch(self.rows, tuple(self.columns) if len(self.columns) > 1 else None)
 
 
 def read_series(file: str, wanted: list[str], untimed: bool) -> Series:
     axis, columns = _split_off_axis(read_table(file), wanted, untimed)
-    column = _choose(columns, wanted)
-    values = np.array(column.parse(parse_number))
+    columns = _choose(columns, wanted)
+    names = [column.name for column in columns]
+    try:
+        values = np.array([column.parse(parse_number) for column in columns]).T
+    except CommandError as error:
+        advice = ". Name the columns to read with --column" if len(columns) > 1 else ""
+        raise CommandError(f"{error}{advice}") from None
     if np.isnan(values).all():
-        raise CommandError(f"column {column.name!r} has no values")
-    if not axis and (blank := column.cells.count("")):
+        raise CommandError(f"there are no values in {', '.join(map(repr, names))}")
+    if not axis and len(columns) == 1 and (blank := columns[0].cells.count("")):
         log.warning("Blank lines or cells are read as missing values: %d of them.", blank)
     rows = make_rows(values) if axis is None or axis.micros is None else _timed(values, axis)
     source = "standard input" if file == "-" else Path(file).name
-    return Series(source, column.name, axis.column.name if axis else None, rows)
+    return Series(source, names, axis.column.name if axis else None, rows)
 
 
 def _split_off_axis(
@@ -62,14 +72,16 @@ def _split_off_axis(
     return axis, columns
 
 
-def _choose(columns: list[Column], wanted: list[str]) -> Column:
+def _choose(columns: list[Column], wanted: list[str]) -> list[Column]:
     names = ", ".join(repr(column.name) for column in columns)
     for name in set(wanted) - {column.name for column in columns}:
         raise CommandError(f"there is no column {name!r}; the file has {names}")
     chosen = [column for column in columns if not wanted or column.name in wanted]
-    if len(chosen) > 1:
-        raise CommandError(f"Henka reads one channel: choose one of {names} with --column")
-    return chosen[0]
+    if len(chosen) > MAX_CHANNELS:
+        raise CommandError(f"a stream has at most {MAX_CHANNELS} channels: choose with --column")
+    if len({column.name for column in chosen}) < len(chosen):
+        raise CommandError("two columns have the same name")
+    return chosen
 
 
 def _timed(values: np.ndarray, axis: Axis) -> Rows:

@@ -4,19 +4,23 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-import numpy as np
-
 from henka.client.http import Api, ServerError
+from henka.streams.batch import Batch
 from henka.streams.matching import find_repeat
-from henka.streams.observations import Rows, is_timed, make_rows
+from henka.streams.observations import is_timed, listed, make_rows, width_of
 from henka.streams.times import from_micros, to_micros
+
+# Within the server's limits on a request.
+MAX_CELLS = 200_000
+MAX_ROWS = 10_000
 
 
 class Upload:
     """Places `rows` in the stream: at `start`, or else where their times put them, or else at 0."""
 
-    def __init__(self, api: Api, stream: str, rows: Rows, start: int | None) -> None:
-        self._api, self._rows = api, rows
+    def __init__(self, api: Api, stream: str, batch: Batch, start: int | None) -> None:
+        rows = batch.rows
+        self._api, self._batch, self._rows = api, batch, rows
         self._path = f"/v1/streams/{stream}/observations"
         self.start, self.too_old = start or 0, 0
         try:
@@ -34,11 +38,13 @@ class Upload:
 
     def batches(self, size: int) -> Iterator[dict[str, Any]]:
         """Post the rows, and give each reply."""
+        size = min(size, MAX_CELLS // width_of(self._rows), MAX_ROWS if self._batch.names else size)
         for offset in range(self.too_old, len(self._rows), size):
             rows = self._rows[offset : offset + size]
             body: dict[str, Any] = {
                 "start_index": self.start + offset,
-                "values": [None if np.isnan(value) else value for value in rows["value"].tolist()],
+                "values": listed(rows),
+                "channels": self._batch.names,
             }
             if is_timed(rows):
                 body["timestamps"] = [from_micros(t).isoformat() for t in rows["time"].tolist()]
@@ -54,7 +60,9 @@ class Upload:
         first, skipped = int(page["start_index"]), 0
         if first and times[0] <= held["time"][0]:  # the file may begin before what is retained
             skipped = min(int(times.searchsorted(held["time"][0], "right")), len(times) - 1)
-        at, length = find_repeat(self._rows[skipped:], held)
+        at, length = find_repeat(
+            self._batch.fitted_to(tuple(page["channels"] or ()))[skipped:], held
+        )
         return max(first + at - skipped, 0) if length else count
 
 

@@ -57,6 +57,8 @@ class StreamCache:
             return None
         try:
             if cached and stored.snapshot is None:
+                if cached.config.channels and stored.journal:  # a refit may fall among them
+                    return await asyncio.to_thread(cached.caught_up, stored)
                 return cached.caught_up(stored) if stored.journal else cached
             return await asyncio.to_thread(Stream.restore, stored)
         except NewerFormatError as error:

@@ -1,6 +1,5 @@
 """Reading streams. This needs their heads and retained observations, and no detector."""
 
-import math
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -11,9 +10,11 @@ from henka.store.protocol import Head, Store
 from henka.streams.errors import NoSuchStreamError
 from henka.streams.head import StreamView, read_head
 from henka.streams.names import Glob
+from henka.streams.observations import listed
 from henka.streams.retained import Retained
 from henka.streams.times import UNTIMED, from_micros
 
+MAX_CELLS = 1_000_000  # in a page of history
 SCAN_STEP = 500
 SCAN_LIMIT = 50_000  # a filter that finds little gives a short page with `next`
 
@@ -25,7 +26,8 @@ class StreamPage(BaseModel):
 
 class History(BaseModel):
     start_index: int = Field(description="The index of the first value.")
-    values: list[float | None]
+    channels: list[str] | None = Field(description="Null for one channel.")
+    values: list[float | None] | list[list[float | None]]
     timestamps: list[datetime] | None = Field(description="Null for an untimed stream.")
     next: int | None = Field(description="The `start_index` of the next page, or null on the last.")
 
@@ -61,17 +63,20 @@ class Catalogue:
 
     async def history(self, name: str, start: int | None, limit: int) -> History:
         """Retained observations from `start` or the oldest; without `start`, the newest."""
+        stream = await self.get(name)
+        limit = min(limit, MAX_CELLS // len(stream.channels or "."))
         if start is None:
-            start = max((await self.get(name)).count - limit, 0)
+            start = max(stream.count - limit, 0)
         if (stored := await self._store.retained(name, start, limit)) is None:
             raise NoSuchStreamError(name)
-        retained, progress = Retained.of(stored), read_head(stored.head)[1]
+        retained, (config, progress) = Retained.of(stored), read_head(stored.head)
         start = min(max(start, retained.start), progress.count)
         rows = retained.between(start, start + limit)
         timed = progress.newest_time != UNTIMED
         return History(
             start_index=start,
-            values=[None if math.isnan(value) else value for value in rows["value"].tolist()],
+            channels=list(config.channels) or None,
+            values=listed(rows),
             timestamps=[from_micros(micros) for micros in rows["time"].tolist()] if timed else None,
             next=start + len(rows) if start + len(rows) < progress.count else None,
         )

@@ -1,8 +1,8 @@
 """A whole series at once."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
-from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from henka.streams.alarms import Alarm, last_revisions
@@ -13,6 +13,7 @@ class Result(BaseModel, frozen=True):
     count: int
     order: int
     latent_dimension: int | None
+    channel_orders: dict[str, int] | None
     alarms: list[Alarm]
 
     @classmethod
@@ -21,14 +22,17 @@ class Result(BaseModel, frozen=True):
             count=detector.count,
             order=detector.order,
             latent_dimension=detector.latent_dimension,
+            channel_orders=detector.channel_orders,
             alarms=last_revisions(events),
         )
 
 
-def detect(values: ArrayLike, timestamps: Any = None, **settings: Any) -> Result:
+def detect(
+    values: Any, timestamps: Any = None, channels: Sequence[str] | None = None, **settings: Any
+) -> Result:
     """The alarms that a live stream of this series would raise, each as last revised.
 
     The arguments are those of `Detector.update` and of `Detector`.
     """
     detector = Detector(**settings)
-    return Result.of(detector, detector.update(values, timestamps))
+    return Result.of(detector, detector.update(values, timestamps, channels))

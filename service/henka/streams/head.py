@@ -20,6 +20,7 @@ class Config(BaseModel, frozen=True):
     incarnation: str  # random, so that a recreated stream reuses no alarm's id
     settings: dict[str, Any] = {}  # only those that the user gave
     labels: dict[str, str] = {}
+    channels: tuple[str, ...] = ()  # empty for one channel
 
 
 class Progress(BaseModel, frozen=True):
@@ -28,6 +29,9 @@ class Progress(BaseModel, frozen=True):
     newest_time: int = UNTIMED
     warming: bool = True
     order: int = 0
+    channel_orders: dict[str, int] | None = None
+    latent_dimension: int | None = None
+    latent_provisional: bool = False
     evidence_bits: float = 0.0
     segment_start: int = 0
     arrived: float | None = None  # by the server's clock
@@ -46,8 +50,12 @@ class StreamView(BaseModel, title="Stream", json_schema_serialization_defaults_r
     count: int = Field(description="Observations so far, missing ones included.")
     status: Status
     order: int = Field(description="The autoregressive order of the current regime.")
-    latent_dimension: int | None = Field(default=None, description="Null for one channel.")
-    channel_orders: dict[str, int] | None = Field(default=None, description="Null for one channel.")
+    channels: list[str] | None = Field(description="Null for one channel.")
+    latent_dimension: int | None = Field(
+        description="Null for one channel, and before a first fit."
+    )
+    latent_provisional: bool = Field(description="Whether that dimension is still being learnt.")
+    channel_orders: dict[str, int] | None = Field(description="Null unless channels are tracked.")
     period: float | None = Field(default=None, description="Null when no season is modelled.")
     evidence_bits: float = Field(description="The evidence for a change at the last observation.")
     threshold_bits: float = Field(description="The evidence that an alarm needs.")
@@ -65,6 +73,10 @@ class StreamView(BaseModel, title="Stream", json_schema_serialization_defaults_r
             count=progress.count,
             status=progress.status(now),
             order=progress.order,
+            channels=list(config.channels) or None,
+            latent_dimension=progress.latent_dimension,
+            latent_provisional=progress.latent_provisional,
+            channel_orders=progress.channel_orders,
             evidence_bits=progress.evidence_bits,
             threshold_bits=math.log2(settings.false_alarm_every),
             segment_start_index=progress.segment_start,

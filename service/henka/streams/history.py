@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from henka.streams.observations import ROW, Rows, join_rows
+from henka.streams.observations import Rows, join_rows, row_type, width_of
 
 HISTORY = 2048
 EARLIER = 32
-POINT = np.dtype([("index", "<i8"), *ROW.descr])
+POINT = np.dtype([("index", "<i8"), *row_type(1).descr])
 
 Points = NDArray[np.void]  # observations that are not missing, with their indices
 
@@ -19,18 +19,18 @@ Points = NDArray[np.void]  # observations that are not missing, with their indic
 class History:
     end: int  # the index of the next observation
     rows: Rows  # the last `HISTORY`, which a store keeps among its retained observations
-    earlier: Points  # the last few before those, so that no gap makes it forget the old regime
+    earlier: Points  # one channel's last few before those, so that no gap hides its old regime
 
     @classmethod
-    def empty(cls, end: int = 0) -> Self:
-        return cls(end, np.empty(0, ROW), np.empty(0, POINT))
+    def empty(cls, channels: int, end: int) -> Self:
+        return cls(end, np.empty(0, row_type(channels)), np.empty(0, POINT))
 
     def extended(self, new: Rows) -> Self:
         rows, earlier = join_rows(self.rows, new), self.earlier
-        if len(rows) > HISTORY:
+        if len(rows) > HISTORY and width_of(rows) == 1:
             leaving = _points(rows[:-HISTORY], self.end - len(self.rows))[-EARLIER:]
             earlier = np.frombuffer(earlier.tobytes() + leaving.tobytes(), POINT)[-EARLIER:]
-            rows = rows[-HISTORY:] if len(new) == 1 else rows[-HISTORY:].copy()
+        rows = rows[-HISTORY:] if len(new) == 1 else rows[-HISTORY:].copy()
         return type(self)(self.end + len(new), rows, earlier)
 
     @property

@@ -11,12 +11,13 @@ from pydantic import BaseModel, Field
 
 from henka.store.protocol import Store, StoreUnavailableError
 from henka.streams.alarms import Alarm
+from henka.streams.batch import Batch
 from henka.streams.cache import StreamCache
 from henka.streams.errors import InvalidInputError, NoSuchStreamError
 from henka.streams.head import StreamView
 from henka.streams.model import Model
 from henka.streams.names import MAX_LABELS
-from henka.streams.observations import NO_ROWS, Rows, check_timing, is_timed
+from henka.streams.observations import Rows, check_timing, is_timed
 from henka.streams.overlap import Overlap, find_overlap, only_appends
 from henka.streams.retained import EVERYTHING, Retained
 from henka.streams.settings import parse_settings
@@ -24,7 +25,7 @@ from henka.streams.stream import Stream
 
 T = TypeVar("T")
 
-INLINE_ROWS = 256  # longer batches leave the event loop
+INLINE_ROWS = 256  # longer batches leave the event loop, as do several channels, which may refit
 FREE_ATTEMPTS = 2  # after these, a writer that keeps losing the race takes a lease
 LEASE_SECONDS = 1.0
 PATIENCE_SECONDS = 30.0
@@ -48,9 +49,9 @@ class Ingest:
         self._store, self._retain = store, retain
         self._cache = StreamCache(store)
 
-    async def observe(self, name: str, rows: Rows, start_index: int | None = None) -> Receipt:
+    async def observe(self, name: str, batch: Batch, start_index: int | None = None) -> Receipt:
         """Apply the rows that are new, all or none, creating the stream if need be."""
-        return await self._write(name, partial(self._observe, name, rows, start_index))
+        return await self._write(name, partial(self._observe, name, batch, start_index))
 
     async def configure(
         self, name: str, settings: Mapping[str, Any], labels: Mapping[str, str | None]
@@ -87,24 +88,28 @@ class Ingest:
         raise StoreUnavailableError(f"stream {name} is too busy with other writers")
 
     async def _observe(
-        self, name: str, rows: Rows, start_index: int | None, token: bytes, trust_cache: bool
+        self, name: str, batch: Batch, start_index: int | None, token: bytes, trust_cache: bool
     ) -> Receipt:
         # Only a commit proves the cache right, so no refusal and no overlap may rest on it.
         stream, overlap = self._cache.get(name), Overlap()
-        if not (stream and trust_cache and _takes_as_new(stream, rows, start_index)):
+        rows = _plainly_new(stream, batch, start_index) if stream and trust_cache else None
+        if stream is None or rows is None:
             stream = await self._current(name)
+            if not stream.progress.count and (channels := batch.channels()):
+                stream = stream.with_channels(channels)
+            rows = batch.fitted_to(stream.config.channels)
             check_timing(stream.detector.recent, rows)
             if not only_appends(stream.progress, rows, start_index):
                 read = partial(self._retained, stream)
                 overlap = await find_overlap(stream.progress, rows, start_index, read)
         new, events, now = rows[overlap.length :], overlap.events, time.time()
         if len(new):
-            if len(new) > INLINE_ROWS:
+            if len(new) > INLINE_ROWS or stream.config.channels:
                 stream = await asyncio.to_thread(stream.observed, new, now)
             else:
                 stream = stream.observed(new, now)
             events = [*events, *stream.events]
-            stream = await self._commit(stream, new, token)
+            stream = await self._commit(stream, new.tobytes(), token)
         view = StreamView.of(name, stream.config, stream.progress, now)
         return Receipt(accepted=len(new), duplicates=overlap.length, alarms=events, stream=view)
 
@@ -125,7 +130,7 @@ class Ingest:
         if restructured and stream.detector.count:
             retained = await self._retained(stream, 0, EVERYTHING)
         stream = await asyncio.to_thread(stream.configured, settings, merged, retained)
-        stream = await self._commit(stream, NO_ROWS, token)
+        stream = await self._commit(stream, b"", token)
         return StreamView.of(name, stream.config, stream.progress, time.time())
 
     async def _current(self, name: str) -> Stream:
@@ -137,7 +142,7 @@ class Ingest:
             raise _StaleError
         return Retained.of(stored)
 
-    async def _commit(self, stream: Stream, rows: Rows, token: bytes) -> Stream:
+    async def _commit(self, stream: Stream, rows: bytes, token: bytes) -> Stream:
         commit, committed = stream.commit(rows, token, self._retain)
         if not await self._store.commit(commit):
             raise _StaleError
@@ -145,6 +150,12 @@ class Ingest:
         return committed
 
 
-def _takes_as_new(stream: Stream, rows: Rows, start_index: int | None) -> bool:
-    same_timing = is_timed(stream.detector.recent) == is_timed(rows)
-    return same_timing and only_appends(stream.progress, rows, start_index)
+def _plainly_new(stream: Stream, batch: Batch, start_index: int | None) -> Rows | None:
+    """The batch's rows, if nothing about the stream speaks against appending them."""
+    if not stream.progress.count or is_timed(stream.detector.recent) != is_timed(batch.rows):
+        return None
+    try:
+        rows = batch.fitted_to(stream.config.channels)
+    except InvalidInputError:
+        return None
+    return rows if only_appends(stream.progress, rows, start_index) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any, cast
 
 import numpy as np
@@ -11,23 +12,38 @@ from henka.streams.errors import InvalidInputError
 from henka.streams.times import EARLIEST, LATEST, UNTIMED, to_micros
 
 LARGEST_VALUE = 1e50
-ROW = np.dtype([("time", "<i8"), ("value", "<f8")])
 
 Rows = NDArray[np.void]
-NO_ROWS: Rows = np.empty(0, ROW)
+
+
+@cache
+def row_type(channels: int) -> np.dtype[np.void]:
+    """`value` is a number for one channel, and a vector for more."""
+    return np.dtype([("time", "<i8"), ("value", "<f8", (channels,) if channels > 1 else ())])
+
+
+def width_of(rows: Rows) -> int:
+    return rows.itemsize // 8 - 1
 
 
 def make_rows(values: ArrayLike, timestamps: Any = None) -> Rows:
-    """Check and pack one channel. NaN and None are missing; times are datetimes or Unix seconds."""
+    """Check and pack values. NaN and None are missing; times are datetimes or Unix seconds."""
     numbers = _numbers(values)
     if timestamps is None and hasattr(values, "iloc"):
         index = cast(Any, values).index
         timestamps = index if index.dtype.kind == "M" else None
-    rows = np.empty(len(numbers), ROW)
+    rows = np.empty(len(numbers), row_type(numbers.shape[1] if numbers.ndim > 1 else 1))
     # One spelling each for zero and for NaN, so that equal rows have equal bytes.
     rows["value"] = np.where(np.isnan(numbers), np.nan, numbers + 0.0)
     rows["time"] = UNTIMED if timestamps is None else _micros(timestamps, len(numbers))
     return rows
+
+
+def listed(rows: Rows) -> Any:
+    """The values for JSON, with None where missing."""
+    values = rows["value"].astype(object)
+    values[np.isnan(rows["value"])] = None
+    return values.tolist()
 
 
 def is_timed(rows: Rows) -> bool:
@@ -51,13 +67,13 @@ def first_step_back(rows: Rows) -> int | None:
     return int(np.argmax(back)) + 1 if back.any() else None
 
 
-def unpack_rows(*parts: bytes) -> Rows:
-    return np.frombuffer(b"".join(parts), ROW)
+def unpack_rows(channels: int, *parts: bytes) -> Rows:
+    return np.frombuffer(b"".join(parts), row_type(channels))
 
 
 def join_rows(first: Rows, second: Rows) -> Rows:
     # Several times faster than np.concatenate on records.
-    return unpack_rows(first.tobytes(), second.tobytes())
+    return unpack_rows(width_of(second), first.tobytes(), second.tobytes())
 
 
 def _numbers(values: Any) -> NDArray[np.float64]:
@@ -71,15 +87,17 @@ def _numbers(values: Any) -> NDArray[np.float64]:
             raise TypeError(f"found {array.dtype}")
         numbers = np.atleast_1d(array.astype(np.float64))
     except (TypeError, ValueError, OverflowError) as error:
-        raise InvalidInputError("values", f"must be numbers ({error})") from None
+        raise InvalidInputError(
+            "values", f"must be numbers, in rows of one length ({str(error)[:80]})"
+        ) from None
     if np.ma.isMaskedArray(values):
         numbers[np.ma.getmaskarray(values)] = np.nan
-    if numbers.shape[1:] not in ((), (1,)):
-        raise InvalidInputError("values", f"must be one channel, not of shape {numbers.shape}")
-    numbers = numbers.reshape(-1)
+    if numbers.ndim > 2 or numbers.shape[1:] == (0,):
+        raise InvalidInputError("values", f"must be rows by channels, not of shape {numbers.shape}")
     if (too_large := np.abs(numbers) > LARGEST_VALUE).any():
-        raise InvalidInputError(f"values.{np.argmax(too_large)}", "must lie within ±1e50")
-    return numbers
+        place = ".".join(map(str, np.argwhere(too_large)[0]))
+        raise InvalidInputError(f"values.{place}", "must lie within ±1e50")
+    return numbers[:, 0] if numbers.shape[1:] == (1,) else numbers
 
 
 def _micros(timestamps: Any, count: int) -> NDArray[np.int64]:

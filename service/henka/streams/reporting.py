@@ -24,6 +24,7 @@ class Report(BaseModel, frozen=True):
     old_regime_start: int
     earliest_onset: int
     reviews: tuple[int, ...]  # the stream's counts at which they are due
+    joint: bool = False  # whether it is a change between channels, and in none alone
 
     @classmethod
     def closed(cls, alarm: Alarm) -> Self:
@@ -85,7 +86,7 @@ class Reporter:
         revised = alarm.model_copy(
             update={"revision": alarm.revision + 1, "revised_index": self._count - 1, **findings}
         )
-        if not _differs(alarm, revised):
+        if not differs(alarm, revised):
             return []
         self.report = self.report.model_copy(update={"alarm": revised})
         return [revised]
@@ -120,9 +121,10 @@ class Reporter:
         }
 
 
-def _differs(old: Alarm, new: Alarm) -> bool:
+def differs(old: Alarm, new: Alarm) -> bool:
     facts = {(each.onset_index, each.kind, each.direction, each.after.order) for each in (old, new)}
     was, before, after = (
-        getattr(side, _FIGURES[new.kind]) for side in (old.after, new.before, new.after)
+        getattr(side, _FIGURES.get(new.kind, "level"))
+        for side in (old.after, new.before, new.after)
     )
     return len(facts) > 1 or bool(abs(after - was) > MATERIAL * abs(after - before))

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from henka.store.protocol import Stored
 from henka.streams.alarms import Alarm
 from henka.streams.head import read_head
-from henka.streams.observations import ROW, Rows, unpack_rows
+from henka.streams.observations import Rows, row_type, unpack_rows
 
 EVENTS = TypeAdapter(list[Alarm])
 EVERYTHING = 2**40  # a length that no stream retains
@@ -22,14 +22,15 @@ class Retained:
 
     @classmethod
     def of(cls, stored: Stored) -> Self:
-        count = read_head(stored.head)[1].count
+        config, progress = read_head(stored.head)
+        count, width = progress.count, len(config.channels)
         parts, end = [block.rows for block in stored.blocks], count
-        sealed = count - sum(map(len, stored.journal)) // ROW.itemsize
+        sealed = count - sum(map(len, stored.journal)) // row_type(width).itemsize
         if stored.blocks and stored.blocks[-1].end < sealed:
             end = stored.blocks[-1].end  # the read stopped short of the journal
         else:
             parts += stored.journal
-        rows = unpack_rows(*parts)
+        rows = unpack_rows(width, *parts)
         return cls(end - len(rows), rows, stored)
 
     def between(self, start: int, stop: int) -> Rows:

@@ -27,6 +27,10 @@ MaxOrder = Annotated[
 FrontierSize = Annotated[
     int, Field(ge=8, le=64, description="How many candidate change times are kept."), _WHOLE
 ]
+MaxLatentDimension = Annotated[
+    int, Field(ge=0, le=16, description="The most hidden factors considered."), _WHOLE
+]
+TRACKED_BY_DEFAULT = 16
 
 
 class Settings(BaseModel):
@@ -35,11 +39,22 @@ class Settings(BaseModel):
     false_alarm_every: FalseAlarmEvery = 50_000
     max_order: MaxOrder = 8
     frontier_size: FrontierSize = 16
+    max_latent_dimension: MaxLatentDimension = 5
+    channel_orders: bool | None = Field(
+        default=None, description="Whether to track each channel's order. Null: for up to 16."
+    )
+
+    def tracked(self, channels: int) -> int:
+        """How many of so many channels have a tracker of their own."""
+        wanted = (
+            channels <= TRACKED_BY_DEFAULT if self.channel_orders is None else self.channel_orders
+        )
+        return channels if wanted else 0
 
     @property
-    def structure(self) -> tuple[int, int]:
+    def structure(self) -> tuple[object, ...]:
         """The settings that shape the state: a change to one means a rebuild."""
-        return self.max_order, self.frontier_size
+        return self.max_order, self.frontier_size, self.max_latent_dimension, self.channel_orders
 
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:

@@ -21,6 +21,7 @@ _CHECKSUM = struct.Struct("<I")
 
 class Header(BaseModel):
     settings: Settings
+    channels: tuple[str, ...]
     count: int
     report: Report | None
 
@@ -47,5 +48,9 @@ def unpack(data: bytes) -> tuple[Header, bytes, History]:
     return (
         header,
         state,
-        History(header.count, unpack_rows(parts.read()), np.frombuffer(earlier, POINT)),
+        History(
+            header.count,
+            unpack_rows(len(header.channels), parts.read()),
+            np.frombuffer(earlier, POINT),
+        ),
     )

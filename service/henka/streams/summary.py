@@ -8,8 +8,21 @@ from henka.streams.times import format_time
 
 
 def summarise(kind: str, before: Regime, after: Regime, index: int, time: datetime | None) -> str:
-    when = f"index {index}" if time is None else format_time(time)
-    return f"{_what(kind, before, after)} at {when}"
+    return f"{_what(kind, before, after)} at {_when(index, time)}"
+
+
+def summarise_jointly(
+    dimensions: tuple[int, int] | None, channels: list[str], index: int, time: datetime | None
+) -> str:
+    what = "correlation between channels changed"
+    if dimensions:
+        old, new = dimensions
+        what = f"latent dimension {'rose' if new > old else 'fell'} from {old} to {new}"
+    return f"{what} at {_when(index, time)}, most in {', '.join(channels)}"
+
+
+def _when(index: int, time: datetime | None) -> str:
+    return f"index {index}" if time is None else format_time(time)
 
 
 def _what(kind: str, before: Regime, after: Regime) -> str:

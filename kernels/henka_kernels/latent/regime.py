@@ -1,0 +1,103 @@
+"""One regime's fitted model, its filter, and the search for the next change."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from henka_kernels.latent.em import Fit, Model, Sample, fit, own_lags_only
+from henka_kernels.latent.frame import Frame
+from henka_kernels.latent.selection import fit_dimensions
+from henka_kernels.latent.statistics import Calibration, Comparison, Finding
+from henka_kernels.latent.whitening import Filter, Output
+from henka_kernels.records import Floats, Integers
+
+WARM_ROWS = 500
+LENGTHS = np.array([4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192])
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """The likeliest change among the latest rows."""
+
+    excess: float  # nats above its family's threshold
+    family: str
+    length: int  # how many rows ago it began
+    shares: Floats  # (channels,)
+
+
+@dataclass(frozen=True)
+class Monitor:
+    model: Model
+    kalman: Filter
+    calibration: Calibration
+    output: Output  # from the second fitted row on
+    state: Floats  # a (k,)
+
+    @classmethod
+    def of(cls, model: Model, x: Floats, first: Floats, index: int) -> Self:
+        """Replay the fitted rows x (n, d) from `index`. `first` (d,) is x[0], repaired."""
+        kalman, (d, k) = Filter.of(model), model.loadings.shape
+        output, state = kalman.run(model, x[1:], index + 1, first, np.zeros(k))
+        parameters = 1 + k + np.count_nonzero(model.graph) / d
+        return cls(model, kalman, Calibration.of(output, parameters), output, state)
+
+    def extended(self, x: Floats, index: int) -> Self:
+        new, state = self.kalman.run(self.model, x, index, self.output.repaired[-1], self.state)
+        parts = zip(vars(self.output).values(), vars(new).values(), strict=True)
+        return replace(self, output=Output(*map(np.concatenate, parts)), state=state)
+
+    def excesses(self, ends: Integers) -> Floats:
+        """The largest excess of any family and window, after each of these counts of rows."""
+        findings = self._findings(ends, LENGTHS)
+        return np.asarray(np.max([finding.excess.max(axis=1) for finding in findings.values()], 0))
+
+    def suspect(self, end: int, frame: Frame) -> Suspect:
+        lengths = np.arange(3, LENGTHS[-1] + 1)
+        findings = self._findings(np.array([end]), lengths)
+        family, finding = max(findings.items(), key=lambda item: item[1].excess.max())
+        best = int(np.argmax(finding.excess[0]))
+        shares = np.zeros(len(frame.centre))
+        shares[frame.modelled] = finding.shares[0, best] + 1e-12
+        return Suspect(float(finding.excess[0, best]), family, int(lengths[best]), shares)
+
+    def _findings(self, ends: Integers, lengths: Integers) -> dict[str, Finding]:
+        return Comparison(self.output, self.kalman, self.calibration, ends, lengths).findings()
+
+
+def refit(
+    raw: Floats, index: int, frame: Frame, old: tuple[Frame, Monitor] | None, most: int, least: int
+) -> tuple[list[Fit], Floats]:
+    """Fit the window `raw` (n, channels), which starts at `index`. Give the fits and repaired rows.
+
+    Outliers and missing cells are repaired by the last fit, or else by a rough one made first.
+    """
+    x, start = frame.standardise(raw), None
+    is_mature = old and old[1].calibration.fitted >= WARM_ROWS
+    rough = np.nan_to_num(x).clip(-4, 4)
+    if old and np.array_equal(old[0].modelled, frame.modelled):
+        mended = frame.standardise(old[0].restore(old[1].output.repaired[-len(raw) :]))
+        start = _in_frame(old[1].model, old[0], frame)
+    else:
+        first = fit(Sample(rough), own_lags_only(Sample(rough))).model
+        mended = Monitor.of(first, x, rough[0], index).output.repaired
+    rough[-len(mended) :] = mended
+    most = min(most, len(frame.modelled) // 2)
+    # A fit of few rows is too rough to start from.
+    warm = start if start and start.dimension <= most and is_mature else None
+    return fit_dimensions(Sample(rough), most, least, warm), rough
+
+
+def _in_frame(model: Model, old: Frame, new: Frame) -> Model:
+    """The same model for channels standardised anew: x' = ratio x + shift."""
+    kept = new.modelled
+    ratio = old.scale[kept] / new.scale[kept]
+    shift = (old.centre[kept] - new.centre[kept]) / new.scale[kept]
+    graph = model.graph * ratio[:, None] / ratio
+    return replace(
+        model,
+        intercept=ratio * model.intercept + shift - graph @ shift,
+        graph=graph,
+        noise=model.noise * ratio**2,
+        loadings=model.loadings * ratio[:, None],
+    )

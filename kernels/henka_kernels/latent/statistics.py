@@ -1,0 +1,230 @@
+"""MDL change statistics on the filter's white output.
+
+The thesis refits the whole model on both sides of a split, which pays for every parameter twice and
+waits for a full window. Each family here changes a few parameters of one fit, and compares the last
+h rows with the n before them, for several h. nu = n h / (n + h), and all figures are nats.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from henka_kernels.latent.directions import leading_directions
+from henka_kernels.latent.whitening import Filter, Output
+from henka_kernels.records import Floats, Integers
+
+CLIP = 3.0
+RIDGE = 0.02
+# Each family's threshold at the default false-alarm setting, for a model fitted on many rows.
+THRESHOLDS = {"mean": 11.0, "variance": 9.5, "scale": 9.5, "latent": 9.5, "new": 8.5, "lost": 9.0}
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How far the fitted rows are from white Gaussian noise. 1 means not at all."""
+
+    mean_spread: Floats  # rho (d,), of u
+    drift: Floats  # (d,): the variance of u's slowly moving level
+    square_spread: Floats  # kappa (d,), of u^2
+    latent_spread: float  # of f^2
+    scale_spread: float  # the long-run variance of ln |u|^2
+    row_freedom: float  # the degrees of freedom of a scale that a whole row shares
+    covariance: Floats  # of u (d, d)
+    fitted: int  # N
+    shrinkage: float  # errors after the fitted rows are larger, by the inverse of this
+
+    @classmethod
+    def of(cls, output: Output, parameters: float) -> Self:
+        n, d = output.white.shape
+        sizes = _log_sizes(output.white)
+        excess = float(sizes.var()) - (2 / d + 2 / d**2) * (1 + 4 / np.sqrt(n))
+        freedom = 2 / max(excess, 1e-9) if d >= 4 else 1e9
+        u, f = _tamed(output.white, output.surprise, freedom)
+        latent = _square_spread(f).mean() if f.size else 1.0
+        return cls(
+            np.maximum(_spread(u), 1.0),
+            (_spread(u) - u.var(axis=0)) / (32 if n >= 160 else 8),
+            _square_spread(u),
+            float(latent),
+            float(_spread(sizes[:, None])[0]) + 1e-3,
+            freedom,
+            u.T @ u / n,
+            n,
+            float(np.sqrt(max(n - parameters, 1) / (n + parameters))),
+        )
+
+
+@dataclass(frozen=True)
+class Finding:
+    excess: Floats  # (ends, lengths): the statistic less its threshold
+    shares: Floats  # (ends, lengths, d): each channel's part, in any unit
+
+
+class Comparison:
+    """Windows of the `lengths` last rows before each of `ends`, against all earlier rows."""
+
+    def __init__(
+        self,
+        output: Output,
+        kalman: Filter,
+        calibration: Calibration,
+        ends: Integers,
+        lengths: Integers,
+    ) -> None:
+        self._kalman, self._calibration, self._ends, self._lengths = (
+            kalman,
+            calibration,
+            ends,
+            lengths,
+        )
+        unfitted = np.arange(len(output.white))[:, None] >= calibration.fitted
+        factor = np.where(unfitted, calibration.shrinkage, 1.0)
+        self._x, self._y = output.repaired, output.seen * factor
+        self._sizes = _log_sizes(output.white * factor)
+        self._u, self._f = _tamed(
+            output.white * factor, output.surprise * factor, calibration.row_freedom
+        )
+        self._splits = np.maximum(ends[:, None] - lengths, 1)
+        self.h, self.n = np.broadcast_arrays(lengths.astype(float), self._splits.astype(float))
+        self._nu = self.n * self.h / (self.n + self.h)
+
+    def findings(self) -> dict[str, Finding]:
+        families = {"mean": self._mean, "variance": self._variance, "scale": self._scale}
+        if self._u.shape[1] > 1:
+            families["new"] = self._new_direction
+        if self._f.shape[1]:
+            families |= {"latent": self._latent_covariance, "lost": self._lost_direction}
+        youth = 1 + 100 / self._calibration.fitted
+        comparable = self.n >= np.maximum(24, self.h / 2)
+        found = {}
+        for name, family in families.items():
+            nats, shares = family()
+            found[name] = Finding(
+                np.where(comparable, nats / youth - THRESHOLDS[name], -np.inf), shares
+            )
+        return found
+
+    def _sides(self, terms: Floats) -> tuple[Floats, Floats]:
+        """The mean of terms (rows, ...) before and within each window, (ends, lengths, ...)."""
+        sums = np.cumsum(terms, axis=0)
+        older, total = sums[self._splits - 1], sums[self._ends - 1][:, None]
+        spare = (..., *[None] * (terms.ndim - 1))
+        return older / self.n[spare], (total - older) / self.h[spare]
+
+    def _sparse_mixture(self, gains: Floats) -> tuple[Floats, Floats]:
+        """sum(ln(1 - p + p exp(g) / sqrt(1 + nu))): each channel changed with p = 1 / (d + 1)."""
+        p = 1 / (gains.shape[-1] + 1)
+        terms = np.logaddexp(np.log1p(-p), np.log(p / np.sqrt(1 + self._nu))[..., None] + gains)
+        return terms.sum(axis=-1), np.maximum(terms, 0.0)
+
+    def _mean(self) -> tuple[Floats, Floats]:
+        """g = nu (difference of means)^2 / (2 rho), less trusted where x has strayed far."""
+        older, recent = self._sides(self._u)
+        level = self._sides(np.vstack([self._x[:1], self._x[:-1]]))[1]
+        nu = self._nu[..., None]
+        strayed = 4 * level**2  # the error in B counts for more out there
+        calibration = self._calibration
+        spread = calibration.mean_spread + nu * (
+            strayed / calibration.fitted + 4 * calibration.drift
+        )
+        return self._sparse_mixture(nu * (recent - older) ** 2 / (2 * spread))
+
+    def _variance(self) -> tuple[Floats, Floats]:
+        squares, means = self._sides(self._u**2), self._sides(self._u)
+        older, recent = (s - m**2 + RIDGE for s, m in zip(squares, means, strict=True))
+        n, h = self.n[..., None], self.h[..., None] - 1
+        recent = recent * (h + 1) / h
+        gains = (
+            (n + h) * np.log((n * older + h * recent) / (n + h))
+            - n * np.log(older)
+            - h * np.log(recent)
+        )
+        return self._sparse_mixture(gains / (2 * self._calibration.square_spread))
+
+    def _scale(self) -> tuple[Floats, Floats]:
+        """Every channel's noise at once, which the weighting of heavy-tailed rows hides."""
+        older, recent = self._sides(self._sizes)
+        gain = self._nu * (recent - older) ** 2 / (2 * self._calibration.scale_spread)
+        nats = (
+            (gain - np.log1p(self._nu) / 2) * (self.h >= 8) * (self._calibration.row_freedom < 100)
+        )
+        return nats, self._sides(self._u**2)[1]
+
+    def _new_direction(self) -> tuple[Floats, Floats]:
+        """h/2 (phi(lambda) - phi of noise's largest), with phi(l) = l - 1 - ln l above 1."""
+        d, calibration = self._u.shape[1], self._calibration
+        u = self._u * np.sqrt((d + 10) / np.maximum((self._u**2).sum(axis=1), d + 10))[:, None]
+        values, vectors = leading_directions(u, self._ends, self._lengths)
+        usual = np.maximum(((vectors @ calibration.covariance) * vectors).sum(axis=-1), 1.0)
+        found, by_chance = (
+            np.maximum(values / usual, 1.0),
+            (1 + np.sqrt(d / np.maximum(self._nu - 1, 1))) ** 2,
+        )
+        gain = (self.h - 1) / 2 * (found - np.log(found) - by_chance + np.log(by_chance))
+        return gain / calibration.square_spread.mean() / (
+            1 + d / calibration.fitted + d / 200
+        ), vectors**2
+
+    def _latent_covariance(self) -> tuple[Floats, Floats]:
+        k = self._f.shape[1]
+        older, recent = (side + RIDGE * np.eye(k) for side in self._sides(_outer(self._f)))
+        share = (self.h / (self.n + self.h))[..., None, None]
+        whole, old, new = (
+            np.linalg.slogdet(m)[1] for m in (older + share * (recent - older), older, recent)
+        )
+        gain = (self.n * (whole - old) + self.h * (whole - new)) / (
+            2 * self._calibration.latent_spread
+        )
+        shares = np.broadcast_to(
+            (self._kalman.basis**2).sum(axis=1), (*gain.shape, self._u.shape[1])
+        )
+        return (gain - k * (k + 1) / 4 * np.log1p(self._nu)) * (self.h > k), shares
+
+    def _lost_direction(self) -> tuple[Floats, Floats]:
+        """The likelihood ratio of "only noise along q", the weakest direction of the recent y."""
+        strength, k = self._kalman.strength, self._f.shape[1]
+        seen = self._sides(_outer(self._y))[1]
+        errors = self._sides(_outer(self._f * np.sqrt(strength)))[1]
+        sizes, directions = np.linalg.eigh(seen)
+        q = directions[..., 0]
+        expected, error = q**2 @ strength, (errors * _outer(q)).sum(axis=(-2, -1))
+        gain = self.h / 2 * (np.log(expected) + error / expected - sizes[..., 0])
+        nats = gain / self._calibration.latent_spread - (k - 1) / 2 * np.log1p(
+            np.abs(sizes).sum(axis=-1)
+        )
+        return nats * (self.h > k), (q @ self._kalman.basis.T) ** 2
+
+
+def _outer(rows: Floats) -> Floats:
+    return rows[..., :, None] * rows[..., None, :]
+
+
+def _log_sizes(u: Floats) -> Floats:
+    sizes: Floats = np.log((u**2).mean(axis=1) + RIDGE)
+    return sizes
+
+
+def _tamed(u: Floats, f: Floats, freedom: float) -> tuple[Floats, Floats]:
+    """Rows divided by their likely shared scale, as under a multivariate t, and clipped."""
+    weight = np.sqrt((freedom + u.shape[1]) / (freedom + (u**2).sum(axis=1)))[:, None]
+    return (u * weight).clip(-CLIP, CLIP), (f * weight).clip(-CLIP, CLIP)
+
+
+def _spread(terms: Floats) -> Floats:
+    """Each column's variance, or its long-run variance where that is clearly larger."""
+    n, spread = len(terms), terms.var(axis=0)
+    sums = np.cumsum(terms, axis=0)
+    for block in (8, 32):
+        if n >= 5 * block:
+            by_chance = 1 + 2 * np.sqrt(4 * block / (3 * n))
+            spread = np.maximum(
+                spread, (sums[block:] - sums[:-block]).var(axis=0) / (block * by_chance)
+            )
+    largest: Floats = spread
+    return largest
+
+
+def _square_spread(u: Floats) -> Floats:
+    spread: Floats = np.maximum(_spread(u**2) / (2 * ((u**2).mean(axis=0) + RIDGE) ** 2), 1.0)
+    return spread

@@ -1,0 +1,177 @@
+"""Several channels' state, and its refits and checks, which follow the row count."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from henka_kernels.latent.dimension import TRUSTED, Dimension
+from henka_kernels.latent.frame import Frame
+from henka_kernels.latent.regime import Monitor, Suspect, refit
+from henka_kernels.latent.selection import canonical
+from henka_kernels.latent.wandering import (
+    AFTER_REPEATED_ALARMS,
+    PLAINLY,
+    STILL,
+    slow_share,
+    without_level,
+)
+from henka_kernels.records import Flags, Floats
+
+FIRST_FIT = 48
+WINDOW = 512
+LONGEST_WAIT = 256  # between refits
+CHECK_EVERY = 4
+BROKEN_ROWS = 8
+DEFAULT_WORTH = math.log(50_000)  # the false-alarm setting that the thresholds are for
+
+
+@dataclass(frozen=True)
+class LatentTracker:
+    """Each step gives a new tracker."""
+
+    max_dimension: int
+    index: int  # of the next row
+    start: int  # of the regime
+    due: int  # the index after which the next refit comes
+    raw: Floats  # the rows fitted last and those since, (n, channels)
+    dimension: Dimension
+    code_lengths: Floats  # of each dimension at the last fit, in nats
+    runs: Floats  # for each of the frame's rules, on how many rows running it was broken
+    evidence: float  # at the last check, in nats; an alarm takes ln(every)
+    alarmed: bool  # whether the regime began with an alarm
+    marked: Flags  # the channels known to wander
+    wandering: Flags  # those, and any that plainly did in the last fit
+    level: Floats  # of the wandering channels
+    rules: Frame | None  # of the rows as they come
+    frame: Frame | None  # of the rows less their level
+    monitor: Monitor | None
+
+    @classmethod
+    def new(cls, channels: int, max_dimension: int, index: int = 0) -> Self:
+        return cls(
+            max_dimension,
+            index,
+            start=index,
+            due=index + FIRST_FIT,
+            raw=np.zeros((0, channels)),
+            dimension=Dimension(),
+            code_lengths=np.zeros(0),
+            runs=np.zeros(0),
+            evidence=0.0,
+            alarmed=False,
+            marked=np.zeros(channels, bool),
+            wandering=np.zeros(channels, bool),
+            level=np.zeros(channels),
+            rules=None,
+            frame=None,
+            monitor=None,
+        )
+
+    def advance(self, rows: Floats, every: float) -> tuple[Self, Suspect | None]:
+        """Take rows (n, channels), up to the next refit or change. `index` tells how many it took.
+
+        `every` is the number of rows for each false alarm. After a change, call `restarted`.
+        """
+        rows, worth = rows[: self.due - self.index], math.log(every)
+        runs, suspect = self.runs, None
+        if self.rules and len(self.rules.ruled):
+            taken, runs, suspect = _check_rules(self.rules, rows, runs)
+            rows = rows[:taken]
+        monitor, evidence, level = self.monitor, self.evidence, self.level
+        if self.frame and monitor:
+            known = len(monitor.output.white)
+            view, level = without_level(rows.copy(), self.wandering, level)
+            monitor = monitor.extended(self.frame.standardise(view), self.index)
+            checks = np.arange(1, len(rows) + 1)[(-self.index - 1) % CHECK_EVERY :: CHECK_EVERY]
+            if len(checks):
+                excesses = monitor.excesses(known + checks) - (worth - DEFAULT_WORTH)
+                last = int(np.argmax(excesses >= 0)) if excesses.max() >= 0 else -1
+                evidence = max(float(excesses[last]) + worth, 0.0)
+                if (excess := float(excesses[last])) >= 0:
+                    rows = rows[: checks[last]]
+                    suspect = replace(monitor.suspect(known + len(rows), self.frame), excess=excess)
+        raw, index = np.concatenate([self.raw, rows]), self.index + len(rows)
+        moved = replace(
+            self, index=index, raw=raw, runs=runs, evidence=evidence, level=level, monitor=monitor
+        )
+        return (moved._refitted(worth) if index == self.due and not suspect else moved), suspect
+
+    def weakest_factor(self) -> Floats:
+        """How much of each channel's noise the weakest factor equals, (channels,)."""
+        shares = np.full(self.raw.shape[1], 1e-12)
+        if self.frame and self.monitor and (model := self.monitor.model).dimension:
+            shares[self.frame.modelled] += model.loadings[:, -1] ** 2 / model.noise
+        return shares
+
+    def restarted(self, length: int) -> Self:
+        """In a regime that began `length` rows ago. The later half of those surely belong to it."""
+        kept = min(length // 2, len(self.raw))
+        start = self.index - kept
+        return replace(
+            self.new(self.raw.shape[1], self.max_dimension, self.index),
+            start=start,
+            due=max(start + FIRST_FIT, self.index + 1),
+            raw=self.raw[len(self.raw) - kept :],
+            dimension=self.dimension.in_new_regime(),
+            alarmed=True,
+            marked=self._marked_by_alarm(length),
+        )
+
+    def _marked_by_alarm(self, length: int) -> Flags:
+        """Wandering shows as one alarm after another, and as slow variance before each."""
+        earlier = self.raw[: max(len(self.raw) - length, 0)][-WINDOW:]
+        if not self.alarmed or self.index - self.start > 2 * WINDOW or len(earlier) < FIRST_FIT:
+            return self.marked
+        return self.marked | (slow_share(earlier) > AFTER_REPEATED_ALARMS)
+
+    def _refitted(self, worth: float) -> Self:
+        raw, age = self.raw[-WINDOW:], self.index - self.start
+        rules, first = Frame.of(raw), self.index - len(raw)
+        share, full = slow_share(raw), len(raw) == WINDOW
+        marked = (self.marked & ((share > STILL) | (not full))) | (
+            (share > PLAINLY) & (age > 2 * TRUSTED)
+        )
+        wandering = marked | (share > PLAINLY)
+        view, level = without_level(raw.copy(), wandering, np.full(len(wandering), np.nan))
+        frame, monitor, lengths = rules.rescaled(view), None, np.zeros(1)
+        fresh = 1 - self.monitor.calibration.fitted / len(self.raw) if self.monitor else 1.0
+        if len(frame.modelled):
+            same = np.array_equal(wandering, self.wandering)
+            old = (self.frame, self.monitor) if self.frame and self.monitor and same else None
+            least = max(self.dimension.before, self.dimension.settled)
+            fits, repaired = refit(view, first, frame, old, self.max_dimension, least)
+            lengths = np.array([each.code_length for each in fits])
+        dimension = self.dimension.refitted(lengths, age, fresh, worth)
+        if len(frame.modelled):
+            model = canonical(fits[dimension.reported])
+            monitor = Monitor.of(model, frame.standardise(view), repaired[0], first)
+        return replace(
+            self,
+            due=self.index + min(age // 2, LONGEST_WAIT),
+            raw=raw,
+            dimension=dimension,
+            code_lengths=lengths,
+            runs=np.zeros(len(frame.ruled)),
+            marked=marked,
+            wandering=wandering,
+            level=level,
+            rules=rules,
+            frame=frame,
+            monitor=monitor,
+        )
+
+
+def _check_rules(frame: Frame, rows: Floats, runs: Floats) -> tuple[int, Floats, Suspect | None]:
+    """Read rows until a rule has been broken on enough running. Give how many, and the runs."""
+    broken = frame.broken(rows)
+    if not runs.any() and not (broken == 1).any():
+        return len(rows), runs, None
+    for taken, row in enumerate(broken, start=1):
+        runs = np.where(np.isnan(row), runs, (runs + 1) * row)
+        if runs.max() >= BROKEN_ROWS:
+            shares = np.zeros(len(frame.centre))
+            shares[frame.ruled] = runs >= BROKEN_ROWS
+            return taken, runs, Suspect(0.0, "rule", BROKEN_ROWS, shares)
+    return len(rows), runs, None

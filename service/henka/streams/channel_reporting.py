@@ -1,0 +1,175 @@
+"""Alarms and revisions for a stream with several channels."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from henka.streams.alarms import Alarm, ChannelShare, Regime
+from henka.streams.batch import Channels
+from henka.streams.history import History
+from henka.streams.reporting import REVIEWS, Report, differs
+from henka.streams.summary import summarise, summarise_jointly
+from henka.streams.times import to_datetime
+from henka_kernels.latent.dimension import UNKNOWN
+from henka_kernels.order.describe import Change, Side, describe
+from henka_kernels.order.explain import LEAST_POINTS
+from henka_kernels.records import Floats
+
+LEAST_SHARE = 0.02
+MOST_NAMED = 16
+JOINT = ("new", "lost", "latent", "dimension")  # families that no one channel can describe
+LEADING_SHARE = 0.6  # with this much of a joint family's evidence, one channel can after all
+MAX_ORDER = 4
+
+
+@dataclass(frozen=True)
+class Cause:
+    family: str
+    onset: int
+    shares: Floats  # (channels,), in any unit
+    bits: float
+
+
+class ChannelReporter:
+    """An alarm's `before` and `after` are those of its leading channel."""
+
+    def __init__(
+        self,
+        history: History,
+        channels: Channels,
+        orders: dict[str, int] | None,
+        report: Report | None,
+    ) -> None:
+        self.report = report
+        self._history, self._channels, self._orders = history, channels, orders or {}
+
+    def raise_alarm(self, cause: Cause, before: int, after: int) -> list[Alarm]:
+        """`before` and `after` are the settled latent dimensions."""
+        now, previous = self._history.end - 1, self.report
+        start = previous.alarm.onset_index if previous else 0
+        earliest = min(previous.alarm.detected_index + 1, now) if previous else 0
+        shares = cause.shares / cause.shares.sum()
+        ranked = np.argsort(-shares.round(9), kind="stable")[:MOST_NAMED]
+        named = [
+            ChannelShare(name=self._channels[j], share=shares[j])
+            for j in ranked
+            if shares[j] >= LEAST_SHARE or j == ranked[0]
+        ]
+        joint = cause.family in JOINT and (named[0].share < LEADING_SHARE or before != after)
+        onset = max(cause.onset, earliest, self._history.start)
+        order = self._orders.get(named[0].name, 1)
+        onsets = range(onset, onset + 1) if joint else range(earliest, now + 1)
+        alarm = Alarm(
+            id=str(now),
+            revision=0,
+            detected_index=now,
+            detected_time=to_datetime(self._history.rows["time"][-1]),
+            revised_index=now,
+            evidence_bits=cause.bits,
+            channels=named,
+            **self._find(named, start, onset, onsets, joint, (order, before), after),
+        )
+        reviews = tuple(now + 1 + delay for delay in REVIEWS)
+        self.report = Report(
+            alarm=alarm,
+            old_regime_start=start,
+            earliest_onset=earliest,
+            reviews=reviews,
+            joint=joint,
+        )
+        return [alarm]
+
+    def review(self, dimension: int) -> list[Alarm]:
+        """A revision of the latest alarm, if the later rows or the dimension call for one."""
+        if (report := self.report) is None:
+            return []
+        alarm, onset = report.alarm, report.alarm.onset_index
+        old = UNKNOWN if alarm.before.latent_dimension is None else alarm.before.latent_dimension
+        if dimension == UNKNOWN and alarm.after.latent_dimension is not None:
+            dimension = alarm.after.latent_dimension
+        fixed = report.joint or old != dimension
+        onsets = (
+            range(onset, onset + 1)
+            if fixed
+            else range(report.earliest_onset, alarm.detected_index + 1)
+        )
+        findings = self._find(
+            alarm.channels,
+            report.old_regime_start,
+            onset,
+            onsets,
+            report.joint,
+            (alarm.before.order, old),
+            dimension,
+        )
+        update = {
+            "revision": alarm.revision + 1,
+            "revised_index": self._history.end - 1,
+            **findings,
+        }
+        revised = alarm.model_copy(update=update)
+        same_dimension = revised.after.latent_dimension == alarm.after.latent_dimension
+        if same_dimension and (fixed or not differs(alarm, revised)):
+            return []
+        self.report = report.model_copy(update={"alarm": revised})
+        return [revised]
+
+    def _find(
+        self,
+        named: list[ChannelShare],
+        start: int,
+        onset: int,
+        onsets: range,
+        joint: bool,
+        old: tuple[int, int],
+        dimension: int,
+    ) -> dict[str, Any]:
+        """An alarm's revisable fields. `old` is the order and the dimension before it."""
+        lead, history = named[0].name, self._history
+        change = self._describe(self._channels.index(lead), start, onset, onsets)
+        index = onset if len(onsets) == 1 else change.onset
+        time = to_datetime(history.rows["time"][max(index - history.start, 0)])
+        before, after = (
+            Regime(**asdict(side), order=order, latent_dimension=None if k == UNKNOWN else k)
+            for side, order, k in (
+                (change.before, *old),
+                (change.after, self._orders.get(lead, 1), dimension),
+            )
+        )
+        found = {"onset_index": index, "onset_time": time, "before": before, "after": after}
+        moved = UNKNOWN not in (old[1], dimension) and old[1] != dimension
+        if not (moved or joint):
+            summary = f"{_printable(lead)}: {summarise(change.kind, before, after, index, time)}"
+            return found | {"kind": change.kind, "direction": change.direction, "summary": summary}
+        names = [_printable(channel.name) for channel in named[:3]]
+        return found | {
+            "kind": "latent_dimension" if moved else "correlation",
+            "direction": ("up" if dimension > old[1] else "down") if moved else None,
+            "summary": summarise_jointly(
+                (old[1], dimension) if moved else None, names, index, time
+            ),
+        }
+
+    def _describe(self, channel: int, start: int, onset: int, onsets: range) -> Change:
+        values = self._history.rows["value"][:, channel]
+        t = np.flatnonzero(~np.isnan(values)) + self._history.start
+        t = t[t >= start]
+        values = values[t - self._history.start]
+        # A fixed onset may fall on a missing cell.
+        first, stop = t.searchsorted([onsets.start, onsets.stop]).tolist()
+        stop = max(stop, first + 1)
+        if max(first, LEAST_POINTS) < min(stop, len(t) - LEAST_POINTS + 1):
+            return describe(values, t, onset, range(t[first], t[stop - 1] + 1), MAX_ORDER)
+        sides = np.split(values, [t.searchsorted(onset)])
+        before, after = (Side(*_mean_and_spread(s if len(s) else values), 0.0, 0.0) for s in sides)
+        return Change(onset, "level", "up" if after.level > before.level else "down", before, after)
+
+
+def _mean_and_spread(values: Floats) -> tuple[float, float]:
+    return (float(values.mean()), float(values.std())) if len(values) else (0.0, 0.0)
+
+
+def _printable(name: str) -> str:
+    """A summary is one line, and may reach a terminal."""
+    return name if name.isprintable() else ascii(name)

@@ -1,0 +1,110 @@
+"""Streams with several channels."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.latent_scenarios import SCENARIOS, generate
+from henka import Detector, detect
+
+STEADY = generate("steady_1", 1, 8, 1200).values
+NAMES = list("abcdefgh")
+
+
+@pytest.mark.parametrize("name", ["dim_0_to_1", "dim_1_to_0", "dim_1_to_2", "missing_2_to_1"])
+@pytest.mark.parametrize("width", [10, 20])
+def test_a_change_of_dimension_is_one_alarm_of_that_kind(name, width):
+    stream = generate(name, 2, width)
+    detector = Detector()
+    events = detector.update(stream.values[:680])
+    assert detector.latent_provisional
+    events += detector.update(stream.values[680:])
+    last = events[-1]
+    assert {event.id for event in events} == {last.id}
+    assert (last.kind, last.before.latent_dimension, last.after.latent_dimension) == (
+        "latent_dimension",
+        *stream.dims,
+    )
+    assert last.direction == ("up" if stream.dims[1] > stream.dims[0] else "down")
+    assert abs(last.onset_index - 600) < 30
+    assert (detector.latent_dimension, detector.latent_provisional) == (stream.dims[1], False)
+    assert (detector.channel_orders is None) == (width > 16)
+
+
+def test_a_factor_that_fades_in_too_slowly_to_notice_still_reaches_the_feed():
+    random = np.random.default_rng(0)
+    factor = np.outer(
+        random.normal(size=12_000) * np.linspace(-0.2, 0.7, 12_000).clip(0), np.ones(20)
+    )
+    alarms = detect(random.normal(size=(12_000, 20)) + factor).alarms
+    moves = [
+        (a.before.latent_dimension, a.after.latent_dimension)
+        for a in alarms
+        if a.kind == "latent_dimension"
+    ]
+    assert moves == [(0, 1)]
+
+
+def test_steady_streams_are_quiet():
+    names = [name for name in SCENARIOS if name.startswith("steady")]
+    assert sum(len(detect(generate(name, 3, 10, 3000).values).alarms) for name in names) <= 2
+    walks = np.cumsum(np.random.default_rng(0).normal(size=(5000, 23)), axis=0)
+    assert len(detect(walks).alarms) <= 2
+
+
+@pytest.mark.parametrize("tracked", [True, False])
+def test_an_alarm_names_its_channel_in_that_channels_units(tracked):
+    frame = pd.DataFrame(STEADY, columns=NAMES)
+    frame["c"] = 500 + 10 * frame["c"] + 200 * (frame.index >= 700)
+    (alarm,) = detect(frame, channel_orders=tracked).alarms
+    assert (alarm.channels[0].name, alarm.kind, alarm.onset_index) == ("c", "level", 700)
+    assert alarm.summary.startswith("c: level rose from ")
+    assert (alarm.before.level, alarm.after.level) == pytest.approx((500, 700), abs=20)
+
+
+@pytest.mark.parametrize("broken", ["constant", "copy", "sum"])
+def test_channels_without_noise_of_their_own_are_set_aside_until_they_move(broken):
+    frame = pd.DataFrame(STEADY, columns=NAMES)
+    frame = frame.assign(
+        constant=7.5, copy=1e6 * frame["a"], sum=frame["b"] + frame["c"], empty=np.nan
+    )
+    frame.loc[900:, broken] += 3 * (frame[broken].std() or 1)
+    detector = Detector(channel_orders=False)
+    assert detector.update(frame[:900]) == []
+    assert detector.latent_dimension == 1
+    assert detector.model().latent.set_aside == ["constant", "copy", "sum", "empty"]
+    alarm = detector.update(frame[900:])[0]
+    assert ([channel.name for channel in alarm.channels], alarm.onset_index) == ([broken], 900)
+
+
+def test_the_model_has_the_true_graph_and_loadings_whatever_the_signs():
+    random, x = np.random.default_rng(5), np.zeros((1100, 6))
+    loadings, factor = np.array([2.0, 2, -2, 0, 0, 2]), random.normal(size=1100)
+    for t in range(1, 1100):
+        x[t] = loadings * factor[t] + random.normal(size=6)
+        x[t, 4] -= 0.9 * x[t - 1, 3]
+    detector = Detector()
+    detector.update(x)
+    latent = detector.model().latent
+    assert np.argwhere(np.abs(latent.B) > 0.2).tolist() == [[4, 3]]
+    assert latent.B[4][3] < 0
+    np.testing.assert_allclose(np.ravel(latent.C), loadings / x.std(axis=0), atol=0.1)
+    assert np.argmin(latent.code_lengths) == len(latent.mean) == len(latent.covariance) == 1
+
+
+def test_rows_may_be_mappings_in_any_order_with_channels_left_out():
+    holed = np.where(np.random.default_rng(0).random(STEADY.shape) < 0.05, np.nan, STEADY)[:200]
+    holed[0] = STEADY[0]
+    by_matrix, by_name = Detector(), Detector()
+    by_matrix.update(holed, channels=NAMES)
+    for row in holed:
+        by_name.update({k: v for k, v in zip(NAMES[::-1], row[::-1], strict=True) if v == v})  # noqa: PLR0124
+    assert by_name.to_bytes() == by_matrix.to_bytes()
+    for bad, message in (
+        ({"z": 1}, "'z' is unknown; .* 'a', 'b'"),
+        ([[1, 2]], "rows of 8"),
+        (1.0, "rows of 8"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            by_name.update(bad)
+    assert by_name.to_bytes() == by_matrix.to_bytes()
