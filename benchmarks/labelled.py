@@ -1,8 +1,8 @@
 """Accuracy on folders of CSV files with labels.
 
 `labels.json` holds {series: {annotator: [index, ...]}}. A folder with `windows.json`,
-{series: [[start, stop], ...]}, has anomalies instead, and alarms are counted against those. Each
-column is read as a stream of its own, and onsets within the margin of each other count as one.
+{series: [[start, stop], ...]}, has anomalies instead, and alarms are counted against those. Henka
+reads all columns as one stream. A peer reads each alone, and onsets within the margin count as one.
 """
 
 import json
@@ -36,7 +36,7 @@ def _change_points(folder: Path) -> None:
     for name, annotations in labels.items():
         length, found = _run(folder / f"{name}.csv")
         if name == FAULT_FREE:
-            unchanged.append([name, *([len(c) for c in columns] for columns in found)])
+            unchanged.append([name, *(sum(map(len, columns)) for columns in found)])
             continue
         margin = MARGINS.get(folder.name, lambda _: 5)(length)
         onsets = [*(_merged(columns, margin) for columns in found), []]
@@ -53,7 +53,7 @@ def _change_points(folder: Path) -> None:
         ],
     )
     if unchanged:
-        print_table(f"{folder.name}: alarms on each column", ["Series", *DETECTORS], unchanged)
+        print_table(f"{folder.name}: alarms without a fault", ["Series", *DETECTORS], unchanged)
 
 
 def _anomalies(folder: Path) -> None:
@@ -69,10 +69,10 @@ def _anomalies(folder: Path) -> None:
 
 
 def _run(path: Path) -> tuple[int, list[list[Found]]]:
-    """The series' length, and what each detector finds in each numeric column."""
-    table = pd.read_csv(path, skip_blank_lines=False).select_dtypes("number")
-    columns = table.to_numpy(float).T
-    return len(table), [[detect(column) for column in columns] for detect in DETECTORS.values()]
+    """The series' length, and what each detector finds: Henka in all columns, a peer in each."""
+    values = pd.read_csv(path, skip_blank_lines=False).select_dtypes("number").to_numpy(float)
+    ours, *peers = DETECTORS.values()
+    return len(values), [[ours(values)], *([peer(c) for c in values.T] for peer in peers)]
 
 
 def _merged(columns: list[Found], margin: int) -> list[int]:

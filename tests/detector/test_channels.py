@@ -52,6 +52,39 @@ def test_steady_streams_are_quiet():
     assert len(detect(walks).alarms) <= 2
 
 
+@pytest.mark.parametrize("width", [2, 6, 20])
+@pytest.mark.parametrize(
+    ("cells", "value"),
+    [
+        (np.s_[800:1400], np.nan),
+        (np.s_[800:1400, 1], np.nan),
+        (np.s_[:300, 1], np.nan),
+        (np.s_[::2, 1], np.nan),
+        (np.s_[:, 0], np.arange(2500)),
+        (np.s_[:, 0], np.sin(np.arange(2500) / 20)),
+        (np.s_[1000, 1], 3.4e38),
+    ],
+    ids=["outage", "channel out", "late channel", "half missing", "counter", "wave", "sentinel"],
+)
+def test_shapes_that_are_no_change(width, cells, value):
+    alarms = 0
+    for seed in range(5):
+        rows = np.random.default_rng(seed).normal(size=(2500, width))
+        rows[cells] = value
+        alarms += len(detect(rows).alarms)
+    assert alarms <= 1
+
+
+@pytest.mark.parametrize("width", [6, 20])
+def test_a_step_across_an_outage_and_its_return_are_two_alarms(width):
+    rows = np.random.default_rng(0).normal(size=(2000, width))
+    rows[800:1400] = np.nan
+    rows[1400:1500, 1] += 10
+    rise, fall = detect(rows).alarms
+    assert (rise.onset_index, rise.after.level) == (1400, pytest.approx(10, abs=1.5))
+    assert (fall.onset_index, fall.direction) == (1500, "down")
+
+
 @pytest.mark.parametrize("tracked", [True, False])
 def test_an_alarm_names_its_channel_in_that_channels_units(tracked):
     frame = pd.DataFrame(STEADY, columns=NAMES)
@@ -75,6 +108,7 @@ def test_channels_without_noise_of_their_own_are_set_aside_until_they_move(broke
     assert detector.model().latent.set_aside == ["constant", "copy", "sum", "empty"]
     alarm = detector.update(frame[900:])[0]
     assert ([channel.name for channel in alarm.channels], alarm.onset_index) == ([broken], 900)
+    assert alarm.kind == ("level" if broken == "constant" else "correlation")
 
 
 def test_the_model_has_the_true_graph_and_loadings_whatever_the_signs():

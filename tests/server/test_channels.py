@@ -47,9 +47,11 @@ def test_absent_channels_are_missing_and_unknown_ones_are_refused(server, name):
         assert server.post(name, value=value).is_success
     for value in ({"disk": 1}, 5, [1, 2, 3]):
         assert "channels are 'cpu', 'memory'" in server.post(name, value=value).json()["detail"]
+    assert "10,000 rows" in server.post(name, values=[None] * 10_001).json()["detail"]
+    assert server.post(name, values=[None], channels=["memory", "cpu"]).is_success
     history = server.get(f"/v1/streams/{name}/observations")
     assert history["channels"] == ["cpu", "memory"]
-    assert history["values"] == [[1, 2], [None, 3], [None, None], [4, None]]
+    assert history["values"] == [[1, 2], [None, 3], [None, None], [4, None], [None, None]]
 
 
 def test_a_table_is_detected_drawn_and_sent_alike(tmp_path, server, name):

@@ -102,9 +102,9 @@ def test_a_contradiction_gets_409_with_the_count_and_newest_time(server, name, b
 
 
 BAD_BODIES = {
-    '{"value": NaN}': (422, "value: must be finite"),
-    '{"values": [1, -Infinity]}': (422, "values.1: must be finite"),
-    '{"values": [1, 1e999]}': (422, "values.1: must be finite"),
+    '{"value": NaN}': (422, "value: must be a finite"),
+    '{"values": [1, -Infinity]}': (422, "values.1: must be a finite"),
+    '{"values": [1, 1e999]}': (422, "values.1: must be a finite"),
     '{"values": [1, 2e50]}': (422, "values.1: must lie within"),
     '{"value": -2e50}': (422, "value: must lie within"),
     '{"value": 1' + "0" * 400 + "}": (422, "value: "),

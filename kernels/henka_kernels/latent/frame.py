@@ -13,6 +13,7 @@ from henka_kernels.records import Flags, Floats, Integers
 
 DEPENDENT = 2e-4  # the share of variance below which a channel is made of earlier ones
 LEAST_VALUES = 16
+WILD = 10  # times the range of the middle nine tenths
 ROUNDING = 1e-13
 
 
@@ -21,7 +22,7 @@ class Frame:
     centre: Floats  # (channels,)
     scale: Floats  # (channels,), signed so that negating a channel changes nothing
     modelled: Integers  # (d,)
-    ruled: Integers  # (r,); a channel with too few values is in neither
+    ruled: Integers  # (r,); a channel with a long gap or with no noise is in neither
     rules: Floats  # (d, r): each ruled channel in terms of the modelled ones, all standardised
     slack: Floats  # (r,): how far it may stray
 
@@ -35,7 +36,8 @@ class Frame:
         mean = moves.sum(axis=0) / np.maximum(counts, 1)
         spread = np.sqrt((((moves - mean) * present) ** 2).sum(axis=0) / np.maximum(counts, 1))
         noise_level = np.maximum(ROUNDING * np.abs(first), 1e-50)
-        known = counts >= LEAST_VALUES
+        known = (counts >= LEAST_VALUES) & (_longest_gap(present) <= len(raw) / 8)
+        known &= (spread <= noise_level) | ~_is_noiseless(raw - first)
         moving = known & (spread > noise_level)
         first_move = moves[(moves != 0).argmax(axis=0), np.arange(raw.shape[1])]
         scale = np.where(moving, np.copysign(spread, first_move), noise_level)
@@ -74,6 +76,38 @@ class Frame:
         miss = own - np.nan_to_num(x) @ self.rules
         unknown = np.isnan(own) | (np.isnan(x) @ (self.rules != 0))
         return np.where(unknown, np.nan, np.abs(miss) > self.slack)
+
+
+def bounds_of(raw: Floats) -> Floats:
+    """Limits (2, channels) that only a wild value passes. One would set the channel's scale."""
+    counts = (~np.isnan(raw)).sum(axis=0)
+    low, high = np.take_along_axis(
+        np.sort(raw, axis=0), np.array([counts // 20, counts - 1 - counts // 20]), 0
+    )
+    return np.where(
+        high > low, [low - WILD * (high - low), high + WILD * (high - low)], [[-np.inf], [np.inf]]
+    )
+
+
+def _longest_gap(present: Flags) -> Integers:
+    rows = np.arange(1, len(present) + 1)[:, None]
+    gaps: Integers = (rows - np.maximum.accumulate(rows * present, axis=0)).max(axis=0)
+    return gaps
+
+
+def _is_noiseless(x: Floats) -> Flags:
+    """Whether its last value and move give each channel's next move: a counter, a pure wave."""
+    moves = np.diff(x, axis=0)
+    terms = np.stack([np.ones_like(moves[1:]), x[1:-1], moves[:-1], moves[1:]], axis=-1)
+    terms = np.where(np.isnan(terms).any(axis=-1, keepdims=True), 0.0, terms).transpose(1, 0, 2)
+    terms = terms / np.maximum(np.sqrt((terms**2).sum(axis=1, keepdims=True)), 1e-150)
+    gram = terms.transpose(0, 2, 1) @ terms
+    with_next = gram[:, :3, 3:]
+    explained = (with_next * np.linalg.solve(gram[:, :3, :3] + 1e-9 * np.eye(3), with_next)).sum(
+        axis=(1, 2)
+    )
+    noiseless: Flags = explained > 1 - DEPENDENT
+    return noiseless
 
 
 def _independent(x: Floats, present: Flags, candidates: Integers) -> Integers:

@@ -74,7 +74,7 @@ def refit(
     """
     x, start = frame.standardise(raw), None
     is_mature = old and old[1].calibration.fitted >= WARM_ROWS
-    rough = np.nan_to_num(x).clip(-4, 4)
+    rough = np.where(np.isnan(x), np.random.default_rng(index).normal(size=x.shape), x.clip(-4, 4))
     if old and np.array_equal(old[0].modelled, frame.modelled):
         mended = frame.standardise(old[0].restore(old[1].output.repaired[-len(raw) :]))
         start = _in_frame(old[1].model, old[0], frame)

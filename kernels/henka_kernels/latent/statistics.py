@@ -15,6 +15,7 @@ from henka_kernels.latent.whitening import Filter, Output
 from henka_kernels.records import Floats, Integers
 
 CLIP = 3.0
+CERTAIN = 45.0  # nats, enough for the youngest fit
 RIDGE = 0.02
 # Each family's threshold at the default false-alarm setting, for a model fitted on many rows.
 THRESHOLDS = {"mean": 11.0, "variance": 9.5, "scale": 9.5, "latent": 9.5, "new": 8.5, "lost": 9.0}
@@ -26,6 +27,7 @@ class Calibration:
 
     mean_spread: Floats  # rho (d,), of u
     drift: Floats  # (d,): the variance of u's slowly moving level
+    reach: Floats  # (d,): how far x^2 may plausibly stray, which is further for a smooth channel
     square_spread: Floats  # kappa (d,), of u^2
     latent_spread: float  # of f^2
     scale_spread: float  # the long-run variance of ln |u|^2
@@ -45,6 +47,7 @@ class Calibration:
         return cls(
             np.maximum(_spread(u), 1.0),
             (_spread(u) - u.var(axis=0)) / (32 if n >= 160 else 8),
+            4 / np.maximum((np.diff(output.repaired, axis=0) ** 2).mean(axis=0), 1e-3),
             _square_spread(u),
             float(latent),
             float(_spread(sizes[:, None])[0]) + 1e-3,
@@ -123,12 +126,15 @@ class Comparison:
         older, recent = self._sides(self._u)
         level = self._sides(np.vstack([self._x[:1], self._x[:-1]]))[1]
         nu = self._nu[..., None]
-        strayed = 4 * level**2  # the error in B counts for more out there
+        strayed = 4 * np.minimum(level**2, self._calibration.reach)  # B's error grows out there
         calibration = self._calibration
         spread = calibration.mean_spread + nu * (
             strayed / calibration.fitted + 4 * calibration.drift
         )
-        return self._sparse_mixture(nu * (recent - older) ** 2 / (2 * spread))
+        # No doubt about the model explains six errors running that all hit the clip.
+        h = self.h[..., None]
+        certain = (np.abs(recent) > 0.98 * CLIP) * (h >= 6) * (CERTAIN + h)
+        return self._sparse_mixture(np.maximum(nu * (recent - older) ** 2 / (2 * spread), certain))
 
     def _variance(self) -> tuple[Floats, Floats]:
         squares, means = self._sides(self._u**2), self._sides(self._u)

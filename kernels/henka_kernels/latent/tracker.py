@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from henka_kernels.latent.dimension import TRUSTED, Dimension
-from henka_kernels.latent.frame import Frame
+from henka_kernels.latent.frame import Frame, bounds_of
 from henka_kernels.latent.regime import Monitor, Suspect, refit
 from henka_kernels.latent.selection import canonical
 from henka_kernels.latent.wandering import (
@@ -44,6 +44,7 @@ class LatentTracker:
     marked: Flags  # the channels known to wander
     wandering: Flags  # those, and any that plainly did in the last fit
     level: Floats  # of the wandering channels
+    bounds: Floats  # (2, channels)
     rules: Frame | None  # of the rows as they come
     frame: Frame | None  # of the rows less their level
     monitor: Monitor | None
@@ -64,6 +65,7 @@ class LatentTracker:
             marked=np.zeros(channels, bool),
             wandering=np.zeros(channels, bool),
             level=np.zeros(channels),
+            bounds=np.zeros((2, channels)),
             rules=None,
             frame=None,
             monitor=None,
@@ -82,7 +84,7 @@ class LatentTracker:
         monitor, evidence, level = self.monitor, self.evidence, self.level
         if self.frame and monitor:
             known = len(monitor.output.white)
-            view, level = without_level(rows.copy(), self.wandering, level)
+            view, level = without_level(rows.clip(*self.bounds), self.wandering, level)
             monitor = monitor.extended(self.frame.standardise(view), self.index)
             checks = np.arange(1, len(rows) + 1)[(-self.index - 1) % CHECK_EVERY :: CHECK_EVERY]
             if len(checks):
@@ -127,14 +129,16 @@ class LatentTracker:
         return self.marked | (slow_share(earlier) > AFTER_REPEATED_ALARMS)
 
     def _refitted(self, worth: float) -> Self:
-        raw, age = self.raw[-WINDOW:], self.index - self.start
-        rules, first = Frame.of(raw), self.index - len(raw)
-        share, full = slow_share(raw), len(raw) == WINDOW
+        raw, age = np.ascontiguousarray(self.raw[-WINDOW:]), self.index - self.start
+        bounds = bounds_of(raw)
+        tame = raw.clip(*bounds)
+        rules, first = Frame.of(tame), self.index - len(raw)
+        share, full = slow_share(tame), len(raw) == WINDOW
         marked = (self.marked & ((share > STILL) | (not full))) | (
             (share > PLAINLY) & (age > 2 * TRUSTED)
         )
         wandering = marked | (share > PLAINLY)
-        view, level = without_level(raw.copy(), wandering, np.full(len(wandering), np.nan))
+        view, level = without_level(tame, wandering, np.full(len(wandering), np.nan))
         frame, monitor, lengths = rules.rescaled(view), None, np.zeros(1)
         fresh = 1 - self.monitor.calibration.fitted / len(self.raw) if self.monitor else 1.0
         if len(frame.modelled):
@@ -157,6 +161,7 @@ class LatentTracker:
             marked=marked,
             wandering=wandering,
             level=level,
+            bounds=bounds,
             rules=rules,
             frame=frame,
             monitor=monitor,
@@ -173,5 +178,14 @@ def _check_rules(frame: Frame, rows: Floats, runs: Floats) -> tuple[int, Floats,
         if runs.max() >= BROKEN_ROWS:
             shares = np.zeros(len(frame.centre))
             shares[frame.ruled] = runs >= BROKEN_ROWS
-            return taken, runs, Suspect(0.0, "rule", BROKEN_ROWS, shares)
+            return (
+                taken,
+                runs,
+                Suspect(
+                    0.0,
+                    "rule" if frame.rules[:, runs.argmax()].any() else "constant",
+                    BROKEN_ROWS,
+                    shares,
+                ),
+            )
     return len(rows), runs, None

@@ -18,14 +18,13 @@ from pydantic import (
 from pydantic_core import core_schema
 from starlette.requests import ClientDisconnect
 
-from henka.streams.batch import MAX_CHANNELS, Batch
+from henka.streams.batch import MAX_CHANNELS, MAX_ROWS, TOO_MANY_ROWS, Batch
 from henka.streams.errors import InvalidInputError
 from henka.streams.names import MAX_LABELS, LabelName, LabelValue
 from henka.streams.settings import FalseAlarmEvery, FrontierSize, MaxLatentDimension, MaxOrder
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_BATCH = 100_000
-MAX_ROWS = 10_000  # of several channels
 MAX_SECONDS_AHEAD = 86_400
 
 # The pattern keeps out digits in quotes, which pydantic would read as seconds or as milliseconds.
@@ -56,7 +55,7 @@ _OBSERVATION = core_schema.union_schema(
     ],
     mode="left_to_right",
     custom_error_type="observation",
-    custom_error_message="must be finite: a number, null for a missing one, "
+    custom_error_message="must be a finite number, null for a missing one, "
     f"or a row or object of up to {MAX_CHANNELS} such",
 )
 Observation = Annotated[
@@ -105,9 +104,10 @@ class Observations(Body):
             raise InvalidInputError(field, error.reason) from None
 
     def _batch(self, values: list[Any], timestamps: Any) -> Batch:
-        if len(values) > MAX_ROWS and isinstance(next(filter(None, values), None), dict | list):
-            raise InvalidInputError("values", f"has over {MAX_ROWS:,} rows of channels; split it")
-        if (first := next((row for row in values if isinstance(row, list)), None)) is not None:
+        if len(values) > MAX_ROWS and (self.channels or {dict, list} & set(map(type, values))):
+            raise InvalidInputError("values", TOO_MANY_ROWS)
+        first = next((row for row in values if isinstance(row, list)), self.channels)
+        if first is not None:
             values = [[None] * len(first) if row is None else row for row in values]
         batch = Batch.of(values, timestamps, self.channels)
         if (ahead := batch.rows["time"] > (time.time() + MAX_SECONDS_AHEAD) * 1e6).any():

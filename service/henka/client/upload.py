@@ -5,14 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from henka.client.http import Api, ServerError
-from henka.streams.batch import Batch
+from henka.streams.batch import MAX_ROWS, Batch
 from henka.streams.matching import find_repeat
 from henka.streams.observations import is_timed, listed, make_rows, width_of
 from henka.streams.times import from_micros, to_micros
 
-# Within the server's limits on a request.
-MAX_CELLS = 200_000
-MAX_ROWS = 10_000
+MAX_CELLS = 200_000  # keeps a request within the server's limit on bytes
 
 
 class Upload:

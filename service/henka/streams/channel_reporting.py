@@ -8,7 +8,7 @@ import numpy as np
 from henka.streams.alarms import Alarm, ChannelShare, Regime
 from henka.streams.batch import Channels
 from henka.streams.history import History
-from henka.streams.reporting import REVIEWS, Report, differs
+from henka.streams.reporting import REVIEWS, Report, differs, regime_end
 from henka.streams.summary import summarise, summarise_jointly
 from henka.streams.times import to_datetime
 from henka_kernels.latent.dimension import UNKNOWN
@@ -57,6 +57,7 @@ class ChannelReporter:
             if shares[j] >= LEAST_SHARE or j == ranked[0]
         ]
         joint = cause.family in JOINT and (named[0].share < LEADING_SHARE or before != after)
+        joint |= cause.family == "rule"  # a copy or a sum that has parted from its sources
         onset = max(cause.onset, earliest, self._history.start)
         order = self._orders.get(named[0].name, 1)
         onsets = range(onset, onset + 1) if joint else range(earliest, now + 1)
@@ -156,6 +157,13 @@ class ChannelReporter:
         t = np.flatnonzero(~np.isnan(values)) + self._history.start
         t = t[t >= start]
         values = values[t - self._history.start]
+        if (
+            self.report
+            and self.report.alarm.kind == "level"
+            and onset == self.report.alarm.onset_index
+        ):
+            end = regime_end(self.report.alarm, t, values)
+            t, values = t[:end], values[:end]
         # A fixed onset may fall on a missing cell.
         first, stop = t.searchsorted([onsets.start, onsets.stop]).tolist()
         stop = max(stop, first + 1)

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from henka.store.protocol import Store, StoreUnavailableError
 from henka.streams.alarms import Alarm
-from henka.streams.batch import Batch
+from henka.streams.batch import MAX_ROWS, TOO_MANY_ROWS, Batch
 from henka.streams.cache import StreamCache
 from henka.streams.errors import InvalidInputError, NoSuchStreamError
 from henka.streams.head import StreamView
@@ -25,7 +26,8 @@ from henka.streams.stream import Stream
 
 T = TypeVar("T")
 
-INLINE_ROWS = 256  # longer batches leave the event loop, as do several channels, which may refit
+INLINE_VALUES = 256  # more leave the event loop, as do any of several channels, which may refit
+_LONG_BATCHES = ThreadPoolExecutor(2, "batch")  # so that they never hold up short ones
 FREE_ATTEMPTS = 2  # after these, a writer that keeps losing the race takes a lease
 LEASE_SECONDS = 1.0
 PATIENCE_SECONDS = 30.0
@@ -97,15 +99,17 @@ class Ingest:
             stream = await self._current(name)
             if not stream.progress.count and (channels := batch.channels()):
                 stream = stream.with_channels(channels)
-            rows = batch.fitted_to(stream.config.channels)
+            rows = _fitted(batch, stream)
             check_timing(stream.detector.recent, rows)
             if not only_appends(stream.progress, rows, start_index):
                 read = partial(self._retained, stream)
                 overlap = await find_overlap(stream.progress, rows, start_index, read)
         new, events, now = rows[overlap.length :], overlap.events, time.time()
         if len(new):
-            if len(new) > INLINE_ROWS or stream.config.channels:
-                stream = await asyncio.to_thread(stream.observed, new, now)
+            if new["value"].size > INLINE_VALUES or stream.config.channels:
+                pool = _LONG_BATCHES if new["value"].size > INLINE_VALUES else None
+                loop = asyncio.get_running_loop()
+                stream = await loop.run_in_executor(pool, stream.observed, new, now)
             else:
                 stream = stream.observed(new, now)
             events = [*events, *stream.events]
@@ -150,12 +154,18 @@ class Ingest:
         return committed
 
 
+def _fitted(batch: Batch, stream: Stream) -> Rows:
+    if stream.config.channels and len(batch.rows) > MAX_ROWS:
+        raise InvalidInputError("values", TOO_MANY_ROWS)
+    return batch.fitted_to(stream.config.channels)
+
+
 def _plainly_new(stream: Stream, batch: Batch, start_index: int | None) -> Rows | None:
     """The batch's rows, if nothing about the stream speaks against appending them."""
     if not stream.progress.count or is_timed(stream.detector.recent) != is_timed(batch.rows):
         return None
     try:
-        rows = batch.fitted_to(stream.config.channels)
+        rows = _fitted(batch, stream)
     except InvalidInputError:
         return None
     return rows if only_appends(stream.progress, rows, start_index) else None

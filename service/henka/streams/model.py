@@ -26,7 +26,9 @@ class Latent(BaseModel):
     """s_t = A s_(t-1) + w and x_t = c + B x_(t-1) + C s_t + v, for x in standard deviations."""
 
     channels: list[str] = Field(description="The rows of B and C: those with noise of their own.")
-    set_aside: list[str] = Field(description="Constants, copies, sums, and those barely observed.")
+    set_aside: list[str] = Field(
+        description="Those with no noise of their own, or with a long gap."
+    )
     A: list[list[float]]
     B: list[list[float]] = Field(description="B[i][j] is channel j's effect on the next i.")
     C: list[list[float]] = Field(description="Loadings on factors of variance 1, strongest first.")

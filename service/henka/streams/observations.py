@@ -86,10 +86,8 @@ def _numbers(values: Any) -> NDArray[np.float64]:
         if array.dtype.kind not in "biufO":
             raise TypeError(f"found {array.dtype}")
         numbers = np.atleast_1d(array.astype(np.float64))
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InvalidInputError(
-            "values", f"must be numbers, in rows of one length ({str(error)[:80]})"
-        ) from None
+    except (TypeError, ValueError, OverflowError):
+        raise InvalidInputError("values", "must be numbers, in rows of one length") from None
     if np.ma.isMaskedArray(values):
         numbers[np.ma.getmaskarray(values)] = np.nan
     if numbers.ndim > 2 or numbers.shape[1:] == (0,):

@@ -11,6 +11,7 @@ from henka.streams.summary import summarise
 from henka.streams.times import to_datetime
 from henka_kernels.order.describe import describe, pulse_end
 from henka_kernels.order.tracker import Tracker
+from henka_kernels.records import Floats, Integers
 
 REVIEWS = (32, 160)  # an alarm is looked at again this many observations after it was raised
 MATERIAL = 0.1  # the changed figure is worth a revision when it moves by this share of the change
@@ -76,9 +77,11 @@ class Reporter:
 
     def _revise(self, until: int, order: int) -> list[Alarm]:
         assert self.report is not None
-        alarm = self.report.alarm
+        alarm, points = self.report.alarm, self._history.points(range(until))
+        if (end := regime_end(alarm, points["index"], points["value"])) < len(points):
+            until = int(points["index"][end])
         findings = self._find(
-            range(self.report.old_regime_start, self._regime_end(alarm, until)),
+            range(self.report.old_regime_start, until),
             alarm.onset_index,
             range(self.report.earliest_onset, alarm.detected_index + 1),
             (alarm.before.order, order),
@@ -90,15 +93,6 @@ class Reporter:
             return []
         self.report = self.report.model_copy(update={"alarm": revised})
         return [revised]
-
-    def _regime_end(self, alarm: Alarm, until: int) -> int:
-        """A step that has come back without an alarm was still a step."""
-        points = self._history.points(range(alarm.onset_index, until))
-        known = int(points["index"].searchsorted(alarm.detected_index + 1))
-        if alarm.kind != "level" or not known:
-            return until
-        end = pulse_end(points["value"], known, alarm.before.level, alarm.after.level)
-        return int(points["index"][end]) if end < len(points) else until
 
     def _find(
         self, window: range, onset: int, onsets: range, orders: tuple[int, int]
@@ -119,6 +113,16 @@ class Reporter:
             "after": after,
             "summary": summarise(change.kind, before, after, index, time),
         }
+
+
+def regime_end(alarm: Alarm, t: Integers, values: Floats) -> int:
+    """How many of the values at indices t precede a step's return, if it came without an alarm."""
+    first, known = t.searchsorted([alarm.onset_index, alarm.detected_index + 1]).tolist()
+    if alarm.kind != "level" or known == first:
+        return len(t)
+    return int(
+        first + pulse_end(values[first:], known - first, alarm.before.level, alarm.after.level)
+    )
 
 
 def differs(old: Alarm, new: Alarm) -> bool:

@@ -21,9 +21,9 @@ from henka.streams.reporting import Report
 from henka.streams.settings import Settings
 from henka_kernels.latent import storage
 from henka_kernels.latent.dimension import UNKNOWN
-from henka_kernels.latent.tracker import LatentTracker
+from henka_kernels.latent.tracker import WINDOW, LatentTracker
 from henka_kernels.order.tracker import Tracker
-from henka_kernels.records import Floats
+from henka_kernels.records import Floats, Integers
 
 STRIDE = 256
 CAUTION = 4  # the channels' own trackers together get a quarter of the false-alarm allowance
@@ -82,10 +82,12 @@ class SeveralChannels:
         values = np.ascontiguousarray(
             rows["value"][: min(STRIDE, (review_at or 2**62) - history.end)]
         )
-        before = self._latent
-        latent, suspect = before.advance(values, every)
-        values = values[: latent.index - before.index]
-        if first := self._advance_channels(values, every):
+        # The latent tracker never sees an empty row, so that an outage leaves its window as it was.
+        empty = np.isnan(values).all(axis=1)
+        values, before = values[: np.argmax(empty != empty[0]) or None], self._latent
+        latent, suspect = (before, None) if empty[0] else before.advance(values, every)
+        values = values[: latent.index - before.index or None]
+        if first := self._advance_channels(values, history.end, every):
             if first.taken < len(values):
                 latent, suspect = before.advance(values[: first.taken], every)
             values = values[: first.taken]
@@ -94,18 +96,19 @@ class SeveralChannels:
         cause = None
         if suspect:
             bits = (suspect.excess + math.log(every)) / math.log(2)
-            cause = Cause(suspect.family, history.end - suspect.length, suspect.shares, bits)
+            cause = Cause(suspect.family, _rows_ago(history, suspect.length), suspect.shares, bits)
         elif first:
-            cause = Cause(
-                "channel", first.onset, np.eye(len(self._channels))[first.channel], first.bits
-            )
+            shares = np.eye(len(self._channels))[first.channel]
+            cause = Cause("channel", first.onset, shares, first.bits)
         return history, self._tell(history, before, cause, history.end == review_at, every)
 
-    def _advance_channels(self, values: Floats, every: float) -> _ChannelAlarm | None:
+    def _advance_channels(self, values: Floats, start: int, every: float) -> _ChannelAlarm | None:
         """Advance each channel's tracker over the rows, or only to the first new change in any."""
         threshold = every * CAUTION * len(self._trackers)
         saved = [copy.copy(tracker) for tracker in self._trackers] if len(values) > 1 else []
-        found = [self._follow(j, values[:, j], threshold) for j in range(len(self._trackers))]
+        found = [
+            self._follow(j, values[:, j], start, threshold) for j in range(len(self._trackers))
+        ]
         first = min(filter(None, found), key=lambda alarm: (alarm.taken, -alarm.bits), default=None)
         if first and first.taken < len(values):
             self._trackers = saved
@@ -113,12 +116,14 @@ class SeveralChannels:
                 tracker.replay(values[: first.taken, j], threshold)
         return first
 
-    def _follow(self, channel: int, values: Floats, threshold: float) -> _ChannelAlarm | None:
+    def _follow(
+        self, channel: int, values: Floats, start: int, threshold: float
+    ) -> _ChannelAlarm | None:
         tracker, done = self._trackers[channel], 0
         while done < len(values):
             taken, alarmed = tracker.advance(values[done:], threshold)
             done += taken
-            if alarmed and self._is_new(channel, tracker.regime_start, self._latent.index + done):
+            if alarmed and self._is_new(channel, tracker.regime_start, start + done):
                 return _ChannelAlarm(done, channel, tracker.regime_start, tracker.evidence_bits)
         return None
 
@@ -149,9 +154,7 @@ class SeveralChannels:
         if resettled and not old.provisional:
             lengths = self._latent.code_lengths
             saved = lengths[min(old.settled, len(lengths) - 1)] - lengths[new.settled]
-            onset = history.end - (
-                len(before.raw) + history.end - before.index - len(self._latent.raw)
-            )
+            onset = _rows_ago(history, WINDOW)  # the first of the two fits that agreed saw it
             larger = self._latent if new.settled > old.settled else before
             bits = max(saved, math.log(every)) / math.log(2)
             events += reporter.raise_alarm(
@@ -159,21 +162,30 @@ class SeveralChannels:
             )
         elif resettled or (review and not cause):
             events += reporter.review(new.settled if new.before != UNKNOWN else UNKNOWN)
-        if cause:
+        if cause and not (resettled and not old.provisional):  # one row raises one alarm
             events += reporter.raise_alarm(cause, new.settled, new.settled)
-            self._latent = self._latent.restarted(history.end - events[-1].onset_index)
+            self._latent = self._latent.restarted(_rows_since(history, events[-1].onset_index))
         self.report = reporter.report
         return events
 
     def replay(self, history: History, rows: Rows, every: float) -> None:
         published, self.report = self.report, None
-        while len(rows):
-            start = history.end
-            history, _ = self.step(history, rows, every)
-            rows = rows[history.end - start :]
+        # Stop at the published alarm, and start a regime there unless the replay has just done so.
+        known = max(published.alarm.detected_index + 1 - history.end, 0) if published else 0
+        history = self._run(history, rows[:known], every)
+        if published and known:
+            onset = published.alarm.onset_index
+            if self.report is None or self.report.alarm.detected_index < onset:
+                self._latent = self._latent.restarted(_rows_since(history, onset))
+            self.report = Report.closed(published.alarm)
+        self._run(history, rows[known:], every)
         self.report = published and Report.closed(published.alarm)
-        if published and published.alarm.detected_index >= self._latent.start + STRIDE // 2:
-            self._latent = self._latent.restarted(history.end - published.alarm.onset_index)
+
+    def _run(self, history: History, rows: Rows, every: float) -> History:
+        start = history.end
+        while history.end - start < len(rows):
+            history, _ = self.step(history, rows[history.end - start :], every)
+        return history
 
     def compile(self) -> None:
         for tracker in self._trackers[:1]:
@@ -218,3 +230,16 @@ class SeveralChannels:
     @property
     def provisional(self) -> bool:
         return self._latent.dimension.provisional
+
+
+def _filled(history: History) -> Integers:
+    """The indices of the recent rows that are not empty."""
+    return np.flatnonzero(~np.isnan(history.rows["value"]).all(axis=1)) + history.start
+
+
+def _rows_ago(history: History, count: int) -> int:
+    return int(_filled(history)[-count:][0])
+
+
+def _rows_since(history: History, index: int) -> int:
+    return int((_filled(history) >= index).sum())
