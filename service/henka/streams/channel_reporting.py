@@ -8,7 +8,7 @@ import numpy as np
 from henka.streams.alarms import Alarm, ChannelShare, Regime
 from henka.streams.batch import Channels
 from henka.streams.history import History
-from henka.streams.reporting import REVIEWS, Report, differs, regime_end
+from henka.streams.reporting import REVIEWS, Report, differs, new_alarm, regime_end, revision_of
 from henka.streams.summary import summarise, summarise_jointly
 from henka.streams.times import to_datetime
 from henka_kernels.latent.dimension import UNKNOWN
@@ -61,16 +61,8 @@ class ChannelReporter:
         onset = max(cause.onset, earliest, self._history.start)
         order = self._orders.get(named[0].name, 1)
         onsets = range(onset, onset + 1) if joint else range(earliest, now + 1)
-        alarm = Alarm(
-            id=str(now),
-            revision=0,
-            detected_index=now,
-            detected_time=to_datetime(self._history.rows["time"][-1]),
-            revised_index=now,
-            evidence_bits=cause.bits,
-            channels=named,
-            **self._find(named, start, onset, onsets, joint, (order, before), after),
-        )
+        findings = self._find(named, start, onset, onsets, joint, (order, before), after)
+        alarm = new_alarm(self._history, cause.bits, findings | {"channels": named})
         reviews = tuple(now + 1 + delay for delay in REVIEWS)
         self.report = Report(
             alarm=alarm,
@@ -104,12 +96,7 @@ class ChannelReporter:
             (alarm.before.order, old),
             dimension,
         )
-        update = {
-            "revision": alarm.revision + 1,
-            "revised_index": self._history.end - 1,
-            **findings,
-        }
-        revised = alarm.model_copy(update=update)
+        revised = revision_of(alarm, self._history, findings)
         same_dimension = revised.after.latent_dimension == alarm.after.latent_dimension
         if same_dimension and (fixed or not differs(alarm, revised)):
             return []

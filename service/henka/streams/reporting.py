@@ -48,17 +48,9 @@ class Reporter:
         start = previous.alarm.onset_index if previous else 0
         earliest = previous.alarm.detected_index + 1 if previous else 0
         orders = tracker.order_before_regime, tracker.order
-        alarm = Alarm(
-            id=str(now),
-            revision=0,
-            detected_index=now,
-            detected_time=to_datetime(self._history.rows["time"][-1]),
-            revised_index=now,
-            evidence_bits=tracker.evidence_bits,
-            **self._find(
-                range(start, now + 1), tracker.regime_start, range(earliest, now + 1), orders
-            ),
-        )
+        window, onsets = range(start, now + 1), range(earliest, now + 1)
+        findings = self._find(window, tracker.regime_start, onsets, orders)
+        alarm = new_alarm(self._history, tracker.evidence_bits, findings)
         cut_short = (
             previous and previous.next_review(alarm.onset_index) and start > self._history.start
         )
@@ -86,9 +78,7 @@ class Reporter:
             range(self.report.earliest_onset, alarm.detected_index + 1),
             (alarm.before.order, order),
         )
-        revised = alarm.model_copy(
-            update={"revision": alarm.revision + 1, "revised_index": self._count - 1, **findings}
-        )
+        revised = revision_of(alarm, self._history, findings)
         if not differs(alarm, revised):
             return []
         self.report = self.report.model_copy(update={"alarm": revised})
@@ -113,6 +103,25 @@ class Reporter:
             "after": after,
             "summary": summarise(change.kind, before, after, index, time),
         }
+
+
+def new_alarm(history: History, bits: float, findings: dict[str, Any]) -> Alarm:
+    """Raised at the history's last observation."""
+    now = history.end - 1
+    return Alarm(
+        id=str(now),
+        revision=0,
+        detected_index=now,
+        detected_time=to_datetime(history.rows["time"][-1]),
+        revised_index=now,
+        evidence_bits=bits,
+        **findings,
+    )
+
+
+def revision_of(alarm: Alarm, history: History, findings: dict[str, Any]) -> Alarm:
+    version = {"revision": alarm.revision + 1, "revised_index": history.end - 1}
+    return alarm.model_copy(update=version | findings)
 
 
 def regime_end(alarm: Alarm, t: Integers, values: Floats) -> int:
