@@ -78,6 +78,7 @@ def test_a_lone_or_chosen_column_is_data_whatever_it_looks_like(read):
         ("date,v\n2014-02-14,\n", "no values"),
         ("value\n1\noops\n", "line 3, column 'value': 'oops' is not a number"),
         ("value\n1\ninf\n", "line 3, .* beyond"),
+        ("12,5\n-3,25\n7,0\n", "decimal comma"),
         ("value\n1,5\n", "line 2 has 2 cells"),
         ("a,b\n5,x\n3,y\n", "'x' is not a number .* with --column"),
         ("a,a\n5,1\n3,2\n", "same name"),

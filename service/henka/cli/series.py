@@ -34,6 +34,8 @@ def read_series(file: str, wanted: list[str], untimed: bool) -> Series:
     axis, columns = _split_off_axis(read_table(file), wanted, untimed)
     columns = _choose(columns, wanted)
     names = [column.name for column in columns]
+    if names == ["1", "2"] and not wanted and all(cell.isdigit() for cell in columns[1].cells):
+        _refuse_if_one_number(columns[0])
     try:
         values = np.array([column.parse(parse_number) for column in columns]).T
     except CommandError as error:
@@ -82,6 +84,15 @@ def _choose(columns: list[Column], wanted: list[str]) -> list[Column]:
     if len({column.name for column in chosen}) < len(chosen):
         raise CommandError("two columns have the same name")
     return chosen
+
+
+def _refuse_if_one_number(whole_part: Column) -> None:
+    """Without a header, 12,5 is one value with a decimal comma or a row of two."""
+    if all(cell.removeprefix("-").isdigit() for cell in whole_part.cells):
+        raise CommandError(
+            "the rows may be single numbers with a decimal comma. "
+            "Write those with a point, or give two channels a header"
+        )
 
 
 def _timed(values: np.ndarray, axis: Axis) -> Rows:
