@@ -17,9 +17,8 @@ class Dimension:
     reported: int = UNKNOWN
     settled: int = UNKNOWN  # the last that the feed knows of
     before: int = UNKNOWN  # the previous regime's
-    tally: float = (
-        0.0  # nats saved by another dimension in the fits so far; once learnt, in the last
-    )
+    # Nats saved by another dimension: in the fits so far, or once learnt in the last.
+    tally: float = 0.0
     provisional: bool = True
 
     def in_new_regime(self) -> Self:

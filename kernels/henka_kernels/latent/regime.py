@@ -12,7 +12,7 @@ from henka_kernels.latent.statistics import Calibration, Comparison, Finding
 from henka_kernels.latent.whitening import Filter, Output
 from henka_kernels.records import Floats, Integers
 
-WARM_ROWS = 500
+WARM_ROWS = 500  # a fit of fewer is too rough to start the next from
 LENGTHS = np.array([4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192])
 
 
@@ -73,19 +73,17 @@ def refit(
     Outliers and missing cells are repaired by the last fit, or else by a rough one made first.
     """
     x, start = frame.standardise(raw), None
-    is_mature = old and old[1].calibration.fitted >= WARM_ROWS
+    most = min(most, len(frame.modelled) // 2)
     rough = np.where(np.isnan(x), np.random.default_rng(index).normal(size=x.shape), x.clip(-4, 4))
     if old and np.array_equal(old[0].modelled, frame.modelled):
         mended = frame.standardise(old[0].restore(old[1].output.repaired[-len(raw) :]))
-        start = _in_frame(old[1].model, old[0], frame)
+        if old[1].calibration.fitted >= WARM_ROWS and old[1].model.dimension <= most:
+            start = _in_frame(old[1].model, old[0], frame)
     else:
         first = fit(Sample(rough), own_lags_only(Sample(rough))).model
         mended = Monitor.of(first, x, rough[0], index).output.repaired
     rough[-len(mended) :] = mended
-    most = min(most, len(frame.modelled) // 2)
-    # A fit of few rows is too rough to start from.
-    warm = start if start and start.dimension <= most and is_mature else None
-    return fit_dimensions(Sample(rough), most, least, warm), rough
+    return fit_dimensions(Sample(rough), most, least, start), rough
 
 
 def _in_frame(model: Model, old: Frame, new: Frame) -> Model:

@@ -6,6 +6,7 @@ h rows with the n before them, for several h. nu = n h / (n + h), and all figure
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -44,9 +45,10 @@ class Calibration:
         freedom = 2 / max(excess, 1e-9) if d >= 4 else 1e9
         u, f = _tamed(output.white, output.surprise, freedom)
         latent = _square_spread(f).mean() if f.size else 1.0
+        spread = _spread(u)
         return cls(
-            np.maximum(_spread(u), 1.0),
-            (_spread(u) - u.var(axis=0)) / (32 if n >= 160 else 8),
+            np.maximum(spread, 1.0),
+            (spread - u.var(axis=0)) / (32 if n >= 160 else 8),
             4 / np.maximum((np.diff(output.repaired, axis=0) ** 2).mean(axis=0), 1e-3),
             _square_spread(u),
             float(latent),
@@ -92,6 +94,14 @@ class Comparison:
         self.h, self.n = np.broadcast_arrays(lengths.astype(float), self._splits.astype(float))
         self._nu = self.n * self.h / (self.n + self.h)
 
+    @cached_property
+    def _means(self) -> tuple[Floats, Floats]:
+        return self._sides(self._u)
+
+    @cached_property
+    def _squares(self) -> tuple[Floats, Floats]:
+        return self._sides(self._u**2)
+
     def findings(self) -> dict[str, Finding]:
         families = {"mean": self._mean, "variance": self._variance, "scale": self._scale}
         if self._u.shape[1] > 1:
@@ -123,7 +133,7 @@ class Comparison:
 
     def _mean(self) -> tuple[Floats, Floats]:
         """g = nu (difference of means)^2 / (2 rho), less trusted where x has strayed far."""
-        older, recent = self._sides(self._u)
+        older, recent = self._means
         level = self._sides(np.vstack([self._x[:1], self._x[:-1]]))[1]
         nu = self._nu[..., None]
         strayed = 4 * np.minimum(level**2, self._calibration.reach)  # B's error grows out there
@@ -137,7 +147,7 @@ class Comparison:
         return self._sparse_mixture(np.maximum(nu * (recent - older) ** 2 / (2 * spread), certain))
 
     def _variance(self) -> tuple[Floats, Floats]:
-        squares, means = self._sides(self._u**2), self._sides(self._u)
+        squares, means = self._squares, self._means
         older, recent = (s - m**2 + RIDGE for s, m in zip(squares, means, strict=True))
         n, h = self.n[..., None], self.h[..., None] - 1
         recent = recent * (h + 1) / h
@@ -155,7 +165,7 @@ class Comparison:
         nats = (
             (gain - np.log1p(self._nu) / 2) * (self.h >= 8) * (self._calibration.row_freedom < 100)
         )
-        return nats, self._sides(self._u**2)[1]
+        return nats, self._squares[1]
 
     def _new_direction(self) -> tuple[Floats, Floats]:
         """h/2 (phi(lambda) - phi of noise's largest), with phi(l) = l - 1 - ln l above 1."""

@@ -178,14 +178,6 @@ def _check_rules(frame: Frame, rows: Floats, runs: Floats) -> tuple[int, Floats,
         if runs.max() >= BROKEN_ROWS:
             shares = np.zeros(len(frame.centre))
             shares[frame.ruled] = runs >= BROKEN_ROWS
-            return (
-                taken,
-                runs,
-                Suspect(
-                    0.0,
-                    "rule" if frame.rules[:, runs.argmax()].any() else "constant",
-                    BROKEN_ROWS,
-                    shares,
-                ),
-            )
+            family = "rule" if frame.rules[:, runs.argmax()].any() else "constant"
+            return taken, runs, Suspect(0.0, family, BROKEN_ROWS, shares)
     return len(rows), runs, None

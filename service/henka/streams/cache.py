@@ -57,9 +57,11 @@ class StreamCache:
             return None
         try:
             if cached and stored.snapshot is None:
-                if cached.config.channels and stored.journal:  # a refit may fall among them
+                if not stored.journal:
+                    return cached
+                if cached.config.channels:  # a refit may fall among the rows
                     return await asyncio.to_thread(cached.caught_up, stored)
-                return cached.caught_up(stored) if stored.journal else cached
+                return cached.caught_up(stored)
             return await asyncio.to_thread(Stream.restore, stored)
         except NewerFormatError as error:
             raise StoreError(f"stream {name} needs a later Henka: {error}") from error

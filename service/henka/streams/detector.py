@@ -165,10 +165,12 @@ class Detector:
         return detector
 
     @classmethod
-    def starting(cls, settings: Settings, channels: Channels) -> Self:
+    def starting(
+        cls, settings: Settings, channels: Channels, start: int = 0, report: Report | None = None
+    ) -> Self:
         detector = cls.__new__(cls)
         detector._settings = settings
-        detector._begin(channels, 0, None)
+        detector._begin(channels, start, report)
         return detector
 
     @classmethod
@@ -176,8 +178,7 @@ class Detector:
         cls, settings: Settings, channels: Channels, start: int, rows: Rows, report: Report | None
     ) -> Self:
         """Learn, in silence, the rows from index `start` of a stream with this latest report."""
-        detector = cls.starting(settings, channels)
-        detector._begin(channels, start, report)
+        detector = cls.starting(settings, channels, start, report)
         detector._engine.replay(detector._history, rows, settings.false_alarm_every)
         detector._history = detector._history.extended(rows)
         return detector

@@ -49,12 +49,8 @@ class SeveralChannels:
         trackers: list[Tracker],
         report: Report | None,
     ) -> None:
-        self._channels, self._latent, self._trackers, self.report = (
-            channels,
-            latent,
-            trackers,
-            report,
-        )
+        self._channels, self.report = channels, report
+        self._latent, self._trackers = latent, trackers
 
     @classmethod
     def new(cls, channels: Channels, settings: Settings, start: int, report: Report | None) -> Self:
@@ -151,7 +147,8 @@ class SeveralChannels:
             return []
         reporter = ChannelReporter(history, self._channels, self.channel_orders, self.report)
         events = []
-        if resettled and not old.provisional:
+        alarms_itself = resettled and not old.provisional
+        if alarms_itself:
             lengths = self._latent.code_lengths
             saved = lengths[min(old.settled, len(lengths) - 1)] - lengths[new.settled]
             onset = _rows_ago(history, WINDOW)  # the first of the two fits that agreed saw it
@@ -162,7 +159,7 @@ class SeveralChannels:
             )
         elif resettled or (review and not cause):
             events += reporter.review(new.settled if new.before != UNKNOWN else UNKNOWN)
-        if cause and not (resettled and not old.provisional):  # one row raises one alarm
+        if cause and not alarms_itself:  # one row raises one alarm
             events += reporter.raise_alarm(cause, new.settled, new.settled)
             self._latent = self._latent.restarted(_rows_since(history, events[-1].onset_index))
         self.report = reporter.report
@@ -209,7 +206,7 @@ class SeveralChannels:
 
     @property
     def evidence_bits(self) -> float:
-        return max(self._latent.evidence, 0.0) / math.log(2)
+        return self._latent.evidence / math.log(2)
 
     @property
     def order(self) -> int:

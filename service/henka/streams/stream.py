@@ -94,7 +94,7 @@ class Stream:
         """Under new settings and labels. A new structure is learnt from `retained`."""
         parsed, old = parse_settings(settings), self.detector
         if retained is None:
-            detector = old.with_threshold(parsed) if old.count else Detector(**parsed.model_dump())
+            detector = old.with_threshold(parsed) if old.count else Detector.starting(parsed, ())
         else:
             detector = Detector.rebuild(
                 parsed, old.channels, retained.start, retained.rows, old.report
