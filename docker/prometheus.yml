@@ -8,5 +8,7 @@ scrape_configs:
   # Every replica gives the same per-stream series, so scrape them through one address.
   - job_name: henka-streams
     metrics_path: /metrics/streams
+    authorization:
+      credentials_file: /tokens/read
     static_configs:
       - targets: [henka:8000]

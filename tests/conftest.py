@@ -7,6 +7,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--chaos-seeds", type=int, default=1, help="runs of each chaos scenario")
+
+
 @pytest.fixture(scope="session")
 def shared_redis(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:

@@ -1,5 +1,6 @@
 """Real Redis and Henka processes on loopback."""
 
+import itertools
 import json
 import os
 import socket
@@ -13,6 +14,8 @@ import redis
 from websockets.sync.client import connect
 
 HENKA = [sys.executable, "-m", "henka"]
+_FIRST_PORT = 10_000 + os.getpid() % 20 * 1000
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 1000))
 
 
 def wait_until(condition, seconds=30):
@@ -24,8 +27,20 @@ def wait_until(condition, seconds=30):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below the range that the system hands out, so that it stays free across a restart."""
+    while True:
+        port = next(_PORTS)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+
+
+def certificate(folder):
+    """A self-signed one for 127.0.0.1, and its key."""
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
+    subprocess.run([*command.split(), *names], check=True, capture_output=True)
+    return cert, key
 
 
 def henka(*arguments, **options):
@@ -55,16 +70,22 @@ class Process:
 
     def __exit__(self, *_):
         self.process.terminate()
-        self.process.wait(30)
+        try:
+            self.process.wait(30)
+        finally:
+            self.kill()
 
 
 class RedisServer(Process):
-    def __init__(self, folder):
-        port = free_port()
-        self.url = f"redis://127.0.0.1:{port}"
-        self.client = redis.Redis.from_url(self.url)
-        options = ["--port", str(port), "--bind", "127.0.0.1", "--appendonly", "yes", "--save", ""]
-        super().__init__(["redis-server", *options], folder / "redis.log")
+    def __init__(self, folder, *options, **client_options):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.client = redis.Redis.from_url(self.url, **client_options)
+        folder = folder / f"redis-{self.port}"
+        folder.mkdir()
+        command = ["redis-server", "--port", self.port, "--bind", "127.0.0.1", "--save", ""]
+        command += ["--appendonly", "yes", "--repl-diskless-sync-delay", "0", *options]
+        super().__init__(list(map(str, command)), folder / "redis.log")
 
     def answers(self):
         with suppress(redis.RedisError):

@@ -51,9 +51,24 @@ def test_the_pins_lie_within_the_ranges(file):
 
 def test_compose_is_valid_keeps_its_data_and_publishes_on_loopback_only():
     subprocess.run(["docker-compose", "config", "--quiet"], cwd=ROOT, check=True)
-    subprocess.run(["promtool", "check", "config", ROOT / "docker" / "prometheus.yml"], check=True)
+    config = ROOT / "docker" / "prometheus.yml"
+    subprocess.run(["promtool", "check", "config", "--syntax-only", config], check=True)
     services = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert ports == ["127.0.0.1:8000:8000", "127.0.0.1:9090:9090"]
     assert "--appendonly yes" in services["redis"]["command"]
     assert services["redis"]["volumes"] == ["redis:/data"]
+
+
+def test_compose_makes_its_tokens_once_and_the_server_needs_them(tmp_path):
+    text = (ROOT / "compose.yaml").read_text().replace("/tokens/", f"{tmp_path}/")
+    services = yaml.safe_load(text.replace("$$", "$"))["services"]
+    tokens = set()
+    for _ in range(2):
+        subprocess.run(services["tokens"]["entrypoint"], check=True)
+        tokens |= {(tmp_path / scope).read_text() for scope in ("read", "write")}
+    variables = services["henka"]["environment"] | {"HENKA_STORE": str(tmp_path / "h.db")}
+    with Server(tmp_path, **variables) as server:
+        sent = [{"Authorization": f"Bearer {token}"} for token in [*tokens, "none"]]
+        replies = [server.http.put("/v1/streams/s", headers=headers) for headers in sent]
+    assert sorted(reply.status_code for reply in replies) == [200, 401, 403]

@@ -5,6 +5,7 @@ fixed offsets (over twice as fast as tuples of arrays) and which copy and save a
 """
 
 from collections.abc import Mapping, Sequence
+from ctypes import addressof, c_char
 from functools import cache
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
@@ -19,6 +20,7 @@ Integers = NDArray[np.int64]
 CACHE_LINE = 64
 _SCALARS: dict[object, str] = {float: "<f8", int: "<i8", bool: "?"}
 _ELEMENTS: dict[object, str] = {Floats: "<f8", Singles: "<f4", Integers: "<i8"}
+_base = cast(Any, np.void).base.__get__  # skips a record's slow search among its fields
 
 
 class Record:
@@ -30,40 +32,51 @@ R = TypeVar("R", bound=Record)
 
 def zeroed(kind: type[R], **sizes: int) -> R:
     """A new record of zeros, with `sizes` giving the named array dimensions."""
-    return cast(R, _allocate(_layout(cast(type, kind), tuple(sizes.items())))[0])
+    layout = _layout(cast(type, kind), tuple(sizes.items()))
+    return cast(R, _filled(layout, bytes(layout.itemsize)))
 
 
 def to_bytes(record: Record) -> bytes:
-    return cast(np.void, record).tobytes()
+    return bytes(memory(record))
 
 
 def copy(record: R) -> R:
-    array = _allocate(cast(np.void, record).dtype)
-    array.view(np.uint8)[:] = cast(NDArray[Any], boxed(record)).view(np.uint8)
-    return cast(R, array[0])
+    array = _base(record)
+    return cast(R, _filled(array.dtype, array.base))
 
 
 def boxed(record: R) -> Sequence[R]:
     """The array of one that holds a record. Passing it to numba costs 10 µs less."""
-    return cast(Sequence[R], cast(np.void, record).base)
+    return cast(Sequence[R], _base(record))
+
+
+def memory(record: Record) -> memoryview:
+    return cast(memoryview, _base(record).base)
+
+
+def scalar(record: Record, name: str) -> Any:
+    """A field as a Python number, in a tenth of an attribute's time."""
+    return _base(record)[name].item()
 
 
 def size_bytes(record: Record) -> int:
-    return cast(np.void, record).nbytes
+    return len(memory(record))
 
 
 def from_bytes(kind: type[R], data: bytes, **sizes: int) -> R:
     layout = _layout(cast(type, kind), tuple(sizes.items()))
     if len(data) != layout.itemsize:
         raise ValueError(f"{kind.__name__} takes {layout.itemsize} bytes, not {len(data)}")
-    array = _allocate(layout)
-    array.view(np.uint8)[:] = np.frombuffer(data, np.uint8)
-    return cast(R, array[0])
+    return cast(R, _filled(layout, data))
 
 
-def _allocate(layout: np.dtype[Any]) -> NDArray[Any]:
-    buffer = np.zeros(layout.itemsize + CACHE_LINE, np.uint8)
-    return np.frombuffer(buffer, layout, count=1, offset=-buffer.ctypes.data % CACHE_LINE)
+def _filled(layout: np.dtype[Any], data: bytes | memoryview) -> np.void:
+    """On a cache line. NumPy's own copies of records go field by field, which is far slower."""
+    buffer = np.empty(len(data) + CACHE_LINE, np.uint8).data
+    start = -addressof(c_char.from_buffer(buffer)) % CACHE_LINE
+    aligned = buffer[start : start + len(data)]
+    aligned[:] = data
+    return cast(np.void, np.frombuffer(aligned, layout)[0])
 
 
 @cache

@@ -117,11 +117,18 @@ def test_a_file_longer_than_the_retention_can_be_resent(tmp_path, server, name, 
     assert send(server, name, write(tmp_path / "f.csv", values, first_minute)) == (1000, 9000, 3000)
 
 
+def heed_interrupts():
+    """A shell's background job ignores them, and so would its children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_watch_prints_alarms_and_misses_none_across_a_restart(tmp_path):
     log, store = tmp_path / "watch.log", str(tmp_path / "h.db")
     with Server(tmp_path, "--store", store) as server, log.open("w") as out:
         command = [*HENKA, "watch", "--url", server.url, "--stream", "a*"]
-        with subprocess.Popen(command, stdout=out, stderr=out) as watcher:
+        with subprocess.Popen(
+            command, stdout=out, stderr=out, preexec_fn=heed_interrupts
+        ) as watcher:
             try:
                 wait_until(lambda: "Watching" in log.read_text())
                 server.kill()

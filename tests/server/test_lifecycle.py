@@ -1,9 +1,11 @@
 """Starting, stopping and losing processes."""
 
 import json
+import socket as sockets
 import subprocess
 
 import pytest
+from websockets.exceptions import ConnectionClosed
 
 from henka import Detector
 from tests.processes import HENKA, Server, free_port, henka, receive, wait_until
@@ -81,6 +83,8 @@ def test_by_default_it_keeps_a_file_listens_on_loopback_and_stops_cleanly(tmp_pa
         ("redis://:hunter2@127.0.0.1:{port}", "cannot use Redis"),
         ("redis://:hunter2@127.0.0.1:x", "malformed"),
         ("redis://:hunter2@127.0.0.1:{port}?foo=1", "malformed"),
+        ("redis://:123/hunter2@127.0.0.1:{port}", "percent-encode"),
+        ("redis:/:hunter2@127.0.0.1", "a file path, or a redis://"),
         ("postgres://:hunter2@127.0.0.1", "a file path, or a redis://"),
         ("{folder}", "cannot use the SQLite file"),
     ],
@@ -91,3 +95,27 @@ def test_an_unusable_store_stops_it_with_one_line_and_no_password(tmp_path, stor
     assert cause in run.stderr.splitlines()[-1]
     assert "hunter2" not in run.stderr
     assert "Traceback" not in run.stderr
+
+
+def test_sigterm_lets_a_request_finish_and_tells_subscribers_to_come_back(tmp_path, redis):
+    body = json.dumps({"values": VALUES.tolist()}).encode()
+    with (
+        Server(tmp_path, "--store", redis.url) as server,
+        server.socket() as subscriber,
+        sockets.create_connection(("127.0.0.1", server.port)) as producer,
+    ):
+        receive(subscriber, "hello")
+        producer.sendall(
+            b"POST /v1/streams/s/observations HTTP/1.1\r\nHost: localhost\r\n"
+            b"Expect: 100-continue\r\n"
+            b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n" % len(body)
+        )
+        assert producer.recv(99).startswith(b"HTTP/1.1 100")
+        server.process.terminate()
+        with pytest.raises(ConnectionClosed) as closed:
+            receive(subscriber)
+        assert closed.value.rcvd.code == 1012
+        producer.sendall(body)
+        assert b'{"accepted":2000' in producer.makefile("rb").read()
+        assert server.process.wait(30) == 0
+    assert "Traceback" not in server.log.read_text()

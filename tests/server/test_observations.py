@@ -179,3 +179,32 @@ def test_a_stream_stays_timed_or_untimed(server, name, first, second):
 @pytest.mark.parametrize("bad", ["-a", "a b", "a{b}", "a%0A", "é", "a" * 201])
 def test_a_bad_name_is_refused(server, bad):
     assert server.post(bad, value=1).json()["detail"].startswith("name: must be 1 to 200")
+
+
+def test_one_request_posts_to_many_streams_each_whole_or_not_at_all(server, name):
+    def post(*entries):
+        return server.http.post("/v1/observations", json={"streams": entries})
+
+    a, b, c, d = (f"{name}.{letter}" for letter in "abcd")
+    first = post({"name": a, "values": VALUES[:300]}, {"name": b, "value": {"x": 1, "y": 2}})
+    assert (first.status_code, first.json()["failed"]) == (200, 0)
+    response = post(
+        {"name": a, "values": VALUES[300:], "start_index": 300},
+        {"name": b, "value": [1, 2], "start_index": 5},
+        {"name": c, "values": [1, "2"]},
+        {"name": "a b", "value": 1},
+        7,
+        {"name": d, "value": 1e60},
+    )
+    results = response.json()["results"]
+    assert (response.status_code, response.json()["failed"]) == (207, 5)
+    assert [(r["name"], r["status"]) for r in results] == list(
+        zip([a, b, c, "a b", None, d], [200, 409, 422, 422, 422, 422], strict=True)
+    )
+    assert findings(results[0]["alarms"]) == findings(Detector().update(VALUES))
+    assert [results[0]["count"], results[1]["count"]] == [600, 1]
+    assert results[2]["detail"].startswith("values.1: must be a finite")
+
+    assert "twice" in post({"name": c, "value": 1}, {"name": c, "value": 2}).json()["detail"]
+    assert "at most 10000" in post(*[{}] * 10_001).json()["detail"]
+    assert [s["name"] for s in server.get("/v1/streams", stream=f"{name}.*")["streams"]] == [a, b]

@@ -2,9 +2,9 @@ from henka.store.protocol import Block, Checkpoint, Commit, Event
 
 
 def checkpoint(name, expected, token, end=1, keep_from=0, events=()):
-    """Its parts are named after the token. `events` are (alarm id, body) pairs."""
+    """Its parts are named after the token. `events` are (alarm id, body), or with a revision."""
     block = Block(end, b"rows-" + token, b"events-" + token)
-    raised = [Event(name, *event) for event in events]
+    raised = [Event(name, id, sum(revision), body) for id, body, *revision in events]
     change = Checkpoint(b"config-" + token, b"snapshot-" + token, block, keep_from, raised)
     return Commit(name, expected, token, b"status-" + token, change)
 
@@ -15,3 +15,8 @@ def append(name, expected, token):
 
 async def feed_bodies(store):
     return [entry.event.body for entry in (await store.read_feed(0, 10_000)).entries]
+
+
+async def applies(store, commit):
+    (applied,) = await store.commit(commit)
+    return applied

@@ -1,6 +1,7 @@
 import pytest
 
 from henka.store.location import store_at
+from tests.cluster import Cluster
 
 
 @pytest.fixture
@@ -21,3 +22,25 @@ async def open_store():
 @pytest.fixture
 async def store(open_store, location):
     return await open_store(location)
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """An empty Redis Cluster of three nodes."""
+    for node in shared_cluster.nodes:
+        node.client.flushall()
+        node.client.script_flush()
+    return shared_cluster
+
+
+@pytest.fixture(params=["sqlite", "redis", "cluster"])
+def location(request, tmp_path):
+    if request.param == "sqlite":
+        return str(tmp_path / "henka.db")
+    return request.getfixturevalue(request.param).url

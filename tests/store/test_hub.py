@@ -11,7 +11,7 @@ from tests.store.commits import checkpoint
 
 
 async def test_a_subscriber_that_falls_out_of_the_ring_misses_nothing(store):
-    hub, total = Hub(store, 60), 2 * RING + 500
+    hub, total = Hub(store, 0.03), 2 * RING + 500
     messages = hub.subscribe(Glob("*"), await Feed(store).locate("now"))
     await anext(messages)
     await hub.follow()
@@ -20,7 +20,8 @@ async def test_a_subscriber_that_falls_out_of_the_ring_misses_nothing(store):
     for _ in range(5):
         await hub.follow()
     async with asyncio.timeout(30):
-        received = [json.loads(await anext(messages))["alarm"]["id"] for _ in range(total)]
+        alarms = (json.loads(m)["alarm"]["id"] async for m in messages if "alarm" in m)
+        received = [await anext(alarms) for _ in range(total)]
     assert received == list(range(total))
 
 

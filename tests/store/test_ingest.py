@@ -1,10 +1,8 @@
 """The ingest path on each real store, with several workers."""
 
 import asyncio
-import json
 import struct
 import zlib
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,15 +12,17 @@ from hypothesis import strategies as st
 from henka import Detector
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, StoreError
 from henka.streams.batch import Batch
-from henka.streams.cache import StreamCache
 from henka.streams.catalogue import Catalogue
-from henka.streams.errors import ConflictError
+from henka.streams.errors import BusyError, ConflictError, DamagedStreamError
 from henka.streams.head import Progress, read_head
-from henka.streams.ingest import Ingest
+from henka.streams.ingest import Receipt
 from henka.streams.matching import repeat_of
+from henka.streams.names import Glob
 from henka.streams.observations import make_rows
+from henka.streams.posts import Post
 from tests.series import findings, steps
-from tests.store.commits import feed_bodies
+from tests.store.commits import applies
+from tests.store.workers import Worker, published
 
 RETAIN = 8192
 VALUES = steps(0, 6, 0, 5, length=700, seed=1)
@@ -30,11 +30,7 @@ VALUES = steps(0, 6, 0, 5, length=700, seed=1)
 
 @pytest.fixture
 async def workers(open_store, location):
-    return [Ingest(await open_store(location), RETAIN) for _ in range(3)]
-
-
-async def published(store):
-    return [json.loads(body) for body in await feed_bodies(store)]
+    return [Worker(await open_store(location)) for _ in range(3)]
 
 
 async def test_any_routing_and_any_retries_give_the_serial_result(workers, store):
@@ -55,10 +51,10 @@ async def test_any_routing_and_any_retries_give_the_serial_result(workers, store
         assert findings(receipt.alarms) == findings(
             e for e in events if start <= e.revised_index < stop
         )
-        count = receipt.stream.count
+        count = receipt.progress.count
     assert findings(await published(store)) == findings(events)
-    assert await Ingest(store, RETAIN).model("s") == serial.model()
-    assert receipt.stream.alarm_count == 3
+    assert await Worker(store).model("s") == serial.model()
+    assert receipt.progress.alarm_count == 3
 
 
 async def test_racing_workers_lose_nothing_and_starve_nobody(workers, store):
@@ -83,7 +79,7 @@ async def test_a_stale_cache_decides_nothing(workers):
     await first.observe("s", Batch.of([1, 2, 3], [10, 20, 30]))
     await second.delete("s")
     await second.observe("s", Batch.of([7, 8, 9]))
-    assert (await first.observe("s", Batch.of([9, 4]), 2)).stream.count == 4
+    assert (await first.observe("s", Batch.of([9, 4]), 2)).progress.count == 4
 
 
 async def test_retention_is_bounded_but_the_last_request_can_always_be_retried(workers, store):
@@ -115,7 +111,7 @@ async def replace_snapshot(store, change):
     stored = await store.load("s", ABSENT, 1)
     head, block = stored.head, Block(read_head(stored.head)[1].count, b"", b"")
     checkpoint = Checkpoint(head.config, change(stored.snapshot), block, 0)
-    assert await store.commit(Commit("s", head.token, b"tampered", head.status, checkpoint))
+    assert await applies(store, Commit("s", head.token, b"tampered", head.status, checkpoint))
 
 
 def of_format(version):
@@ -142,13 +138,39 @@ async def test_a_snapshot_from_a_later_release_is_left_alone(workers, store):
     assert (await store.head("s")).token == b"tampered"
 
 
-async def test_the_cache_keeps_within_its_bytes(workers, store):
-    await workers[0].observe("s", Batch.of([1.0]))
-    cache = StreamCache(store, limit_bytes=70_000)
-    stream = await cache.fresh("s")
-    for name in "abcde":
-        cache.put(replace(stream, name=name))
-    assert [name for name in "sabcde" if cache.get(name)] == ["c", "d", "e"]
+async def test_a_damaged_stream_harms_no_other(workers, store):
+    for name in "rst":
+        await workers[0].observe(name, Batch.of(VALUES[:10]))
+    await store.commit(Commit("s", (await store.head("s")).token, b"x", b"{junk", b""))
+    outcomes = await workers[1].apply_all([Post(name, Batch.of(1.0)) for name in "rst"])
+    assert [type(each) for each in outcomes] == [Receipt, DamagedStreamError, Receipt]
+    listed = await Catalogue(store).page(Glob("*"), "", 10)
+    assert [stream.name for stream in listed.streams] == ["r", "t"]
+    await workers[1].delete("s")
+    assert (await workers[1].observe("s", Batch.of(1.0))).progress.count == 1
+
+
+async def test_requests_to_many_streams_give_each_the_serial_result(workers, store):
+    random, names = np.random.default_rng(0), [f"s{i}" for i in range(20)]
+    for start in range(600, 900, 3):
+        posts = [Post(name, Batch.of(VALUES[start : start + 3]), start - 600) for name in names]
+        racers = (
+            random.permutation(workers)[: 1 + (start % 30 == 0)] if start > 750 else workers[:1]
+        )
+        outcomes = await asyncio.gather(*(worker.apply_all(posts) for worker in racers))
+        assert sum(receipt.accepted for each in outcomes for receipt in each) == 3 * len(names)
+    events, serial = await published(store), findings(Detector().update(VALUES[600:900]))
+    assert [findings(e for e in events if e["stream"] == name) for name in names] == [serial] * 20
+    assert serial
+
+
+async def test_long_batches_beyond_some_seconds_of_work_are_refused_at_once(store, monkeypatch):
+    monkeypatch.setattr("henka.streams.ingest.QUEUED_VALUES", 1000)
+    worker, sizes = Worker(store), [700, 700, 700, 1]
+    posts = [worker.observe(f"s{i}", Batch.of(VALUES[:size])) for i, size in enumerate(sizes)]
+    outcomes = await asyncio.gather(*posts, return_exceptions=True)
+    assert [type(each) for each in outcomes] == [Receipt, Receipt, BusyError, Receipt]
+    assert (await worker.observe("s2", Batch.of(VALUES[:700]))).accepted == 700
 
 
 async def test_a_stream_is_silent_after_many_of_its_usual_intervals(workers, store):

@@ -4,27 +4,33 @@ import pytest
 
 from henka.store.protocol import ABSENT, StoreError, StoreUnavailableError
 from henka.store.redis import keys
-from tests.store.commits import append, checkpoint, feed_bodies
+from tests.processes import RedisServer, certificate, free_port, wait_until
+from tests.proxy import Proxy
+from tests.store.commits import append, applies, checkpoint, feed_bodies
 
 
 async def test_events_that_a_dead_worker_left_in_an_outbox_arrive_once(redis, open_store):
     dying, *others = [await open_store(redis.url) for _ in range(4)]
 
-    async def die(_):
+    async def die(*_):
         raise StoreUnavailableError("gone before the relay")
 
-    dying.relay = die
+    dying.hand_over = die
     for i in range(30):
-        assert await dying.commit(checkpoint(f"s{i}", ABSENT, b"a", events=[(str(i), b"%02d" % i)]))
+        assert await applies(
+            dying, checkpoint(f"s{i}", ABSENT, b"a", events=[(str(i), b"%02d" % i)])
+        )
     assert await feed_bodies(others[0]) == []
     await asyncio.gather(*(store.sweep() for store in others * 2))
     assert sorted(await feed_bodies(others[0])) == [b"%02d" % i for i in range(30)]
 
 
 async def test_an_outbox_keeps_what_is_not_yet_relayed_however_old(redis, open_store):
-    store, outbox = await open_store(redis.url), keys.outbox_key(3)
+    store, outbox = await open_store(redis.url), keys.ALL[3].outbox
     for old_id in ("1-0", "2-0"):
-        redis.client.xadd(outbox, {"stream": "s", "id": old_id, "body": old_id}, id=old_id)
+        redis.client.xadd(
+            outbox, {"stream": "s", "id": old_id, "revision": 0, "body": old_id}, id=old_id
+        )
     await store.trim_feed(0)
     await store.sweep()
     await store.trim_feed(0)
@@ -35,8 +41,8 @@ async def test_an_outbox_keeps_what_is_not_yet_relayed_however_old(redis, open_s
 async def test_a_deleted_stream_leaves_no_key(redis, open_store):
     store = await open_store(redis.url)
     before = set(redis.client.keys())
-    await store.commit(checkpoint("s", ABSENT, b"a"))
-    await store.commit(append("s", b"a", b"b"))
+    await applies(store, checkpoint("s", ABSENT, b"a"))
+    await applies(store, append("s", b"a", b"b"))
     await store.lease("s", b"c", 60)
     await store.delete("s")
     assert set(redis.client.keys()) == before
@@ -44,10 +50,13 @@ async def test_a_deleted_stream_leaves_no_key(redis, open_store):
 
 async def test_a_full_redis_refuses_whole_commits_but_reads_and_deletes(own_redis, open_store):
     store = await open_store(own_redis.url)
-    await store.commit(checkpoint("s", ABSENT, b"a"))
+    await applies(store, checkpoint("s", ABSENT, b"a"))
     own_redis.client.config_set("maxmemory", 1)
     with pytest.raises(StoreUnavailableError, match="maxmemory"):
-        await store.commit(append("s", b"a", b"b"))
+        await applies(store, append("s", b"a", b"b"))
+    with pytest.raises(StoreUnavailableError, match="maxmemory"):
+        await store.ping()
+    store = await open_store(own_redis.url)
     assert (await store.load("s", ABSENT, 1)).head.token == b"a"
     assert await store.delete("s")
 
@@ -64,6 +73,79 @@ async def test_eviction_is_refused_and_no_persistence_is_reported(own_redis, ope
     assert await store.open() == []
     own_redis.client.config_set("appendonly", "no")
     assert "appendonly yes" in (await store.open())[0]
-    own_redis.client.config_set("maxmemory", "1gb", "maxmemory-policy", "allkeys-lru")
+    own_redis.client.config_set("maxmemory-policy", "allkeys-lru")
     with pytest.raises(StoreError, match="noeviction"):
         await store.open()
+
+
+async def test_an_outbox_that_a_failover_set_back_is_relayed_whatever_its_clock(redis, open_store):
+    store, partition = await open_store(redis.url), keys.partition_of("s")
+    await store.commit(checkpoint("s", ABSENT, b"a", events=[("1", b"one")]))
+    redis.client.hset(keys.FEED_MARKS, partition.number, f"{10**14}-0")  # by a clock far ahead
+    await store.commit(checkpoint("s", b"a", b"b", 2, events=[("2", b"two")]))
+    assert await feed_bodies(store) == [b"one", b"two"]
+
+
+async def test_a_commit_whose_reply_is_lost_succeeds_and_applies_once(redis, open_store):
+    with Proxy(redis.port) as proxy:
+        store = await open_store(f"redis://127.0.0.1:{proxy.port}")
+        await store.commit(checkpoint("s", ABSENT, b"a"))
+        await store.commit(append("s", b"a", b"b"))
+        for commit in append("s", b"b", b"c"), checkpoint("t", ABSENT, b"a", events=[("1", b"1")]):
+            proxy.lose_replies(1)
+            assert await applies(store, commit)
+            assert not proxy.to_lose
+        await store.sweep()
+        assert (await store.load("s", b"a", 0)).journal == [b"rows-b", b"rows-c"]
+        assert await feed_bodies(store) == [b"1"]
+
+
+async def test_a_demoted_primary_is_left_for_whatever_its_address_now_leads_to(
+    redis, own_redis, open_store
+):
+    with Proxy(own_redis.port) as proxy:
+        store = await open_store(f"redis://127.0.0.1:{proxy.port}")
+        await store.commit(checkpoint("warm", ABSENT, b"a"))
+        own_redis.client.replicaof("127.0.0.1", free_port())
+        proxy.target = redis.port
+        with pytest.raises(StoreUnavailableError, match="replica"):
+            await store.commit(checkpoint("s", ABSENT, b"a"))
+        assert await applies(store, checkpoint("s", ABSENT, b"a"))
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+async def test_tls_and_a_password_work_and_a_strange_certificate_does_not(
+    tmp_path, open_store, clustered
+):
+    (cert, key), port = certificate(tmp_path), free_port()
+    options = ["--tls-port", port, "--tls-cert-file", cert, "--tls-key-file", key]
+    options += ["--tls-auth-clients", "no", "--requirepass", "p@ss/word"]
+    if clustered:
+        options += ["--cluster-enabled", "yes", "--cluster-port", free_port()]
+        options += ["--tls-ca-cert-file", cert]
+        options += ["--tls-cluster", "yes", "--cluster-announce-ip", "127.0.0.1"]
+    with RedisServer(tmp_path, *options, password="p@ss/word") as server:
+        if clustered:
+            server.client.execute_command("CLUSTER ADDSLOTSRANGE", 0, 16383)
+            wait_until(lambda: server.client.cluster("INFO")["cluster_state"] == "ok")
+        url = f"rediss://:p%40ss%2Fword@127.0.0.1:{port}"
+        store = await open_store(f"{url}?ssl_ca_certs={cert}")
+        assert await applies(store, checkpoint("s", ABSENT, b"a"))
+        for bad, cause in (
+            (url, "certificate"),
+            (f"{url}?ssl_ca_certs={cert}".replace("%2Fwo", "x"), "password"),
+        ):
+            with pytest.raises(StoreError, match=cause) as refusal:
+                await open_store(bad)
+            assert "p@ss" not in str(refusal.value) + str(store)
+
+
+async def test_a_cluster_is_found_through_any_listed_node_and_each_is_checked(cluster, open_store):
+    url = f"redis://127.0.0.1:{free_port()},127.0.0.1:{cluster.nodes[0].port}"
+    await (await open_store(url)).ping()
+    cluster.nodes[2].client.config_set("maxmemory-policy", "allkeys-lru")
+    try:
+        with pytest.raises(StoreError, match="noeviction"):
+            await open_store(url)
+    finally:
+        cluster.nodes[2].client.config_set("maxmemory-policy", "noeviction")

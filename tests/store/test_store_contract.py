@@ -2,8 +2,8 @@
 
 import asyncio
 
-from henka.store.protocol import ABSENT, Block, Event, Head, Stored
-from tests.store.commits import append, checkpoint, feed_bodies
+from henka.store.protocol import ABSENT, Block, Entry, Event, FeedPage, Head, Stored
+from tests.store.commits import append, applies, checkpoint, feed_bodies
 
 FAR = 10**16
 
@@ -13,15 +13,15 @@ async def test_an_unknown_stream_is_absent(store):
     assert await store.load("s", ABSENT, 10) is None
     assert await store.retained("s", 0, 10) is None
     assert not await store.delete("s")
-    assert not await store.commit(append("s", b"a", b"b"))
+    assert not await applies(store, append("s", b"a", b"b"))
 
 
 async def test_a_commit_with_the_wrong_token_applies_nothing(store):
-    assert await store.commit(checkpoint("s", ABSENT, b"a"))
+    assert await applies(store, checkpoint("s", ABSENT, b"a"))
     before = await store.load("s", ABSENT, 10)
     for expected in (ABSENT, b"x"):
-        assert not await store.commit(checkpoint("s", expected, b"b", 2, events=[("1", b"{}")]))
-        assert not await store.commit(append("s", expected, b"b"))
+        assert not await applies(store, checkpoint("s", expected, b"b", 2, events=[("1", b"{}")]))
+        assert not await applies(store, append("s", expected, b"b"))
     assert await store.load("s", ABSENT, 10) == before
     assert await feed_bodies(store) == []
 
@@ -33,14 +33,14 @@ async def test_a_load_gives_what_the_holder_of_a_token_lacks(store):
         append("s", b"a", binary),
         append("s", binary, b"c"),
     ):
-        assert await store.commit(commit)
+        assert await applies(store, commit)
     head, journal = Head("s", b"c", b"config-a", b"status-c"), [b"rows-" + binary, b"rows-c"]
     whole = Stored(head, b"snapshot-a", [Block(1, b"rows-a", b"events-a")], journal)
     assert await store.load("s", ABSENT, 10) == await store.load("s", b"other", 10) == whole
     for known, skipped in ((b"a", 0), (binary, 1), (b"c", 2)):
         assert await store.load("s", known, 10) == Stored(head, None, [], journal[skipped:])
 
-    assert await store.commit(checkpoint("s", b"c", b"d", 4))
+    assert await applies(store, checkpoint("s", b"c", b"d", 4))
     after = await store.load("s", b"c", 10)
     assert (after.snapshot, after.journal, after.head.config) == (b"snapshot-d", [], b"config-d")
 
@@ -48,7 +48,7 @@ async def test_a_load_gives_what_the_holder_of_a_token_lacks(store):
 async def test_blocks_cover_the_range_asked_for_and_old_ones_go(store):
     token = ABSENT
     for end in range(10, 101, 10):
-        assert await store.commit(checkpoint("s", token, token := b"%d" % end, end, end - 70))
+        assert await applies(store, checkpoint("s", token, token := b"%d" % end, end, end - 70))
 
     def ends(stored):
         return [block.end for block in stored.blocks]
@@ -63,21 +63,21 @@ async def test_blocks_cover_the_range_asked_for_and_old_ones_go(store):
 async def test_of_racing_commits_exactly_one_wins(store, open_store, location):
     stores = [store, await open_store(location)] * 10
     commits = [checkpoint("s", ABSENT, b"%d" % i, events=[(str(i), b"%d" % i)]) for i in range(20)]
-    won = await asyncio.gather(*(s.commit(c) for s, c in zip(stores, commits, strict=True)))
+    won = await asyncio.gather(*(applies(s, c) for s, c in zip(stores, commits, strict=True)))
     assert sum(won) == 1
     assert await feed_bodies(store) == [(await store.head("s")).token] == [b"%d" % won.index(True)]
 
 
 async def test_a_lease_keeps_others_out_until_its_commit_or_its_end(store):
-    await store.commit(checkpoint("s", ABSENT, b"a"))
+    await applies(store, checkpoint("s", ABSENT, b"a"))
     assert await store.lease("s", b"b", 60)
     assert await store.lease("s", b"b", 60)
     assert not await store.lease("s", b"x", 60)
-    assert not await store.commit(append("s", b"a", b"x"))
-    assert await store.commit(append("s", b"a", b"b"))
+    assert not await applies(store, append("s", b"a", b"x"))
+    assert await applies(store, append("s", b"a", b"b"))
     assert await store.lease("s", b"dead", 0.05)
     async with asyncio.timeout(10):
-        while not await store.commit(append("s", b"b", b"c")):
+        while not await applies(store, append("s", b"b", b"c")):
             pass
 
 
@@ -97,21 +97,21 @@ async def test_streams_are_listed_by_name_and_prefix(store):
 
 
 async def test_delete_removes_all_but_the_alarms(store):
-    await store.commit(checkpoint("s", ABSENT, b"a", 9, events=[("1", b"kept")]))
-    await store.commit(append("s", b"a", b"b"))
+    await applies(store, checkpoint("s", ABSENT, b"a", 9, events=[("1", b"kept")]))
+    await applies(store, append("s", b"a", b"b"))
     assert await store.delete("s")
     assert await store.heads("", "", 10) == []
-    assert not await store.commit(append("s", b"b", b"c"))
-    assert await store.commit(checkpoint("s", ABSENT, b"d", 2))
+    assert not await applies(store, append("s", b"b", b"c"))
+    assert await applies(store, checkpoint("s", ABSENT, b"d", 2))
     again = await store.retained("s", 0, 100)
     assert ([block.end for block in again.blocks], again.journal) == ([2], [])
-    assert await store.alarm("1") == Event("s", "1", b"kept")
+    assert await store.alarm("1") == Event("s", "1", 0, b"kept")
 
 
 async def test_the_feed_has_every_event_in_order_and_the_list_each_alarm_once(store):
-    await store.commit(checkpoint("s", ABSENT, b"a", events=[("1", b"one"), ("2", b"two")]))
-    await store.commit(checkpoint("s.t", ABSENT, b"a", events=[("3", b"three")]))
-    await store.commit(checkpoint("s", b"a", b"b", 2, events=[("1", b"one again")]))
+    await applies(store, checkpoint("s", ABSENT, b"a", events=[("1", b"one"), ("2", b"two")]))
+    await applies(store, checkpoint("s.t", ABSENT, b"a", events=[("3", b"three")]))
+    await applies(store, checkpoint("s", b"a", b"b", 2, events=[("1", b"one again", 1)]))
     page = await store.read_feed(0, 10)
     positions = [entry.position for entry in page.entries]
     assert await feed_bodies(store) == [b"one", b"two", b"three", b"one again"]
@@ -136,7 +136,7 @@ async def test_the_feed_has_every_event_in_order_and_the_list_each_alarm_once(st
 
 async def test_thousands_of_events_in_one_commit_all_arrive_and_all_expire(store):
     events = [(str(i), b"%d" % i) for i in range(5000)]
-    assert await store.commit(checkpoint("s", ABSENT, b"a", events=events))
+    assert await applies(store, checkpoint("s", ABSENT, b"a", events=events))
     assert await feed_bodies(store) == [body for _, body in events]
     await store.trim_feed(FAR // 2)
     assert await feed_bodies(store) == await store.alarms(None, FAR, 10) == []
@@ -145,10 +145,53 @@ async def test_thousands_of_events_in_one_commit_all_arrive_and_all_expire(store
 async def test_a_waiter_wakes_for_another_process_and_otherwise_times_out(
     store, open_store, location
 ):
-    await store.wait_for_feed(0, 0.01)
-    waiter = asyncio.create_task(store.wait_for_feed(0, 8))
+    await store.read_feed(0, 1, 0.01)
+    waiter = asyncio.create_task(store.read_feed(0, 1, 3))
     other = await open_store(location)
     assert not waiter.done()
     await other.commit(checkpoint("s", ABSENT, b"a", events=[("1", b"{}")]))
-    await asyncio.wait_for(waiter, 4)
+    assert (await waiter).entries[0].event.alarm_id == "1"
     assert (await other.read_feed(0, 1)).epoch == (await store.read_feed(0, 1)).epoch
+
+
+async def test_commits_sent_together_succeed_or_fail_each_by_itself(store):
+    names = [f"s{i}" for i in range(300)]
+    assert all(await store.commit(*(checkpoint(name, ABSENT, b"a") for name in names)))
+    kinds = [append, append, lambda *given: checkpoint(*given, end=2)]
+    commits = [kinds[i % 3](name, b"a" if i % 7 else b"x", b"b") for i, name in enumerate(names)]
+    wanted = [bool(i % 7) for i in range(300)]
+    assert list(await store.commit(*commits)) == wanted
+    assert [(await store.head(name)).token == b"b" for name in names] == wanted
+
+
+async def test_a_vacancy_is_the_same_for_all_and_ends_with_a_deletion(store, open_store, location):
+    vacancy = await store.vacancy("s")
+    assert await (await open_store(location)).vacancy("s") == vacancy
+    assert await applies(store, checkpoint("s", vacancy, b"a"))
+    assert not await applies(store, checkpoint("s", vacancy, b"b", 2))
+    assert not await store.delete("s", b"b")
+    assert await store.delete("s", b"a")
+    assert not await applies(store, checkpoint("s", vacancy, b"b"))
+    assert await applies(store, checkpoint("s", await store.vacancy("s"), b"b"))
+
+
+async def test_a_revision_that_the_feed_has_reached_is_left_out(store):
+    first = [("1", b"zero"), ("1", b"one", 1)]
+    await store.commit(checkpoint("s", ABSENT, b"a", events=first))
+    await store.commit(checkpoint("s", b"a", b"b", 2, events=[*first, ("1", b"two", 2)]))
+    assert await feed_bodies(store) == [b"zero", b"one", b"two"]
+
+
+async def test_a_restored_feed_keeps_its_cursors_and_takes_each_entry_once(store):
+    events = [Event("s", "expired", 1, b"late"), Event("s", "1", 0, b"a"), Event("s", "1", 1, b"b")]
+    page = FeedPage("0000abcd", 7, 12, [Entry(10 + i, event) for i, event in enumerate(events)])
+    for _ in range(2):
+        await store.restore_feed(page)
+    assert await store.read_feed(0, 10) == page
+    assert await store.alarms(None, FAR, 10) == [Entry(11, events[2])]
+
+
+async def test_bookmarks_are_set_and_removed(store):
+    for name, text in ("a b", "1"), ("c", "2"), ("a b", "3"), ("c", ""):
+        await store.set_bookmark(name, text)
+    assert await store.bookmarks() == {"a b": "3"}

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from henka_kernels.order.explain import LEAST_POINTS, Account, Kind, explain
@@ -85,8 +84,11 @@ def _direction(rise: float) -> Direction:
 
 def _despike(x: Floats, onset: int) -> Floats:
     """Put the running median of nine in place of spikes. It keeps a step where it is."""
-    local = np.sort(sliding_window_view(np.pad(x, BURST, "reflect"), 2 * BURST + 1))[:, BURST]
-    spikes = [_spikes(side) for side in np.split(np.abs(x - local), [onset])]
+    mirrored = np.concatenate([x[BURST:0:-1], x, x[-2 : -BURST - 2 : -1]])
+    windows = np.ndarray((len(x), 2 * BURST + 1), float, mirrored, strides=(8, 8))
+    local = np.sort(windows)[:, BURST]
+    distance = np.abs(x - local)
+    spikes = _spikes(distance[:onset]), _spikes(distance[onset:])
     return np.where(np.concatenate(spikes), local, x)
 
 
@@ -97,8 +99,9 @@ def _spikes(distance: Floats) -> NDArray[np.bool_]:
     """
     usual = np.sort(distance)[int(0.9 * len(distance))]
     spikes: NDArray[np.bool_] = distance > 4 * usual
-    is_one_burst = spikes.any() and np.ptp(np.flatnonzero(spikes)) < BURST
-    return spikes & bool(usual or is_one_burst)
+    if usual:
+        return spikes
+    return spikes & bool(spikes.any() and np.ptp(np.flatnonzero(spikes)) < BURST)
 
 
 def _sides(x: Floats, t: Floats, account: Account) -> tuple[Side, Side]:
@@ -108,10 +111,10 @@ def _sides(x: Floats, t: Floats, account: Account) -> tuple[Side, Side]:
     """
     onset, baseline = account.onset, account.baseline
     wanders = baseline.coefficients.sum() > WANDERING
-    moves = np.diff(x[:onset])
-    drifts = wanders and abs(moves.mean()) > 4 * moves.std() / np.sqrt(len(moves))
-    reach = len(x)
+    drifts, reach = False, len(x)
     if wanders:
+        moves = np.diff(x[:onset])
+        drifts = abs(moves.mean()) > 4 * moves.std() / np.sqrt(len(moves))
         reach = NEARBY if account.kind == "level" else max(len(x) - onset, NEARBY)
     old, new = slice(max(onset - reach, 0), onset), slice(onset, onset + reach)
     time = t - t[onset]
@@ -132,7 +135,7 @@ def _slope(x: Floats, time: Floats) -> float:
 
 def _side(x: Floats, time: Floats, slope: float) -> Side:
     flat = x - slope * time
-    level = float(flat[0] + (flat - flat[0]).mean())  # exact for a constant
+    level = float(flat[0] + (flat - flat[0]).sum() / len(x))  # exact for a constant
     noise = flat - level
     squares = float(noise @ noise)
     autocorrelation = float(noise[1:] @ noise[:-1]) / squares if squares else 0.0

@@ -1,8 +1,11 @@
 """One channel's state behind a Python face, and the compiled loop that advances it."""
 
+import math
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import lru_cache
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -41,6 +44,15 @@ def _advance(
     return len(values), Outcome.NOTHING.value
 
 
+@lru_cache(256)
+def _scratch(
+    max_order: int, slots: int, thread: int
+) -> tuple[Sequence[Scratch], memoryview, bytes]:
+    """One thread's scratch space, its memory, and the zeros that clear it."""
+    scratch = records.zeroed(Scratch, **capacity(max_order, slots))
+    return records.boxed(scratch), records.memory(scratch), records.to_bytes(scratch)
+
+
 @dataclass(frozen=True)
 class Candidate:
     """A slot of the frontier. Lengths are in bits."""
@@ -72,7 +84,7 @@ class Tracker:
         return records.to_bytes(self._state)
 
     def __copy__(self) -> Self:
-        return self.from_bytes(self.max_order, self._slots, self.to_bytes())
+        return type(self)(self.max_order, self._slots, records.copy(self._state))
 
     @property
     def size_bytes(self) -> int:
@@ -85,12 +97,14 @@ class Tracker:
 
         With times (n,) that come at a regular `interval`, a longer wait is a gap.
         """
-        scratch = records.zeroed(Scratch, **capacity(self.max_order, self._slots))
+        scratch, memory, zeros = _scratch(self.max_order, self._slots, threading.get_ident())
+        memory[:] = zeros
         # One memory layout, so that there is one compiled version.
         values = np.array(values, np.float64, order="C")
-        sizes = self.max_order, self._slots
-        boxes = records.boxed(self._state), records.boxed(scratch)
-        taken, outcome = _advance(*boxes, *sizes, values, times.copy(), interval, float(threshold))
+        fixed = records.boxed(self._state), scratch, self.max_order, self._slots
+        taken, outcome = _advance(*fixed, values, times.copy(), interval, float(threshold))
+        if not outcome:
+            return taken, False
         if outcome == Outcome.OVERFLOW:
             self._state = self.anew(self._state.index)._state
         return taken, outcome == Outcome.ALARM
@@ -115,23 +129,27 @@ class Tracker:
 
     @property
     def can_alarm(self) -> bool:
-        return bool(self._state.observed > WARM_UP + CONFIRMING_POINTS)
+        return bool(records.scalar(self._state, "observed") > WARM_UP + CONFIRMING_POINTS)
 
     @property
     def order(self) -> int:
-        return int(self._state.order)
+        return int(records.scalar(self._state, "order"))
 
     @property
     def evidence_bits(self) -> float:
-        return float(np.log2(max(self._state.evidence, 1.0)))
+        return math.log2(max(records.scalar(self._state, "evidence"), 1.0))
 
     @property
     def regime_start(self) -> int:
-        return int(self._state.frontier.start[self._state.frontier.incumbent])
+        return self._of_incumbent("start")
 
     @property
     def order_before_regime(self) -> int:
-        return int(self._state.frontier.order_before[self._state.frontier.incumbent])
+        return self._of_incumbent("order_before")
+
+    def _of_incumbent(self, field: str) -> int:
+        frontier = cast(Any, records.boxed(self._state))["frontier"]
+        return int(frontier[field][0, frontier["incumbent"].item()])
 
     @property
     def switching_order(self) -> int:

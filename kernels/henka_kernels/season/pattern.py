@@ -76,7 +76,8 @@ class Pattern:
             self.axis == Axis.CELLS,
             threshold_for(every),
         )
-        return replace(self, scan=scan), errors * profile.unit, alarmed
+        after = type(self)(self.axis, profile, scan, self.fitted, self.is_noiseless)
+        return after, errors * profile.unit, alarmed
 
     def restarted(self) -> Self:
         scan = records.copy(self.scan)
@@ -123,7 +124,7 @@ class Pattern:
     @property
     def evidence_bits(self) -> float:
         """The false-alarm setting that would just raise an alarm, as its logarithm."""
-        nats = log_every_for(min(self.scan.strength, 1e3))
+        nats = log_every_for(min(records.scalar(self.scan, "strength"), 1e3))
         return max(float(nats), 0.0) / math.log(2)
 
     @property

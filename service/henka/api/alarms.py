@@ -1,6 +1,8 @@
 """Routes for alarms: the list, the feed for pollers, and the WebSocket."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
@@ -8,6 +10,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request, WebSocket, WebSocketDisconnect, status
 
 from henka.api import metrics
+from henka.api.guard import SUBPROTOCOL
 from henka.api.parameters import FeedStart, Limit, PageStart, Pattern
 from henka.api.problems import documented
 from henka.api.services import services
@@ -46,12 +49,17 @@ async def poll_events(
 async def subscribe(socket: WebSocket, stream: Pattern = "*", after: FeedStart = "now") -> None:
     # "Now" is fixed before the handshake ends, so that nothing posted after it is missed.
     cursor = await services(socket).feed.locate(after)
-    await socket.accept()
+    await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
     metrics.SUBSCRIPTIONS.inc()
+    sender = _Sender(socket)
     messages = services(socket).hub.subscribe(Glob(stream), cursor)
-    tasks = [asyncio.create_task(_send(socket, messages)), asyncio.create_task(_listen(socket))]
+    tasks = [asyncio.create_task(sender.send(messages)), asyncio.create_task(_listen(socket))]
     try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done: set[asyncio.Task[None]] = set()
+        while not (done or sender.is_stuck):
+            done, _ = await asyncio.wait(tasks, timeout=1, return_when=asyncio.FIRST_COMPLETED)
+        if not done:
+            metrics.SLOW_SUBSCRIBERS.inc()
         with suppress(WebSocketDisconnect):
             await asyncio.gather(*done)
     finally:
@@ -59,15 +67,24 @@ async def subscribe(socket: WebSocket, stream: Pattern = "*", after: FeedStart =
             task.cancel()
 
 
-async def _send(socket: WebSocket, messages: AsyncIterator[str]) -> None:
-    try:
-        async for message in messages:
-            async with asyncio.timeout(SEND_SECONDS):
-                await socket.send_text(message)
-    except TimeoutError:
-        metrics.SLOW_SUBSCRIBERS.inc()
-    except StoreError:
-        await socket.close(status.WS_1013_TRY_AGAIN_LATER, "the store is unavailable")
+class _Sender:
+    """It notes when a send began, which costs less than a timer for each."""
+
+    def __init__(self, socket: WebSocket) -> None:
+        self._socket, self._began = socket, math.inf
+
+    async def send(self, messages: AsyncIterator[str]) -> None:
+        try:
+            async for message in messages:
+                self._began = time.monotonic()
+                await self._socket.send({"type": "websocket.send", "text": message})
+                self._began = math.inf
+        except StoreError:
+            await self._socket.close(status.WS_1013_TRY_AGAIN_LATER, "the store is unavailable")
+
+    @property
+    def is_stuck(self) -> bool:
+        return time.monotonic() - self._began > SEND_SECONDS
 
 
 async def _listen(socket: WebSocket) -> None:

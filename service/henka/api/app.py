@@ -1,5 +1,6 @@
 """The application, put together."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -9,15 +10,16 @@ from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 
 from henka import __version__
-from henka.api import alarms, operations, streams
-from henka.api.bodies import Observations, StreamChange
-from henka.api.guard import OwnPagesOnly
+from henka.api import alarms, observations, operations, streams
+from henka.api.admission import Admission
+from henka.api.bodies import ManyObservations, Observations, StreamChange
+from henka.api.guard import Guard, is_open
 from henka.api.metrics import CountRequests
 from henka.api.options import Options
-from henka.api.problems import Problem, answer_errors_as_problems
+from henka.api.problems import Problem, answer_errors_as_problems, documented
 from henka.api.services import Services
 from henka.delivery.upkeep import upkeep
-from henka.store.location import store_at
+from henka.store.location import opened, store_at
 from henka.streams.detect import compile_kernels
 
 
@@ -25,14 +27,11 @@ def create_app(options: Options) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
         compile_kernels()
-        store = store_at(options.store)
-        try:
-            await store.open()
+        async with opened(store := store_at(options.store)):
             services = Services(options, store)
             async with upkeep(store, services.hub, options.retain_alarms_seconds):
+                gc.freeze()  # or each full collection would walk every imported module
                 yield {"services": services}
-        finally:
-            await store.close()
 
     app = FastAPIOffline(
         title="Henka",
@@ -40,28 +39,38 @@ def create_app(options: Options) -> FastAPI:
         summary="Says when a stream of numbers changed, since when, and what changed.",
         lifespan=lifespan,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
     )
+    app.router.routes += observations.router.routes  # an included router costs each request more
     for routes in (streams, alarms, operations):
         app.include_router(routes.router)
     answer_errors_as_problems(app)
-    app.add_middleware(OwnPagesOnly, bound_to=options.host, allowed=options.allow_hosts)
+    app.add_middleware(Admission, subscribers=options.max_subscribers)
+    app.add_middleware(Guard, options=options)
     app.add_middleware(CountRequests)
     _add_schemas(app)
     return app
 
 
 def _add_schemas(app: FastAPI) -> None:
-    """Add to the OpenAPI document the models that routes only refer to by name."""
+    """Add to the OpenAPI document what FastAPI cannot see: raw bodies, and the middleware."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
+        models = Observations, ManyObservations, StreamChange, Problem
         _, found = models_json_schema(
-            [(model, "validation") for model in (Observations, StreamChange, Problem)],
+            [(model, "validation") for model in models],
             ref_template="#/components/schemas/{model}",
         )
         document = generate()
         document["components"]["schemas"].update(found["$defs"])
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        refusals = {str(status): each for status, each in documented(401, 403, 503).items()}
+        for path, methods in document["paths"].items():
+            for operation in () if is_open(path) else methods.values():
+                operation["security"] = [{"token": []}, {}]
+                operation["responses"].update(refusals)
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]

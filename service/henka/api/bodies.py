@@ -3,7 +3,7 @@
 import re
 import time
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import HTTPException, Request
 from fastapi.exceptions import RequestValidationError
@@ -16,11 +16,12 @@ from pydantic import (
     WithJsonSchema,
 )
 from pydantic_core import core_schema
-from starlette.requests import ClientDisconnect
 
+from henka.api.admission import BODY
 from henka.streams.batch import MAX_CHANNELS, MAX_ROWS, TOO_MANY_ROWS, Batch
 from henka.streams.errors import InvalidInputError
-from henka.streams.names import MAX_LABELS, LabelName, LabelValue
+from henka.streams.names import MAX_LABELS, NAME, LabelName, LabelValue
+from henka.streams.posts import Post
 from henka.streams.settings import (
     Counter,
     Direction,
@@ -33,8 +34,8 @@ from henka.streams.settings import (
     Period,
 )
 
-MAX_BODY_BYTES = 8 * 2**20
 MAX_BATCH = 100_000
+MAX_STREAMS = 10_000  # in one request
 MAX_SECONDS_AHEAD = 86_400
 
 # The pattern keeps out digits in quotes, which pydantic would read as seconds or as milliseconds.
@@ -97,8 +98,11 @@ class Observations(Body):
         default=None, description="The index of the first observation. It makes a retry harmless."
     )
 
-    def batch(self) -> Batch:
-        single = "value" in self.model_fields_set
+    def post(self, name: str) -> Post:
+        return Post(name, self._batch(), self.start_index)
+
+    def _batch(self) -> Batch:
+        single = self.value is not None or "value" in self.model_fields_set
         if single == (self.values is not None):
             raise InvalidInputError("body", "needs either value or values")
         if single and self.timestamps is not None:
@@ -106,26 +110,56 @@ class Observations(Body):
         if not single and self.timestamp is not None:
             raise InvalidInputError("timestamp", "goes with value; use timestamps with values")
         if not single:
-            return self._batch(self.values or [], self.timestamps)
+            return self._rows(self.values or [], self.timestamps)
         try:
-            return self._batch([self.value], None if self.timestamp is None else [self.timestamp])
+            if type(self.value) is float and self.channels is None:
+                return _not_ahead(Batch.of(self.value, self.timestamp))
+            return self._rows([self.value], None if self.timestamp is None else [self.timestamp])
         except InvalidInputError as error:
             field = re.sub(r"^(value|timestamp)s(\.0)?", r"\1", error.field)
             raise InvalidInputError(field, error.reason) from None
 
-    def _batch(self, values: list[Any], timestamps: Any) -> Batch:
-        if len(values) > MAX_ROWS and (self.channels or {dict, list} & set(map(type, values))):
+    def _rows(self, values: list[Any], timestamps: Any) -> Batch:
+        kinds = set(map(type, values))
+        if len(values) > MAX_ROWS and (self.channels or {dict, list} & kinds):
             raise InvalidInputError("values", TOO_MANY_ROWS)
-        first = next((row for row in values if isinstance(row, list)), self.channels)
+        first = next(row for row in values if type(row) is list) if list in kinds else self.channels
         if first is not None:
             values = [[None] * len(first) if row is None else row for row in values]
-        batch = Batch.of(values, timestamps, self.channels)
-        if (ahead := batch.rows["time"] > (time.time() + MAX_SECONDS_AHEAD) * 1e6).any():
-            raise InvalidInputError(
-                f"timestamps.{ahead.argmax()}",
-                "is over a day ahead of the server's clock; Unix times are in seconds",
-            )
-        return batch
+        return _not_ahead(Batch.of(values, timestamps, self.channels))
+
+
+def _not_ahead(batch: Batch) -> Batch:
+    times, latest = batch.rows["time"], (time.time() + MAX_SECONDS_AHEAD) * 1e6
+    if (times.max() if len(times) > 1 else times.item()) > latest:
+        raise InvalidInputError(
+            f"timestamps.{(times > latest).argmax()}",
+            "is over a day ahead of the server's clock; Unix times are in seconds",
+        )
+    return batch
+
+
+class StreamObservations(Observations):
+    """What a post to one stream holds, with that stream's name."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "db.cpu", "value": 0.4}]})
+
+    name: Annotated[str, Field(pattern=NAME)]
+
+
+Entry = TypeVar("Entry")
+
+
+class _Several(Body, Generic[Entry]):
+    streams: Annotated[list[Entry], Field(min_length=1, max_length=MAX_STREAMS, fail_fast=True)]
+
+
+class ManyObservations(_Several[StreamObservations]):
+    """No stream may come twice."""
+
+
+class UncheckedObservations(_Several[Any]):
+    """For when some entry is invalid, so that the others can still be applied."""
 
 
 class SettingsChange(Body):
@@ -167,33 +201,26 @@ def documented_body(kind: type[Body]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
-async def read_body(request: Request, kind: type[B]) -> B:
-    body = await _read_bytes(request)
-    media_type = request.headers.get("content-type", "").partition(";")[0]
-    if body and media_type.strip().lower() != "application/json":
+def read_body(request: Request, kind: type[B]) -> B:
+    return parsed(kind, json_bytes(request))
+
+
+def json_bytes(request: Request) -> bytes:
+    body: bytes = request.scope[BODY]
+    headers = dict(request.scope["headers"])
+    media_type = headers.get(b"content-type", b"").partition(b";")[0]
+    if body and media_type.strip().lower() != b"application/json":
         raise HTTPException(415, "send the body with Content-Type: application/json")
-    if body and request.headers.get("content-encoding", "identity").lower() != "identity":
+    if body and headers.get(b"content-encoding", b"identity").lower() != b"identity":
         raise HTTPException(415, "send the body without a Content-Encoding")
+    return body or b"{}"
+
+
+def parsed(kind: type[B], text: bytes) -> B:
     try:
-        return kind.model_validate_json(body or b"{}")
+        return kind.model_validate_json(text)
     except ValidationError as error:
         errors = error.errors(include_url=False, include_input=False)
         if errors[0]["type"] == "json_invalid":
             raise HTTPException(400, f"body: {errors[0]['msg']}") from None
         raise RequestValidationError([{**e, "loc": ("body", *e["loc"])} for e in errors]) from None
-
-
-async def _read_bytes(request: Request) -> bytes:
-    """FastAPI's own limit answers in plain text, and does not say what the limit is."""
-    too_large = HTTPException(413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; split the batch")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise too_large
-    except ClientDisconnect:
-        raise HTTPException(400, "the body was cut short") from None
-    return bytes(body)

@@ -5,7 +5,8 @@ scrape, so every worker and replica gives the same.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from http import HTTPMethod
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
@@ -29,6 +30,7 @@ ALARMS = Counter("henka_alarms", "Alarms raised, without revisions.")
 SUBSCRIPTIONS = Counter("henka_websocket_connections", "WebSocket connections accepted.")
 SLOW_SUBSCRIBERS = Counter("henka_websocket_slow_drops", "Subscribers dropped for not reading.")
 
+_METHODS = frozenset(HTTPMethod.__members__)
 _STREAM_SERIES = (
     (GaugeMetricFamily, "order", "order", "The autoregressive order of the current regime."),
     (GaugeMetricFamily, "latent_dimension", "latent_dimension", "Latent factors, if it has any."),
@@ -38,11 +40,16 @@ _STREAM_SERIES = (
 )
 
 
-def count_receipt(receipt: Receipt) -> None:
-    OBSERVATIONS.inc(receipt.accepted)
-    DUPLICATES.inc(receipt.duplicates)
-    first_new = receipt.stream.count - receipt.accepted
-    ALARMS.inc(sum(a.revision == 0 and a.detected_index >= first_new for a in receipt.alarms))
+def count_receipts(receipts: Iterable[Receipt]) -> None:
+    accepted = duplicates = alarms = 0
+    for receipt in receipts:
+        accepted, duplicates = accepted + receipt.accepted, duplicates + receipt.duplicates
+        for alarm in receipt.alarms:
+            is_new = alarm.detected_index >= receipt.progress.count - receipt.accepted
+            alarms += is_new and not alarm.revision
+    for counter, amount in (OBSERVATIONS, accepted), (DUPLICATES, duplicates), (ALARMS, alarms):
+        if amount:
+            counter.inc(amount)
 
 
 def process_metrics() -> bytes:
@@ -85,6 +92,12 @@ class CountRequests:
         finally:
             # Templates and known methods only, so that clients cannot mint series.
             route = getattr(scope.get("route"), "path", "other")
-            method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
-            REQUESTS.labels(method, route, status).inc()
-            DURATION.labels(route).observe(time.perf_counter() - began)
+            method = scope["method"] if scope["method"] in _METHODS else "other"
+            requests, duration = _series(method, route, status)
+            requests.inc()
+            duration.observe(time.perf_counter() - began)
+
+
+@cache
+def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+    return REQUESTS.labels(method, route, status), DURATION.labels(route)

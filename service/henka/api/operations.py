@@ -36,7 +36,7 @@ async def alive() -> Health:
 
 @router.get("/readyz", responses=documented(503))
 async def ready(request: Request) -> Health:
-    """The store answers. The server listens only once its kernels are compiled."""
+    """The store takes writes. The server listens only once its kernels are compiled."""
     try:
         await asyncio.wait_for(services(request).store.ping(), READY_SECONDS)
     except TimeoutError:

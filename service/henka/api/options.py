@@ -1,6 +1,8 @@
 """A server's options. Light to import, for the command line."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from henka.streams.limits import Limits
 
 OPTIONS_VARIABLE = "_HENKA_WORKER_OPTIONS"  # how they reach the workers, as JSON
 
@@ -9,10 +11,16 @@ OPTIONS_VARIABLE = "_HENKA_WORKER_OPTIONS"  # how they reach the workers, as JSO
 class Options:
     host: str = "127.0.0.1"
     port: int = 8000
-    store: str | None = None
+    store: str | None = field(default=None, repr=False)
     workers: int = 1
-    retain_observations: int = 8192
+    limits: Limits = field(default_factory=Limits)
+    max_subscribers: int = 1000
     retain_alarms_seconds: float = 90 * 86400
     heartbeat_seconds: float = 15
     metrics_streams: int = 1000
     allow_hosts: tuple[str, ...] = ()
+    read_tokens: tuple[str, ...] = field(default=(), repr=False)
+    write_tokens: tuple[str, ...] = field(default=(), repr=False)
+    allow_anonymous: bool = False
+    tls_cert: str | None = None
+    tls_key: str | None = None

@@ -1,10 +1,12 @@
 """Parameters that several routes share."""
 
+import re
 from typing import Annotated
 
-from fastapi import Path, Query
+from fastapi import Path, Query, Request
 
-from henka.streams.names import GLOB, NAME
+from henka.streams.errors import InvalidInputError
+from henka.streams.names import GLOB, NAME, NAME_RULE
 
 Name = Annotated[str, Path(pattern=NAME, examples=["checkout.latency"])]
 Pattern = Annotated[
@@ -13,3 +15,19 @@ Pattern = Annotated[
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 FeedStart = Annotated[str, Query(max_length=64, description="A cursor, `now` or `oldest`.")]
 PageStart = Annotated[str, Query(max_length=200, description="The `next` of the page before.")]
+
+NAME_PARAMETER = {
+    "name": "name",
+    "in": "path",
+    "required": True,
+    "schema": {"type": "string", "pattern": NAME, "examples": ["checkout.latency"]},
+}
+_is_name = re.compile(NAME).fullmatch
+
+
+def name_in(request: Request) -> str:
+    """`Name` without FastAPI's cost, for a route that documents `NAME_PARAMETER`."""
+    name: str = request.scope["path_params"]["name"]
+    if not _is_name(name):
+        raise InvalidInputError("name", NAME_RULE)
+    return name

@@ -1,8 +1,10 @@
 """Every error as RFC 9457 problem details."""
 
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from http import HTTPStatus
 from typing import Any
 
@@ -14,13 +16,20 @@ from starlette.requests import HTTPConnection
 
 from henka.delivery.messages import ExpiredCursorError
 from henka.store.protocol import StoreError
-from henka.streams.errors import ConflictError, InvalidInputError, NotFoundError
+from henka.streams.errors import (
+    BusyError,
+    ConflictError,
+    DamagedStreamError,
+    InvalidInputError,
+    NotFoundError,
+)
 from henka.streams.names import GLOB, NAME, NAME_RULE
 
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 MOST_ERRORS = 10
+QUIET_SECONDS = 10
 _PLAINER = {
     "extra_forbidden": "no such field",
     "model_type": "must be a JSON object",
@@ -45,17 +54,15 @@ class Problem(BaseModel):
     oldest: str | None = Field(default=None, description="With 410: the cursor to resume after.")
 
 
-def problem(
-    status: int, detail: str, headers: Mapping[str, str] | None = None, **extensions: Any
-) -> Response:
-    body = Problem(
-        type="about:blank",
-        title=HTTPStatus(status).phrase,
-        status=status,
-        detail=detail,
-        **extensions,
-    )
-    return Response(body.model_dump_json(exclude_unset=True), status, headers, MEDIA_TYPE)
+def problem(status: int, detail: str, **extensions: Any) -> Problem:
+    title = HTTPStatus(status).phrase
+    return Problem(type="about:blank", title=title, status=status, detail=detail, **extensions)
+
+
+def answer(found: Problem, headers: Mapping[str, str] | None = None) -> Response:
+    if found.status == 503:
+        headers = {"Retry-After": "1"}
+    return Response(found.model_dump_json(exclude_unset=True), found.status, headers, MEDIA_TYPE)
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -74,12 +81,18 @@ def answer_errors_as_problems(app: FastAPI) -> None:
         NotFoundError,
         ExpiredCursorError,
         StoreError,
+        BusyError,
+        DamagedStreamError,
         Exception,
     ):
         app.add_exception_handler(kind, _answer)
 
 
 async def _answer(connection: HTTPConnection, error: Exception) -> Response:
+    return answer(problem_of(error), error.headers if isinstance(error, HTTPException) else None)
+
+
+def problem_of(error: Exception) -> Problem:
     match error:
         case RequestValidationError() | WebSocketRequestValidationError():
             return _invalid([_field_error(each) for each in error.errors()[:MOST_ERRORS]])
@@ -89,17 +102,25 @@ async def _answer(connection: HTTPConnection, error: Exception) -> Response:
             return problem(409, str(error), count=error.count, newest_time=error.newest_time)
         case ExpiredCursorError():
             return problem(410, str(error), oldest=str(error.oldest))
-        case StoreError():
-            log.warning("%s", error)
-            return problem(503, str(error), {"Retry-After": "1"})
+        case StoreError() | BusyError():
+            _warn(str(error), int(time.monotonic() // QUIET_SECONDS))
+            return problem(503, str(error))
+        case DamagedStreamError():
+            return problem(500, str(error))
         case NotFoundError():
             return problem(404, str(error))
         case HTTPException():
-            return problem(error.status_code, error.detail, error.headers)
+            return problem(error.status_code, error.detail)
     return problem(500, "Henka has a fault; its log has the details")
 
 
-def _invalid(errors: Sequence[FieldError]) -> Response:
+@lru_cache(64)
+def _warn(text: str, period: int) -> None:
+    """Once in each period, however many requests fail."""
+    log.warning("%s", text)
+
+
+def _invalid(errors: Sequence[FieldError]) -> Problem:
     return problem(422, "; ".join(f"{e.field}: {e.detail}" for e in errors), errors=errors)
 
 

@@ -1,7 +1,6 @@
 """Running the application in one or several processes."""
 
 import asyncio
-import json
 import logging
 import multiprocessing
 import os
@@ -9,42 +8,48 @@ import signal
 import sys
 import tempfile
 import threading
-from dataclasses import asdict
 
 import uvicorn
 from fastapi import FastAPI
+from pydantic import TypeAdapter
 
-from henka.api.guard import is_loopback
 from henka.api.options import OPTIONS_VARIABLE, Options
-from henka.store.location import store_at
+from henka.api.tuning import allow_many_sockets, tune_worker
+from henka.store.backup import refuse_if_half_imported
+from henka.store.location import opened, store_at
 from henka.streams.detect import compile_kernels
 
 log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 10
+IDLE_SECONDS = 75  # longer than proxies keep a connection, or they would race to close it
+_OPTIONS = TypeAdapter(Options)
 
 
 def serve(options: Options) -> None:
     """Serve until stopped. Raises `StoreError` if the store cannot be used."""
     asyncio.run(_check_store(options))
-    if not is_loopback(options.host):
-        log.warning("Anyone who can reach %s can read and change every stream", options.host)
+    allow_many_sockets()
     compile_kernels()  # here, so that the workers do not each compile
     # uvicorn raises the signal again once it has drained, which would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with tempfile.TemporaryDirectory(prefix="henka-metrics-") as counters:
         # prometheus_client reads this on import, so only the factory imports the application.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
-        os.environ[OPTIONS_VARIABLE] = json.dumps(asdict(options))
+        os.environ[OPTIONS_VARIABLE] = _OPTIONS.dump_json(options).decode()
         uvicorn.run(
             f"{__name__}:worker_app",
             factory=True,
             host=options.host,
             port=options.port,
             workers=options.workers,
+            ssl_certfile=options.tls_cert,
+            ssl_keyfile=options.tls_key,
             access_log=False,
+            proxy_headers=False,
             ws_max_size=4096,  # subscribers have nothing to say
             ws_per_message_deflate=False,  # it would compress each event once for each subscriber
+            timeout_keep_alive=IDLE_SECONDS,
             timeout_graceful_shutdown=DRAIN_SECONDS,
             timeout_worker_healthcheck=60,
         )
@@ -60,14 +65,20 @@ def worker_app() -> FastAPI:
             signal.raise_signal(signal.SIGTERM)
 
         threading.Thread(target=stop_with_parent, daemon=True).start()
-    return create_app(Options(**json.loads(os.environ[OPTIONS_VARIABLE])))
+    tune_worker()
+    # uvicorn logs each socket's query, where a client may have put a token by mistake.
+    logging.getLogger("uvicorn.error").addFilter(_is_not_about_a_socket)
+    return create_app(_OPTIONS.validate_json(os.environ[OPTIONS_VARIABLE]))
+
+
+def _is_not_about_a_socket(record: logging.LogRecord) -> bool:
+    return '"WebSocket ' not in str(record.msg) and not str(record.msg).startswith("connection ")
 
 
 async def _check_store(options: Options) -> None:
     store = store_at(options.store)
     log.info("Store: %s", store)
-    try:
-        for warning in await store.open():
+    async with opened(store) as warnings:
+        await refuse_if_half_imported(store)
+        for warning in warnings:
             log.warning("%s", warning)
-    finally:
-        await store.close()

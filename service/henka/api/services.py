@@ -13,12 +13,12 @@ from henka.streams.ingest import Ingest
 class Services:
     def __init__(self, options: Options, store: Store) -> None:
         self.options, self.store = options, store
-        self.ingest = Ingest(store, options.retain_observations)
+        self.ingest = Ingest(store, options.limits)
         self.catalogue = Catalogue(store)
         self.feed = Feed(store)
         self.hub = Hub(store, options.heartbeat_seconds)
 
 
 def services(connection: HTTPConnection) -> Services:
-    found: Services = connection.state.services
+    found: Services = connection.scope["state"]["services"]
     return found

@@ -1,38 +1,21 @@
-"""Routes for streams and their observations."""
+"""Routes that read, change and remove streams."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from henka.api import metrics
-from henka.api.bodies import MAX_BATCH, Observations, StreamChange, documented_body, read_body
+from henka.api.bodies import MAX_BATCH, StreamChange, documented_body, read_body
 from henka.api.parameters import Limit, Name, PageStart, Pattern
 from henka.api.problems import documented
 from henka.api.services import services
 from henka.streams.catalogue import History, StreamPage
 from henka.streams.errors import InvalidInputError
 from henka.streams.head import Status, StreamView
-from henka.streams.ingest import Receipt
 from henka.streams.model import Model
-from henka.streams.names import Glob
+from henka.streams.names import MAX_LABELS, Glob
+from henka.streams.posts import Amendment
 
 router = APIRouter(tags=["Streams"], responses=documented(422, 503))
-
-
-@router.post(
-    "/v1/streams/{name}/observations",
-    responses=documented(400, 409, 413, 415),
-    openapi_extra=documented_body(Observations),
-)
-async def post_observations(request: Request, name: Name) -> Receipt:
-    """Apply observations, all or none, creating the stream if it is new.
-
-    The answer comes after the commit. A retry is harmless if it has `start_index` or timestamps.
-    """
-    body = await read_body(request, Observations)
-    receipt = await services(request).ingest.observe(name, body.batch(), body.start_index)
-    metrics.count_receipt(receipt)
-    return receipt
 
 
 @router.get("/v1/streams/{name}/observations", responses=documented(404))
@@ -51,7 +34,9 @@ async def list_streams(
     request: Request,
     *,
     stream: Pattern = "*",
-    label: Annotated[list[str] | None, Query(description="NAME=VALUE; all must hold.")] = None,
+    label: Annotated[
+        list[str] | None, Query(max_length=MAX_LABELS, description="NAME=VALUE; all must hold.")
+    ] = None,
     status: Status | None = None,
     after: PageStart = "",
     limit: Limit = 100,
@@ -83,9 +68,10 @@ async def put_stream(request: Request, name: Name) -> StreamView:
 
     Any new setting but `false_alarm_every` relearns the retained observations, raising no alarm.
     """
-    body = await read_body(request, StreamChange)
+    body = read_body(request, StreamChange)
     settings = body.settings.model_dump(exclude_unset=True)
-    return await services(request).ingest.configure(name, settings, body.labels)
+    receipt = await services(request).ingest.apply(Amendment(name, settings, body.labels))
+    return StreamView(**receipt.stream)
 
 
 @router.delete(

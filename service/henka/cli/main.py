@@ -4,7 +4,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 import typer
@@ -12,7 +12,7 @@ import typer
 from henka import __version__
 from henka.api.options import Options
 from henka.cli.errors import CommandError
-from henka.streams.durations import EXAMPLES, seconds_in
+from henka.cli.serve import StoreOption, serve
 
 app = typer.Typer(
     help="Says when a stream of numbers changed, since when, and what changed.",
@@ -20,12 +20,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-
-def _duration(text: str) -> float:
-    if not (seconds := seconds_in(text)):
-        raise typer.BadParameter(f"give a duration {EXAMPLES}")
-    return seconds
 
 
 def _number_or_text(text: str | None) -> float | str | None:
@@ -43,11 +37,6 @@ def _url(text: str) -> str:
     except ValueError:
         pass
     raise CommandError(f"--url must look like {DEFAULT_URL}")
-
-
-def _server_option(name: str, meaning: str, **details: Any) -> Any:
-    variable = f"HENKA_{name.upper().replace('-', '_')}"
-    return typer.Option(f"--{name}", envvar=variable, help=meaning, **details)
 
 
 File = Annotated[str, typer.Argument(metavar="FILE", help="A CSV file, or - for standard input.")]
@@ -77,56 +66,7 @@ def _common(
     logging.getLogger("henka").setLevel(logging.INFO)
 
 
-@app.command()
-def serve(
-    host: Annotated[str, _server_option("host", "The address to listen on.")] = Options.host,
-    port: Annotated[int, _server_option("port", "The port.", min=0, max=65535)] = Options.port,
-    store: Annotated[
-        str | None,
-        _server_option(
-            "store",
-            "A redis:// URL or a SQLite file.",
-            show_default="a file in your data directory",
-        ),
-    ] = None,
-    workers: Annotated[int, _server_option("workers", "Processes.", min=1)] = Options.workers,
-    retain_observations: Annotated[
-        int,
-        _server_option("retain-observations", "How many each stream keeps.", min=8192, max=10**6),
-    ] = Options.retain_observations,
-    retain_alarms: Annotated[
-        str, _server_option("retain-alarms", "How long alarms stay.", metavar="DURATION")
-    ] = f"{Options.retain_alarms_seconds // 86_400:.0f}d",
-    heartbeat: Annotated[
-        str, _server_option("heartbeat", "The longest silence on a socket.", metavar="DURATION")
-    ] = f"{Options.heartbeat_seconds:.0f}s",
-    metrics_streams: Annotated[
-        int, _server_option("metrics-streams", "Streams in /metrics/streams.", min=1, max=50_000)
-    ] = Options.metrics_streams,
-    allow_host: Annotated[
-        list[str] | None,
-        _server_option("allow-host", "A host name to trust in Host and Origin.", metavar="NAME"),
-    ] = None,
-) -> None:
-    """Run the server."""
-    options = Options(
-        host=host or Options.host,
-        port=port,
-        store=store,
-        workers=workers,
-        retain_observations=retain_observations,
-        retain_alarms_seconds=_duration(retain_alarms),
-        heartbeat_seconds=_duration(heartbeat),
-        metrics_streams=metrics_streams,
-        allow_hosts=tuple(allow_host or ()),
-    )
-    from henka.api.server import serve
-    from henka.store.protocol import StoreError
-
-    try:
-        serve(options)
-    except StoreError as error:
-        raise CommandError(error) from None
+app.command()(serve)
 
 
 @app.command()
@@ -219,6 +159,28 @@ def watch(
     from henka.cli.watch import run
 
     run(url, stream, after, as_json)
+
+
+@app.command()
+def export(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The backup to write.")],
+    store: StoreOption = None,
+) -> None:
+    """Back up a store: its streams, observations and alarms. It may be in use."""
+    from henka.cli import backup
+
+    backup.export(store, file)
+
+
+@app.command("import")
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What henka export wrote.")],
+    store: StoreOption = None,
+) -> None:
+    """Fill an empty store, of either kind, from a backup."""
+    from henka.cli import backup
+
+    backup.restore(store, file)
 
 
 def main() -> None:

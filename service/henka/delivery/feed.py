@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from henka.delivery.messages import AlarmMessage, Cursor, Encoded, ExpiredCursorError
-from henka.store.protocol import FeedPage, Store
+from henka.store.protocol import Store
 from henka.streams.alarms import Alarm
 from henka.streams.errors import NotFoundError
 from henka.streams.names import Glob
@@ -34,32 +34,37 @@ class Feed:
         page = await self._store.read_feed(0, 0)
         return Cursor(page.epoch, page.newest if after == "now" else page.trimmed)
 
-    async def read(self, after: Cursor) -> list[Encoded]:
-        page = await self._read(after)
-        return [Encoded.of(page.epoch, entry) for entry in page.entries]
+    async def read(self, after: Cursor, wait: float = 0.0) -> tuple[Cursor, list[Encoded]]:
+        """The next events, and the cursor that they follow.
+
+        That is `after`, unless a failover or a restored backup has undone the events up to it.
+        """
+        page = await self._store.read_feed(after.position, PAGE, wait)
+        if after.epoch != page.epoch or after.position < page.trimmed:
+            raise ExpiredCursorError(Cursor(page.epoch, page.trimmed))
+        events = [Encoded.of(page.epoch, entry) for entry in page.entries]
+        return min(after, Cursor(page.epoch, page.newest)), events
 
     async def poll(self, glob: Glob, after: str, limit: int) -> EventPage:
         cursor = await self.locate(after)
-        events: list[AlarmMessage] = []
+        found: list[AlarmMessage] = []
         for _ in range(SCAN_PAGES):
             try:
-                entries = (await self._read(cursor)).entries
+                cursor, events = await self.read(cursor)
             except ExpiredCursorError as error:
-                if after != "oldest" or events:
+                if after != "oldest" or found:
                     raise
                 cursor = error.oldest  # it moved on since it was located
                 continue
-            for entry in entries:
-                cursor = cursor._replace(position=entry.position)
-                if glob.matches(entry.event.stream):
-                    events.append(
-                        AlarmMessage.model_validate_json(Encoded.of(cursor.epoch, entry).text)
-                    )
-                    if len(events) == limit:
-                        return EventPage(events=events, next=str(cursor))
-            if len(entries) < PAGE:
+            for event in events:
+                cursor = event.cursor
+                if glob.matches(event.stream):
+                    found.append(AlarmMessage.model_validate_json(event.text))
+                    if len(found) == limit:
+                        return EventPage(events=found, next=str(cursor))
+            if len(events) < PAGE:
                 break
-        return EventPage(events=events, next=str(cursor))
+        return EventPage(events=found, next=str(cursor))
 
     async def alarm(self, alarm_id: str) -> Alarm:
         if (event := await self._store.alarm(alarm_id)) is None:
@@ -82,9 +87,3 @@ class Feed:
             if len(entries) < PAGE:
                 return AlarmPage(alarms=found, next=None)
         return AlarmPage(alarms=found, next=str(Cursor(epoch, before)))
-
-    async def _read(self, after: Cursor) -> FeedPage:
-        page = await self._store.read_feed(after.position, PAGE)
-        if after.epoch != page.epoch or not page.trimmed <= after.position <= page.newest:
-            raise ExpiredCursorError(Cursor(page.epoch, page.trimmed))
-        return page

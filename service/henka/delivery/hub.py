@@ -8,7 +8,7 @@ import asyncio
 import time
 from bisect import bisect_right
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from operator import attrgetter
 
 from henka.delivery.feed import Feed
 from henka.delivery.messages import Cursor, Encoded, ExpiredCursorError, notice
@@ -17,60 +17,65 @@ from henka.streams.names import Glob
 
 RING = 2000
 WAIT_SECONDS = 1.0
+_CURSOR = attrgetter("cursor")
 
 
 class Hub:
     def __init__(self, store: Store, heartbeat_seconds: float) -> None:
-        self._store, self._feed, self._heartbeat = store, Feed(store), heartbeat_seconds
+        self._feed = Feed(store)
+        # Subscribers wake after every read, events or none, so they need no timers of their own.
+        self._wait = min(WAIT_SECONDS, heartbeat_seconds / 3)
+        self._longest_silence = heartbeat_seconds - self._wait
         self._ring: list[Encoded] = []
         self._floor: Cursor | None = None  # the ring holds every event after this
-        self._changed = asyncio.Event()
+        self._read = asyncio.Event()
 
     async def follow(self) -> None:
         """Bring the ring up to date, or wait a moment for events. Call it in a loop."""
-        self._floor = self._floor or await self._feed.locate("now")
-        tip = self._ring[-1].cursor if self._ring else self._floor
         try:
-            events = await self._feed.read(tip)
-        except ExpiredCursorError as expired:
-            self._ring, self._floor = [], expired.oldest
-        else:
-            if not events:
-                await self._store.wait_for_feed(tip.position, WAIT_SECONDS)
-                return
+            self._floor = self._floor or await self._feed.locate("now")
+            tip = self._ring[-1].cursor if self._ring else self._floor
+            start, events = await self._feed.read(tip, self._wait)
+            if start != tip:
+                self._ring, self._floor = [], start
             self._ring += events
             if len(self._ring) > RING:
                 self._floor, self._ring = self._ring[-RING - 1].cursor, self._ring[-RING:]
-        self._changed.set()
-        self._changed = asyncio.Event()
+        except ExpiredCursorError as expired:
+            self._ring, self._floor = [], expired.oldest
+        finally:
+            self._read.set()
+            self._read = asyncio.Event()
+        await asyncio.sleep(0)  # subscribers go before the next read
 
     async def subscribe(self, glob: Glob, cursor: Cursor) -> AsyncIterator[str]:
         """The socket's messages, without end."""
         yield notice("hello", cursor)
         spoke = time.monotonic()
         while True:
-            changed = self._changed
-            try:
-                events = await self._after(cursor)
-            except ExpiredCursorError as expired:
-                cursor = expired.oldest
-                yield notice("gap", cursor)
-                continue
+            read: asyncio.Event | None = self._read
+            if (events := self._in_ring(cursor)) is None:
+                try:
+                    cursor, events = await self._feed.read(cursor)
+                except ExpiredCursorError as expired:
+                    cursor = expired.oldest
+                    yield notice("gap", cursor)
+                    continue
+                if events:
+                    read = None  # there may be more
             for event in events:
                 cursor = event.cursor
                 if glob.matches(event.stream):
                     yield event.text
                     spoke = time.monotonic()
-            patience = spoke + self._heartbeat - time.monotonic()
-            if patience <= 0:
+            if time.monotonic() - spoke >= self._longest_silence:
                 yield notice("heartbeat", cursor)
                 spoke = time.monotonic()
-            elif not events:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), patience)
+            if read:
+                await read.wait()
 
-    async def _after(self, cursor: Cursor) -> list[Encoded]:
+    def _in_ring(self, cursor: Cursor) -> list[Encoded] | None:
         floor, ring = self._floor, self._ring
         if floor and floor <= cursor <= (ring[-1].cursor if ring else floor):
-            return ring[bisect_right(ring, cursor, key=lambda event: event.cursor) :]
-        return await self._feed.read(cursor)
+            return ring[bisect_right(ring, cursor, key=_CURSOR) :]
+        return None

@@ -1,6 +1,5 @@
 """The feed's cursors and messages."""
 
-import json
 import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
@@ -65,9 +64,7 @@ class Encoded:
 
     @classmethod
     def of(cls, epoch: str, entry: Entry) -> Self:
-        cursor, alarm = Cursor(epoch, entry.position), json.loads(entry.event.body)
-        kind = "revision" if alarm["revision"] else "alarm"
-        text = json.dumps(
-            {"type": kind, "cursor": str(cursor), "alarm": alarm}, separators=(",", ":")
-        )
-        return cls(cursor, entry.event.stream, text)
+        cursor, event = Cursor(epoch, entry.position), entry.event
+        kind = "revision" if event.revision else "alarm"
+        text = f'{{"type":"{kind}","cursor":"{cursor}","alarm":{event.body.decode()}}}'
+        return cls(cursor, event.stream, text)

@@ -9,32 +9,33 @@ Result = TypeVar("Result")
 
 
 class Batcher(Generic[Item, Result]):
-    """`send` gives a result or an exception for each item, or raises for them all."""
+    """`send` gives a result for each item, or raises for them all."""
 
-    def __init__(
-        self, send: Callable[[list[Item]], Awaitable[Sequence[Result | Exception]]]
-    ) -> None:
+    def __init__(self, send: Callable[[list[Item]], Awaitable[Sequence[Result]]]) -> None:
         self._send = send
-        self._waiting: list[tuple[Item, asyncio.Future[Result | Exception]]] = []
+        self._waiting: list[tuple[Sequence[Item], asyncio.Future[Sequence[Result]]]] = []
         self._sender: asyncio.Task[None] | None = None
 
-    async def submit(self, item: Item) -> Result:
-        answer: asyncio.Future[Result | Exception] = asyncio.get_running_loop().create_future()
-        self._waiting.append((item, answer))
+    def submit(self, items: Sequence[Item]) -> Awaitable[Sequence[Result]]:
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[Sequence[Result]] = loop.create_future()
+        self._waiting.append((items, answer))
         if self._sender is None or self._sender.done():
-            self._sender = asyncio.create_task(self._drain())
-        result = await answer
-        if isinstance(result, Exception):
-            raise result
-        return result
+            self._sender = loop.create_task(self._drain())
+        return answer
 
     async def _drain(self) -> None:
         while self._waiting:
             batch, self._waiting = self._waiting, []
             try:
-                results = await self._send([item for item, _ in batch])
+                results = await self._send([item for items, _ in batch for item in items])
             except Exception as error:
-                results = [error] * len(batch)
-            for (_, answer), result in zip(batch, results, strict=True):
+                for _, answer in batch:
+                    if not answer.cancelled():
+                        answer.set_exception(error)
+                continue
+            end = 0
+            for items, answer in batch:
+                start, end = end, end + len(items)
                 if not answer.cancelled():
-                    answer.set_result(result)
+                    answer.set_result(results[start:end])

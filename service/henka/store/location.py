@@ -1,5 +1,7 @@
 """From a `--store` value to a store."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -9,13 +11,28 @@ from henka.store.redis.store import RedisStore
 from henka.store.sqlite.store import SqliteStore
 
 
-def store_at(location: str | None) -> Store:
-    """A store, not yet open, for a Redis URL or a file. None is the user's default file."""
+def file_of(location: str | None) -> Path | None:
+    """None for a URL. No location is the user's default file."""
     if not location:
-        return SqliteStore(user_data_path("henka", appauthor=False) / "henka.db")
-    scheme, is_url, _ = location.partition("://")
-    if not is_url:
-        return SqliteStore(Path(location).expanduser())
-    if scheme not in ("redis", "rediss", "unix"):
+        return user_data_path("henka", appauthor=False) / "henka.db"
+    # A mistyped URL must not become a file that is named after its password.
+    is_url = "://" in location or location.startswith(("redis:", "rediss:", ":"))
+    return None if is_url else Path(location).expanduser()
+
+
+def store_at(location: str | None) -> Store:
+    """A store, not yet open, for a Redis URL or a file."""
+    if path := file_of(location):
+        return SqliteStore(path)
+    if not (location and location.startswith(("redis://", "rediss://", "unix://"))):
         raise StoreError("the store is a file path, or a redis://, rediss:// or unix:// URL")
     return RedisStore(location)
+
+
+@asynccontextmanager
+async def opened(store: Store) -> AsyncIterator[list[str]]:
+    """Gives the store's warnings."""
+    try:
+        yield await store.open()
+    finally:
+        await store.close()

@@ -6,11 +6,12 @@ snapshot, and blocks of retained observations up to it. The feed is one log for 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 # Raise this with any change to keys, tables or encodings, and add the migration.
 FORMAT = 1
-ABSENT = b""  # the token of a stream that does not exist
+EVERYTHING = 2**40  # a length that no stream retains
+ABSENT = b""  # as a token: that of any stream that does not exist
 
 
 class StoreError(Exception):
@@ -27,6 +28,7 @@ class Event:
 
     stream: str
     alarm_id: str
+    revision: int
     body: bytes
 
 
@@ -50,8 +52,7 @@ class Checkpoint:
     events: Sequence[Event] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(NamedTuple):
     """One atomic change. A stream's first is a checkpoint."""
 
     name: str
@@ -106,17 +107,25 @@ class Store(Protocol):
 
     async def close(self) -> None: ...
 
-    async def ping(self) -> None: ...
+    async def ping(self) -> None:
+        """Raise unless the store answers and would take a commit."""
 
-    async def commit(self, commit: Commit) -> bool:
-        """Apply all of it if the stream's token is `expected` and no other token holds its lease.
+    async def commit(self, *commits: Commit) -> Sequence[bool]:
+        """Apply each whole if its stream's token is `expected` and no other holds its lease.
 
-        Otherwise apply nothing and give False. Events enter the feed once, in the order given:
-        before this returns or, if the process dies first, at the next `sweep`.
+        Otherwise apply none of that one, and give False for it. No two may name one stream.
+        Events enter the feed in the order given: before this returns or, if the process dies
+        first, at the next `sweep`. One whose alarm has reached its revision there is left out.
         """
 
+    async def vacancy(self, name: str) -> bytes:
+        """The token that the stream has while it does not exist. Deleting it changes that."""
+
     async def lease(self, name: str, token: bytes, seconds: float) -> bool:
-        """Reserve a stream for the commit of `token`, unless another token has reserved it."""
+        """Reserve a stream for the commit of `token`, unless another token has reserved it.
+
+        A name that no stream can have reserves a job, such as sending to one webhook.
+        """
 
     async def load(self, name: str, known: bytes, rows: int) -> Stored | None:
         """What a holder of the token `known` lacks.
@@ -139,13 +148,14 @@ class Store(Protocol):
 
     async def count_streams(self) -> int: ...
 
-    async def delete(self, name: str) -> bool:
-        """Remove a stream, but not its alarms. Tell whether it existed."""
+    async def delete(self, name: str, token: bytes | None = None) -> bool:
+        """Remove a stream, but not its alarms, if it exists and has this token or any."""
 
-    async def read_feed(self, after: int, limit: int) -> FeedPage: ...
+    async def read_feed(self, after: int, limit: int, wait: float = 0.0) -> FeedPage:
+        """If there is no entry past `after`, wait up to `wait` seconds for one."""
 
-    async def wait_for_feed(self, after: int, seconds: float) -> None:
-        """Return when the feed may have an entry past `after`, or after `seconds`."""
+    async def restore_feed(self, page: FeedPage) -> None:
+        """Take another feed's epoch, and those of its entries that are past the newest here."""
 
     async def alarm(self, alarm_id: str) -> Event | None:
         """An alarm's latest event."""
@@ -158,6 +168,12 @@ class Store(Protocol):
 
     async def trim_feed(self, before: int) -> None:
         """Remove the events, and the alarms first raised, before a position."""
+
+    async def bookmarks(self) -> dict[str, str]:
+        """Small named texts, such as each webhook's cursor."""
+
+    async def set_bookmark(self, name: str, text: str) -> None:
+        """An empty text removes it."""
 
 
 def check_format(found: int, where: str) -> None:

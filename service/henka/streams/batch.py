@@ -1,8 +1,7 @@
 """Observations as users give them, checked, and fitted to a stream's channels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,17 +16,20 @@ MAX_ROWS = 10_000  # of several channels, in one request to a server
 TOO_MANY_ROWS = f"has over {MAX_ROWS:,} rows of channels; split the batch"
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     rows: Rows
     names: Channels | None = None  # None if the columns are not named
 
     @classmethod
     def of(cls, values: Any, timestamps: Any = None, names: Sequence[str] | None = None) -> Self:
         """From numbers, a matrix, a DataFrame, or one mapping or several from channel to value."""
+        if type(values) is float and names is None:
+            return cls(make_rows(values, timestamps))
         if isinstance(values, Mapping):
             values = [values]
-        if isinstance(values, list | tuple) and any(isinstance(row, Mapping) for row in values):
+        if isinstance(values, list | tuple) and any(
+            issubclass(kind, Mapping) for kind in set(map(type, values))
+        ):
             if names is not None:
                 raise InvalidInputError("channels", "goes with rows of numbers, not named values")
             names, values = _tabulate(values)
@@ -53,7 +55,7 @@ class Batch:
 
     def fitted_to(self, channels: Channels) -> Rows:
         """Its rows with a stream's columns. An absent channel is missing."""
-        rows, names = self.rows, self.names
+        rows, names = self
         if names in (None, channels) and width_of(rows) == max(len(channels), 1):
             return rows
         if not channels:

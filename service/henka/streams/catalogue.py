@@ -1,18 +1,20 @@
 """Reading streams. This needs their heads and retained observations, and no detector."""
 
-import time
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
 from pydantic import BaseModel, Field
 
 from henka.store.protocol import Head, Store
-from henka.streams.errors import NoSuchStreamError
+from henka.streams.errors import DamagedStreamError, NoSuchStreamError
 from henka.streams.head import StreamView, read_head
 from henka.streams.names import Glob
 from henka.streams.observations import listed
 from henka.streams.retained import Retained
 from henka.streams.times import UNTIMED, from_micros
+
+log = logging.getLogger(__name__)
 
 MAX_CELLS = 1_000_000  # in a page of history
 SCAN_STEP = 500
@@ -39,7 +41,7 @@ class Catalogue:
     async def get(self, name: str) -> StreamView:
         if (head := await self._store.head(name)) is None:
             raise NoSuchStreamError(name)
-        return _view(head)
+        return StreamView.of(head)
 
     async def page(
         self,
@@ -52,7 +54,7 @@ class Catalogue:
         found: list[StreamView] = []
         for _ in range(SCAN_LIMIT // SCAN_STEP):
             heads = await self._store.heads(glob.prefix, after, SCAN_STEP)
-            for view in filter(wanted, (_view(head) for head in heads if glob.matches(head.name))):
+            for view in filter(wanted, _views(head for head in heads if glob.matches(head.name))):
                 if len(found) == limit:
                     return StreamPage(streams=found, next=found[-1].name)
                 found.append(view)
@@ -82,5 +84,9 @@ class Catalogue:
         )
 
 
-def _view(head: Head) -> StreamView:
-    return StreamView.of(head.name, *read_head(head), time.time())
+def _views(heads: Iterable[Head]) -> Iterator[StreamView]:
+    for head in heads:
+        try:
+            yield StreamView.of(head)
+        except DamagedStreamError as error:
+            log.warning("Left out of a list: %s", error)

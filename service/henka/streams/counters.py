@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 
 from henka.streams.observations import LARGEST_VALUE, Rows, is_timed
+from henka_kernels.rates import to_rates
 from henka_kernels.records import Floats, Integers
-
-BITS = 24  # kept of a rate. A steady one would otherwise carry the totals' growing rounding errors.
 
 
 @dataclass(frozen=True)
@@ -25,19 +24,9 @@ class Counters:
 
     def rates(self, rows: Rows, start: int) -> tuple[Rows, Self]:
         """For rows from index `start`. A first total has no rate, nor has one after a reset."""
-        timed, width = is_timed(rows), len(self.totals)
-        ticks = rows["time"] if timed else np.arange(start, start + len(rows))
-        totals = np.vstack([self.totals, rows["value"].reshape(len(rows), width)])
-        at = np.vstack([self.at, np.repeat(ticks[:, None], width, axis=1)])
-        latest = np.maximum.accumulate(np.arange(len(at))[:, None] * ~np.isnan(totals), axis=0)
-        known, when = (np.take_along_axis(each, latest, axis=0) for each in (totals, at))
-        rises, waits = totals[1:] - known[:-1], (at[1:] - when[:-1]) / (1e6 if timed else 1)
-        valid = (rises >= 0) & (waits > 0)
-        digits, powers = np.frexp(np.where(valid, rises, np.nan) / np.where(valid, waits, 1.0))
-        rates = np.ldexp(np.rint(digits * 2**BITS), powers - BITS).clip(0, LARGEST_VALUE)
-        converted = rows.copy()
-        converted["value"] = rates.reshape(rows["value"].shape)
-        return converted, replace(self, totals=known[-1], at=when[-1])
+        memory, totals, at = bytearray(rows.tobytes()), self.totals.copy(), self.at.copy()
+        to_rates(np.frombuffer(memory), totals, at, -1 if is_timed(rows) else start, LARGEST_VALUE)
+        return np.frombuffer(memory, rows.dtype), type(self)(totals, at, self.first)
 
     def beside(self, rates: Rows) -> Self:
         """For a snapshot: a store keeps totals, and the oldest cannot give its own rate."""

@@ -45,4 +45,6 @@ def compile_kernels() -> None:
     """Pay now for compiling or loading all that default settings need."""
     noise = np.random.default_rng(0).normal(size=(64, 2))
     detect(noise)
+    detect(noise[:, 0] + 20 * (np.arange(64) > 40))
     detect(noise[:, 0], period=8)
+    detect(noise[:2, 0], counter=True)

@@ -16,14 +16,14 @@ from henka.streams.errors import InvalidInputError
 from henka.streams.gate import Gate, is_worth_it
 from henka.streams.history import HISTORY, History
 from henka.streams.model import Model
-from henka.streams.observations import Rows, check_timing, first_step_back, is_timed, join_rows
+from henka.streams.observations import Rows, first_step_back, is_timed
 from henka.streams.one_channel import OneChannel
 from henka.streams.reporting import Report
 from henka.streams.schedule import Schedule
 from henka.streams.seasons import Cycle, cycle_of
 from henka.streams.settings import Settings, parse_settings
 from henka.streams.several_channels import SeveralChannels
-from henka.streams.times import to_datetime
+from henka.streams.times import UNTIMED, to_datetime
 from henka_kernels import storage
 
 REVIEWS = (32, 160)  # an alarm is looked at again this many observations after it was raised
@@ -36,6 +36,7 @@ class Detector:
     Not for use by two threads at once.
     """
 
+    __slots__ = ("_channels", "_counters", "_engine", "_gate", "_history", "_schedule", "_settings")
     _history: History
 
     def __init__(self, **settings: Any) -> None:
@@ -55,11 +56,11 @@ class Detector:
         if not len(batch.rows):
             return []
         wanted = self._channels if self.count else batch.channels()
-        rows, newest = batch.fitted_to(wanted), self.recent[-1:]
+        rows = batch.fitted_to(wanted)
         self.check_timing(rows)
-        if (position := first_step_back(join_rows(newest, rows))) is not None:
-            field = f"timestamps.{position - len(newest)}"
-            raise InvalidInputError(field, "is earlier than the time before it")
+        position = 0 if rows["time"].item(0) < self._history.newest_time else first_step_back(rows)
+        if position is not None:
+            raise InvalidInputError(f"timestamps.{position}", "is earlier than the time before it")
         if wanted != self._channels:
             self._begin(wanted, 0)
         return self.apply(rows)
@@ -104,7 +105,7 @@ class Detector:
 
     @property
     def segment_start_index(self) -> int:
-        return self.report.alarm.onset_index if self.report else 0
+        return report.alarm.onset_index if (report := self._engine.report) else 0
 
     @property
     def warming(self) -> bool:
@@ -119,14 +120,15 @@ class Detector:
     @property
     def channel_periods(self) -> dict[str, float] | None:
         """Of the channels that have a season. None for one channel."""
-        pace, pairs = self._schedule.pace, zip(self._channels, self._engine.patterns, strict=False)
-        periods = {name: cycle_of(pattern, pace).observations for name, pattern in pairs if pattern}
-        return periods if self._channels else None
+        if not self._channels:
+            return None
+        pace, pairs = self._schedule.pace, zip(self._channels, self._engine.patterns, strict=True)
+        return {name: cycle_of(pattern, pace).observations for name, pattern in pairs if pattern}
 
     @property
     def young(self) -> bool:
         """Whether it is too young to know its cycle."""
-        return self._unknown_cycle is not None
+        return self._unknown(self._cycle) is not None
 
     @property
     def threshold_bits(self) -> float:
@@ -155,7 +157,9 @@ class Detector:
 
     def __copy__(self) -> Self:
         twin = type(self).__new__(type(self))
-        vars(twin).update(vars(self), _engine=copy.copy(self._engine))
+        twin._settings, twin._channels, twin._gate = self._settings, self._channels, self._gate
+        twin._history, twin._schedule = self._history, self._schedule
+        twin._counters, twin._engine = self._counters, self._engine.__copy__()
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -174,11 +178,46 @@ class Detector:
 
     @property
     def size_bytes(self) -> int:
-        return self._engine.size_bytes + self.recent.nbytes
+        return self._engine.size_bytes + self._history.size_bytes
+
+    def readings(self) -> tuple[Any, ...]:
+        """What a stream's head shows, at less cost than each property by itself."""
+        engine, cycle = self._engine, self._cycle
+        return (
+            engine.warming,
+            engine.order,
+            engine.channel_orders,
+            engine.latent_dimension,
+            engine.provisional,
+            cycle.observations if cycle else None,
+            self.channel_periods if self._channels else None,
+            self._unknown(cycle) is not None,
+            engine.evidence_bits,
+            self.threshold_bits,
+            self.segment_start_index,
+        )
+
+    @property
+    def is_shed(self) -> bool:
+        return self._history.is_shed
+
+    def shed(self) -> Self:
+        """A copy without the recent rows. It raises `ShedError` at the first step to need them."""
+        twin = copy.copy(self)
+        twin._history = self._history.shed()
+        return twin
 
     def check_timing(self, rows: Rows) -> None:
-        check_timing(self.recent[-1:], rows)
-        if len(rows) and not is_timed(rows):
+        """A stream is timed or untimed from its first observation."""
+        timed = is_timed(rows)
+        if self._history.held and timed != (self._history.newest_time != UNTIMED):
+            raise InvalidInputError(
+                "timestamps",
+                "cannot be used, because the stream's first observation had none"
+                if timed
+                else "are needed, because the stream's first observation had one",
+            )
+        if not timed:
             self._settings.check_untimed()
 
     def apply(self, rows: Rows) -> list[Alarm]:
@@ -187,15 +226,15 @@ class Detector:
 
     def snapshot(self) -> bytes:
         """`to_bytes` without the recent rows."""
-        return self._pack(History(self.count, self.recent[:0], self._history.earlier))
+        return self._pack(History.of(self.count, self.recent[:0], self._history.earlier))
 
     @classmethod
     def restore(cls, data: bytes, retained: Rows) -> Self:
         """From a snapshot, and the rows that led up to it."""
-        detector, rows = cls.from_bytes(data), retained[-HISTORY:].copy()
+        detector, rows = cls.from_bytes(data), retained[-HISTORY:]
         if detector._counters:
             rows = detector._counters.recovered(rows, detector.count - len(rows))
-        detector._history = History(detector.count, rows, detector._history.earlier)
+        detector._history = History.of(detector.count, rows, detector._history.earlier)
         return detector
 
     @classmethod
@@ -252,19 +291,20 @@ class Detector:
         worth = partial(is_worth_it, settings=settings) if filters else None
         if self._counters and len(rows):
             rows, self._counters = self._counters.rates(rows, self.count)
-        while len(rows):
-            start, pace = self.count, self._schedule.pace
+        first = self._history.end
+        while (start := self._history.end) < first + len(rows):
+            pace = self._schedule.pace
             terms = Terms(settings.every(pace) if alarming else math.inf, pace, reviews, worth)
-            part = rows[: self._schedule.due - start]
+            part = rows[start - first : self._schedule.due - first]
             self._history, raised = self._engine.step(self._history, part, terms)
             if raised:
-                now = to_datetime(self.recent["time"][-1])
-                self._gate, raised = self._gate.admit(raised, settings, now, self._unknown_cycle)
+                now = to_datetime(self._history.newest_time)
+                unknown = self._unknown(self._cycle)
+                self._gate, raised = self._gate.admit(raised, settings, now, unknown)
                 events += raised
                 self._schedule = self._schedule.after_alarm(self._history, self._cycle)
-            if self.count == self._schedule.due:
+            if self._history.end == self._schedule.due:
                 self._review_seasons()
-            rows = rows[self.count - start :]
         return events
 
     def _review_seasons(self) -> None:
@@ -277,14 +317,16 @@ class Detector:
 
     @property
     def _cycle(self) -> Cycle | None:
-        cycles = (cycle_of(each, self._schedule.pace) for each in self._engine.patterns if each)
-        return max(cycles, key=lambda cycle: cycle.observations, default=None)
+        if not any(patterns := self._engine.patterns):
+            return None
+        cycles = (cycle_of(each, self._schedule.pace) for each in patterns if each)
+        return max(cycles, key=lambda cycle: cycle.observations)
 
-    @property
-    def _unknown_cycle(self) -> str | None:
+    def _unknown(self, cycle: Cycle | None) -> str | None:
+        """Which cycle it is too young to know, beside this one."""
         if self._settings.period == "auto":
-            return self._schedule.unknown_cycle(self._history, self._cycle)
-        return "any" if self._settings.given_period and not self._cycle else None
+            return self._schedule.unknown_cycle(self._history, cycle)
+        return "any" if self._settings.given_period and not cycle else None
 
     def _pack(self, history: History) -> bytes:
         header = snapshot.Header(

@@ -1,12 +1,14 @@
 """Lengths of time as people write them. Light to import, for the command line."""
 
 import re
+from functools import lru_cache
 
 DURATION = r"^(\d{1,6}(?:\.\d+)?)([smhdwy])$"
 EXAMPLES = "such as 30s, 15m, 12h, 90d, 2w or 1y"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
 
 
+@lru_cache(256)
 def seconds_in(text: str) -> float:
     """0 if the text is no duration."""
     match = re.fullmatch(DURATION, text)

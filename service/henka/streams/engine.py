@@ -14,7 +14,7 @@ from henka_kernels.season.past import Given
 from henka_kernels.season.pattern import Pattern
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Terms:
     """What an engine works under for a step."""
 

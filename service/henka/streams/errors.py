@@ -30,3 +30,14 @@ class NoSuchStreamError(NotFoundError):
 
 class NewerFormatError(ValueError):
     """Saved state comes from a later release."""
+
+
+class DamagedStreamError(Exception):
+    """What is lost cannot be derived from the rest, as a snapshot can."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"stream {name} is damaged in the store; delete it, or restore a backup")
+
+
+class BusyError(Exception):
+    """There is no room for the request now. There may be in a moment."""

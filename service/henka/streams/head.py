@@ -1,11 +1,14 @@
 """What a store keeps in a stream's head, and the stream object that users read from it."""
 
+import time
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from henka.store.protocol import Head
+from henka.streams.errors import DamagedStreamError
 from henka.streams.settings import Settings, parse_settings
 from henka.streams.times import UNTIMED, to_datetime
 
@@ -16,16 +19,22 @@ SILENT_SECONDS = 60.0  # at least, so that a burst of requests does not set the 
 
 
 class Config(BaseModel, frozen=True):
-    incarnation: str  # random, so that a recreated stream reuses no alarm's id
+    incarnation: str  # begins each alarm's id, and differs in a recreated stream
     settings: dict[str, Any] = {}  # only those that the user gave
     labels: dict[str, str] = {}
     channels: tuple[str, ...] = ()  # empty for one channel
 
 
-class Progress(BaseModel, frozen=True):
+@dataclass(slots=True)
+class Progress:
+    """Never changed once made. Every commit writes one, and freezing would slow that."""
+
     count: int = 0
     alarm_count: int = 0
     newest_time: int = UNTIMED
+    arrived: float | None = None  # by the server's clock
+    interval: float = 0.0  # the longest recent wait for observations, in seconds; 0 if unknown
+    # The rest are `Detector.readings`.
     warming: bool = True
     order: int = 0
     channel_orders: dict[str, int] | None = None
@@ -37,14 +46,19 @@ class Progress(BaseModel, frozen=True):
     evidence_bits: float = 0.0
     threshold_bits: float = 0.0
     segment_start: int = 0
-    arrived: float | None = None  # by the server's clock
-    interval: float = 0.0  # the longest recent wait for observations, in seconds; 0 if unknown
 
     def status(self, now: float) -> Status:
         patience = max(SILENT_INTERVALS * self.interval, SILENT_SECONDS)
         if self.interval and self.arrived is not None and now - self.arrived > patience:
             return "silent"
         return "warming" if self.warming else "live"
+
+
+_PROGRESS = TypeAdapter(Progress)
+
+
+def status_of(progress: Progress) -> bytes:
+    return _PROGRESS.serializer.to_json(progress, exclude_none=True)
 
 
 class StreamView(BaseModel, title="Stream", json_schema_serialization_defaults_required=True):
@@ -70,29 +84,39 @@ class StreamView(BaseModel, title="Stream", json_schema_serialization_defaults_r
     settings: Settings
 
     @classmethod
-    def of(cls, name: str, config: Config, progress: Progress, now: float) -> Self:
-        settings = parse_settings(config.settings)
-        return cls(
-            name=name,
-            labels=config.labels,
-            count=progress.count,
-            status=progress.status(now),
-            order=progress.order,
-            channels=list(config.channels) or None,
-            latent_dimension=progress.latent_dimension,
-            latent_provisional=progress.latent_provisional,
-            channel_orders=progress.channel_orders,
-            evidence_bits=progress.evidence_bits,
-            threshold_bits=progress.threshold_bits,
-            period=progress.period,
-            channel_periods=progress.channel_periods,
-            young=progress.young,
-            segment_start_index=progress.segment_start,
-            alarm_count=progress.alarm_count,
-            newest_time=to_datetime(progress.newest_time),
-            settings=settings,
-        )
+    def of(cls, head: Head) -> Self:
+        config, progress = read_head(head)
+        return cls(**view_fields(head.name, config, progress, parse_settings(config.settings)))
+
+
+def view_fields(
+    name: str, config: Config, progress: Progress, settings: Settings
+) -> dict[str, Any]:
+    """A `StreamView`'s, for replies that need not pay for checking them."""
+    return {
+        "name": name,
+        "labels": config.labels,
+        "count": progress.count,
+        "status": progress.status(time.time()),
+        "order": progress.order,
+        "channels": list(config.channels) or None,
+        "latent_dimension": progress.latent_dimension,
+        "latent_provisional": progress.latent_provisional,
+        "channel_orders": progress.channel_orders,
+        "period": progress.period,
+        "channel_periods": progress.channel_periods,
+        "young": progress.young,
+        "evidence_bits": progress.evidence_bits,
+        "threshold_bits": progress.threshold_bits,
+        "segment_start_index": progress.segment_start,
+        "alarm_count": progress.alarm_count,
+        "newest_time": to_datetime(progress.newest_time),
+        "settings": vars(settings),
+    }
 
 
 def read_head(head: Head) -> tuple[Config, Progress]:
-    return Config.model_validate_json(head.config), Progress.model_validate_json(head.status)
+    try:
+        return Config.model_validate_json(head.config), _PROGRESS.validate_json(head.status)
+    except ValidationError:
+        raise DamagedStreamError(head.name) from None

@@ -3,43 +3,58 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, Field
-
-from henka.store.protocol import Store, StoreUnavailableError
+from henka.store.protocol import Store, StoreError
 from henka.streams.alarms import Alarm
-from henka.streams.batch import MAX_ROWS, TOO_MANY_ROWS, Batch
 from henka.streams.cache import StreamCache
-from henka.streams.errors import InvalidInputError, NoSuchStreamError
-from henka.streams.head import StreamView
+from henka.streams.census import Census
+from henka.streams.errors import (
+    BusyError,
+    ConflictError,
+    DamagedStreamError,
+    InvalidInputError,
+    NoSuchStreamError,
+)
+from henka.streams.head import Config, Progress, view_fields
+from henka.streams.history import ShedError
+from henka.streams.limits import Limits
+from henka.streams.locks import PATIENCE_SECONDS, Locks
 from henka.streams.model import Model
-from henka.streams.names import MAX_LABELS
-from henka.streams.observations import Rows, is_timed
-from henka.streams.overlap import Overlap, find_overlap, only_appends
-from henka.streams.retained import EVERYTHING, Retained
-from henka.streams.settings import parse_settings
-from henka.streams.stream import Stream
-
-T = TypeVar("T")
+from henka.streams.observations import Rows
+from henka.streams.posts import Intake, Plan
+from henka.streams.retained import Retained
+from henka.streams.settings import Settings
+from henka.streams.stream import Change, Stream
 
 INLINE_VALUES = 256  # more leave the event loop, as do any of several channels, which may refit
+QUEUED_VALUES = 2_000_000  # some seconds of work
 _LONG_BATCHES = ThreadPoolExecutor(2, "batch")  # so that they never hold up short ones
 FREE_ATTEMPTS = 2  # after these, a writer that keeps losing the race takes a lease
 LEASE_SECONDS = 1.0
-PATIENCE_SECONDS = 30.0
+SLICE = 256  # streams of one request that are committed together
+TURN_SECONDS = 0.005  # of work on them, before other requests get a turn
+LANES = 16  # streams of one request that are loaded at once
+REFUSALS = (InvalidInputError, ConflictError, DamagedStreamError, BusyError, StoreError)
 
 
-class Receipt(BaseModel):
-    accepted: int = Field(description="Observations applied.")
-    duplicates: int = Field(description="Leading observations that the stream already held.")
-    alarms: list[Alarm] = Field(
-        description="The alarms and revisions that these observations led to, duplicates included."
-    )
-    stream: StreamView
+@dataclass(slots=True)
+class Receipt:
+    name: str
+    accepted: int
+    duplicates: int
+    alarms: Sequence[Alarm]  # and revisions, those that the duplicates led to included
+    config: Config
+    progress: Progress
+    settings: Settings
+
+    @property
+    def stream(self) -> dict[str, Any]:
+        return view_fields(self.name, self.config, self.progress, self.settings)
 
 
 class _StaleError(Exception):
@@ -47,100 +62,170 @@ class _StaleError(Exception):
 
 
 class Ingest:
-    def __init__(self, store: Store, retain: int) -> None:
-        self._store, self._retain = store, retain
-        self._cache = StreamCache(store)
+    def __init__(self, store: Store, limits: Limits) -> None:
+        self._store, self._retain = store, limits.retain_observations
+        self._cache, self._locks = StreamCache(store, limits.cache_bytes), Locks()
+        self._census = Census(store, limits.streams)
+        self._queued = 0
 
-    async def observe(self, name: str, batch: Batch, start_index: int | None = None) -> Receipt:
-        """Apply the rows that are new, all or none, creating the stream if need be."""
-        return await self._write(name, partial(self._observe, name, batch, start_index))
+    async def apply(self, intake: Intake) -> Receipt:
+        """Apply what is new, all or none, creating the stream if need be."""
+        size = intake.size
+        if size > INLINE_VALUES and self._queued > QUEUED_VALUES:
+            raise BusyError("too many long batches are waiting")
+        self._queued += size
+        try:
+            return await self._apply(intake, trust_cache=True)
+        finally:
+            self._queued -= size
 
-    async def configure(
-        self, name: str, settings: Mapping[str, Any], labels: Mapping[str, str | None]
-    ) -> StreamView:
-        """Merge settings and labels, creating the stream if need be. None removes an entry."""
-        return await self._write(name, partial(self._configure, name, settings, labels))
+    async def apply_all(self, intakes: Sequence[Intake]) -> list[Receipt | Exception]:
+        """`apply` for each of several streams. One of `REFUSALS` stands for its receipt.
+
+        Short appends to cached streams need no task each, and one slice of them is worked out
+        while the last is committed.
+        """
+        results: dict[int, Receipt | Exception] = {}
+        stale: set[int] = set()
+        committing = None
+        for start in range(0, len(intakes), SLICE):
+            changes = await self._work_out(intakes, range(start, min(start + SLICE, len(intakes))))
+            previous = committing
+            committing = asyncio.create_task(self._commit_slice(changes, results, stale))
+            await asyncio.sleep(0)
+            if previous:
+                await previous
+        if committing:
+            await committing
+        rest = [i for i in reversed(range(len(intakes))) if i not in results]
+
+        async def lane() -> None:
+            while rest:
+                i = rest.pop()
+                try:
+                    work = self._apply(intakes[i], False) if i in stale else self.apply(intakes[i])
+                    results[i] = await work
+                except REFUSALS as refusal:
+                    results[i] = refusal
+
+        await asyncio.gather(*(lane() for _ in range(min(LANES, len(rest)))))
+        return [results[i] for i in range(len(intakes))]
 
     async def delete(self, name: str) -> None:
-        async with self._cache.lock(name):
+        await self._locks.take(name)
+        try:
             self._cache.drop(name)
             if not await self._store.delete(name):
                 raise NoSuchStreamError(name)
+            self._census.forget()
+        finally:
+            self._locks.release(name)
 
     async def model(self, name: str) -> Model:
-        async with self._cache.lock(name):
+        await self._locks.take(name)
+        try:
             if (stream := await self._cache.fresh(name)) is None:
                 raise NoSuchStreamError(name)
             return stream.detector.model()
+        finally:
+            self._locks.release(name)
 
-    async def _write(self, name: str, attempt: Callable[[bytes, bool], Awaitable[T]]) -> T:
-        """Repeat `attempt(token, is_first)` until it meets no other writer."""
-        token = secrets.token_bytes(16)
-        async with self._cache.lock(name):
-            deadline, tries, took = time.monotonic() + PATIENCE_SECONDS, 0, 0.0
-            while (began := time.monotonic()) < deadline:
+    async def _work_out(self, intakes: Sequence[Intake], places: range) -> dict[int, Change]:
+        """The changes that are short and plain. It keeps their streams' locks."""
+        changes: dict[int, Change] = {}
+        token, now, turn_ends = secrets.token_bytes(16), time.time(), 0.0
+        try:
+            for i in places:
+                if time.monotonic() > turn_ends:
+                    await asyncio.sleep(0)
+                    turn_ends = time.monotonic() + TURN_SECONDS
+                intake = intakes[i]
+                stream = None if self._locks.is_taken(intake.name) else self._cache.get(intake.name)
+                rows = intake.plainly_new(stream) if stream else None
+                if stream and rows is not None and _is_light(stream, rows):
+                    try:
+                        changes[i] = stream.change(rows, now, token, self._retain)
+                    except ShedError:
+                        continue
+                    self._locks.try_to_take(stream.name)
+        except BaseException:
+            self._release(changes)
+            raise
+        return changes
+
+    async def _commit_slice(
+        self, changes: dict[int, Change], results: dict[int, Receipt | Exception], stale: set[int]
+    ) -> None:
+        try:
+            commits = [change.commit for change in changes.values()]
+            applied = await self._store.commit(*commits) if commits else ()
+            for (i, change), won in zip(changes.items(), applied, strict=True):
+                if won:
+                    self._cache.advance(change.stream)
+                    results[i] = _receipt(change.stream, change.accepted, 0, change.events)
+                else:
+                    stale.add(i)
+        except StoreError as error:
+            results.update(dict.fromkeys(changes, error))
+        finally:
+            self._release(changes)
+
+    def _release(self, changes: dict[int, Change]) -> None:
+        for change in changes.values():
+            self._locks.release(change.commit.name)
+
+    async def _apply(self, intake: Intake, trust_cache: bool) -> Receipt:
+        """Try until it meets no other writer."""
+        name, token = intake.name, secrets.token_bytes(16)
+        await self._locks.take(name)
+        try:
+            deadline, tries, took, whole = time.monotonic() + PATIENCE_SECONDS, 0, 0.0, False
+            while (began := time.monotonic()) < deadline + FREE_ATTEMPTS * took:
                 lease = LEASE_SECONDS + 2 * took
                 if tries >= FREE_ATTEMPTS and not await self._store.lease(name, token, lease):
                     await asyncio.sleep(0.002)
                     continue
                 try:
-                    return await attempt(token, tries == 0)
+                    plan = self._plain_plan(intake) if trust_cache else None
+                    return await self._carry_out(plan or await self._plan(intake, whole), token)
+                except ShedError:
+                    whole = True
                 except _StaleError:
                     tries, took = tries + 1, time.monotonic() - began
-        raise StoreUnavailableError(f"stream {name} is too busy with other writers")
+                trust_cache = False
+        finally:
+            self._locks.release(name)
+        raise BusyError(f"stream {name} is too busy with other writers")
 
-    async def _observe(
-        self, name: str, batch: Batch, start_index: int | None, token: bytes, trust_cache: bool
-    ) -> Receipt:
-        # Only a commit proves the cache right, so no refusal and no overlap may rest on it.
-        stream, overlap = self._cache.get(name), Overlap()
-        rows = _plainly_new(stream, batch, start_index) if stream and trust_cache else None
-        if stream is None or rows is None:
-            stream = await self._current(name)
-            if not stream.progress.count and (channels := batch.channels()):
-                stream = stream.with_channels(channels)
-            rows = _fitted(batch, stream)
-            stream.detector.check_timing(rows)
-            if not only_appends(stream.progress, rows, start_index):
-                read = partial(self._retained, stream)
-                overlap = await find_overlap(stream.progress, rows, start_index, read)
-        new, events, now = rows[overlap.length :], overlap.events, time.time()
-        if len(new):
-            if new["value"].size > INLINE_VALUES or stream.config.channels:
-                pool = _LONG_BATCHES if new["value"].size > INLINE_VALUES else None
-                loop = asyncio.get_running_loop()
-                stream = await loop.run_in_executor(pool, stream.observed, new, now)
-            else:
-                stream = stream.observed(new, now)
-            events = [*events, *stream.events]
-            stream = await self._commit(stream, new.tobytes(), token)
-        view = StreamView.of(name, stream.config, stream.progress, now)
-        return Receipt(accepted=len(new), duplicates=overlap.length, alarms=events, stream=view)
+    def _plain_plan(self, intake: Intake) -> Plan | None:
+        """Only a commit proves the cache right, so no refusal and no overlap may rest on it."""
+        stream = self._cache.get(intake.name)
+        rows = intake.plainly_new(stream) if stream else None
+        return Plan(stream, rows) if stream and rows is not None else None
 
-    async def _configure(
-        self,
-        name: str,
-        settings: Mapping[str, Any],
-        labels: Mapping[str, str | None],
-        token: bytes,
-        _: bool,
-    ) -> StreamView:
-        stream, retained = await self._current(name), None
-        settings = {**stream.config.settings, **settings}
-        merged = {k: v for k, v in {**stream.config.labels, **labels}.items() if v is not None}
-        if len(merged) > MAX_LABELS:
-            raise InvalidInputError("labels", f"a stream has at most {MAX_LABELS}")
-        if stream.progress.count and not is_timed(stream.detector.recent):
-            parse_settings(settings).check_untimed()
-        restructured = parse_settings(settings).structure != stream.detector.settings.structure
-        if restructured and stream.detector.count:
-            retained = await self._retained(stream, 0, EVERYTHING)
-        stream = await asyncio.to_thread(stream.configured, settings, merged, retained)
-        stream = await self._commit(stream, b"", token)
-        return StreamView.of(name, stream.config, stream.progress, time.time())
+    async def _plan(self, intake: Intake, whole: bool) -> Plan:
+        if stream := await self._cache.fresh(intake.name, whole):
+            return await intake.plan(stream, partial(self._retained, stream))
+        stream = Stream.new(intake.name, await self._store.vacancy(intake.name))
+        plan = await intake.plan(stream, partial(self._retained, stream))
+        await self._census.admit()
+        return plan
 
-    async def _current(self, name: str) -> Stream:
-        return await self._cache.fresh(name) or Stream.new(name)
+    async def _carry_out(self, plan: Plan, token: bytes) -> Receipt:
+        stream, rows, duplicates, repeated, alters = plan
+        if not (len(rows) or alters):
+            return _receipt(stream, 0, duplicates, repeated)
+        arguments = rows, time.time(), token, self._retain
+        if _is_light(stream, rows):
+            change = stream.change(*arguments)
+        else:
+            pool = _LONG_BATCHES if rows["value"].size > INLINE_VALUES else None
+            loop = asyncio.get_running_loop()
+            change = await loop.run_in_executor(pool, stream.change, *arguments)
+        if not (await self._store.commit(change.commit))[0]:
+            raise _StaleError
+        self._cache.advance(change.stream)
+        return _receipt(change.stream, change.accepted, duplicates, [*repeated, *change.events])
 
     async def _retained(self, stream: Stream, start: int, length: int) -> Retained:
         stored = await self._store.retained(stream.name, start, length)
@@ -148,26 +233,11 @@ class Ingest:
             raise _StaleError
         return Retained.of(stored)
 
-    async def _commit(self, stream: Stream, rows: bytes, token: bytes) -> Stream:
-        commit, committed = stream.commit(rows, token, self._retain)
-        if not await self._store.commit(commit):
-            raise _StaleError
-        self._cache.put(committed)
-        return committed
+
+def _is_light(stream: Stream, rows: Rows) -> bool:
+    return len(rows) <= INLINE_VALUES and not stream.config.channels
 
 
-def _fitted(batch: Batch, stream: Stream) -> Rows:
-    if stream.config.channels and len(batch.rows) > MAX_ROWS:
-        raise InvalidInputError("values", TOO_MANY_ROWS)
-    return batch.fitted_to(stream.config.channels)
-
-
-def _plainly_new(stream: Stream, batch: Batch, start_index: int | None) -> Rows | None:
-    """The batch's rows, if nothing about the stream speaks against appending them."""
-    if not stream.progress.count or is_timed(stream.detector.recent) != is_timed(batch.rows):
-        return None
-    try:
-        rows = _fitted(batch, stream)
-    except InvalidInputError:
-        return None
-    return rows if only_appends(stream.progress, rows, start_index) else None
+def _receipt(stream: Stream, accepted: int, duplicates: int, events: Sequence[Alarm]) -> Receipt:
+    config, progress, settings = stream.config, stream.progress, stream.detector.settings
+    return Receipt(stream.name, accepted, duplicates, events, config, progress, settings)

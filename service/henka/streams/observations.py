@@ -1,5 +1,6 @@
 """Observations as checked rows of time and value: one form in memory and in stores."""
 
+import struct
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
@@ -22,12 +23,17 @@ def row_type(channels: int) -> np.dtype[np.void]:
     return np.dtype([("time", "<i8"), ("value", "<f8", (channels,) if channels > 1 else ())])
 
 
+_SINGLE, _ROW = row_type(1), struct.Struct("<qd")
+
+
 def width_of(rows: Rows) -> int:
     return rows.itemsize // 8 - 1
 
 
 def make_rows(values: ArrayLike, timestamps: Any = None, names: Sequence[str] = ()) -> Rows:
     """Check and pack values. NaN and None are missing; times are datetimes or Unix seconds."""
+    if type(values) is float and (row := _plain_row(values, timestamps)) is not None:
+        return row
     numbers = _numbers(values, names)
     if timestamps is None and hasattr(values, "iloc"):
         index = cast(Any, values).index
@@ -47,22 +53,13 @@ def listed(rows: Rows) -> Any:
 
 
 def is_timed(rows: Rows) -> bool:
-    return bool(len(rows) and rows["time"][0] != UNTIMED)
-
-
-def check_timing(earlier: Rows, rows: Rows) -> None:
-    """A stream is timed or untimed from its first observation."""
-    if len(earlier) and len(rows) and is_timed(earlier) != is_timed(rows):
-        raise InvalidInputError(
-            "timestamps",
-            "are needed, because the stream's first observation had one"
-            if is_timed(earlier)
-            else "cannot be used, because the stream's first observation had none",
-        )
+    return bool(len(rows) and rows["time"].item(0) != UNTIMED)
 
 
 def first_step_back(rows: Rows) -> int | None:
     """The position of the first row whose time is before its predecessor's."""
+    if len(rows) < 2:
+        return None
     back = rows["time"][1:] < rows["time"][:-1]
     return int(np.argmax(back)) + 1 if back.any() else None
 
@@ -71,9 +68,23 @@ def unpack_rows(channels: int, *parts: bytes) -> Rows:
     return np.frombuffer(b"".join(parts), row_type(channels))
 
 
-def join_rows(first: Rows, second: Rows) -> Rows:
-    # Several times faster than np.concatenate on records.
-    return unpack_rows(width_of(second), first.tobytes(), second.tobytes())
+def one_row(value: float, micros: int) -> Rows:
+    """For a value and a time that are known to be valid. NaN must be `math.nan`."""
+    return np.frombuffer(_ROW.pack(micros, value + 0.0), _SINGLE)
+
+
+def _plain_row(value: float, timestamp: Any) -> Rows | None:
+    """The commonest input, without NumPy's overhead. None if it needs the full checks."""
+    if timestamp is None:
+        micros = UNTIMED
+    elif type(timestamp) in (float, int) and 0 <= timestamp < 1e11:
+        whole = int(timestamp)
+        micros = whole * 1_000_000 + round((timestamp - whole) * 1e6)
+    elif type(timestamp) is datetime and 1 < timestamp.year < 9999:
+        micros = to_micros(timestamp)
+    else:
+        return None
+    return one_row(value, micros) if abs(value) <= LARGEST_VALUE else None
 
 
 def _numbers(values: Any, names: Sequence[str]) -> NDArray[np.float64]:

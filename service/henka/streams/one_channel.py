@@ -4,7 +4,6 @@ Without a season, the tracker reads the values and raises the alarms. With one, 
 raises them, and the tracker reads what the pattern leaves, for its order.
 """
 
-import copy
 import io
 from dataclasses import replace
 from typing import Self
@@ -32,6 +31,7 @@ class OneChannel:
     latent_dimension = None
     provisional = False
     pending = 256
+    __slots__ = ("_season", "_tracker", "report")
 
     def __init__(self, tracker: Tracker, season: Season, report: Report | None) -> None:
         self._tracker, self._season, self.report = tracker, season, report
@@ -52,7 +52,8 @@ class OneChannel:
 
     def step(self, history: History, rows: Rows, terms: Terms) -> tuple[History, list[Alarm]]:
         review_at = self.report.next_review(history.end) if self.report else None
-        rows = rows[: review_at and review_at - history.end]
+        if review_at:
+            rows = rows[: review_at - history.end]
         tracker, every = self._tracker, min(terms.every, UNREACHABLE)
         if pattern := self._season.pattern:
             at = places(pattern, rows, history.end)
@@ -63,16 +64,17 @@ class OneChannel:
             taken, alarmed = tracker.advance(
                 rows["value"], every, rows["time"], terms.pace.interval
             )
-        history = history.extended(rows[:taken])
-        if alarmed and pattern:
-            shifted = self._season.retimed(past_of(history, terms.pace), onset_of(pattern, history))
-            self._season, alarmed = shifted or self._season, not shifted
-        if not alarmed and history.end != review_at:
+        history = history.extended(rows if taken == len(rows) else rows[:taken])
+        suspicion = self._suspicion(history) if alarmed else None
+        if suspicion and pattern:
+            shifted = self._season.retimed(past_of(history, terms.pace), suspicion.onset)
+            self._season, suspicion = shifted or self._season, None if shifted else suspicion
+        if not suspicion and history.end != review_at:
             return history, []
         reporter = Reporter(history, self.report, pattern, tracker.max_order)
-        if alarmed:
-            events = reporter.raise_alarm(self._suspicion(history), tracker.order, terms.reviews)
-            self._season = self._season.restarted(history.end - 1, history.rows["time"][-1])
+        if suspicion:
+            events = reporter.raise_alarm(suspicion, tracker.order, terms.reviews)
+            self._season = self._season.restarted(history.end - 1, history.newest_time)
         else:
             events = reporter.review(history.end, tracker.order)
         self.report = reporter.report
@@ -99,7 +101,7 @@ class OneChannel:
     def recall(self, history: History, alarm: Alarm) -> None:
         self._tracker.mark_reported(alarm.detected_index)
         if self.report is None or self.report.alarm.detected_index < alarm.onset_index:
-            self._season = self._season.restarted(history.end - 1, history.rows["time"][-1])
+            self._season = self._season.restarted(history.end - 1, history.newest_time)
 
     def compile(self) -> None:
         self._tracker.compile()
@@ -108,7 +110,7 @@ class OneChannel:
         return model_of(self._tracker)
 
     def __copy__(self) -> Self:
-        return type(self)(copy.copy(self._tracker), self._season, self.report)
+        return type(self)(self._tracker.__copy__(), self._season, self.report)
 
     @property
     def patterns(self) -> list[Pattern | None]:

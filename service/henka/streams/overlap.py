@@ -9,9 +9,9 @@ from henka.streams.alarms import Alarm
 from henka.streams.errors import ConflictError
 from henka.streams.head import Progress
 from henka.streams.matching import as_bytes, find_repeat
-from henka.streams.observations import Rows, first_step_back, is_timed
+from henka.streams.observations import Rows, first_step_back
 from henka.streams.retained import Retained
-from henka.streams.times import to_datetime
+from henka.streams.times import UNTIMED, to_datetime
 
 Read = Callable[[int, int], Awaitable[Retained]]  # takes a start and a length
 
@@ -26,10 +26,12 @@ def only_appends(progress: Progress, rows: Rows, start_index: int | None) -> boo
     """Whether it is plain, without a look at the history, that every row is new and in order."""
     if first_step_back(rows) is not None:
         return False
-    first = rows["time"][0]
+    first: int = rows["time"].item(0)
+    if progress.count and (first == UNTIMED) != (progress.newest_time == UNTIMED):
+        return False
     if start_index is not None:
-        return start_index == progress.count and bool(first >= progress.newest_time)
-    return not is_timed(rows) or bool(first > progress.newest_time)
+        return start_index == progress.count and first >= progress.newest_time
+    return first == UNTIMED or first > progress.newest_time
 
 
 async def find_overlap(

@@ -1,6 +1,6 @@
 """From the tracker's "something changed" to an alarm, and to its revisions."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic import BaseModel
@@ -10,7 +10,7 @@ from henka.streams.history import History
 from henka.streams.seasons import describe_points
 from henka.streams.summary import summarise
 from henka.streams.times import to_datetime
-from henka_kernels.order.describe import pulse_end
+from henka_kernels.order.describe import BEFORE, pulse_end
 from henka_kernels.records import Floats, Integers
 from henka_kernels.season.pattern import Pattern
 
@@ -106,10 +106,12 @@ class Reporter:
         is_level: bool | None,
     ) -> dict[str, Any]:
         """An alarm's revisable fields, from the observations in `window`."""
-        points = self._history.points(window)
+        points = self._history.points(range(max(window.start, onset - 2 * BEFORE), window.stop))
+        if is_level is not None or points["index"].searchsorted(onset) < 1.5 * BEFORE:
+            points = self._history.points(window)  # for whole cycles, or past missing values
         change = describe_points(points, onset, onsets, self._max_order, self._pattern, is_level)
-        before = Regime(**asdict(change.before), order=orders[0])
-        after = Regime(**asdict(change.after), order=orders[1])
+        before = Regime(**vars(change.before), order=orders[0])
+        after = Regime(**vars(change.after), order=orders[1])
         index = change.onset
         time = to_datetime(points["time"][points["index"].searchsorted(index)])
         return {

@@ -11,7 +11,6 @@ from henka.streams.head import read_head
 from henka.streams.observations import Rows, row_type, unpack_rows
 
 EVENTS = TypeAdapter(list[Alarm])
-EVERYTHING = 2**40  # a length that no stream retains
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """When a stream's pace and seasons are reviewed, and whether it is too young to know them."""
 
+from dataclasses import dataclass, field, replace
 from typing import Self
-
-from pydantic import BaseModel
 
 from henka.streams.history import HISTORY, History
 from henka.streams.observations import is_timed, width_of
@@ -18,11 +17,12 @@ YOUNG_COUNT = 1024  # without a clock to go by
 SEEN_TWICE = 2.25  # cycles, by when a review has found one
 
 
-class Schedule(BaseModel, frozen=True):
+@dataclass(frozen=True, slots=True)
+class Schedule:
     """Keyed to counts, so that batches change nothing."""
 
     due: int
-    pace: Pace = Pace()
+    pace: Pace = field(default_factory=Pace)
     born: int | None = None  # the time of the first observation that the detector saw
 
     @classmethod
@@ -48,18 +48,18 @@ class Schedule(BaseModel, frozen=True):
         wait = min(
             [wait, *(fitted if fitted >= FITTED_POINTS else fitted // 4 for fitted in drifting)]
         )
-        return self.model_copy(update={"due": history.end + max(wait, LEAST_WAIT)})
+        return replace(self, due=history.end + max(wait, LEAST_WAIT))
 
     def after_alarm(self, history: History, cycle: Cycle | None) -> Self:
         """Without a season, the alarm may be the first edge of one."""
         wait = HISTORY // 8 if cycle else max(len(history.rows) // 32, 2 * LEAST_WAIT)
-        return self.model_copy(update={"due": min(self.due, history.end + wait)})
+        return replace(self, due=min(self.due, history.end + wait))
 
     def unknown_cycle(self, history: History, cycle: Cycle | None) -> str | None:
         """The cycle that the stream may have, but has not lived long enough to show."""
         if self.born is None or not 0 < self.pace.mean <= 6 * HOUR:
-            return "any" if cycle is None and len(history.rows) < YOUNG_COUNT else None
-        age = history.rows["time"][-1] - self.born
+            return "any" if cycle is None and history.held < YOUNG_COUNT else None
+        age = history.newest_time - self.born
         if cycle is None:
             return "daily" if age < SEEN_TWICE * DAY else None
         return "weekly" if cycle.microseconds == DAY and age < SEEN_TWICE * WEEK else None

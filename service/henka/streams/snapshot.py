@@ -52,7 +52,7 @@ def unpack(data: bytes) -> tuple[Header, bytes, History]:
     return (
         header,
         state,
-        History(
+        History.of(
             header.count,
             unpack_rows(len(header.channels), parts.read()),
             np.frombuffer(earlier, POINT),

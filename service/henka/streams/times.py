@@ -13,7 +13,7 @@ def to_micros(moment: datetime) -> int:
 
 
 def from_micros(micros: int) -> datetime:
-    return EPOCH + int(micros) * MICROSECOND
+    return EPOCH + timedelta(0, 0, int(micros))
 
 
 def to_datetime(micros: int) -> datetime | None:

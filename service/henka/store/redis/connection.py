@@ -1,23 +1,29 @@
-"""Commands and scripts over a pool, with Redis's failures turned into the protocol's."""
+"""Commands and scripts within a time limit, with Redis's failures turned into the protocol's."""
 
+import asyncio
 import hashlib
-from collections.abc import Sequence
+import re
+import time
+from collections.abc import Awaitable, Sequence
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeVar
 
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
-from redis.exceptions import NoScriptError, RedisError
+from redis import exceptions
 
 from henka.store.protocol import StoreError, StoreUnavailableError
+from henka.store.redis.links import Argument, Cluster, Command, Link, Standalone
 
-Argument = bytes | str | int
-Command = Sequence[Argument]
+T = TypeVar("T")
 
-TIMEOUT_SECONDS = 10
+TIMEOUT_SECONDS = 5
+REST_SECONDS = 1  # after a timeout, calls fail at once, so that no queue builds up behind it
 _SOURCES: dict[Argument, bytes] = {}
+_URL = re.compile(r"(rediss?://(?:[^/?#]*@)?)([^/?#]*)(.*)", re.DOTALL)
+
+
+class LostReplyError(StoreUnavailableError):
+    """The connection broke. A new one may work at once."""
 
 
 def script(name: str, keys: Sequence[str], *args: Argument) -> Command:
@@ -34,64 +40,91 @@ def _digest(name: str) -> str:
 
 
 class Connection:
-    """Replies come back as Redis sent them in RESP2: bytes, integers, None and lists."""
+    """The URL may list several nodes of a cluster, separated by commas."""
 
     def __init__(self, url: str) -> None:
+        parts = _URL.fullmatch(url)
+        urls = [parts[1] + host + parts[3] for host in parts[2].split(",")] if parts else [url]
         try:
-            pool = BlockingConnectionPool.from_url(
-                url,
-                max_connections=32,
-                timeout=TIMEOUT_SECONDS,
-                socket_timeout=TIMEOUT_SECONDS,
-                socket_connect_timeout=TIMEOUT_SECONDS,
-                retry=Retry(NoBackoff(), 0),  # a retry after a lost reply would write twice
-                protocol=2,
-            )
-            # This does not connect, but refuses an unknown parameter.
-            pool.make_connection()  # type: ignore[no-untyped-call]
-        except (TypeError, ValueError) as error:
+            # An unescaped / ? or # in a password would make its start pass for the host.
+            if parts and "@" in parts[3]:
+                raise ValueError
+            self._seeds = {each: Standalone(each) for each in urls}
+        except (TypeError, ValueError):
             # The library's message may quote the password.
-            raise StoreError("the Redis URL is malformed: use redis://HOST:PORT/DB") from error
-        self._client = Redis.from_pool(pool)
-        self._client.response_callbacks.clear()
-        place = pool.connection_kwargs
-        self.address = place.get("path") or (
-            f"{place.get('host', 'localhost')}:{place.get('port', 6379)}/{place.get('db', 0)}"
-        )
+            raise StoreError(
+                "the Redis URL is malformed: use redis://:PASSWORD@HOST:PORT/DB, "
+                "and percent-encode the password"
+            ) from None
+        self._link: Link = self._seeds[urls[0]]
+        self._rest_until = 0.0
+        self.address = ",".join(seed.address for seed in self._seeds.values())
+
+    async def open(self) -> list[dict[str, str]]:
+        """Find out whether it is a cluster, and give each primary's INFO."""
+        for url, seed in self._seeds.items():
+            await self.close()
+            self._link = seed
+            try:
+                if (await self._info())[0].get("cluster_enabled") == "1":
+                    await seed.close()
+                    self._link = Cluster(url)
+                elif len(self._seeds) > 1:
+                    raise StoreError("the Redis URL lists several hosts, but they are no cluster")
+                return await self._info()
+            except StoreUnavailableError as error:
+                failure = error
+            except (exceptions.RedisClusterException, TypeError):
+                raise StoreError("a Redis Cluster's URL takes no database but 0") from None
+        raise failure
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._link.close()
 
     async def call(self, *command: Argument) -> Any:
         return (await self.pipeline([command]))[0]
 
     async def pipeline(self, commands: Sequence[Command]) -> list[Any]:
-        replies = await self.attempt(commands)
-        for reply in replies:
-            if isinstance(reply, Exception):
-                raise reply
-        return replies
-
-    async def attempt(self, commands: Sequence[Command]) -> list[Any]:
-        """One round trip. A command that Redis refuses has an exception as its reply."""
-        replies = await self._send(commands)
-        unknown = [i for i, reply in enumerate(replies) if isinstance(reply, NoScriptError)]
-        if unknown:
+        """One round trip. If Redis refuses a command, the others may have run."""
+        if time.monotonic() < self._rest_until:
+            raise _no_answer()
+        replies = await self._in_time(self._link.send(commands))
+        if not (refused := [i for i, reply in enumerate(replies) if isinstance(reply, Exception)]):
+            return replies
+        if all(isinstance(replies[i], exceptions.NoScriptError) for i in refused):
             # EVAL runs the script and leaves it loaded.
-            again = [("EVAL", _SOURCES[commands[i][1]], *commands[i][2:]) for i in unknown]
-            for i, reply in zip(unknown, await self._send(again), strict=True):
+            again = [("EVAL", _SOURCES[commands[i][1]], *commands[i][2:]) for i in refused]
+            for i, reply in zip(refused, await self.pipeline(again), strict=True):
                 replies[i] = reply
-        return [_unavailable(reply) if isinstance(reply, Exception) else reply for reply in replies]
+            return replies
+        errors = (replies[i] for i in refused)
+        raise _unavailable(next(e for e in errors if not isinstance(e, exceptions.NoScriptError)))
 
-    async def _send(self, commands: Sequence[Command]) -> list[Any]:
-        pipeline = self._client.pipeline(transaction=False)
-        for command in commands:
-            pipeline.execute_command(*command)
+    async def _info(self) -> list[dict[str, str]]:
+        found = []
+        for reply in await self._in_time(self._link.info()):
+            if isinstance(reply, Exception):
+                raise _unavailable(reply)
+            lines = reply.decode().splitlines()
+            found.append(dict(line.split(":", 1) for line in lines if ":" in line))
+        self._rest_until = 0.0
+        return found
+
+    async def _in_time(self, work: Awaitable[T]) -> T:
         try:
-            return await pipeline.execute(raise_on_error=False)
-        except (RedisError, OSError) as error:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                return await work
+        except (TimeoutError, exceptions.TimeoutError):
+            self._rest_until = time.monotonic() + REST_SECONDS
+            raise _no_answer() from None
+        except (exceptions.RedisError, exceptions.RedisClusterException, OSError) as error:
             raise _unavailable(error) from error
 
 
+def _no_answer() -> StoreUnavailableError:
+    return StoreUnavailableError("cannot use Redis: it gave no answer in time")
+
+
 def _unavailable(error: Exception) -> StoreUnavailableError:
-    return StoreUnavailableError(f"cannot use Redis: {error}")
+    broke = isinstance(error, exceptions.ConnectionError)
+    return (LostReplyError if broke else StoreUnavailableError)(f"cannot use Redis: {error}")

@@ -12,6 +12,7 @@ from typing import Any
 from henka.store.protocol import FORMAT, Entry, Event, FeedPage, check_format
 from henka.store.redis import keys
 from henka.store.redis.connection import Connection, script
+from henka.store.redis.links import Argument
 
 BATCH = 500
 OUTBOX_SECONDS = 300  # relayed events stay this long, to refill a feed that lost its tail
@@ -35,35 +36,48 @@ class RedisFeed:
             )
         check_format(int(found), "Redis")
 
-    async def relay(self, partitions: Sequence[int]) -> None:
+    async def hand_over(
+        self, stream: str, events: Sequence[Event], before: bytes, after: bytes
+    ) -> None:
+        """Relay a commit's events. Unless others wait before them, the outbox need not be read."""
+        partition = keys.partition_of(stream)
+        arguments = [field for event in events for field in (0, *fields_of(event))]
+        command = script("relay", keys.FEED, partition.number, before, after, *arguments)
+        if not await self._redis.call(*command):
+            await self._relay([partition])
+
+    async def _relay(self, partitions: Sequence[keys.Partition]) -> None:
         while partitions:
             marks = await self._marks(partitions)
             backlogs = await self._redis.pipeline(
-                [
-                    ("XRANGE", keys.outbox_key(partition), f"({mark}", "+", "COUNT", BATCH)
-                    for partition, mark in marks.items()
-                ]
+                [script("backlog", [each.outbox], mark, BATCH) for each, mark in marks.items()]
             )
             partitions = []
             for (partition, mark), backlog in zip(marks.items(), backlogs, strict=True):
                 if backlog:
-                    events = [value for _, fields in backlog for value in fields[1::2]]
-                    command = script("relay", keys.FEED, partition, mark, backlog[-1][0], *events)
-                    if not await self._redis.call(*command) or len(backlog) == BATCH:
+                    events = [value for _, fields in backlog for value in (0, *fields[1::2])]
+                    span = partition.number, mark, backlog[-1][0]
+                    moved = await self._redis.call(*script("relay", keys.FEED, *span, *events))
+                    if not moved or len(backlog) == BATCH:
                         partitions.append(partition)
 
-    async def read_feed(self, after: int, limit: int) -> FeedPage:
-        command = script("read_feed", keys.FEED, after + 1, limit)
-        (epoch, trimmed, newest), entries = await self._redis.call(*command)
+    async def read_feed(self, after: int, limit: int, wait: float = 0.0) -> FeedPage:
+        block = ("XREAD", "COUNT", 1, "BLOCK", round(wait * 1000) + 1, "STREAMS", keys.FEED_LOG)
+        read = script("read_feed", keys.FEED, after + 1, limit)
+        replies = await self._redis.pipeline([(*block, after), read] if wait else [read])
+        (epoch, trimmed, newest), entries = replies[-1]
         if epoch is None:  # Redis was emptied under us
             await self.claim()
             return await self.read_feed(after, limit)
         found = [_entry(*entry) for entry in entries]
         return FeedPage(epoch.decode(), int(trimmed or 0), int(newest or 0), found)
 
-    async def wait_for_feed(self, after: int, seconds: float) -> None:
-        block = max(round(seconds * 1000), 1)
-        await self._redis.call("XREAD", "COUNT", 1, "BLOCK", block, "STREAMS", keys.FEED_LOG, after)
+    async def restore_feed(self, page: FeedPage) -> None:
+        events = [field for e in page.entries for field in (e.position, *fields_of(e.event))]
+        await self._redis.call(
+            "HSET", keys.FEED_MARKS, "epoch", page.epoch, "trimmed", page.trimmed
+        )
+        await self._redis.call(*script("relay", keys.FEED, "", "", "", *events))
 
     async def alarm(self, alarm_id: str) -> Event | None:
         found = await self._redis.call("HGET", keys.FEED_ALARMS, alarm_id)
@@ -86,31 +100,43 @@ class RedisFeed:
         ]
 
     async def sweep(self) -> None:
-        await self.relay(range(keys.PARTITIONS))
+        await self._relay(keys.ALL)
 
     async def trim_feed(self, before: int) -> None:
         command = script("trim_feed", keys.FEED, max(before - 1, 0), BATCH)
         while await self._redis.call(*command) == BATCH:
             pass
         old = int((time.time() - OUTBOX_SECONDS) * 1000)
-        marks = await self._marks(range(keys.PARTITIONS))
+        marks = await self._marks(keys.ALL)
         await self._redis.pipeline(
             [
-                ("XTRIM", keys.outbox_key(partition), "MINID", min(old, int(mark.split("-")[0])))
+                ("XTRIM", partition.outbox, "MINID", min(old, int(mark.split("-")[0])))
                 for partition, mark in marks.items()
             ]
         )
 
-    async def _marks(self, partitions: Sequence[int]) -> dict[int, str]:
-        marks = await self._redis.call("HMGET", keys.FEED_MARKS, *partitions)
+    async def bookmarks(self) -> dict[str, str]:
+        texts = [each.decode() for each in await self._redis.call("HGETALL", keys.BOOKMARKS)]
+        return dict(zip(texts[::2], texts[1::2], strict=True))
+
+    async def set_bookmark(self, name: str, text: str) -> None:
+        await self._redis.call(*script("set_bookmark", [keys.BOOKMARKS], name, text))
+
+    async def _marks(self, partitions: Sequence[keys.Partition]) -> dict[keys.Partition, str]:
+        marks = await self._redis.call("HMGET", keys.FEED_MARKS, *(p.number for p in partitions))
         return {p: (mark or b"0-0").decode() for p, mark in zip(partitions, marks, strict=True)}
 
 
+def fields_of(event: Event) -> tuple[Argument, ...]:
+    return event.stream, event.alarm_id, event.revision, event.body
+
+
 def _entry(entry_id: bytes, fields: list[Any]) -> Entry:
-    stream, alarm_id, body = fields[1::2]
-    return Entry(int(entry_id.split(b"-")[0]), Event(stream.decode(), alarm_id.decode(), body))
+    stream, alarm_id, revision, body = fields[1::2]
+    event = Event(stream.decode(), alarm_id.decode(), int(revision), body)
+    return Entry(int(entry_id.split(b"-")[0]), event)
 
 
 def _event(alarm_id: str, latest: bytes) -> Event:
-    stream, _, body = latest.partition(b" ")
-    return Event(stream.decode(), alarm_id, body)
+    revision, stream, body = latest.split(b" ", 2)
+    return Event(stream.decode(), alarm_id, int(revision), body)

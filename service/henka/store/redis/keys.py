@@ -7,38 +7,53 @@ PARTITIONS = 64  # fixed for a store's life
 
 FEED_LOG = "henka:{feed}:log"  # stream: every event, with its position as the ID
 FEED_MARKS = "henka:{feed}:marks"  # hash: format, epoch, trimmed, newest, each outbox's relayed ID
-FEED_ALARMS = "henka:{feed}:alarms"  # hash: alarm id -> "STREAM BODY" of its latest event
+FEED_ALARMS = "henka:{feed}:alarms"  # hash: alarm id -> "REVISION STREAM BODY" of its latest event
 FEED_INDEX = "henka:{feed}:index"  # sorted set: "SCOPE POSITION ID"; the scope is * or a stream
 FEED = (FEED_LOG, FEED_MARKS, FEED_ALARMS, FEED_INDEX)
+BOOKMARKS = "henka:{feed}:bookmarks"  # hash. In the feed's slot, so that both fail over as one.
 
 
-class StreamKeys(NamedTuple):
-    head: str  # hash: token, snapshot_token, config, status, end (of the newest block)
-    snapshot: str  # string
-    journal: str  # list: token and rows of each commit since the snapshot
-    blocks: str  # stream: rows and events, with the block's end as the ID
-    lease: str  # string that expires: a token
-    names: str  # sorted set: the partition's streams
-    outbox: str  # stream: the partition's events, on their way to the feed
+class Partition(NamedTuple):
+    number: int
+    prefix: str
+    names: str  # sorted set: its streams
+    outbox: str  # stream: its events, on their way to the feed
+    vacancy: str  # string: the token of its streams that do not exist
+
+    def head(self, name: str) -> str:
+        """Hash: token, snapshot_token, config, status, end (of the newest block)."""
+        return f"{self.prefix}h:{name}"
+
+    def journal(self, name: str) -> str:
+        """List: the token and rows of each commit since the snapshot."""
+        return f"{self.prefix}j:{name}"
+
+    def lease(self, name: str) -> str:
+        """String that expires: a token."""
+        return f"{self.prefix}l:{name}"
+
+    def snapshot(self, name: str) -> str:
+        """String."""
+        return f"{self.prefix}s:{name}"
+
+    def blocks(self, name: str) -> str:
+        """Stream: rows and events, with the block's end as the ID."""
+        return f"{self.prefix}o:{name}"
+
+    def contents(self, name: str) -> tuple[str, ...]:
+        return self.head(name), self.snapshot(name), self.journal(name), self.blocks(name)
+
+    def everything(self, name: str) -> tuple[str, ...]:
+        return *self.contents(name), self.lease(name), self.names, self.vacancy
 
 
-def partition_of(name: str) -> int:
-    return crc32(name.encode()) % PARTITIONS
+def _partition(number: int) -> Partition:
+    prefix = f"henka:{{{number}}}:"
+    return Partition(number, prefix, f"{prefix}index", f"{prefix}out", f"{prefix}vacancy")
 
 
-def names_key(partition: int) -> str:
-    return f"henka:{{{partition}}}:index"
+ALL = tuple(map(_partition, range(PARTITIONS)))
 
 
-def outbox_key(partition: int) -> str:
-    return f"henka:{{{partition}}}:out"
-
-
-def stream_keys(name: str) -> StreamKeys:
-    partition = partition_of(name)
-    head, snapshot, journal, blocks, lease = (
-        f"henka:{{{partition}}}:{kind}:{name}" for kind in "hsjol"
-    )
-    return StreamKeys(
-        head, snapshot, journal, blocks, lease, names_key(partition), outbox_key(partition)
-    )
+def partition_of(name: str) -> Partition:
+    return ALL[crc32(name.encode()) % PARTITIONS]

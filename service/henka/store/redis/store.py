@@ -1,15 +1,21 @@
-"""The `Store` protocol on Redis 7 or later."""
+"""The `Store` protocol on Redis 7 or later, standalone or Cluster."""
 
 import heapq
 import logging
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from henka.store.batching import Batcher
 from henka.store.protocol import Block, Checkpoint, Commit, Head, Stored, StoreError
 from henka.store.redis import keys
-from henka.store.redis.connection import Argument, Command, Connection, script
+from henka.store.redis.commits import send_commits
+from henka.store.redis.connection import Connection, LostReplyError, script
 from henka.store.redis.feed import RedisFeed
+from henka.store.redis.links import Argument, Command
 
 log = logging.getLogger(__name__)
 
@@ -19,20 +25,25 @@ OLDEST_REDIS = 7
 class RedisStore(RedisFeed):
     def __init__(self, url: str) -> None:
         super().__init__(Connection(url))
-        self._commits: Batcher[Command, int] = Batcher(self._redis.attempt)
+        self._commits: Batcher[Commit, Any] = Batcher(partial(send_commits, self._redis))
+        self._reads: Batcher[Command, Any] = Batcher(self._redis.pipeline)
 
     def __str__(self) -> str:
         return f"Redis at {self._redis.address}"
 
     async def open(self) -> list[str]:
-        lines = (await self._redis.call("INFO")).decode().splitlines()
-        info = dict(line.split(":", 1) for line in lines if ":" in line)
-        if int(info["redis_version"].split(".")[0]) < OLDEST_REDIS:
-            raise StoreError(f"Henka needs Redis {OLDEST_REDIS}, not {info['redis_version']}")
-        if info.get("maxmemory", "0") != "0" and info["maxmemory_policy"].startswith("allkeys"):
-            raise StoreError("this Redis may evict Henka's keys: set maxmemory-policy noeviction")
+        nodes = await self._redis.open()
+        for info in nodes:
+            if int(info["redis_version"].split(".")[0]) < OLDEST_REDIS:
+                raise StoreError(f"Henka needs Redis {OLDEST_REDIS}, not {info['redis_version']}")
+            if info.get("maxmemory_policy", "").startswith("allkeys"):
+                raise StoreError(
+                    "this Redis may evict Henka's keys: set maxmemory-policy noeviction"
+                )
         await self.claim()
-        if info.get("aof_enabled") == "1":
+        with suppress(StoreError):  # a full Redis must open, so that streams can be deleted
+            await self._redis.pipeline([_vacancy(partition) for partition in keys.ALL])
+        if all(info.get("aof_enabled") == "1" for info in nodes):
             return []
         return ["Redis loses recent observations and alarms when it restarts: set appendonly yes"]
 
@@ -40,23 +51,44 @@ class RedisStore(RedisFeed):
         await self._redis.close()
 
     async def ping(self) -> None:
-        await self._redis.call("PING")
+        places = [keys.FEED_LOG, *(partition.names for partition in keys.ALL)]
+        await self._redis.pipeline([script("ping", [key]) for key in places])
 
-    async def commit(self, commit: Commit) -> bool:
-        name, change = commit.name, commit.change
-        arguments = (name, commit.expected, commit.token, commit.status, *_arguments(change))
-        if not await self._commits.submit(script("commit", keys.stream_keys(name), *arguments)):
-            return False
-        if isinstance(change, Checkpoint) and change.events:
-            try:
-                await self.relay([keys.partition_of(name)])
-            except StoreError as error:
-                log.warning("Committed alarms wait for the next sweep: %s", error)
-        return True
+    async def commit(self, *commits: Commit) -> Sequence[bool]:
+        try:
+            replies = await self._commits.submit(commits)
+        except LostReplyError as error:
+            replies = await self._again(commits, error)
+        for commit, reply in zip(commits, replies, strict=True):
+            if isinstance(reply, list) and isinstance(commit.change, Checkpoint):
+                try:
+                    await self.hand_over(commit.name, commit.change.events, *reply)
+                except StoreError as error:
+                    log.warning("Committed alarms wait for the next sweep: %s", error)
+        return [bool(reply) for reply in replies]
+
+    async def _again(self, commits: Sequence[Commit], lost: LostReplyError) -> list[Any]:
+        """A commit cannot apply twice. If it now fails, its token shows whether it did before.
+
+        A later snapshot hides the token, so not finding it proves nothing.
+        """
+        replies = list(await self._commits.submit(commits))
+        for i, commit in enumerate(commits):
+            if not replies[i]:
+                stored = await self.load(commit.name, commit.token, 0)
+                if stored is None or stored.snapshot is not None:
+                    raise lost
+                replies[i] = 1
+        return replies
+
+    async def vacancy(self, name: str) -> bytes:
+        command = _vacancy(keys.partition_of(name))
+        (held,) = await self._reads.submit([command])
+        return held or command[2]  # type: ignore[return-value]
 
     async def lease(self, name: str, token: bytes, seconds: float) -> bool:
-        command = script("lease", [keys.stream_keys(name).lease], token, round(seconds * 1000))
-        return bool(await self._redis.call(*command))
+        key = keys.partition_of(name).lease(name)
+        return bool(await self._redis.call(*script("lease", [key], token, round(seconds * 1000))))
 
     async def load(self, name: str, known: bytes, rows: int) -> Stored | None:
         return await self._read(name, "load", rows, known)
@@ -65,7 +97,8 @@ class RedisStore(RedisFeed):
         return await self._read(name, "retained", length, max(start, 0))
 
     async def _read(self, name: str, *arguments: Argument) -> Stored | None:
-        reply = await self._redis.call(*script("read", keys.stream_keys(name), *arguments))
+        command = script("read", keys.partition_of(name).contents(name), *arguments)
+        (reply,) = await self._reads.submit([command])
         if reply is None:
             return None
         token, config, status, snapshot, blocks, journal = reply
@@ -77,39 +110,26 @@ class RedisStore(RedisFeed):
 
     async def heads(self, prefix: str, after: str, limit: int) -> list[Head]:
         span = (f"({after}" if after >= prefix else f"[{prefix}", f"({prefix}\x7f")
-        partitions = await self._redis.pipeline(
-            [
-                ("ZRANGEBYLEX", keys.names_key(partition), *span, "LIMIT", 0, limit)
-                for partition in range(keys.PARTITIONS)
-            ]
+        found = await self._redis.pipeline(
+            [("ZRANGEBYLEX", partition.names, *span, "LIMIT", 0, limit) for partition in keys.ALL]
         )
-        return await self._heads([n.decode() for n in islice(heapq.merge(*partitions), limit)])
+        return await self._heads([name.decode() for name in islice(heapq.merge(*found), limit)])
 
     async def _heads(self, names: list[str]) -> list[Head]:
-        replies: list[Any] = await self._redis.pipeline(
-            [("HMGET", keys.stream_keys(name).head, "token", "config", "status") for name in names]
+        fields = "token", "config", "status"
+        replies = await self._redis.pipeline(
+            [("HMGET", keys.partition_of(name).head(name), *fields) for name in names]
         )
         return [Head(name, *row) for name, row in zip(names, replies, strict=True) if row[0]]
 
     async def count_streams(self) -> int:
-        commands = [("ZCARD", keys.names_key(partition)) for partition in range(keys.PARTITIONS)]
-        return sum(await self._redis.pipeline(commands))
+        return sum(await self._redis.pipeline([("ZCARD", each.names) for each in keys.ALL]))
 
-    async def delete(self, name: str) -> bool:
-        return bool(await self._redis.call(*script("delete", keys.stream_keys(name), name)))
+    async def delete(self, name: str, token: bytes | None = None) -> bool:
+        places = keys.partition_of(name).everything(name)
+        command = script("delete", places, name, token or b"", secrets.token_bytes(16))
+        return bool(await self._redis.call(*command))
 
 
-def _arguments(change: Checkpoint | bytes) -> list[Argument]:
-    if isinstance(change, bytes):
-        return [change]
-    block, first_kept = change.block, max(change.keep_from, 0) + 1
-    events = [part for event in change.events for part in (event.alarm_id, event.body)]
-    return [
-        block.rows,
-        change.config,
-        change.snapshot,
-        block.end,
-        block.events,
-        first_kept,
-        *events,
-    ]
+def _vacancy(partition: keys.Partition) -> Command:
+    return "SET", partition.vacancy, secrets.token_bytes(16), "NX", "GET"

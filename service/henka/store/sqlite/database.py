@@ -15,7 +15,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 APPLICATION_ID = int.from_bytes(b"HNKA")
-BUSY_SECONDS = 10
+BUSY_SECONDS = 5
+PROBE_BYTES = 2**18
 
 TABLES = (
     """CREATE TABLE streams (name TEXT PRIMARY KEY, token BLOB NOT NULL,
@@ -27,12 +28,15 @@ TABLES = (
     """CREATE TABLE blocks (name TEXT NOT NULL, stop INTEGER NOT NULL, data BLOB NOT NULL,
         events BLOB NOT NULL, PRIMARY KEY (name, stop))""",
     "CREATE TABLE leases (name TEXT PRIMARY KEY, token BLOB NOT NULL, expires REAL NOT NULL)",
+    "CREATE TABLE vacancy (token BLOB NOT NULL)",
     "CREATE TABLE feed (epoch TEXT NOT NULL, trimmed INTEGER NOT NULL, newest INTEGER NOT NULL)",
     """CREATE TABLE events (position INTEGER PRIMARY KEY, stream TEXT NOT NULL,
-        alarm_id TEXT NOT NULL, body BLOB NOT NULL)""",
+        alarm_id TEXT NOT NULL, revision INTEGER NOT NULL, body BLOB NOT NULL)""",
     """CREATE TABLE alarms (position INTEGER PRIMARY KEY, stream TEXT NOT NULL,
-        alarm_id TEXT NOT NULL UNIQUE, body BLOB NOT NULL)""",
+        alarm_id TEXT NOT NULL UNIQUE, revision INTEGER NOT NULL, body BLOB NOT NULL)""",
     "CREATE INDEX alarms_by_stream ON alarms (stream)",
+    "CREATE TABLE bookmarks (name TEXT PRIMARY KEY, text TEXT NOT NULL)",
+    "CREATE TABLE probe (bytes BLOB NOT NULL)",
 )
 
 
@@ -66,6 +70,15 @@ class Session:
         if self._connection is not None:
             await asyncio.wrap_future(self._thread.submit(self._connection.close))
         self._thread.shutdown()
+
+
+def probe(db: sqlite3.Connection) -> None:
+    """Write more than most commits do."""
+    db.execute("INSERT INTO probe VALUES (randomblob(?))", (PROBE_BYTES,))
+
+
+def drop_probe(db: sqlite3.Connection) -> None:
+    db.execute("DELETE FROM probe")
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -104,6 +117,7 @@ def _create_or_check(db: sqlite3.Connection) -> None:
         for table in TABLES:
             db.execute(table)
         db.execute("INSERT INTO feed VALUES (?, 0, 0)", (secrets.token_hex(4),))
+        db.execute("INSERT INTO vacancy VALUES (randomblob(16))")
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         db.execute(f"PRAGMA user_version = {FORMAT}")
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:

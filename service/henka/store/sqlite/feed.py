@@ -7,15 +7,31 @@ from sqlite3 import Connection
 from henka.store.protocol import Entry, Event, FeedPage
 
 
-def append(db: Connection, event: Event) -> None:
-    db.execute("UPDATE feed SET newest = max(newest + 1, ?)", (time.time_ns() // 1000,))
-    row = (newest(db), event.stream, event.alarm_id, event.body)
-    db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", row)
+def append(db: Connection, event: Event, position: int = 0) -> None:
+    """At `position`, or else by the clock."""
+    latest = alarm(db, event.alarm_id)
+    if latest and latest.revision >= event.revision:
+        return
+    position = position or max(newest(db) + 1, time.time_ns() // 1000)
+    row = (position, event.stream, event.alarm_id, event.revision, event.body)
+    db.execute("UPDATE feed SET newest = ?", (position,))
+    db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?)", row)
+    if event.revision:
+        query = "UPDATE alarms SET revision = ?, body = ? WHERE alarm_id = ?"
+        db.execute(query, (event.revision, event.body, event.alarm_id))
+    else:
+        db.execute("INSERT INTO alarms VALUES (?, ?, ?, ?, ?)", row)
+
+
+def restore(db: Connection, page: FeedPage) -> None:
     db.execute(
-        """INSERT INTO alarms VALUES (?, ?, ?, ?)
-        ON CONFLICT (alarm_id) DO UPDATE SET body = excluded.body""",
-        row,
+        "UPDATE feed SET epoch = :epoch, trimmed = :trimmed, newest = max(newest, :trimmed)",
+        {"epoch": page.epoch, "trimmed": page.trimmed},
     )
+    held = newest(db)
+    for entry in page.entries:
+        if entry.position > held:
+            append(db, entry.event, entry.position)
 
 
 def newest(db: Connection) -> int:
@@ -50,5 +66,16 @@ def trim(db: Connection, before: int) -> None:
         db.execute("DELETE FROM alarms WHERE position <= ?", (last,))
 
 
-def _entries(rows: Iterable[tuple[int, str, str, bytes]]) -> list[Entry]:
+def bookmarks(db: Connection) -> dict[str, str]:
+    return dict(db.execute("SELECT name, text FROM bookmarks"))
+
+
+def set_bookmark(db: Connection, name: str, text: str) -> None:
+    if text:
+        db.execute("REPLACE INTO bookmarks VALUES (?, ?)", (name, text))
+    else:
+        db.execute("DELETE FROM bookmarks WHERE name = ?", (name,))
+
+
+def _entries(rows: Iterable[tuple[int, str, str, int, bytes]]) -> list[Entry]:
     return [Entry(row[0], Event(*row[1:])) for row in rows]

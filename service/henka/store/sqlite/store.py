@@ -1,15 +1,28 @@
 """The `Store` protocol on one SQLite file. Events go straight into the feed, with no relay."""
 
 import asyncio
+import shutil
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from henka.store.batching import Batcher
-from henka.store.protocol import Checkpoint, Commit, Entry, Event, FeedPage, Head, Stored
-from henka.store.sqlite import feed, streams
+from henka.store.protocol import (
+    Checkpoint,
+    Commit,
+    Entry,
+    Event,
+    FeedPage,
+    Head,
+    Stored,
+    StoreError,
+)
+from henka.store.sqlite import database, feed, streams
 from henka.store.sqlite.database import Session
 
 POLL_SECONDS = 0.05  # how soon another process's events are noticed
+LOW_BYTES = 2**23  # of free disk
 
 
 class SqliteStore:
@@ -17,9 +30,8 @@ class SqliteStore:
         self._path = path
         self._writer = Session(path, writes=True)
         self._reader = Session(path, writes=False)
-        self._commits: Batcher[Commit, bool] = Batcher(
-            lambda commits: self._writer.run(streams.commit_all, commits)
-        )
+        self._commits: Batcher[Commit, bool] = Batcher(self._commit_all)
+        self._failing = False
         self._published = asyncio.Event()
 
     def __str__(self) -> str:
@@ -27,7 +39,7 @@ class SqliteStore:
 
     async def open(self) -> list[str]:
         await self._writer.run(feed.newest)
-        await self.ping()
+        await self._reader.run(feed.newest)
         return []
 
     async def close(self) -> None:
@@ -35,13 +47,28 @@ class SqliteStore:
         await self._writer.close()
 
     async def ping(self) -> None:
+        """A write costs a sync, so one is tried only when there is cause for doubt."""
         await self._reader.run(feed.newest)
+        if self._failing or shutil.disk_usage(self._path.parent).free < LOW_BYTES:
+            await self._writer.run(database.probe)
+            await self._writer.run(database.drop_probe)
+            self._failing = False
 
-    async def commit(self, commit: Commit) -> bool:
-        committed = await self._commits.submit(commit)
-        if committed and isinstance(commit.change, Checkpoint) and commit.change.events:
+    async def commit(self, *commits: Commit) -> Sequence[bool]:
+        return await self._commits.submit(commits)
+
+    async def _commit_all(self, commits: list[Commit]) -> list[bool]:
+        try:
+            applied = await self._writer.run(streams.commit_all, commits)
+        except StoreError:
+            self._failing = True
+            raise
+        if any(isinstance(each.change, Checkpoint) and each.change.events for each in commits):
             self._published.set()
-        return committed
+        return applied
+
+    async def vacancy(self, name: str) -> bytes:
+        return await self._reader.run(streams.vacancy)
 
     async def lease(self, name: str, token: bytes, seconds: float) -> bool:
         return await self._writer.run(streams.lease, name, token, seconds)
@@ -61,19 +88,21 @@ class SqliteStore:
     async def count_streams(self) -> int:
         return await self._reader.run(streams.count)
 
-    async def delete(self, name: str) -> bool:
-        return await self._writer.run(streams.delete, name)
+    async def delete(self, name: str, token: bytes | None = None) -> bool:
+        return await self._writer.run(streams.delete, name, token)
 
-    async def read_feed(self, after: int, limit: int) -> FeedPage:
-        return await self._reader.run(feed.read, after, limit)
+    async def read_feed(self, after: int, limit: int, wait: float = 0.0) -> FeedPage:
+        deadline = time.monotonic() + wait
+        while True:
+            page = await self._reader.run(feed.read, after, limit)
+            if page.newest > after or time.monotonic() >= deadline:
+                return page
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._published.wait(), POLL_SECONDS)
+            self._published.clear()
 
-    async def wait_for_feed(self, after: int, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while await self._reader.run(feed.newest) <= after:
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(self._published.wait(), POLL_SECONDS)
-                    self._published.clear()
+    async def restore_feed(self, page: FeedPage) -> None:
+        await self._writer.run(feed.restore, page)
 
     async def alarm(self, alarm_id: str) -> Event | None:
         return await self._reader.run(feed.alarm, alarm_id)
@@ -86,3 +115,9 @@ class SqliteStore:
 
     async def trim_feed(self, before: int) -> None:
         await self._writer.run(feed.trim, before)
+
+    async def bookmarks(self) -> dict[str, str]:
+        return await self._reader.run(feed.bookmarks)
+
+    async def set_bookmark(self, name: str, text: str) -> None:
+        await self._writer.run(feed.set_bookmark, name, text)

@@ -13,10 +13,10 @@ def commit_all(db: Connection, commits: list[Commit]) -> list[bool]:
 
 def _commit(db: Connection, commit: Commit) -> bool:
     name, token = commit.name, commit.token
-    (current,) = db.execute("SELECT token FROM streams WHERE name = ?", (name,)).fetchone() or (
-        ABSENT,
-    )
-    if current != commit.expected or _leased_to_another(db, name, token):
+    current = db.execute("SELECT token FROM streams WHERE name = ?", (name,)).fetchone()
+    if commit.expected not in (current or (ABSENT, vacancy(db))) or _leased_to_another(
+        db, name, token
+    ):
         return False
     db.execute("DELETE FROM leases WHERE name = ?", (name,))
     if isinstance(commit.change, Checkpoint):
@@ -44,6 +44,10 @@ def _checkpoint(db: Connection, commit: Commit, checkpoint: Checkpoint) -> None:
     db.execute("DELETE FROM blocks WHERE name = ? AND stop <= ?", (name, checkpoint.keep_from))
     for event in checkpoint.events:
         feed.append(db, event)
+
+
+def vacancy(db: Connection) -> bytes:
+    return bytes(db.execute("SELECT token FROM vacancy").fetchone()[0])
 
 
 def lease(db: Connection, name: str, token: bytes, seconds: float) -> bool:
@@ -113,7 +117,11 @@ def count(db: Connection) -> int:
     return int(db.execute("SELECT count(*) FROM streams").fetchone()[0])
 
 
-def delete(db: Connection, name: str) -> bool:
-    for table in ("snapshots", "journal", "blocks", "leases"):
+def delete(db: Connection, name: str, token: bytes | None) -> bool:
+    found = head(db, name)
+    if found is None or token not in (None, found.token):
+        return False
+    for table in ("streams", "snapshots", "journal", "blocks", "leases"):
         db.execute(f"DELETE FROM {table} WHERE name = ?", (name,))
-    return db.execute("DELETE FROM streams WHERE name = ?", (name,)).rowcount > 0
+    db.execute("UPDATE vacancy SET token = randomblob(16)")
+    return True

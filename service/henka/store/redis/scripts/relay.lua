@@ -1,20 +1,35 @@
 #!lua flags=allow-oom
 -- Appends an outbox's events to the feed, unless its mark has moved since they were read.
 -- They are committed already, so a full Redis must still deliver them.
+-- Restored events have no outbox, and bring their positions. The others have position 0.
 local log, marks, alarms, index = unpack(KEYS)
 local partition, read_after, read_until = unpack(ARGV, 1, 3)
-if (redis.call('HGET', marks, partition) or '0-0') ~= read_after then return 0 end
+if partition ~= '' then
+  if (redis.call('HGET', marks, partition) or '0-0') ~= read_after then return 0 end
+  redis.call('HSET', marks, partition, read_until)
+end
 
 local clock = redis.call('TIME')
-local newest = tonumber(redis.call('HGET', marks, 'newest') or 0)
-for i = 4, #ARGV, 3 do
-  local stream, id, body = ARGV[i], ARGV[i + 1], ARGV[i + 2]
-  newest = math.max(newest + 1, clock[1] * 1000000 + clock[2])
-  redis.call('XADD', log, string.format('%d-0', newest), 'stream', stream, 'id', id, 'body', body)
-  if redis.call('HSET', alarms, id, stream .. ' ' .. body) == 1 then
-    local place = string.format(' %019d ', newest) .. id
-    redis.call('ZADD', index, 0, '*' .. place, 0, stream .. place)
+local known = redis.call('HMGET', marks, 'newest', 'trimmed')
+local newest = math.max(tonumber(known[1] or 0), tonumber(known[2] or 0))
+for i = 4, #ARGV, 5 do
+  local position, stream, id, revision, body = unpack(ARGV, i, i + 4)
+  position = tonumber(position)
+  if position == 0 then position = math.max(newest + 1, clock[1] * 1000000 + clock[2]) end
+  local latest = redis.call('HGET', alarms, id)
+  local reached = latest and tonumber(string.match(latest, '^%d+')) or -1
+  if position > newest and tonumber(revision) > reached then
+    newest = position
+    redis.call('XADD', log, string.format('%d-0', newest),
+      'stream', stream, 'id', id, 'revision', revision, 'body', body)
+    if latest or revision == '0' then
+      redis.call('HSET', alarms, id, revision .. ' ' .. stream .. ' ' .. body)
+    end
+    if revision == '0' then
+      local place = string.format(' %019d ', newest) .. id
+      redis.call('ZADD', index, 0, '*' .. place, 0, stream .. place)
+    end
   end
 end
-redis.call('HSET', marks, partition, read_until, 'newest', string.format('%d', newest))
+redis.call('HSET', marks, 'newest', string.format('%d', newest))
 return 1

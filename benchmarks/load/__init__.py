@@ -1,0 +1,1 @@
+"""The server under load, beside two simpler servers. Everything stays on loopback."""

@@ -1,0 +1,107 @@
+"""henka serve and its options."""
+
+# ruff: noqa: PLC0415
+
+from typing import Annotated, Any
+
+import typer
+
+from henka.api.options import Options
+from henka.cli.access import check_access, read_tokens
+from henka.cli.errors import CommandError
+from henka.streams.durations import EXAMPLES, seconds_in
+from henka.streams.limits import Limits
+
+
+def _duration(text: str) -> float:
+    if not (seconds := seconds_in(text)):
+        raise typer.BadParameter(f"give a duration {EXAMPLES}")
+    return seconds
+
+
+def _server_option(name: str, meaning: str, **details: Any) -> Any:
+    variable = f"HENKA_{name.upper().replace('-', '_')}"
+    return typer.Option(f"--{name}", envvar=variable, help=meaning, **details)
+
+
+StoreOption = Annotated[
+    str | None,
+    _server_option(
+        "store", "A redis:// URL or a SQLite file.", show_default="a file in your data directory"
+    ),
+]
+
+
+def serve(
+    host: Annotated[str, _server_option("host", "The address to listen on.")] = Options.host,
+    port: Annotated[int, _server_option("port", "The port.", min=0, max=65535)] = Options.port,
+    store: StoreOption = None,
+    workers: Annotated[int, _server_option("workers", "Processes.", min=1)] = Options.workers,
+    retain_observations: Annotated[
+        int,
+        _server_option("retain-observations", "How many each stream keeps.", min=8192, max=10**6),
+    ] = Limits.retain_observations,
+    cache_mib: Annotated[
+        int, _server_option("cache-mib", "Each worker's memory for streams.", min=1)
+    ] = Limits.cache_bytes >> 20,
+    max_streams: Annotated[
+        int, _server_option("max-streams", "Streams in the store.", min=1)
+    ] = Limits.streams,
+    max_subscribers: Annotated[
+        int, _server_option("max-subscribers", "Sockets on each worker.", min=1)
+    ] = Options.max_subscribers,
+    retain_alarms: Annotated[
+        str, _server_option("retain-alarms", "How long alarms stay.", metavar="DURATION")
+    ] = f"{Options.retain_alarms_seconds // 86_400:.0f}d",
+    heartbeat: Annotated[
+        str, _server_option("heartbeat", "The longest silence on a socket.", metavar="DURATION")
+    ] = f"{Options.heartbeat_seconds:.0f}s",
+    metrics_streams: Annotated[
+        int, _server_option("metrics-streams", "Streams in /metrics/streams.", min=1, max=50_000)
+    ] = Options.metrics_streams,
+    allow_host: Annotated[
+        list[str] | None,
+        _server_option("allow-host", "A host name to trust in Host and Origin.", metavar="NAME"),
+    ] = None,
+    write_token: Annotated[
+        list[str] | None,
+        _server_option("write-token", "A token that reads and writes.", metavar="TOKEN|@FILE"),
+    ] = None,
+    read_token: Annotated[
+        list[str] | None,
+        _server_option("read-token", "A token that only reads.", metavar="TOKEN|@FILE"),
+    ] = None,
+    allow_anonymous: Annotated[
+        bool, _server_option("allow-anonymous", "Listen beyond loopback without tokens.")
+    ] = False,
+    tls_cert: Annotated[
+        str | None, _server_option("tls-cert", "A certificate chain, for HTTPS.", metavar="FILE")
+    ] = None,
+    tls_key: Annotated[str | None, _server_option("tls-key", "Its key.", metavar="FILE")] = None,
+) -> None:
+    """Run the server."""
+    options = Options(
+        host=host or Options.host,
+        port=port,
+        store=store,
+        workers=workers,
+        limits=Limits(retain_observations, cache_mib << 20, max_streams),
+        max_subscribers=max_subscribers,
+        retain_alarms_seconds=_duration(retain_alarms),
+        heartbeat_seconds=_duration(heartbeat),
+        metrics_streams=metrics_streams,
+        allow_hosts=tuple(allow_host or ()),
+        read_tokens=read_tokens("--read-token", read_token),
+        write_tokens=read_tokens("--write-token", write_token),
+        allow_anonymous=allow_anonymous,
+        tls_cert=tls_cert,
+        tls_key=tls_key,
+    )
+    check_access(options)
+    from henka.api.server import serve
+    from henka.store.protocol import StoreError
+
+    try:
+        serve(options)
+    except StoreError as error:
+        raise CommandError(error) from None

@@ -1,0 +1,175 @@
+"""A whole store as one file: gzipped JSON lines, the same for every kind of store."""
+
+import asyncio
+import gzip
+import hashlib
+import os
+import secrets
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from henka.store.protocol import (
+    ABSENT,
+    EVERYTHING,
+    FORMAT,
+    Block,
+    Checkpoint,
+    Commit,
+    FeedPage,
+    Store,
+    Stored,
+    StoreError,
+    check_format,
+)
+
+AT_ONCE = 32  # streams
+PAGE = 500
+IMPORTING = "importing"  # a bookmark that holds the file's digest until its import is whole
+
+
+class _Start(BaseModel):
+    henka_backup: int
+
+
+class _Line(BaseModel):
+    """One field is set. The last line has `end`."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", extra="forbid")
+
+    stream: Stored | None = None
+    feed: FeedPage | None = None
+    bookmarks: dict[str, str] | None = None
+    end: Literal[True] | None = None
+
+
+@dataclass
+class Totals:
+    streams: int = 0
+    events: int = 0
+
+
+async def export_store(store: Store, path: Path, advance: Callable[[int], None]) -> Totals:
+    """The store may be in use. The file appears only when it is whole, and is private."""
+    await refuse_if_half_imported(store)
+    with _written_whole(path) as raw, gzip.GzipFile("", "wb", 1, raw) as file:
+        return await _export(store, file, advance)
+
+
+@contextmanager
+def _written_whole(path: Path) -> Iterator[BinaryIO]:
+    handle, partial = tempfile.mkstemp(".partial", path.name, path.parent)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(handle)
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+
+
+async def _export(store: Store, file: gzip.GzipFile, advance: Callable[[int], None]) -> Totals:
+    """Cursors, then streams, then the feed, so that no stream's alarm is left out or unsent."""
+
+    def write(line: BaseModel) -> None:
+        file.write(line.model_dump_json(exclude_unset=True).encode() + b"\n")
+
+    totals, after, position = Totals(), "", 0
+    write(_Start(henka_backup=FORMAT))
+    write(_Line(bookmarks=await store.bookmarks()))
+    while heads := await store.heads("", after, PAGE):
+        for start in range(0, len(heads), AT_ONCE):
+            loads = (store.load(h.name, ABSENT, EVERYTHING) for h in heads[start : start + AT_ONCE])
+            for stored in filter(None, await asyncio.gather(*loads)):
+                write(_Line(stream=stored))
+                totals.streams += 1
+                advance(1)
+        after = heads[-1].name
+    await store.sweep()
+    while True:
+        page = await store.read_feed(position, PAGE)
+        write(_Line(feed=page))
+        totals.events += len(page.entries)
+        if len(page.entries) < PAGE:
+            write(_Line(end=True))
+            return totals
+        position = page.entries[-1].position
+
+
+def check_backup(path: Path) -> Totals:
+    """Read it all, so that a damaged file is refused before anything is written."""
+    totals = Totals()
+    for line in _lines(path):
+        totals.streams += line.stream is not None
+        totals.events += len(line.feed.entries) if line.feed else 0
+    return totals
+
+
+async def import_store(store: Store, path: Path, advance: Callable[[int], None]) -> None:
+    """Into an empty store. If it is cut short, no server starts there until it is run again."""
+    digest = _digest(path)
+    if (await store.bookmarks()).get(IMPORTING) != digest:
+        await refuse_if_half_imported(store)
+        if await store.count_streams() or (await store.read_feed(0, 1)).entries:
+            raise StoreError("the store already holds streams or alarms; import into an empty one")
+        await store.set_bookmark(IMPORTING, digest)
+    lines = _lines(path)
+    while some := list(islice(lines, AT_ONCE)):
+        streams = [line.stream for line in some if line.stream]
+        await asyncio.gather(*(restore_stream(store, stored) for stored in streams))
+        advance(len(streams))
+        for line in some:
+            for name, text in (line.bookmarks or {}).items():
+                await store.set_bookmark(name, text)
+            if line.feed:
+                await store.restore_feed(line.feed)
+    await store.set_bookmark(IMPORTING, "")
+
+
+async def refuse_if_half_imported(store: Store) -> None:
+    if IMPORTING in await store.bookmarks():
+        raise StoreError("an import into this store is unfinished; run it again with the same file")
+
+
+async def restore_stream(store: Store, stored: Stored) -> None:
+    head, blocks = stored.head, stored.blocks or [Block(0, b"", b"")]
+    changes: list[Checkpoint | bytes] = [
+        Checkpoint(head.config, (stored.snapshot or b"") if block is blocks[-1] else b"", block, 0)
+        for block in blocks
+    ]
+    if stored.journal:
+        changes.append(b"".join(stored.journal))
+    await store.delete(head.name)  # what an interrupted import left
+    expected = ABSENT
+    for change in changes:
+        token = secrets.token_bytes(16)
+        if not (await store.commit(Commit(head.name, expected, token, head.status, change)))[0]:
+            raise StoreError(f"a server wrote to {head.name} meanwhile; stop it, and import again")
+        expected = token
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _lines(path: Path) -> Iterator[_Line]:
+    damaged = StoreError(f"{path} is not a Henka backup, or is damaged or cut short")
+    line = None
+    try:
+        with gzip.open(path) as file:
+            check_format(_Start.model_validate_json(file.readline(99)).henka_backup, str(path))
+            for text in file:
+                yield (line := _Line.model_validate_json(text))
+    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError):
+        raise damaged from None
+    if not (line and line.end):
+        raise damaged

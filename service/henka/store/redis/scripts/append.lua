@@ -1,0 +1,17 @@
+#!lua
+-- The first line makes a Redis that is out of memory refuse the script before any write.
+-- Appends to the journals of one partition's streams. Each has three keys and four arguments.
+local applied = {}
+for i = 1, #KEYS / 3 do
+  local head, journal, lease = unpack(KEYS, 3 * i - 2, 3 * i)
+  local expected, token, status, rows = unpack(ARGV, 4 * i - 3, 4 * i)
+  local holder = redis.call('GET', lease)
+  applied[i] = 0
+  if (holder or token) == token and redis.call('HGET', head, 'token') == expected then
+    if holder then redis.call('DEL', lease) end
+    redis.call('RPUSH', journal, token, rows)
+    redis.call('HSET', head, 'token', token, 'status', status)
+    applied[i] = 1
+  end
+end
+return applied

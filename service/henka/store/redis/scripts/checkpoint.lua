@@ -1,0 +1,32 @@
+#!lua
+-- Gives 0 if it does not apply. With events, gives the outbox's last IDs before and after them.
+local head, snapshot, journal, blocks, lease, names, vacancy, outbox = unpack(KEYS)
+local name, expected, token, status, rows, config, state, block_end, block_events, first_kept =
+  unpack(ARGV, 1, 10)
+
+local current, holder = redis.call('HGET', head, 'token'), redis.call('GET', lease)
+if (holder or token) ~= token then return 0 end
+if current then
+  if expected ~= current then return 0 end
+else
+  if expected ~= '' and expected ~= redis.call('GET', vacancy) then return 0 end
+  redis.call('DEL', blocks)
+  redis.call('ZADD', names, 0, name)
+end
+
+if rows ~= '' then
+  redis.call('XADD', blocks, block_end .. '-0', 'rows', rows, 'events', block_events)
+end
+redis.call('XTRIM', blocks, 'MINID', first_kept)
+redis.call('SET', snapshot, state)
+redis.call('DEL', journal, lease)
+redis.call('HSET', head, 'token', token, 'snapshot_token', token, 'config', config,
+  'status', status, 'end', block_end)
+if #ARGV == 10 then return 1 end
+
+local before, after = redis.call('XREVRANGE', outbox, '+', '-', 'COUNT', 1)[1], nil
+for i = 11, #ARGV, 4 do
+  after = redis.call('XADD', outbox, '*',
+    'stream', ARGV[i], 'id', ARGV[i + 1], 'revision', ARGV[i + 2], 'body', ARGV[i + 3])
+end
+return {before and before[1] or '0-0', after}

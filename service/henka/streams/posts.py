@@ -1,0 +1,105 @@
+"""What a producer brings to a stream, and which of its rows are new there."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from henka.store.protocol import EVERYTHING
+from henka.streams.alarms import Alarm
+from henka.streams.batch import MAX_ROWS, TOO_MANY_ROWS, Batch
+from henka.streams.errors import InvalidInputError
+from henka.streams.names import MAX_LABELS
+from henka.streams.observations import Rows, unpack_rows
+from henka.streams.overlap import Overlap, Read, find_overlap, only_appends
+from henka.streams.settings import parse_settings
+from henka.streams.stream import Stream
+from henka.streams.times import UNTIMED
+
+
+class Plan(NamedTuple):
+    stream: Stream  # ready for the rows
+    rows: Rows
+    duplicates: int = 0
+    repeated: Sequence[Alarm] = ()  # the events that the duplicates once led to
+    alters: bool = False  # whether the stream must be stored even without rows
+
+
+class Intake(Protocol):
+    """Each way in has its own rules for what is new. All else is `Ingest`'s."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def size(self) -> int:
+        """How many values it brings."""
+
+    def plainly_new(self, stream: Stream) -> Rows | None:
+        """Its rows, if nothing speaks against appending all. The stream may be out of date."""
+
+    async def plan(self, stream: Stream, read: Read) -> Plan:
+        """The stream is up to date, so this may refuse."""
+
+
+@dataclass(slots=True)
+class Post:
+    """Observations by the API's rules: a repeat is skipped, and a contradiction refused."""
+
+    name: str
+    batch: Batch
+    start_index: int | None = None
+
+    @property
+    def size(self) -> int:
+        return self.batch.rows.nbytes // 8 - len(self.batch.rows)
+
+    def plainly_new(self, stream: Stream) -> Rows | None:
+        progress = stream.progress
+        if not progress.count:
+            return None
+        try:
+            rows = self._fitted(stream)
+        except InvalidInputError:
+            return None
+        return rows if only_appends(progress, rows, self.start_index) else None
+
+    async def plan(self, stream: Stream, read: Read) -> Plan:
+        if not stream.progress.count and (channels := self.batch.channels()):
+            stream = stream.with_channels(channels)
+        rows, overlap = self._fitted(stream), Overlap()
+        stream.detector.check_timing(rows)
+        if not only_appends(stream.progress, rows, self.start_index):
+            overlap = await find_overlap(stream.progress, rows, self.start_index, read)
+        return Plan(stream, rows[overlap.length :], overlap.length, overlap.events)
+
+    def _fitted(self, stream: Stream) -> Rows:
+        if stream.config.channels and len(self.batch.rows) > MAX_ROWS:
+            raise InvalidInputError("values", TOO_MANY_ROWS)
+        return self.batch.fitted_to(stream.config.channels)
+
+
+@dataclass(slots=True)
+class Amendment:
+    """Settings and labels to merge into a stream's. None removes an entry."""
+
+    name: str
+    settings: Mapping[str, Any]
+    labels: Mapping[str, str | None]
+    size = 0
+
+    def plainly_new(self, stream: Stream) -> None:
+        return None
+
+    async def plan(self, stream: Stream, read: Read) -> Plan:
+        settings, progress = {**stream.config.settings, **self.settings}, stream.progress
+        labels = {k: v for k, v in {**stream.config.labels, **self.labels}.items() if v is not None}
+        if len(labels) > MAX_LABELS:
+            raise InvalidInputError("labels", f"a stream has at most {MAX_LABELS}")
+        parsed = parse_settings(settings)
+        if progress.count and progress.newest_time == UNTIMED:
+            parsed.check_untimed()
+        restructured = progress.count and parsed.structure != stream.detector.settings.structure
+        retained = await read(0, EVERYTHING) if restructured else None
+        stream = await asyncio.to_thread(stream.configured, settings, labels, retained)
+        return Plan(stream, unpack_rows(len(stream.config.channels)), alters=True)
