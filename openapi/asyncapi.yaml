@@ -124,6 +124,11 @@ components:
           description: Whether the stream was too young to know its cycle.
           title: Young
           type: boolean
+        backfill:
+          default: false
+          description: Whether history raised it. It pages nobody.
+          title: Backfill
+          type: boolean
         summary:
           description: One sentence for a pager.
           title: Summary
@@ -145,6 +150,7 @@ components:
       - after
       - channels
       - young
+      - backfill
       - summary
       title: Alarm
       type: object

@@ -8,12 +8,14 @@ from tests.processes import free_port
 
 
 class Proxy:
-    def __init__(self, target):
+    def __init__(self, target, mark=b"}:l:"):
+        """`mark` is in each request whose reply may be lost. By default, a commit to Redis."""
+        self._mark = mark
         self.target, self.port, self.to_lose = target, free_port(), []
         self._listener = socket.create_server(("127.0.0.1", self.port))
 
     def lose_replies(self, count):
-        """Of the next commits: each reaches Redis, and then its connection breaks."""
+        """Each such request arrives, and then its connection breaks."""
         self.to_lose += [True] * count
 
     def __enter__(self):
@@ -47,7 +49,7 @@ class Proxy:
     def _ask(self, client, server, doomed):
         with suppress(OSError):
             while request := client.recv(2**16):
-                if b"}:l:" in request and b"}:j:" in request:
+                if self._mark in request:
                     with suppress(IndexError):
                         doomed.append(self.to_lose.pop())
                 server.sendall(request)

@@ -55,7 +55,10 @@ def test_compose_is_valid_keeps_its_data_and_publishes_on_loopback_only():
     subprocess.run(["promtool", "check", "config", "--syntax-only", config], check=True)
     services = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
     ports = [port for service in services.values() for port in service.get("ports", [])]
-    assert ports == ["127.0.0.1:8000:8000", "127.0.0.1:9090:9090"]
+    assert ports == [f"127.0.0.1:{port}:{port}" for port in (8000, 9090, 9093, 3000)]
+    mounts = [mount for service in services.values() for mount in service["volumes"]]
+    assert all((ROOT / m.partition(":")[0]).is_file() for m in mounts if m.startswith("."))
+    subprocess.run(["amtool", "check-config", ROOT / "docker" / "alertmanager.yml"], check=True)
     assert "--appendonly yes" in services["redis"]["command"]
     assert services["redis"]["volumes"] == ["redis:/data"]
 
@@ -68,6 +71,7 @@ def test_compose_makes_its_tokens_once_and_the_server_needs_them(tmp_path):
         subprocess.run(services["tokens"]["entrypoint"], check=True)
         tokens |= {(tmp_path / scope).read_text() for scope in ("read", "write")}
     variables = services["henka"]["environment"] | {"HENKA_STORE": str(tmp_path / "h.db")}
+    variables["HENKA_CONFIG"] = str(ROOT / "docker" / "henka.toml")
     with Server(tmp_path, **variables) as server:
         sent = [{"Authorization": f"Bearer {token}"} for token in [*tokens, "none"]]
         replies = [server.http.put("/v1/streams/s", headers=headers) for headers in sent]

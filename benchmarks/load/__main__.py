@@ -25,7 +25,6 @@ def peers(folder: Path, redis: RedisServer) -> Server:
 async def measure(parts: list[str], redis: RedisServer, server: Server, others: Server) -> None:
     async with opened(store := store_at(redis.url)):
         bench = measures.Bench(redis, server, others.port, Nursery(store))
-        await bench.nursery.raise_templates()
         rows = [row for p in RATIOS if p in parts async for row in getattr(measures, p)(bench)]
         print_table("One worker", ["Measure", "Henka", "Against", "Ratio"], rows)
         if "sizes" in parts:

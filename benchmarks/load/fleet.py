@@ -10,12 +10,16 @@ from itertools import cycle
 import numpy as np
 
 from benchmarks.load.wire import request
+from henka.api.protobuf import WriteRequest
+from henka.series.rules import Rules
 from henka.store.backup import restore_stream
-from henka.store.protocol import ABSENT, EVERYTHING, Store
+from henka.store.protocol import ABSENT, EVERYTHING, Store, Stored
 from henka.streams.batch import Batch
+from henka.streams.head import Config
 from henka.streams.ingest import Ingest
 from henka.streams.limits import Limits
-from henka.streams.posts import Post
+from henka.streams.posts import Amendment, Post
+from tests.remote_write import compressed, packed
 
 START, STEP = 1_600_000_000, 15
 TEMPLATES = 64
@@ -25,10 +29,15 @@ TEMPLATES = 64
 class Source:
     name: str
     count: int = 0
+    total: float | None = None  # of a counter
+    labels: dict[str, str] | None = None
 
     def take(self, level: float = 0.0) -> tuple[float, int]:
         self.count += 1
-        return round(random.gauss(100 + level), 4), START + STEP * self.count
+        value = round(random.gauss(100 + level), 4)
+        if self.total is not None:
+            value = self.total = self.total + value
+        return value, START + STEP * self.count
 
     def single(self, route: str = "/v1/streams", level: float = 0.0) -> bytes:
         body = b'{"value": %r, "timestamp": %d}' % self.take(level)
@@ -37,7 +46,11 @@ class Source:
     def arrays(self, length: int) -> tuple[np.ndarray, np.ndarray]:
         times = START + STEP * (self.count + 1 + np.arange(length))
         self.count += length
-        return np.random.default_rng(random.getrandbits(32)).normal(100, 1, length).round(4), times
+        values = np.random.default_rng(random.getrandbits(32)).normal(100, 1, length).round(4)
+        if self.total is not None:
+            values = self.total + values.cumsum()
+            self.total = values[-1].item()
+        return values, times
 
 
 def batch(name: str, values: np.ndarray, times: np.ndarray) -> bytes:
@@ -62,6 +75,19 @@ def one_each(sources: Sequence[Source]) -> Iterator[bytes]:
         yield request("/v1/observations", b'{"streams": [%b]}' % b",".join(entries))
 
 
+def scrapes(sources: Sequence[Source]) -> Iterator[bytes]:
+    message = WriteRequest()
+    for source in sources:
+        message.timeseries.add(labels=packed(source.labels)).samples.add()
+    samples = [entry.samples[0] for entry in message.timeseries]
+    while True:
+        for source, sample in zip(sources, samples, strict=True):
+            sample.value, seconds = source.take()
+            sample.timestamp = 1000 * seconds
+        headers = b"Content-Type: application/x-protobuf\r\nContent-Encoding: snappy"
+        yield request("/api/v1/write", compressed(message), headers)
+
+
 class Nursery:
     """Makes mature streams by copying a few in the store, which takes seconds and not an hour.
 
@@ -69,28 +95,44 @@ class Nursery:
     """
 
     def __init__(self, store: Store) -> None:
-        self._store, self._templates = store, []
-
-    async def raise_templates(self) -> None:
-        ingest = Ingest(self._store, Limits())
-        for i in range(TEMPLATES):
-            source = Source(f"template{i}")
-            while source.count < 12_800 + 64 * i:
-                await ingest.apply(Post(source.name, Batch.of(*source.arrays(256 if i else 255))))
-            await ingest.apply(Post(source.name, Batch.of(*source.arrays(1 + 4 * i % 250))))
-            stored = await self._store.load(source.name, ABSENT, EVERYTHING)
-            self._templates.append((stored, source.count))
+        self._store, self._templates = store, {}
 
     async def mature(self, prefix: str, count: int) -> list[Source]:
+        return await self._copies([(f"{prefix}{i}", {}, None) for i in range(count)])
+
+    async def mature_series(self, count: int) -> list[Source]:
+        wanted = []
+        for i in range(count):
+            metric = "node_load1" if i < count // 2 else "http_requests_total"
+            labels = {"__name__": metric, "instance": f"host-{i}:9100", "job": "node", "zone": "a"}
+            (target,) = Rules().targets(labels)
+            wanted.append((target.stream, target.defaults, labels))
+        return await self._copies(wanted)
+
+    async def _copies(self, wanted: list) -> list[Source]:
         sources = []
-        for start in range(0, count, TEMPLATES):
-            names = [f"{prefix}{i}" for i in range(start, min(start + TEMPLATES, count))]
-            pairs = zip(names, self._templates, strict=False)
-            sources += await asyncio.gather(*(self._copy(name, *each) for name, each in pairs))
+        for start in range(0, len(wanted), TEMPLATES):
+            some = enumerate(wanted[start : start + TEMPLATES])
+            copies = [self._copy(*each, *await self._template(i, each[1])) for i, each in some]
+            sources += await asyncio.gather(*copies)
         return sources
 
-    async def _copy(self, name: str, stored, count: int) -> Source:
-        config = json.loads(stored.head.config) | {"incarnation": name}
-        head = replace(stored.head, name=name, config=json.dumps(config).encode())
+    async def _template(self, age: int, settings: dict) -> tuple[Stored, Source]:
+        key = age, str(settings)
+        if key not in self._templates:
+            ingest, source = (
+                Ingest(self._store, Limits()),
+                Source(f"template{len(self._templates)}"),
+            )
+            source.total = 0.0 if settings.get("counter") else None
+            await ingest.apply(Amendment(source.name, settings, {}))
+            for length in [4096 + 64 * age, *[256] * 34, 1 + 4 * age]:
+                await ingest.apply(Post(source.name, Batch.of(*source.arrays(length))))
+            self._templates[key] = await self._store.load(source.name, ABSENT, EVERYTHING), source
+        return self._templates[key]
+
+    async def _copy(self, name, defaults, labels, stored: Stored, source: Source) -> Source:
+        config = Config(incarnation=name[-16:], defaults=defaults, labels=labels or {})
+        head = replace(stored.head, name=name, config=config.model_dump_json().encode())
         await restore_stream(self._store, replace(stored, head=head))
-        return Source(name, count)
+        return replace(source, name=name, labels=labels)

@@ -11,7 +11,7 @@ import numpy as np
 
 import henka
 from benchmarks.latent_scenarios import generate
-from benchmarks.load.fleet import Nursery, Source, batch, one_each, singles
+from benchmarks.load.fleet import Nursery, Source, batch, one_each, scrapes, singles
 from benchmarks.load.wire import Caller, Subscriber, connected, drive, request
 from tests.processes import RedisServer, Server, wait_until
 
@@ -49,22 +49,33 @@ def row(what: str, ours: float, other: float, unit: str) -> list[str]:
     return [what, *figures, f"{ours / other:.2f}"]
 
 
+async def prometheus(bench: Bench, count: int):
+    """Four shards that send 500 samples at a time, one from each series. Half are counters."""
+    series = await bench.nursery.mature_series(count)
+    shards = [scrapes(series[i::4]) for i in range(4)]
+    await drive(bench.server.port, [islice(shard, 1) for shard in shards], 600)
+    return shards
+
+
 async def posts(bench: Bench):
     fleet, wide = await bench.mature("single", 200), await bench.mature("many", 2000)
     others = [Source(f"peer{i}") for i in range(200)]
     ours, new = singles(fleet, CONNECTIONS), (f"new{i}" for i in count())
-    single, young, parse, home_made, many = await interleaved(
+    shards = await prometheus(bench, 2000)
+    single, young, parse, home_made, many, written = await interleaved(
         lambda: bench.rate(ours),
         lambda: bench.rate(singles([Source(name) for name in islice(new, 200)], CONNECTIONS)),
         lambda: bench.rate(singles(others, CONNECTIONS, "/parse"), bench.peers),
         lambda: bench.rate(singles(others, CONNECTIONS, "/adwin"), bench.peers),
         lambda: bench.rate([one_each(wide[:1000]), one_each(wide[1000:])], each=1000),
+        lambda: bench.rate(shards, each=500),
     )
     yield row("Single posts, against only parsing", single, parse, "/s")
     yield row("Single posts, against ADWIN in Redis", single, home_made, "/s")
     yield row("Single posts to new streams, against only parsing", young, parse, "/s")
     yield row("Single posts to new streams, against ADWIN in Redis", young, home_made, "/s")
     yield row("1,000 streams in a request, against single posts", many, single, "/s")
+    yield row("Remote write of 2,000 series, against single posts", written, single, "/s")
 
 
 async def batches(bench: Bench):

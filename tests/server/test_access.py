@@ -61,6 +61,7 @@ def test_a_socket_takes_a_token_as_a_header_or_as_a_browser_can_send_it(guarded)
         ("--host 0.0.0.0", "Set HENKA_WRITE_TOKEN, or pass --allow-anonymous"),
         ("--host ::", "--allow-anonymous"),
         ("--write-token hunter2", "at least 16"),
+        ("--write-token 0123456789abcdef hunter2", "only options"),
         ("--read-token @nowhere", "cannot read"),
         ("--write-token @/dev/null", "at least 16"),
         ("--tls-cert nowhere", "cannot load --tls-cert"),

@@ -85,6 +85,7 @@ def test_by_default_it_keeps_a_file_listens_on_loopback_and_stops_cleanly(tmp_pa
         ("redis://:hunter2@127.0.0.1:{port}?foo=1", "malformed"),
         ("redis://:123/hunter2@127.0.0.1:{port}", "percent-encode"),
         ("redis:/:hunter2@127.0.0.1", "a file path, or a redis://"),
+        ("user:hunter2@127.0.0.1:{port}", "a file path, or a redis://"),
         ("postgres://:hunter2@127.0.0.1", "a file path, or a redis://"),
         ("{folder}", "cannot use the SQLite file"),
     ],

@@ -44,7 +44,7 @@ def test_metrics_are_right_whichever_worker_answers(tmp_path, location):
                 == 64
             )
             assert own["henka_http_requests_total", "GET", "other", "404"] == 1
-            assert {key: value for key, value in streams.items() if "alarms" in key[0]} == {
+            assert {key: value for key, value in streams.items() if "stream_alarms" in key[0]} == {
                 ("henka_stream_alarms_total", "a"): 1,
                 ("henka_stream_alarms_total", "c"): 0,
             }

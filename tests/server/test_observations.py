@@ -206,5 +206,7 @@ def test_one_request_posts_to_many_streams_each_whole_or_not_at_all(server, name
     assert results[2]["detail"].startswith("values.1: must be a finite")
 
     assert "twice" in post({"name": c, "value": 1}, {"name": c, "value": 2}).json()["detail"]
+    wide = [dict.fromkeys(map(str, range(256)), 1), *[{}] * 9999]
+    assert "2,560,000" in post({"name": c, "values": wide}, {"name": d, "value": 1}).text
     assert "at most 10000" in post(*[{}] * 10_001).json()["detail"]
     assert [s["name"] for s in server.get("/v1/streams", stream=f"{name}.*")["streams"]] == [a, b]

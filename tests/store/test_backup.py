@@ -71,7 +71,7 @@ async def test_a_store_moves_whole_there_and_back_and_carries_on(
     assert later
 
 
-async def test_a_bad_file_or_a_used_store_is_refused_before_any_write(tmp_path, source):
+async def test_a_bad_file_or_a_used_store_is_refused_before_any_write(tmp_path, source, redis):
     whole, before = (tmp_path / "backup").read_bytes(), await contents(source)
     lines = gzip.decompress(whole).splitlines(keepends=True)
     newer = json.dumps({"henka_backup": 2}).encode() + b"\n"
@@ -86,6 +86,8 @@ async def test_a_bad_file_or_a_used_store_is_refused_before_any_write(tmp_path, 
     assert (
         "no store at" in (await run("export", tmp_path / "x", "--store", tmp_path / "new")).stderr
     )
+    assert "no store in" in (await run("export", tmp_path / "backup", "--store", redis.url)).stderr
+    assert ((tmp_path / "backup").read_bytes(), redis.client.keys()) == (whole, [])
     assert "the store itself" in (await run("export", source, "--store", source)).stderr
     assert "already holds" in (await run("import", tmp_path / "backup", "--store", source)).stderr
     assert await contents(source) == before

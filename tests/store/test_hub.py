@@ -1,10 +1,9 @@
 import asyncio
 import json
-from types import SimpleNamespace
 
 from henka.delivery.feed import Feed
 from henka.delivery.hub import RING, Hub
-from henka.delivery.upkeep import upkeep
+from henka.delivery.upkeep import Chore, upkeep
 from henka.store.protocol import ABSENT
 from henka.streams.names import Glob
 from tests.store.commits import checkpoint
@@ -25,7 +24,7 @@ async def test_a_subscriber_that_falls_out_of_the_ring_misses_nothing(store):
     assert received == list(range(total))
 
 
-async def test_upkeep_stops_even_if_a_call_swallows_its_cancellation(store):
+async def test_upkeep_stops_even_if_a_call_swallows_its_cancellation():
     entered, swallowed = asyncio.Event(), []
 
     async def follow():
@@ -37,6 +36,6 @@ async def test_upkeep_stops_even_if_a_call_swallows_its_cancellation(store):
                 raise
             swallowed.append(True)
 
-    async with asyncio.timeout(10), upkeep(store, SimpleNamespace(follow=follow), 60):
+    async with asyncio.timeout(10), upkeep([Chore("follow", follow, 0)]):
         await entered.wait()
     assert swallowed

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from henka import Detector
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, StoreError
 from henka.streams.batch import Batch
+from henka.streams.bulk import LANES
 from henka.streams.catalogue import Catalogue
 from henka.streams.errors import BusyError, ConflictError, DamagedStreamError
 from henka.streams.head import Progress, read_head
@@ -167,10 +168,35 @@ async def test_requests_to_many_streams_give_each_the_serial_result(workers, sto
 async def test_long_batches_beyond_some_seconds_of_work_are_refused_at_once(store, monkeypatch):
     monkeypatch.setattr("henka.streams.ingest.QUEUED_VALUES", 1000)
     worker, sizes = Worker(store), [700, 700, 700, 1]
+    for i in range(4):
+        await worker.observe(f"s{i}", Batch.of(1.0))
     posts = [worker.observe(f"s{i}", Batch.of(VALUES[:size])) for i, size in enumerate(sizes)]
     outcomes = await asyncio.gather(*posts, return_exceptions=True)
     assert [type(each) for each in outcomes] == [Receipt, Receipt, BusyError, Receipt]
     assert (await worker.observe("s2", Batch.of(VALUES[:700]))).accepted == 700
+
+
+async def test_once_the_store_has_stalled_the_rest_of_a_request_does_not_wait(store, monkeypatch):
+    async def stall(*_):
+        tries.append(await asyncio.sleep(0.01))
+        raise StoreError("no answer")
+
+    monkeypatch.setattr("henka.streams.bulk.STALLED_SECONDS", 0.0)
+    store.load, tries = stall, []
+    outcomes = await Worker(store).apply_all([Post(f"s{i}", Batch.of(1.0)) for i in range(99)])
+    assert ({str(each) for each in outcomes}, len(tries)) == ({"no answer"}, LANES)
+
+
+async def test_backfill_marks_its_alarms_and_their_later_revisions_alone(workers, store):
+    values = steps(0, 0, 0, 0, 0, 9) + 0.02 * np.arange(-1200, 600).clip(0, 300)
+    first, *later = Detector().update(values)
+    assert later[0].revision
+    await workers[0].observe("s", Batch.of(values[: first.detected_index + 1]), None, True)
+    await workers[1].observe("s", Batch.of(values[first.detected_index + 1 :]))
+    marks = {
+        (e["detected_index"] == first.detected_index, e["backfill"]) for e in await published(store)
+    }
+    assert marks == {(True, True), (False, False)}
 
 
 async def test_a_stream_is_silent_after_many_of_its_usual_intervals(workers, store):

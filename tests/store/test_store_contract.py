@@ -194,4 +194,5 @@ async def test_a_restored_feed_keeps_its_cursors_and_takes_each_entry_once(store
 async def test_bookmarks_are_set_and_removed(store):
     for name, text in ("a b", "1"), ("c", "2"), ("a b", "3"), ("c", ""):
         await store.set_bookmark(name, text)
+    await store.set_bookmark("a b", "4", only_new=True)
     assert await store.bookmarks() == {"a b": "3"}

@@ -1,5 +1,6 @@
 import json
 
+from henka.streams.bulk import apply_all
 from henka.streams.head import StreamView
 from henka.streams.ingest import Ingest
 from henka.streams.limits import Limits
@@ -13,6 +14,9 @@ class Worker(Ingest):
 
     async def observe(self, *post):
         return await self.apply(Post(*post))
+
+    async def apply_all(self, intakes):
+        return await apply_all(self, intakes)
 
     async def configure(self, *amendment):
         return StreamView(**(await self.apply(Amendment(*amendment))).stream)

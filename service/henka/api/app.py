@@ -10,7 +10,7 @@ from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 
 from henka import __version__
-from henka.api import alarms, observations, operations, streams
+from henka.api import alarms, observations, operations, remote_write, streams
 from henka.api.admission import Admission
 from henka.api.bodies import ManyObservations, Observations, StreamChange
 from henka.api.guard import Guard, is_open
@@ -29,7 +29,9 @@ def create_app(options: Options) -> FastAPI:
         compile_kernels()
         async with opened(store := store_at(options.store)):
             services = Services(options, store)
-            async with upkeep(store, services.hub, options.retain_alarms_seconds):
+            for webhook in services.webhooks:
+                await webhook.enrol()
+            async with upkeep(services.chores()):
                 gc.freeze()  # or each full collection would walk every imported module
                 yield {"services": services}
 
@@ -43,7 +45,7 @@ def create_app(options: Options) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.router.routes += observations.router.routes  # an included router costs each request more
-    for routes in (streams, alarms, operations):
+    for routes in (remote_write, streams, alarms, operations):
         app.include_router(routes.router)
     answer_errors_as_problems(app)
     app.add_middleware(Admission, subscribers=options.max_subscribers)

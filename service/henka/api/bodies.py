@@ -97,9 +97,20 @@ class Observations(Body):
     start_index: Annotated[int, Field(ge=0, le=2**53)] | None = Field(
         default=None, description="The index of the first observation. It makes a retry harmless."
     )
+    backfill: bool = Field(
+        default=False, description="This is history: record its alarms, but page nobody."
+    )
 
     def post(self, name: str) -> Post:
-        return Post(name, self._batch(), self.start_index)
+        return Post(name, self._batch(), self.start_index, self.backfill)
+
+    def cells(self) -> int:
+        """At most, once each row has every channel. It costs no more than reading them did."""
+        if not self.values:
+            return 1
+        names = {name for row in self.values if type(row) is dict for name in row}
+        widths = (len(row) for row in self.values if type(row) is list)
+        return len(self.values) * max(1, len(names), len(self.channels or ()), *widths)
 
     def _batch(self) -> Batch:
         single = self.value is not None or "value" in self.model_fields_set

@@ -1,20 +1,16 @@
-"""Prometheus metrics.
-
-Counters live in files that all workers share. Per-stream series are read from the store at each
-scrape, so every worker and replica gives the same.
-"""
+"""A server's own metrics. Counters live in files that all its workers share."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from http import HTTPMethod
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from henka.streams.head import StreamView
 from henka.streams.ingest import Receipt
 
 REQUESTS = Counter("henka_http_requests", "HTTP requests answered.", ["method", "route", "status"])
@@ -27,17 +23,15 @@ DURATION = Histogram(
 OBSERVATIONS = Counter("henka_observations", "Observations applied.")
 DUPLICATES = Counter("henka_duplicate_observations", "Observations skipped as already held.")
 ALARMS = Counter("henka_alarms", "Alarms raised, without revisions.")
+SKIPPED_SAMPLES = Counter(
+    "henka_remote_write_skipped_samples", "Samples that were not stored.", ["reason"]
+)
+for _reason in ("stale", "dropped", "histogram", "late", "invalid"):
+    SKIPPED_SAMPLES.labels(_reason)  # from 0, so that the first shows as an increase
 SUBSCRIPTIONS = Counter("henka_websocket_connections", "WebSocket connections accepted.")
 SLOW_SUBSCRIBERS = Counter("henka_websocket_slow_drops", "Subscribers dropped for not reading.")
 
 _METHODS = frozenset(HTTPMethod.__members__)
-_STREAM_SERIES = (
-    (GaugeMetricFamily, "order", "order", "The autoregressive order of the current regime."),
-    (GaugeMetricFamily, "latent_dimension", "latent_dimension", "Latent factors, if it has any."),
-    (GaugeMetricFamily, "evidence_bits", "evidence_bits", "The evidence for a change."),
-    (CounterMetricFamily, "alarms", "alarm_count", "Alarms raised, without revisions."),
-    (CounterMetricFamily, "observations", "count", "Observations applied."),
-)
 
 
 def count_receipts(receipts: Iterable[Receipt]) -> None:
@@ -52,22 +46,19 @@ def count_receipts(receipts: Iterable[Receipt]) -> None:
             counter.inc(amount)
 
 
-def process_metrics() -> bytes:
-    return generate_latest(MultiProcessCollector(CollectorRegistry()))  # type: ignore[no-untyped-call]
+def process_metrics(store_is_up: bool) -> bytes:
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    registry.register(_StoreUp(store_is_up))
+    return generate_latest(registry)
 
 
-class StreamMetrics:
-    def __init__(self, streams: Sequence[StreamView], omitted: int) -> None:
-        self._streams, self._omitted = streams, omitted
+@dataclass(eq=False)
+class _StoreUp:
+    is_up: bool
 
     def collect(self) -> Iterator[Metric]:
-        for kind, name, attribute, meaning in _STREAM_SERIES:
-            family = kind(f"henka_stream_{name}", meaning, labels=["stream"])
-            for stream in self._streams:
-                if (value := getattr(stream, attribute)) is not None:
-                    family.add_metric([stream.name], value)
-            yield family
-        yield GaugeMetricFamily("henka_streams_omitted", "Streams not listed here.", self._omitted)
+        yield GaugeMetricFamily("henka_store_up", "Whether the store takes writes.", self.is_up)
 
 
 class CountRequests:

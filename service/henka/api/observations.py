@@ -23,6 +23,8 @@ from henka.api.parameters import NAME_PARAMETER, name_in
 from henka.api.problems import Problem, answer, documented, problem_of
 from henka.api.services import services
 from henka.streams.alarms import Alarm
+from henka.streams.batch import MAX_CELLS
+from henka.streams.bulk import apply_all
 from henka.streams.errors import InvalidInputError
 from henka.streams.head import StreamView
 from henka.streams.ingest import Receipt
@@ -96,7 +98,7 @@ async def post_to_many(request: Request) -> Response:
     """Post to many streams. Each entry is applied whole or not at all, whatever the others do."""
     names, posts = _posts(json_bytes(request))
     valid = [post for post in posts if isinstance(post, Post)]
-    applied = iter(await services(request).ingest.apply_all(valid))
+    applied = iter(await apply_all(services(request).ingest, valid))
     outcomes = [next(applied) if isinstance(post, Post) else post for post in posts]
     receipts = [each for each in outcomes if isinstance(each, Receipt)]
     metrics.count_receipts(receipts)
@@ -118,6 +120,10 @@ def _posts(text: bytes) -> tuple[list[str | None], list[Post | Exception]]:
         for name, times in Counter(filter(None, names)).most_common(1):
             if times > 1:
                 raise InvalidInputError("streams", f"has {name} twice; give it one entry")
+    entries = [_checked(entry) for entry in entries]
+    if sum(each.cells() for each in entries if type(each) is StreamObservations) > MAX_CELLS:
+        reason = f"has over {MAX_CELLS:,} values, with absent channels counted; split the request"
+        raise InvalidInputError("streams", reason)
     return names, list(map(_post, entries))
 
 
@@ -128,12 +134,21 @@ def _name_of(entry: Any) -> str | None:
     return name[:201] if isinstance(name, str) else None
 
 
-def _post(entry: Any) -> Post | Exception:
+def _checked(entry: Any) -> StreamObservations | Exception:
     try:
-        if type(entry) is not StreamObservations:
-            entry = parsed(StreamObservations, to_json(entry))
-        return entry.post(entry.name)  # type: ignore[no-any-return]
-    except (RequestValidationError, InvalidInputError) as error:
+        return (
+            entry
+            if type(entry) is StreamObservations
+            else parsed(StreamObservations, to_json(entry))
+        )
+    except RequestValidationError as error:
+        return error
+
+
+def _post(entry: StreamObservations | Exception) -> Post | Exception:
+    try:
+        return entry if isinstance(entry, Exception) else entry.post(entry.name)
+    except InvalidInputError as error:
         return error
 
 

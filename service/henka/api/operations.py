@@ -1,6 +1,7 @@
 """Routes for those who run the server."""
 
 import asyncio
+from contextlib import suppress
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
@@ -8,11 +9,12 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
-from henka.api.metrics import StreamMetrics, process_metrics
+from henka.api.metrics import process_metrics
 from henka.api.parameters import Pattern
 from henka.api.problems import documented
 from henka.api.services import services
-from henka.store.protocol import StoreUnavailableError
+from henka.api.stream_metrics import HOLD_SECONDS, StreamMetrics
+from henka.store.protocol import StoreError, StoreUnavailableError
 from henka.streams.names import Glob
 
 READY_SECONDS = 2
@@ -37,24 +39,38 @@ async def alive() -> Health:
 @router.get("/readyz", responses=documented(503))
 async def ready(request: Request) -> Health:
     """The store takes writes. The server listens only once its kernels are compiled."""
+    await _ping(request)
+    return Health()
+
+
+async def _ping(request: Request) -> None:
     try:
         await asyncio.wait_for(services(request).store.ping(), READY_SECONDS)
     except TimeoutError:
         raise StoreUnavailableError(f"the store gave no answer in {READY_SECONDS} s") from None
-    return Health()
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def server_metrics() -> Response:
+async def server_metrics(request: Request) -> Response:
     """This server's own counters, summed over its workers."""
-    return Response(process_metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    store_is_up = False
+    with suppress(StoreError):
+        await _ping(request)
+        store_is_up = True
+    return Response(process_metrics(store_is_up), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/metrics/streams", response_class=PlainTextResponse, responses=documented(422, 503))
 async def stream_metrics(request: Request, stream: Pattern = "*") -> Response:
-    """Series for the first streams by name, up to a limit. Every replica gives the same."""
-    here = services(request)
-    page = await here.catalogue.page(Glob(stream), "", here.options.metrics_streams)
-    omitted = await here.store.count_streams() - len(page.streams) if page.next else 0
-    text = await asyncio.to_thread(generate_latest, StreamMetrics(page.streams, omitted))
+    """The first streams by name, recent alarms, and webhooks. Every replica gives the same."""
+    here, glob = services(request), Glob(stream)
+    page = await here.catalogue.page(glob, "", here.options.metrics_streams)
+    found = StreamMetrics(
+        streams=page.streams,
+        omitted=await here.store.count_streams() - len(page.streams) if page.next else 0,
+        alarms=await here.feed.pageable(glob, HOLD_SECONDS),
+        public_url=here.options.url,
+        webhook_lags={each.name: await each.lag_seconds() for each in here.webhooks},
+    )
+    text = await asyncio.to_thread(generate_latest, found)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

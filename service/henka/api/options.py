@@ -24,3 +24,12 @@ class Options:
     allow_anonymous: bool = False
     tls_cert: str | None = None
     tls_key: str | None = None
+    public_url: str | None = None
+    config: str = field(default="{}", repr=False)  # henka.toml as JSON, with its secrets looked up
+
+    @property
+    def url(self) -> str:
+        """Where links lead."""
+        host = "localhost" if self.host in ("0.0.0.0", "::") else self.host
+        host = f"[{host}]" if ":" in host else host
+        return self.public_url or f"http{'s' if self.tls_cert else ''}://{host}:{self.port}"

@@ -1,22 +1,58 @@
-"""What the routes work with."""
+"""What the routes work with, and what runs beside them."""
+
+import secrets
+import time
 
 from starlette.requests import HTTPConnection
 
+from henka.api.config import Config
 from henka.api.options import Options
+from henka.api.write_requests import WriteReader
 from henka.delivery.feed import Feed
 from henka.delivery.hub import Hub
+from henka.delivery.upkeep import Chore
+from henka.delivery.webhooks import RENEW_SECONDS, Webhook
+from henka.series.expiry import expire
 from henka.store.protocol import Store
 from henka.streams.catalogue import Catalogue
+from henka.streams.durations import seconds_in
 from henka.streams.ingest import Ingest
+
+SWEEP_SECONDS = 1.0
+TRIM_SECONDS = 60.0
+EXPIRY_SECONDS = 3600.0
 
 
 class Services:
     def __init__(self, options: Options, store: Store) -> None:
+        config = Config.model_validate_json(options.config)
         self.options, self.store = options, store
         self.ingest = Ingest(store, options.limits)
         self.catalogue = Catalogue(store)
         self.feed = Feed(store)
         self.hub = Hub(store, options.heartbeat_seconds)
+        self.write_reader = WriteReader(config.prometheus)
+        self.webhooks = [Webhook(each, store, self.hub, options.url) for each in config.webhooks]
+        self._idle_seconds = seconds_in(config.prometheus.expire_after)
+
+    def chores(self) -> list[Chore]:
+        retain, expiry = self.options.retain_alarms_seconds, min(EXPIRY_SECONDS, self._idle_seconds)
+
+        async def trim() -> None:
+            await self.store.trim_feed(int((time.time() - retain) * 1e6))
+
+        async def expire_series() -> None:
+            if await self.store.lease("series expiry", secrets.token_bytes(16), expiry / 2):
+                await expire(self.store, self._idle_seconds)
+
+        return [
+            Chore("follow the feed", self.hub.follow, 0),
+            Chore("sweep for alarms", self.store.sweep, SWEEP_SECONDS),
+            Chore("trim the feed", trim, min(TRIM_SECONDS, retain)),
+            # Not at once: after a long stop, Prometheus must first be able to write again.
+            Chore("expire series", expire_series, expiry, delay=expiry),
+            *(Chore(f"serve webhook {w.name}", w.serve, RENEW_SECONDS / 2) for w in self.webhooks),
+        ]
 
 
 def services(connection: HTTPConnection) -> Services:

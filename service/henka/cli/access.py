@@ -1,8 +1,10 @@
-"""The options that say who may use a server."""
+"""The options that say where a server is, and who may use it."""
 
 import re
 import ssl
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from henka.api.options import Options
 from henka.cli.errors import CommandError
@@ -42,3 +44,11 @@ def check_access(options: Options) -> None:
             context.load_cert_chain(options.tls_cert or "", options.tls_key)
         except OSError as error:
             raise CommandError(f"cannot load --tls-cert and --tls-key: {error.strerror}") from None
+
+
+def checked_url(text: str, option: str = "--url") -> str:
+    with suppress(ValueError):
+        parts = urlsplit(text)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return text
+    raise CommandError(f"{option} must look like {Options().url}")

@@ -14,13 +14,11 @@ from henka.store.protocol import StoreError
 
 def export(location: str | None, path: Path) -> None:
     source = file_of(location)
-    if source and not source.exists():
-        raise CommandError(f"there is no store at {source}; name one with --store")
-    if source and path.exists() and path.samefile(source):
+    if source and path.resolve() == source.resolve():
         raise CommandError(f"{path} is the store itself; name another file")
 
     async def work() -> None:
-        async with opened(store := store_at(location)):
+        async with opened(store := store_at(location), to_read=True):
             with progress_bar("Exporting", await store.count_streams(), True) as advance:
                 totals = await export_store(store, path, advance)
         print(f"Exported {_in_words(totals)} from {store} to {path}")

@@ -3,13 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from henka.cli.errors import CommandError
+from henka.cli.errors import settings_as_options
 from henka.cli.output import counted, print_alarms, progress_bar
-from henka.cli.series import Series
+from henka.files.series import Series
 from henka.streams.alarms import Alarm
 from henka.streams.detect import Result
 from henka.streams.detector import Detector
-from henka.streams.errors import InvalidInputError
 from henka.streams.settings import parse_settings
 
 STEP = 20_000
@@ -18,11 +17,9 @@ LONG = 100_000  # values that take long enough for a progress bar
 
 
 def run(series: Series, settings: dict[str, Any], as_json: bool, plot: Path | None) -> None:
-    try:
+    with settings_as_options():
         detector = Detector.starting(parse_settings(settings), series.batch.channels())
         detector.check_timing(series.rows)
-    except InvalidInputError as error:
-        raise CommandError(f"--{error.field.replace('_', '-')}: {error.reason}") from None
     detector.compile()
     events: list[Alarm] = []
     rows, dimensions = series.rows, []

@@ -1,2 +1,16 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from henka.streams.errors import InvalidInputError
+
+
 class CommandError(Exception):
     """A failure that the user can mend. It ends the command with one line and status 1."""
+
+
+@contextmanager
+def settings_as_options() -> Iterator[None]:
+    try:
+        yield
+    except InvalidInputError as error:
+        raise CommandError(f"--{error.field.replace('_', '-')}: {error.reason}") from None

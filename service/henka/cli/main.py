@@ -5,14 +5,28 @@
 import logging
 from pathlib import Path
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
 import typer
 
 from henka import __version__
 from henka.api.options import Options
 from henka.cli.errors import CommandError
+from henka.cli.inputs import (
+    AsJson,
+    Columns,
+    Dates,
+    Decimal,
+    Encoding,
+    File,
+    KeepEmpty,
+    Timezone,
+    Untimed,
+    Url,
+    connected,
+    read_file,
+)
 from henka.cli.serve import StoreOption, serve
+from henka.files.reading import Hints
 
 app = typer.Typer(
     help="Says when a stream of numbers changed, since when, and what changed.",
@@ -29,25 +43,7 @@ def _number_or_text(text: str | None) -> float | str | None:
         return text
 
 
-def _url(text: str) -> str:
-    try:
-        parts = urlsplit(text)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return text
-    except ValueError:
-        pass
-    raise CommandError(f"--url must look like {DEFAULT_URL}")
-
-
-File = Annotated[str, typer.Argument(metavar="FILE", help="A CSV file, or - for standard input.")]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option("--column", metavar="NAME", help="A column to read. By default, all."),
-]
-Untimed = Annotated[bool, typer.Option("--untimed", help="Ignore the file's times.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Url = Annotated[str, typer.Option(envvar="HENKA_URL", help="The server.", callback=_url)]
-DEFAULT_URL = f"http://{Options.host}:{Options.port}"
+DEFAULT_URL = Options().url
 
 
 def _print_version(wanted: bool) -> None:
@@ -66,7 +62,7 @@ def _common(
     logging.getLogger("henka").setLevel(logging.INFO)
 
 
-app.command()(serve)
+app.command(context_settings={"allow_extra_args": True})(serve)
 
 
 @app.command()
@@ -102,10 +98,13 @@ def detect(
     max_latent_dimension: Annotated[
         int | None, typer.Option(help="The most hidden factors considered.")
     ] = None,
+    encoding: Encoding = Hints.encoding,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    timezone: Timezone = None,
+    keep_empty: KeepEmpty = False,
 ) -> None:
     """Find the changes in a file. No server is needed."""
-    from henka.cli.series import read_series
-
     settings = {
         "false_alarm_every": _number_or_text(false_alarm_every),
         "min_change": _number_or_text(min_change),
@@ -117,7 +116,8 @@ def detect(
         "frontier_size": frontier_size,
         "max_latent_dimension": max_latent_dimension,
     }
-    series = read_series(file, columns or [], untimed)
+    hints = Hints(columns or [], untimed, encoding, decimal, dates, timezone, keep_empty)
+    series = read_file(file, hints)
     if method == "live":
         from henka.cli import detect
 
@@ -140,12 +140,21 @@ def send(
     ] = None,
     batch: Annotated[int, typer.Option(min=1, max=100_000, help="Rows per request.")] = 1000,
     as_json: AsJson = False,
+    backfill: Annotated[
+        bool, typer.Option("--backfill", help="It is history: record its alarms, but page nobody.")
+    ] = False,
+    encoding: Encoding = Hints.encoding,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    timezone: Timezone = None,
+    keep_empty: KeepEmpty = False,
 ) -> None:
     """Post a file to a server. Sending it again changes nothing."""
     from henka.cli.send import run
-    from henka.cli.series import read_series
 
-    run(read_series(file, columns or [], untimed), url, stream, start_index, batch, as_json)
+    hints = Hints(columns or [], untimed, encoding, decimal, dates, timezone, keep_empty)
+    with connected(url, batch) as client:
+        run(client, read_file(file, hints), stream, start_index, backfill, as_json)
 
 
 @app.command()
@@ -158,7 +167,8 @@ def watch(
     """Print a server's alarms as they happen."""
     from henka.cli.watch import run
 
-    run(url, stream, after, as_json)
+    with connected(url) as client:
+        run(client, stream, after, as_json)
 
 
 @app.command()

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from henka.cli.errors import CommandError
+from henka.cli.errors import CommandError, settings_as_options
 from henka.cli.output import counted, print_table
-from henka.cli.series import Series
+from henka.files.series import Series
 from henka.streams.errors import InvalidInputError
 from henka.streams.settings import Settings, parse_settings
 from henka.streams.times import format_time, to_datetime
@@ -59,7 +59,6 @@ def run(
     else:
         sequence, nats = _orders(x, method, settings.max_order + 1)
     coded = len(x) - (method == "dnml")  # its first row is given
-    cuts = [0, *(np.flatnonzero(np.diff(sequence)) + 1).tolist(), len(x)]
     outcome = Outcome(
         method=method,
         count=len(x),
@@ -67,7 +66,7 @@ def run(
         latent_dimension=sequence[-1] if method == "dnml" else None,
         code_length_bits=(nats + coded * np.log(np.maximum(scale, 1e-150)).sum()) / math.log(2),
         segments=[
-            Segment(start_index=a, length=b - a, value=sequence[a]) for a, b in pairwise(cuts)
+            Segment(start_index=a, length=b - a, value=sequence[a]) for a, b in _runs(sequence)
         ],
         sequence=sequence.tolist(),
     )
@@ -76,12 +75,11 @@ def run(
 
 def _settings(method: str, given: dict[str, Any]) -> Settings:
     used = "max_latent_dimension" if method == "dnml" else "max_order"
-    try:
-        for name in (name for name, value in given.items() if value is not None and name != used):
-            raise InvalidInputError(name, f"is for the live detector, not --method {method}")
+    unused = [name for name, value in given.items() if value is not None and name != used]
+    with settings_as_options():
+        if unused:
+            raise InvalidInputError(unused[0], f"is for the live detector, not --method {method}")
         return parse_settings(given)
-    except InvalidInputError as error:
-        raise CommandError(f"--{error.field.replace('_', '-')}: {error.reason}") from None
 
 
 def _orders(x: Floats, method: str, orders: int) -> tuple[Integers, float]:
@@ -122,9 +120,12 @@ def _dimensions(x: Floats, most: int) -> tuple[Integers, float]:
     """The code length is the sum of the segments' DNML."""
     statistics = exact.change_statistics(x, most, HALF_WINDOW, stride=STRIDE)
     series = exact.dimension_series(*statistics, len(x))
-    cuts = [1, *(np.flatnonzero(np.diff(series)) + 1).tolist(), len(x)]
-    fits = (exact.learn(x[a - 1 : b], series[a])[-1] for a, b in pairwise(cuts))
+    fits = (exact.learn(x[max(a - 1, 0) : b], series[a])[-1] for a, b in _runs(series))
     return series, sum(map(exact.dnml, fits))
+
+
+def _runs(sequence: Integers) -> list[tuple[int, int]]:
+    return list(pairwise([0, *(np.flatnonzero(np.diff(sequence)) + 1).tolist(), len(sequence)]))
 
 
 def _show(series: Series, outcome: Outcome, as_json: bool, plot: Path | None) -> None:

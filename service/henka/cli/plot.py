@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from henka.cli.errors import CommandError
 from henka.cli.output import counted
-from henka.cli.series import Series
+from henka.files.series import Series
 from henka.streams.alarms import Alarm
 from henka.streams.model import Latent
 from henka.streams.observations import is_timed

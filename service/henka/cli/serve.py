@@ -2,21 +2,39 @@
 
 # ruff: noqa: PLC0415
 
+import logging
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from henka.api.options import Options
-from henka.cli.access import check_access, read_tokens
+from henka.cli.access import check_access, checked_url, read_tokens
 from henka.cli.errors import CommandError
 from henka.streams.durations import EXAMPLES, seconds_in
 from henka.streams.limits import Limits
+
+log = logging.getLogger(__name__)
+
+USUAL_CONFIG = Path("henka.toml")
 
 
 def _duration(text: str) -> float:
     if not (seconds := seconds_in(text)):
         raise typer.BadParameter(f"give a duration {EXAMPLES}")
     return seconds
+
+
+def _config(path: Path | None) -> str:
+    from henka.api.config import read_config
+
+    if not (path or USUAL_CONFIG.exists()):
+        return Options.config
+    log.info("Configuration: %s", path := path or USUAL_CONFIG)
+    try:
+        return read_config(path).model_dump_json()
+    except ValueError as error:
+        raise CommandError(f"{path}: {error}") from None
 
 
 def _server_option(name: str, meaning: str, **details: Any) -> Any:
@@ -33,6 +51,7 @@ StoreOption = Annotated[
 
 
 def serve(
+    context: typer.Context,
     host: Annotated[str, _server_option("host", "The address to listen on.")] = Options.host,
     port: Annotated[int, _server_option("port", "The port.", min=0, max=65535)] = Options.port,
     store: StoreOption = None,
@@ -78,8 +97,19 @@ def serve(
         str | None, _server_option("tls-cert", "A certificate chain, for HTTPS.", metavar="FILE")
     ] = None,
     tls_key: Annotated[str | None, _server_option("tls-key", "Its key.", metavar="FILE")] = None,
+    config: Annotated[
+        Path | None,
+        _server_option(
+            "config", "Prometheus rules and webhooks.", show_default="henka.toml, if it is here"
+        ),
+    ] = None,
+    public_url: Annotated[
+        str | None, _server_option("public-url", "Where links to alarms lead.", metavar="URL")
+    ] = None,
 ) -> None:
     """Run the server."""
+    if context.args:  # not quoted, since one may be a token
+        raise CommandError("serve takes only options; repeat an option to give it several values")
     options = Options(
         host=host or Options.host,
         port=port,
@@ -96,6 +126,8 @@ def serve(
         allow_anonymous=allow_anonymous,
         tls_cert=tls_cert,
         tls_key=tls_key,
+        public_url=public_url and checked_url(public_url, "--public-url").rstrip("/"),
+        config=_config(config),
     )
     check_access(options)
     from henka.api.server import serve

@@ -1,27 +1,20 @@
 """henka watch."""
 
-import json
 import logging
 
-from henka.cli.errors import CommandError
-from henka.client.http import ServerError
-from henka.client.socket import follow_feed
+from henka.client.blocking import Client
+from henka.delivery.messages import AlarmMessage
 
 log = logging.getLogger(__name__)
 
 
-def run(url: str, stream: str, after: str, as_json: bool) -> None:
-    try:
-        for message in follow_feed(url, stream, after):
-            kind = message["type"]
-            if kind == "hello":
-                log.info("Watching %s after %s", stream, message["cursor"])
-            elif kind == "gap":
-                log.warning("Some alarms may be missing: the server no longer has them.")
-            if as_json and kind in ("alarm", "revision", "gap"):
-                print(json.dumps(message), flush=True)
-            elif kind in ("alarm", "revision"):
-                alarm = message["alarm"]
-                print(f"{kind:<8}  {alarm['stream']}  {alarm['summary']}", flush=True)
-    except ServerError as error:
-        raise CommandError(error) from None
+def run(client: Client, stream: str, after: str, as_json: bool) -> None:
+    for message in client.events(stream, after):
+        if message.type == "hello":
+            log.info("Watching %s after %s", stream, message.cursor)
+        elif as_json and message.type != "heartbeat":
+            print(message.model_dump_json(), flush=True)
+        elif isinstance(message, AlarmMessage):
+            alarm = message.alarm
+            remark = " (backfill)" if alarm.backfill else ""
+            print(f"{message.type:<8}  {alarm.stream}  {alarm.summary}{remark}", flush=True)

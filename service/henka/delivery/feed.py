@@ -1,5 +1,7 @@
 """Reading the feed from the store: by cursor for pollers, and alarm by alarm."""
 
+import time
+
 from pydantic import BaseModel, Field
 
 from henka.delivery.messages import AlarmMessage, Cursor, Encoded, ExpiredCursorError
@@ -65,6 +67,21 @@ class Feed:
             if len(events) < PAGE:
                 break
         return EventPage(events=found, next=str(cursor))
+
+    async def pageable(self, glob: Glob, seconds: float) -> list[tuple[float, Alarm]]:
+        """The alarms of the last seconds but backfilled ones, as first raised and with when."""
+        position = int((time.time() - seconds) * 1e6)
+        found: list[tuple[float, Alarm]] = []
+        for _ in range(SCAN_PAGES):
+            entries = (await self._store.read_feed(position, PAGE)).entries
+            for entry in entries:
+                position, event = entry.position, entry.event
+                if not event.revision and glob.matches(event.stream):
+                    alarm = Alarm.model_validate_json(event.body)
+                    found += [] if alarm.backfill else [(position / 1e6, alarm)]
+            if len(entries) < PAGE:
+                break
+        return found
 
     async def alarm(self, alarm_id: str) -> Alarm:
         if (event := await self._store.alarm(alarm_id)) is None:

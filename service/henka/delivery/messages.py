@@ -68,3 +68,8 @@ class Encoded:
         kind = "revision" if event.revision else "alarm"
         text = f'{{"type":"{kind}","cursor":"{cursor}","alarm":{event.body.decode()}}}'
         return cls(cursor, event.stream, text)
+
+
+def link_to(public_url: str, alarm_id: str) -> str:
+    """The alarm on the web page."""
+    return f"{public_url}/#/alarms/{alarm_id}"

@@ -1,5 +1,6 @@
 """From a `--store` value to a store."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ def file_of(location: str | None) -> Path | None:
     if not location:
         return user_data_path("henka", appauthor=False) / "henka.db"
     # A mistyped URL must not become a file that is named after its password.
-    is_url = "://" in location or location.startswith(("redis:", "rediss:", ":"))
+    is_url = re.search(r"://|^rediss?:|^:|^[^/\\]*:[^\\]*@", location)
     return None if is_url else Path(location).expanduser()
 
 
@@ -30,9 +31,9 @@ def store_at(location: str | None) -> Store:
 
 
 @asynccontextmanager
-async def opened(store: Store) -> AsyncIterator[list[str]]:
+async def opened(store: Store, to_read: bool = False) -> AsyncIterator[list[str]]:
     """Gives the store's warnings."""
     try:
-        yield await store.open()
+        yield await store.open(to_read)
     finally:
         await store.close()

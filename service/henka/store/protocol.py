@@ -99,10 +99,10 @@ class FeedPage:
 class Store(Protocol):
     """Any number of processes may share a store. Any method may raise `StoreError`."""
 
-    async def open(self) -> list[str]:
+    async def open(self, to_read: bool = False) -> list[str]:
         """Connect, mark a new store with `FORMAT`, and refuse a store of another format.
 
-        Gives warnings for the operator.
+        Gives warnings for the operator. `to_read` refuses a new store, and takes an unsafe one.
         """
 
     async def close(self) -> None: ...
@@ -172,7 +172,7 @@ class Store(Protocol):
     async def bookmarks(self) -> dict[str, str]:
         """Small named texts, such as each webhook's cursor."""
 
-    async def set_bookmark(self, name: str, text: str) -> None:
+    async def set_bookmark(self, name: str, text: str, only_new: bool = False) -> None:
         """An empty text removes it."""
 
 

@@ -45,6 +45,7 @@ class Alarm(BaseModel):
     young: bool = Field(
         default=False, description="Whether the stream was too young to know its cycle."
     )
+    backfill: bool = Field(default=False, description="Whether history raised it. It pages nobody.")
     summary: str = Field(description="One sentence for a pager.")
 
 

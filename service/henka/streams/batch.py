@@ -13,6 +13,7 @@ Channels = tuple[str, ...]  # empty for a stream of one channel
 MAX_CHANNELS = 256
 MAX_NAME = 200
 MAX_ROWS = 10_000  # of several channels, in one request to a server
+MAX_CELLS = MAX_ROWS * MAX_CHANNELS  # in one request, whatever its streams
 TOO_MANY_ROWS = f"has over {MAX_ROWS:,} rows of channels; split the batch"
 
 

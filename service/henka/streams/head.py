@@ -21,8 +21,13 @@ SILENT_SECONDS = 60.0  # at least, so that a burst of requests does not set the 
 class Config(BaseModel, frozen=True):
     incarnation: str  # begins each alarm's id, and differs in a recreated stream
     settings: dict[str, Any] = {}  # only those that the user gave
+    defaults: dict[str, Any] = {}  # those that rules gave a series, where the user gave none
+    expires: bool = False  # whether it goes when its series has vanished
     labels: dict[str, str] = {}
     channels: tuple[str, ...] = ()  # empty for one channel
+
+    def parsed(self) -> Settings:
+        return parse_settings(self.defaults | self.settings)
 
 
 @dataclass(slots=True)
@@ -34,6 +39,8 @@ class Progress:
     newest_time: int = UNTIMED
     arrived: float | None = None  # by the server's clock
     interval: float = 0.0  # the longest recent wait for observations, in seconds; 0 if unknown
+    backfilled: int | None = None  # where the latest backfilled alarm was raised
+    waiting: Any = None  # what the stream's intake keeps between requests, as JSON
     # The rest are `Detector.readings`.
     warming: bool = True
     order: int = 0
@@ -86,7 +93,7 @@ class StreamView(BaseModel, title="Stream", json_schema_serialization_defaults_r
     @classmethod
     def of(cls, head: Head) -> Self:
         config, progress = read_head(head)
-        return cls(**view_fields(head.name, config, progress, parse_settings(config.settings)))
+        return cls(**view_fields(head.name, config, progress, config.parsed()))
 
 
 def view_fields(

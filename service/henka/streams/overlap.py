@@ -77,14 +77,20 @@ async def _by_index(progress: Progress, rows: Rows, start: int, read: Read) -> O
     return Overlap(length, retained.events(start, start + length))
 
 
-async def _by_time(progress: Progress, rows: Rows, read: Read) -> Overlap:
-    first, reach = rows["time"][0], len(rows) + 1
+async def retained_since(progress: Progress, first: int, expected: int, read: Read) -> Retained:
+    """From before the time `first`, or all. `expected` is a guess at how many that is."""
+    reach = expected + 1
     while True:
         start = max(progress.count - reach, 0)
         retained = await read(start, reach)
         if retained.rows["time"][0] < first or retained.start == 0 or retained.start > start:
-            break
+            return retained
         reach *= 16
+
+
+async def _by_time(progress: Progress, rows: Rows, read: Read) -> Overlap:
+    first = rows["time"][0]
+    retained = await retained_since(progress, first, len(rows), read)
     if first < retained.rows["time"][0] and retained.start > 0:
         raise _conflict(progress, "timestamps.0 is too old to compare with the retained times")
     at, length = find_repeat(rows, retained.rows)

@@ -23,6 +23,7 @@ class Plan(NamedTuple):
     duplicates: int = 0
     repeated: Sequence[Alarm] = ()  # the events that the duplicates once led to
     alters: bool = False  # whether the stream must be stored even without rows
+    late: int = 0  # samples that came too late to be used
 
 
 class Intake(Protocol):
@@ -32,8 +33,8 @@ class Intake(Protocol):
     def name(self) -> str: ...
 
     @property
-    def size(self) -> int:
-        """How many values it brings."""
+    def backfill(self) -> bool:
+        """Whether its alarms are history, which pages nobody."""
 
     def plainly_new(self, stream: Stream) -> Rows | None:
         """Its rows, if nothing speaks against appending all. The stream may be out of date."""
@@ -49,14 +50,11 @@ class Post:
     name: str
     batch: Batch
     start_index: int | None = None
-
-    @property
-    def size(self) -> int:
-        return self.batch.rows.nbytes // 8 - len(self.batch.rows)
+    backfill: bool = False
 
     def plainly_new(self, stream: Stream) -> Rows | None:
         progress = stream.progress
-        if not progress.count:
+        if not progress.count or stream.config.expires:
             return None
         try:
             rows = self._fitted(stream)
@@ -71,6 +69,8 @@ class Post:
         stream.detector.check_timing(rows)
         if not only_appends(stream.progress, rows, self.start_index):
             overlap = await find_overlap(stream.progress, rows, self.start_index, read)
+        if stream.config.expires:
+            stream = await reconfigured(stream, {"expires": False}, read)
         return Plan(stream, rows[overlap.length :], overlap.length, overlap.events)
 
     def _fitted(self, stream: Stream) -> Rows:
@@ -86,20 +86,28 @@ class Amendment:
     name: str
     settings: Mapping[str, Any]
     labels: Mapping[str, str | None]
-    size = 0
+    backfill = False
 
     def plainly_new(self, stream: Stream) -> None:
         return None
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
-        settings, progress = {**stream.config.settings, **self.settings}, stream.progress
         labels = {k: v for k, v in {**stream.config.labels, **self.labels}.items() if v is not None}
         if len(labels) > MAX_LABELS:
             raise InvalidInputError("labels", f"a stream has at most {MAX_LABELS}")
-        parsed = parse_settings(settings)
-        if progress.count and progress.newest_time == UNTIMED:
-            parsed.check_untimed()
-        restructured = progress.count and parsed.structure != stream.detector.settings.structure
-        retained = await read(0, EVERYTHING) if restructured else None
-        stream = await asyncio.to_thread(stream.configured, settings, labels, retained)
+        parsed = parse_settings({**stream.config.settings, **self.settings})
+        given = {name: getattr(parsed, name) for name in parsed.model_fields_set}
+        changes = {"settings": given, "labels": labels, "expires": False}
+        stream = await reconfigured(stream, changes, read)
         return Plan(stream, unpack_rows(len(stream.config.channels)), alters=True)
+
+
+async def reconfigured(stream: Stream, changes: Mapping[str, object], read: Read) -> Stream:
+    """With these fields of its `Config` changed."""
+    config, progress = stream.config.model_copy(update=changes), stream.progress
+    settings = config.parsed()
+    if progress.count and progress.newest_time == UNTIMED:
+        settings.check_untimed()
+    restructured = progress.count and settings.structure != stream.detector.settings.structure
+    retained = await read(0, EVERYTHING) if restructured else None
+    return await asyncio.to_thread(stream.configured, config, retained)

@@ -1,6 +1,6 @@
 """A stream as a worker holds it. Each step gives a new one, so a failed commit changes nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Self
@@ -15,10 +15,10 @@ from henka.streams.history import HISTORY
 from henka.streams.observations import Rows, unpack_rows
 from henka.streams.reporting import Report
 from henka.streams.retained import EVENTS, Retained
-from henka.streams.settings import parse_settings
 from henka.streams.times import UNTIMED
 
 JOURNAL_LIMIT = 256  # observations between snapshots
+EMPTY_LIMIT = 1024  # commits without rows between snapshots
 OBJECT_BYTES = 10_000  # what Python takes for a stream beside its arrays, with a full journal
 
 
@@ -40,6 +40,7 @@ class Stream:
     journal: bytes = b""  # the rows since the stored snapshot
     events: tuple[Alarm, ...] = ()  # not yet committed
     needs_snapshot: bool = False
+    empty_commits: int = 0  # in the journal
 
     @classmethod
     def new(cls, name: str, vacancy: bytes) -> Self:
@@ -53,7 +54,7 @@ class Stream:
         config, progress = read_head(stored.head)
         history = unpack_rows(len(config.channels), *(block.rows for block in stored.blocks))
         detector = Detector.restore(stored.snapshot or b"", history)
-        if detector.settings != parse_settings(config.settings):
+        if detector.settings != config.parsed():
             raise ValueError("the snapshot has other settings than the stream")
         if len(history) < min(detector.count, HISTORY):
             raise ValueError("retained observations are missing")
@@ -67,12 +68,17 @@ class Stream:
         config, progress = read_head(head)
         last_alarm = next(reversed(retained.events(0, progress.count)), None)
         report = Report.closed(last_alarm) if last_alarm else None
-        settings = parse_settings(config.settings)
+        settings = config.parsed()
         detector = Detector.rebuild(
             settings, config.channels, retained.start, retained.rows, report
         )
         journal = b"".join(retained.stored.journal)
         return cls(head.name, head.token, config, progress, detector, journal, needs_snapshot=True)
+
+    @property
+    def is_new(self) -> bool:
+        """Whether no commit has stored it yet."""
+        return self.progress.arrived is None
 
     @property
     def size_bytes(self) -> int:
@@ -90,6 +96,7 @@ class Stream:
         """
         stream = self._after(unpack_rows(len(self.config.channels), *stored.journal))
         stream.token, stream.progress = stored.head.token, read_head(stored.head)[1]
+        stream.empty_commits += stored.journal.count(b"")
         if stream.detector.count != stream.progress.count:
             raise ValueError("the journal does not reach the stream's count")
         return stream
@@ -100,35 +107,48 @@ class Stream:
         detector = Detector.starting(self.detector.settings, channels)
         return replace(self, config=config, detector=detector, needs_snapshot=True)
 
-    def configured(
-        self, settings: Mapping[str, object], labels: dict[str, str], retained: Retained | None
-    ) -> Self:
-        """Under new settings and labels. A new structure is learnt from `retained`."""
-        parsed, old = parse_settings(settings), self.detector
-        if retained is None:
-            detector = old.with_threshold(parsed) if old.count else Detector.starting(parsed, ())
-        else:
+    def configured(self, config: Config, retained: Retained | None) -> Self:
+        """A new structure is learnt from `retained`."""
+        parsed, old = config.parsed(), self.detector
+        if retained:
             detector = Detector.rebuild(
                 parsed, old.channels, retained.start, retained.rows, old.report
             )
+        elif old.count:
+            detector = old.with_threshold(parsed)
+        else:
+            detector = Detector.starting(parsed, old.channels)
         detector.compile()
-        given = {name: getattr(parsed, name) for name in parsed.model_fields_set}
-        config = self.config.model_copy(update={"settings": given, "labels": labels})
         return replace(self, config=config, detector=detector, needs_snapshot=True)
 
-    def change(self, rows: Rows, now: float, token: bytes, retain: int) -> Change:
+    def change(self, rows: Rows, backfill: bool, now: float, token: bytes, retain: int) -> Change:
         """What stores it, with these rows more. There may be none."""
         stream = self._after(rows)
         stream.token, stream.progress = token, stream._progress(rows, now)
-        events = stream.events
+        stream.empty_commits += not len(rows)
+        if events := stream.events:
+            events = stream._mark(backfill)
         # Streams that move in step take their snapshots at different counts.
         phase = (self.progress.count + crc32(self.name.encode())) % JOURNAL_LIMIT
+        is_long = phase + len(rows) >= JOURNAL_LIMIT or stream.empty_commits >= EMPTY_LIMIT
         stored: Checkpoint | bytes = stream.journal[len(self.journal) :]
-        if self.needs_snapshot or events or phase + len(rows) >= JOURNAL_LIMIT:
+        if self.needs_snapshot or events or is_long:
             stored = stream._checkpoint(retain)
-            stream.journal, stream.events, stream.needs_snapshot = b"", (), False
+            stream = type(self)(self.name, token, self.config, stream.progress, stream.detector)
         commit = Commit(self.name, self.token, token, status_of(stream.progress), stored)
         return Change(commit, stream, len(rows), events)
+
+    def _mark(self, backfill: bool) -> tuple[Alarm, ...]:
+        """Count the new alarms. A revision is backfilled if its alarm was, whatever led to it."""
+        progress, marked = self.progress, []
+        for event in self.events:
+            progress.alarm_count += not event.revision
+            if backfill and not event.revision:
+                progress.backfilled = event.detected_index
+            is_history = event.detected_index == progress.backfilled
+            marked.append(event.model_copy(update={"backfill": True}) if is_history else event)
+        self.events = tuple(marked)
+        return self.events
 
     def _after(self, rows: Rows) -> Self:
         """A copy that is still the caller's to change."""
@@ -145,19 +165,28 @@ class Stream:
             journal,
             events,
             self.needs_snapshot,
+            self.empty_commits,
         )
 
     def _progress(self, rows: Rows, now: float) -> Progress:
         before, detector = self.progress, self.detector
-        newest, arrived, interval = before.newest_time, before.arrived, before.interval
+        newest, arrived, interval = before.newest_time, before.arrived or now, before.interval
         if len(rows):
             times = rows["time"]
             previous, newest = times.item(-2) if len(rows) > 1 else newest, times.item(-1)
             step = 0.0 if previous == UNTIMED else (newest - previous) / 1e6
-            arrived, interval = now, max(0.99 * interval, now - (arrived or now), step)
-        raised = sum(event.revision == 0 for event in self.events) if self.events else 0
-        counts = detector.count, before.alarm_count + raised
-        return Progress(*counts, newest, arrived, interval, *detector.readings())
+            wait = now - arrived if before.count else 0.0
+            arrived, interval = now, max(0.99 * interval, wait, step)
+        return Progress(
+            detector.count,
+            before.alarm_count,
+            newest,
+            arrived,
+            interval,
+            before.backfilled,
+            before.waiting,
+            *detector.readings(),
+        )
 
     def _named(self, alarm: Alarm) -> Alarm:
         identity = f"{self.config.incarnation}-{alarm.detected_index}"

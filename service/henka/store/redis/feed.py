@@ -119,8 +119,9 @@ class RedisFeed:
         texts = [each.decode() for each in await self._redis.call("HGETALL", keys.BOOKMARKS)]
         return dict(zip(texts[::2], texts[1::2], strict=True))
 
-    async def set_bookmark(self, name: str, text: str) -> None:
-        await self._redis.call(*script("set_bookmark", [keys.BOOKMARKS], name, text))
+    async def set_bookmark(self, name: str, text: str, only_new: bool = False) -> None:
+        verb = "HSETNX" if only_new else "HSET"
+        await self._redis.call(*script("set_bookmark", [keys.BOOKMARKS], name, text, verb))
 
     async def _marks(self, partitions: Sequence[keys.Partition]) -> dict[keys.Partition, str]:
         marks = await self._redis.call("HMGET", keys.FEED_MARKS, *(p.number for p in partitions))

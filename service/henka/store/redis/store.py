@@ -31,12 +31,14 @@ class RedisStore(RedisFeed):
     def __str__(self) -> str:
         return f"Redis at {self._redis.address}"
 
-    async def open(self) -> list[str]:
+    async def open(self, to_read: bool = False) -> list[str]:
         nodes = await self._redis.open()
+        if to_read and not await self._redis.call("EXISTS", keys.FEED_MARKS):
+            raise StoreError(f"there is no store in {self}; name one with --store")
         for info in nodes:
             if int(info["redis_version"].split(".")[0]) < OLDEST_REDIS:
                 raise StoreError(f"Henka needs Redis {OLDEST_REDIS}, not {info['redis_version']}")
-            if info.get("maxmemory_policy", "").startswith("allkeys"):
+            if info.get("maxmemory_policy", "").startswith("allkeys") and not to_read:
                 raise StoreError(
                     "this Redis may evict Henka's keys: set maxmemory-policy noeviction"
                 )

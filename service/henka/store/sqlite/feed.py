@@ -70,9 +70,10 @@ def bookmarks(db: Connection) -> dict[str, str]:
     return dict(db.execute("SELECT name, text FROM bookmarks"))
 
 
-def set_bookmark(db: Connection, name: str, text: str) -> None:
+def set_bookmark(db: Connection, name: str, text: str, only_new: bool) -> None:
     if text:
-        db.execute("REPLACE INTO bookmarks VALUES (?, ?)", (name, text))
+        verb = "INSERT OR IGNORE" if only_new else "REPLACE"
+        db.execute(f"{verb} INTO bookmarks VALUES (?, ?)", (name, text))
     else:
         db.execute("DELETE FROM bookmarks WHERE name = ?", (name,))
 

@@ -37,7 +37,9 @@ class SqliteStore:
     def __str__(self) -> str:
         return str(self._path)
 
-    async def open(self) -> list[str]:
+    async def open(self, to_read: bool = False) -> list[str]:
+        if to_read and not await asyncio.to_thread(self._path.exists):
+            raise StoreError(f"there is no store at {self}; name one with --store")
         await self._writer.run(feed.newest)
         await self._reader.run(feed.newest)
         return []
@@ -48,7 +50,7 @@ class SqliteStore:
 
     async def ping(self) -> None:
         """A write costs a sync, so one is tried only when there is cause for doubt."""
-        await self._reader.run(feed.newest)
+        await self._writer.run(feed.newest)
         if self._failing or shutil.disk_usage(self._path.parent).free < LOW_BYTES:
             await self._writer.run(database.probe)
             await self._writer.run(database.drop_probe)
@@ -119,5 +121,5 @@ class SqliteStore:
     async def bookmarks(self) -> dict[str, str]:
         return await self._reader.run(feed.bookmarks)
 
-    async def set_bookmark(self, name: str, text: str) -> None:
-        await self._writer.run(feed.set_bookmark, name, text)
+    async def set_bookmark(self, name: str, text: str, only_new: bool = False) -> None:
+        await self._writer.run(feed.set_bookmark, name, text, only_new)

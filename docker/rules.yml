@@ -1,0 +1,58 @@
+# These expect the jobs henka, for /metrics, and henka-streams, for /metrics/streams.
+groups:
+  - name: henka-changes
+    rules:
+      # Henka lists each alarm for 15 minutes. The window bridges failed scrapes, which would
+      # otherwise end the alert and page again.
+      - alert: HenkaChange
+        expr: max without (instance, job) (max_over_time(henka_alarm_raised_timestamp_seconds[5m]))
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.stream }}: {{ $labels.summary }}"
+          link: "{{ $labels.link }}"
+      - alert: HenkaChangeStorm
+        expr: max(henka_alarms_omitted) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} recent alarms have no alert of their own"
+
+  - name: henka-health
+    rules:
+      - alert: HenkaDown
+        expr: up{job=~"henka|henka-streams"} == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Prometheus cannot scrape {{ $labels.job }} at {{ $labels.instance }}"
+      - alert: HenkaStoreUnavailable
+        expr: henka_store_up == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The store of {{ $labels.instance }} is away or full"
+      - alert: HenkaFailingRequests
+        expr: >-
+          sum by (instance) (rate(henka_http_requests_total{status=~"5.."}[5m]))
+          / sum by (instance) (rate(henka_http_requests_total[5m])) > 0.05
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} fails {{ $value | humanizePercentage }} of its requests"
+      - alert: HenkaRefusingSamples
+        expr: rate(henka_remote_write_skipped_samples_total{reason=~"late|invalid"}[5m]) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} keeps refusing {{ $labels.reason }} samples"
+      - alert: HenkaWebhookBehind
+        expr: max by (webhook) (henka_webhook_lag_seconds) > 600
+        labels:
+          severity: critical
+        annotations:
+          summary: "Webhook {{ $labels.webhook }} is {{ $value | humanizeDuration }} behind"

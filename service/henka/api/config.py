@@ -1,0 +1,39 @@
+"""henka.toml."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError, model_validator
+
+from henka.delivery.endpoints import Endpoint
+from henka.series.rules import Rules, Section
+
+
+class Config(Section):
+    prometheus: Rules = Rules()
+    webhooks: list[Endpoint] = []  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Any:
+        for kind, named in ("webhooks", self.webhooks), ("joins", self.prometheus.join):
+            if len({each.name for each in named}) < len(named):
+                raise ValueError(f"two {kind} have the same name")
+        return self
+
+
+def read_config(path: Path) -> Config:
+    """Raises `ValueError`, which never quotes a value: it may be a secret."""
+    try:
+        return Config.model_validate(
+            tomllib.loads(path.read_text("utf-8-sig")), context=path.parent
+        )
+    except OSError as error:
+        raise ValueError(f"cannot read it: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+        reason = "no such key" if first["type"] == "extra_forbidden" else first["msg"]
+        raise ValueError(f"{place}: {reason.removeprefix('Value error, ')}".lstrip(": ")) from None

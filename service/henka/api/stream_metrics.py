@@ -1,0 +1,65 @@
+"""The series that are read from the store at each scrape, so that every replica gives the same."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from henka.delivery.messages import link_to
+from henka.streams.alarms import Alarm
+from henka.streams.head import StreamView
+
+HOLD_SECONDS = 900  # a change is an instant, and an alert that ends at once pages nobody
+MOST_ALARMS = 1000
+_STREAM_SERIES = (
+    (GaugeMetricFamily, "order", "order", "The autoregressive order of the current regime."),
+    (GaugeMetricFamily, "latent_dimension", "latent_dimension", "Latent factors, if it has any."),
+    (GaugeMetricFamily, "evidence_bits", "evidence_bits", "The evidence for a change."),
+    (CounterMetricFamily, "alarms", "alarm_count", "Alarms raised, without revisions."),
+    (CounterMetricFamily, "observations", "count", "Observations applied."),
+)
+
+
+@dataclass(frozen=True)
+class StreamMetrics:
+    streams: Sequence[StreamView]
+    omitted: int
+    alarms: Sequence[tuple[float, Alarm]]  # with when each was raised, oldest first
+    public_url: str
+    webhook_lags: dict[str, float]
+
+    def collect(self) -> Iterator[Metric]:
+        for kind, name, attribute, meaning in _STREAM_SERIES:
+            family = kind(f"henka_stream_{name}", meaning, labels=["stream"])
+            for stream in self.streams:
+                if (value := getattr(stream, attribute)) is not None:
+                    family.add_metric([stream.name], value)
+            yield family
+        yield GaugeMetricFamily("henka_streams_omitted", "Streams not listed here.", self.omitted)
+        raised = GaugeMetricFamily("henka_alarm_raised_timestamp_seconds", "Each recent alarm.")
+        for when, alarm in self.alarms[-MOST_ALARMS:]:
+            raised.add_sample(raised.name, self._labels(alarm), when)
+        yield raised
+        omitted = max(len(self.alarms) - MOST_ALARMS, 0)
+        yield GaugeMetricFamily("henka_alarms_omitted", "Recent alarms not listed here.", omitted)
+        meaning = "The age of the oldest event that waits."
+        lags = GaugeMetricFamily("henka_webhook_lag_seconds", meaning, labels=["webhook"])
+        for name, lag in self.webhook_lags.items():
+            lags.add_metric([name], lag)
+        yield lags
+
+    def _labels(self, alarm: Alarm) -> dict[str, str]:
+        """The stream's own get a prefix, so that none can pose as job or severity."""
+        own = {
+            "label_" + re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_"): text
+            for name, text in alarm.labels.items()
+        }
+        return own | {
+            "stream": alarm.stream or "",
+            "id": alarm.id,
+            "kind": alarm.kind,
+            "direction": alarm.direction or "",
+            "summary": alarm.summary,
+            "link": link_to(self.public_url, alarm.id),
+        }

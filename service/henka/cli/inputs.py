@@ -1,0 +1,82 @@
+"""The options that several commands share, and what they stand for."""
+
+# ruff: noqa: PLC0415
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from henka.cli.access import checked_url
+from henka.cli.errors import CommandError
+from henka.files.reading import FileError, Hints
+
+if TYPE_CHECKING:
+    from henka.client.blocking import Client
+    from henka.files.series import Series
+
+log = logging.getLogger(__name__)
+
+
+def _reading(name: str, meaning: str, **details: Any) -> Any:
+    return typer.Option(name, help=meaning, rich_help_panel="Reading the file", **details)
+
+
+File = Annotated[
+    str, typer.Argument(metavar="FILE", help="CSV, TSV or JSON Lines; - is standard input.")
+]
+Columns = Annotated[
+    list[str] | None, _reading("--column", "A column to read. By default, all.", metavar="NAME")
+]
+Untimed = Annotated[bool, _reading("--untimed", "Ignore the file's times.")]
+Encoding = Annotated[str, _reading("--encoding", "Such as utf-16 or cp1252.")]
+Decimal = Annotated[Literal[".", ","] | None, _reading("--decimal", "The decimal mark.")]
+Dates = Annotated[
+    str | None, _reading("--dates", "day-first, month-first, year-first, serial, or as %d.%m.%Y.")
+]
+Timezone = Annotated[
+    str | None, _reading("--timezone", "Of times without an offset.", show_default="UTC")
+]
+KeepEmpty = Annotated[bool, _reading("--keep-empty", "Read an empty row as a missing value.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Url = Annotated[
+    str,
+    typer.Option(
+        envvar="HENKA_URL",
+        help="The server. Its token goes in HENKA_TOKEN.",
+        callback=lambda text: checked_url(text),
+    ),
+]
+
+
+def read_file(file: str, hints: Hints) -> "Series":
+    from henka.files.series import read_series
+
+    try:
+        data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        series = read_series(data, "standard input" if file == "-" else Path(file).name, hints)
+    except OSError as error:
+        raise CommandError(f"cannot read {file}: {error.strerror}") from None
+    except FileError as error:
+        raise CommandError(error) from None
+    for note in series.notes:
+        log.warning("%s", note)
+    return series
+
+
+@contextmanager
+def connected(url: str, batch_size: int = 1000) -> Iterator["Client"]:
+    from httpx2 import InvalidURL
+
+    from henka.client.blocking import Client
+    from henka.client.errors import ServerError
+
+    try:
+        with Client(url, batch_size=batch_size) as client:
+            yield client
+    except (ServerError, ValueError, InvalidURL) as error:
+        raise CommandError(error) from None

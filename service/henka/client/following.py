@@ -1,0 +1,69 @@
+"""Following the feed across connections, without I/O, so that both clients share it."""
+
+import json
+import logging
+from collections import OrderedDict
+from urllib.parse import urlencode
+
+from websockets.exceptions import InvalidStatus
+
+from henka.client.errors import refusal
+from henka.client.steps import Server
+from henka.delivery.messages import AlarmMessage, Notice
+from henka.streams.alarms import Alarm
+
+log = logging.getLogger(__name__)
+
+RECONNECT_SECONDS = 1.0
+REMEMBERED = 10_000  # alarms, against those that a failover delivers again
+
+Message = AlarmMessage | Notice
+
+
+class Following:
+    def __init__(self, server: Server, stream: str, after: str) -> None:
+        self._server, self._stream, self._after = server, stream, after
+        self._connected = False
+        self._revisions: OrderedDict[str, int] = OrderedDict()
+
+    @property
+    def url(self) -> str:
+        query = urlencode({"stream": self._stream, "after": self._after})
+        return f"ws{self._server.url.removeprefix('http')}/v1/alarms/ws?{query}"
+
+    def heard(self, text: str | bytes) -> Message | None:
+        """None for a repeat, and for a kind of message that this client does not know."""
+        self._connected = self._server.has_answered = True
+        fields = json.loads(text)
+        self._after = fields.get("cursor", self._after)
+        if fields["type"] == "gap":
+            log.warning("Some alarms may be missing: the server no longer has them.")
+        if fields["type"] in ("hello", "gap", "heartbeat"):
+            return Notice.model_validate(fields)
+        if fields["type"] not in ("alarm", "revision"):
+            return None
+        message = AlarmMessage.model_validate(fields)
+        if self._revisions.get(message.alarm.id, -1) >= message.alarm.revision:
+            return None
+        self._revisions[message.alarm.id] = message.alarm.revision
+        if len(self._revisions) > REMEMBERED:
+            self._revisions.popitem(last=False)
+        return message
+
+    def lost(self, error: Exception) -> None:
+        """Raises unless another try may help."""
+        if isinstance(error, InvalidStatus) and error.response.status_code < 500:
+            response = error.response
+            if response.headers.get("content-type") == "application/problem+json":
+                raise refusal(json.loads(response.body)) from None
+            raise refusal({"status": response.status_code, "detail": str(error)}) from None
+        if not (self._server.has_answered or isinstance(error, InvalidStatus)):
+            raise self._server.unreachable(error) from None
+        if self._connected:
+            log.warning("Lost the server. Reconnecting, to resume where it left off.")
+        self._connected = False
+
+
+def alarm_in(message: Message, revisions: bool) -> Alarm | None:
+    wanted = isinstance(message, AlarmMessage) and (revisions or message.type == "alarm")
+    return message.alarm if wanted else None  # type: ignore[union-attr]

@@ -1,0 +1,67 @@
+"""What a client can do, once for both."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from henka.client.courier import Courier
+from henka.client.errors import ServerError
+from henka.client.parcels import Parcel, Receipt, checked_name
+from henka.client.steps import Server, Steps
+from henka.streams.head import StreamView
+
+
+class Operations:
+    def __init__(self, server: Server, batch_size: int) -> None:
+        self.server, self.courier = server, Courier(server, batch_size)
+
+    def post(self, parcel: Parcel) -> Steps[Receipt]:
+        try:
+            yield from self.courier.deliver([parcel])
+            if parcel.error:
+                raise parcel.error
+        except ServerError as error:
+            error.accepted = parcel.receipt.accepted
+            raise
+        return parcel.receipt
+
+    def stream(self, name: str) -> Steps[StreamView]:
+        return _stream((yield from self.server.call("GET", _path(name))).body)
+
+    def streams(self, pattern: str) -> Steps[list[StreamView]]:
+        found: list[StreamView] = []
+        params = {"stream": pattern, "limit": 1000, "after": ""}
+        while params["after"] is not None:
+            page = (yield from self.server.call("GET", "/v1/streams", params=params)).body
+            found += map(_stream, page["streams"])
+            params["after"] = page["next"]
+        return found
+
+    def configure(
+        self, name: str, labels: Mapping[str, str | None] | None, settings: Mapping[str, Any]
+    ) -> Steps[StreamView]:
+        body = {"settings": settings, "labels": dict(labels or {})}
+        return _stream((yield from self.server.call("PUT", _path(name), json=body)).body)
+
+    def delete(self, name: str) -> Steps[None]:
+        self.courier.ends.pop(name, None)
+        try:
+            yield from self.server.call("DELETE", _path(name))
+        except ServerError as error:
+            if error.status != 404:
+                raise
+
+    def cursor(self, after: str) -> Steps[str]:
+        """`now` as a cursor, so that it does not move."""
+        if after != "now":
+            return after
+        params = {"after": after, "stream": "-"}  # matches no stream
+        return str((yield from self.server.call("GET", "/v1/events", params=params)).body["next"])
+
+
+def _path(name: str) -> str:
+    return f"/v1/streams/{checked_name(name)}"
+
+
+def _stream(body: dict[str, Any]) -> StreamView:
+    """A later server may have settings that this client does not know."""
+    return StreamView.model_validate(body, extra="ignore")

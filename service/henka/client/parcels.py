@@ -1,0 +1,116 @@
+"""Observations on their way to one stream, and where in it they belong."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from henka.client.errors import ServerError
+from henka.client.steps import Server, Steps
+from henka.streams.alarms import Alarm
+from henka.streams.batch import MAX_ROWS, Batch
+from henka.streams.matching import find_repeat
+from henka.streams.names import NAME, NAME_RULE
+from henka.streams.observations import is_timed, listed, make_rows
+from henka.streams.times import UNTIMED, from_micros, to_micros
+
+
+@dataclass
+class Receipt:
+    stream: str
+    accepted: int = 0
+    duplicates: int = 0  # those that the stream already held
+    too_old: int = 0  # passed over, as older than the server retains
+    count: int = 0  # the stream's, afterwards
+    alarms: list[Alarm] = field(default_factory=list)  # and revisions, in order
+
+
+@dataclass
+class End:
+    """A stream's end, as this client last saw it."""
+
+    count: int
+    time: int
+    is_ours: bool = False  # whether this client wrote it
+    in_doubt: bool = False  # whether a request that got no answer may lie beyond it
+
+    @classmethod
+    def of(cls, conflict: dict[str, Any]) -> "End":
+        time = conflict["newest_time"]
+        return cls(conflict["count"], to_micros(datetime.fromisoformat(time)) if time else UNTIMED)
+
+
+@dataclass
+class Parcel:
+    name: str
+    batch: Batch
+    start: int | None = None  # the index of its first row, once that is known
+    backfill: bool = False
+    progress: Callable[[int], None] | None = None
+    appends: bool = False  # whether it goes wherever the end is, and `start` is only our belief
+    done: int = 0
+    error: ServerError | None = None
+    receipt: Receipt = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.receipt = Receipt(checked_name(self.name))
+
+    @property
+    def is_pending(self) -> bool:
+        return self.done < len(self.batch.rows) and not self.error
+
+    def entry(self, start_index: int, size: int) -> dict[str, Any]:
+        """Its next rows, as an entry of `POST /v1/observations`."""
+        rows, names = self.batch
+        rows = rows[self.done :][: min(size, MAX_ROWS) if rows["value"].ndim > 1 else size]
+        entry = {"name": self.name, "start_index": start_index, "values": listed(rows)}
+        if is_timed(rows):
+            entry["timestamps"] = [from_micros(t).isoformat() for t in rows["time"].tolist()]
+        extras = {"channels": names, "backfill": self.backfill}
+        return entry | {key: value for key, value in extras.items() if value}
+
+    def advance(self, rows: int) -> None:
+        self.done += rows
+        if self.progress:
+            self.progress(rows)
+
+    def place(self, end: End, server: Server) -> Steps[None]:
+        """What is left goes after the end, unless its times lie before that."""
+        rest = self.batch.rows[self.done :]
+        first = rest["time"].item(0)
+        self.appends = UNTIMED in (first, end.time) or first + end.is_ours > end.time
+        index = end.count if self.appends else (yield from self._index_by_time(end, server))
+        self.start = index - self.done
+
+    def pass_over_the_expired(self, server: Server) -> Steps[bool]:
+        """Rows that the server no longer retains, if later ones can vouch for them."""
+        assert self.start is not None
+        oldest = (yield from self._history(server, start_index=0, limit=1))["start_index"]
+        too_old = oldest - self.start - self.done
+        if not 0 < too_old < len(self.batch.rows) - self.done:
+            return False
+        self.receipt.too_old += too_old
+        self.advance(too_old)
+        return True
+
+    def _index_by_time(self, end: End, server: Server) -> Steps[int]:
+        """A guess that the server checks: it compares every row that overlaps."""
+        page = yield from self._history(server, limit=100_000)
+        rows = self.batch.fitted_to(tuple(page["channels"] or ()))[self.done :]
+        held = make_rows(page["values"], list(map(datetime.fromisoformat, page["timestamps"])))
+        first, times, skipped = int(page["start_index"]), rows["time"], 0
+        if first and times[0] <= held["time"][0]:  # the rows may begin before what is retained
+            skipped = min(int(times.searchsorted(held["time"][0], "right")), len(times) - 1)
+        at, length = find_repeat(rows[skipped:], held)
+        return max(first + at - skipped, 0) if length else end.count
+
+    def _history(self, server: Server, **params: int) -> Steps[Any]:
+        path = f"/v1/streams/{self.name}/observations"
+        return (yield from server.call("GET", path, params=params)).body
+
+
+def checked_name(name: str) -> str:
+    if not re.fullmatch(NAME, name):
+        raise ValueError(f"a stream's name {NAME_RULE}")
+    return name

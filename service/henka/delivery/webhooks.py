@@ -1,0 +1,116 @@
+"""Sending the feed to a webhook, in order and at least once.
+
+Every worker tries for each webhook's lease, and its holder sends. The stored cursor moves only
+after a 2xx, so whoever takes over starts with what is not known to have arrived.
+"""
+
+import asyncio
+import logging
+import random
+import secrets
+import time
+from contextlib import suppress
+from itertools import count
+
+import httpx2
+from pydantic import TypeAdapter
+
+from henka.delivery.endpoints import Endpoint
+from henka.delivery.feed import Feed
+from henka.delivery.hub import Hub
+from henka.delivery.messages import AlarmMessage, Cursor, Notice, link_to
+from henka.delivery.upkeep import stop
+from henka.store.protocol import Store, StoreError
+from henka.streams.names import Glob
+
+log = logging.getLogger(__name__)
+
+LEASE_SECONDS = 6.0
+RENEW_SECONDS = 2.0
+TIMEOUT_SECONDS = 15
+FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0
+_MESSAGE: TypeAdapter[AlarmMessage | Notice] = TypeAdapter(AlarmMessage | Notice)
+
+
+class Webhook:
+    def __init__(self, endpoint: Endpoint, store: Store, hub: Hub, public_url: str) -> None:
+        self.name = endpoint.name
+        self._endpoint, self._store, self._hub, self._public_url = endpoint, store, hub, public_url
+        self._key, self._token = f"webhook {endpoint.name}", secrets.token_bytes(16)
+
+    async def enrol(self) -> None:
+        """A new webhook starts with the alarms raised from now on."""
+        now = await Feed(self._store).locate("now")
+        await self._store.set_bookmark(self._key, str(now), only_new=True)
+
+    async def lag_seconds(self) -> float:
+        """The age of the oldest event that it has not dealt with."""
+        cursor = await self._cursor()
+        page = await self._store.read_feed(cursor.position, 1)
+        return max(time.time() - page.entries[0].position / 1e6, 0.0) if page.entries else 0.0
+
+    async def serve(self) -> None:
+        """Send while this worker holds the lease. Call it in a loop."""
+        if not await self._renew():
+            return
+        sending = asyncio.create_task(self._send_all())
+        try:
+            while not (await asyncio.wait([sending], timeout=RENEW_SECONDS))[0]:
+                if not await self._renew():
+                    return
+            sending.result()
+        except asyncio.CancelledError:
+            await stop([sending])
+            with suppress(StoreError):  # so that another need not wait for its end
+                await self._store.lease(self._key, self._token, 0.001)
+            raise
+        finally:
+            await stop([sending])
+
+    async def _renew(self) -> bool:
+        return await self._store.lease(self._key, self._token, LEASE_SECONDS)
+
+    async def _cursor(self) -> Cursor:
+        if text := (await self._store.bookmarks()).get(self._key):
+            return Cursor.parse(text)
+        return await Feed(self._store).locate("oldest")  # the store was emptied since `enrol`
+
+    async def _send_all(self) -> None:
+        stored = str(start := await self._cursor())
+        async with httpx2.AsyncClient(timeout=None) as http:
+            async for text in self._hub.subscribe(Glob(self._endpoint.streams), start):
+                message = _MESSAGE.validate_json(text)
+                if isinstance(message, AlarmMessage) and self._endpoint.wants(message.alarm):
+                    await self._deliver(http, message)
+                elif message.type == "gap":
+                    log.warning("Webhook %s may have missed alarms that expired", self.name)
+                if message.cursor != stored:
+                    await self._store.set_bookmark(self._key, stored := message.cursor)
+
+    async def _deliver(self, http: httpx2.AsyncClient, message: AlarmMessage) -> None:
+        """The URL is never logged: Slack's is a secret."""
+        endpoint, alarm = self._endpoint, message.alarm
+        link = link_to(self._public_url, alarm.id)
+        body = endpoint.body(alarm, link, Cursor.parse(message.cursor).position)
+        for attempt in count(1):
+            pause = min(FIRST_PAUSE * 2 ** min(attempt - 1, 9), LONGEST_PAUSE)
+            pause *= random.uniform(0.5, 1)
+            request = http.stream(
+                "POST", endpoint.url, content=body, headers=endpoint.headers(alarm, body)
+            )
+            try:
+                async with asyncio.timeout(TIMEOUT_SECONDS), request as response:
+                    status, asked = response.status_code, response.headers.get("retry-after", "")
+            except (httpx2.HTTPError, TimeoutError) as error:
+                cause = type(error).__name__
+            else:
+                if response.is_success:
+                    return
+                if status == 410:
+                    log.warning("Webhook %s is gone (410), and rests until a restart", self.name)
+                    await asyncio.Event().wait()
+                cause = f"status {status}"
+                pause = max(pause, min(float(asked), 3600) if asked.isdecimal() else 0)
+            if attempt.bit_count() == 1:
+                log.warning("Webhook %s failed, attempt %d: %s", self.name, attempt, cause)
+            await asyncio.sleep(pause)

@@ -1,0 +1,133 @@
+"""Dates in their usual spellings, as microseconds. The order of day and month is never guessed."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from henka.files.reading import Column, FileError, Hints
+
+Micros = NDArray[np.int64]
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"(?:(?:[T_:]|,? +(?:at )?)\d{1,2}[:h]?.*)?"
+_NUMERIC = re.compile(rf"(\d{{1,2}})([-/.]) ?(\d{{1,2}})\2 ?(\d{{4}}|\d\d)({_CLOCK})")
+_YEAR_FIRST = re.compile(rf"(\d{{4}})[-/.年](\d{{1,2}})(?:[-/.月](\d{{1,2}})日?({_CLOCK}))?")
+_NAMED = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:\d{{1,2}}[-/. ]*{_MONTH}[-/, ]*(?:\d{{4}}|\d\d)"
+    rf"|{_MONTH}[- ](?:\d{{1,2}}(?:st|nd|rd|th)?,? )?\d{{4}}|\d{{4}}[- ]{_MONTH}[- ]\d{{1,2}}"
+    rf"|{_MONTH} +\d{{1,2}} [\d:]+ (?:UTC )?\d{{4}}){_CLOCK}",
+    re.IGNORECASE,
+)
+_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:T\d{4,6}.*)?|\d{4}-?Q[1-4]")
+_OFFSET = re.compile(r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|GMT|[-+]\d\d)")
+TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?", re.IGNORECASE)
+_ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
+_ADVICE = "Give its form with --dates, such as '%d.%m.%Y %H:%M', or pass --untimed"
+SERIAL_DAYS = 25_569  # from a spreadsheet's day 0 to 1970
+
+
+def is_date(cell: str) -> bool:
+    """Unless it could as well be a number."""
+    if len(cell) > 80 or re.fullmatch(r"\d+(\.\d+)?", cell):
+        return False
+    return any(pattern.fullmatch(cell) for pattern in (_YEAR_FIRST, _NUMERIC, _NAMED, _COMPACT))
+
+
+def read_dates(column: Column, hints: Hints) -> Micros:
+    if hints.dates and "%" in hints.dates:
+        try:
+            times = pd.to_datetime(column.cells, format=hints.dates, errors="coerce", utc=True)
+        except (ValueError, re.error) as error:
+            raise FileError(f"--dates: {error}") from None
+    elif _NUMERIC.fullmatch(column.cells[0]):
+        times = _in_the_right_order(column, hints.dates)
+    else:
+        times = _parsed([_normal(cell) for cell in column.cells])
+    if times.hasnans:
+        raise column.error(int(times.isna().argmax()), f"is not a time. {_ADVICE}")
+    return in_zone(times, column, hints)
+
+
+def serial_dates(days: np.ndarray) -> Any:
+    """Spreadsheets round them, so they are taken to the second."""
+    return pd.to_datetime(np.rint((days - SERIAL_DAYS) * 86_400), unit="s", utc=True)
+
+
+def in_zone(times: Any, column: Column, hints: Hints) -> Micros:
+    """A time without an offset is in UTC, unless the hints name a zone."""
+    if hints.timezone and not _OFFSET.search(column.cells[0]):
+        forward = 1 if times[0] <= times[-1] else -1
+        try:
+            local = times.tz_localize(None)[::forward]
+            times = local.tz_localize(hints.timezone, ambiguous="infer")[::forward]
+        except LookupError:
+            raise FileError("--timezone must be a zone such as Europe/Berlin") from None
+        except ValueError as error:
+            raise FileError(f"column {column.name!r} does not fit --timezone: {error}") from None
+    return np.asarray(times.as_unit("us").asi8)
+
+
+def _in_the_right_order(column: Column, given: str | None) -> Any:
+    """Of the orders in which every cell is a date, those that keep the rows sorted must agree."""
+    parts = [_NUMERIC.fullmatch(cell) for cell in column.cells]
+    assert parts[0] is not None
+    orders = ["day-first"] if parts[0][2] == "." else ["day-first", "month-first"]
+    orders += ["year-first"] * (len(parts[0][4]) == 2 and parts[0][2] != ".")
+    readings = {
+        order: _parsed([_reordered(each, _ORDERS[order]) for each in parts])
+        for order in ([given] if given in _ORDERS else orders)
+        if order
+    }
+    valid = {order: times for order, times in readings.items() if not times.hasnans}
+    if not valid:
+        return max(readings.values(), key=lambda times: times.isna().argmax())
+    valid = {
+        o: t for o, t in valid.items() if t.is_monotonic_increasing or t.is_monotonic_decreasing
+    } or valid
+    first, *others = valid.values()
+    for other in others:
+        if (differs := first != other).any():
+            choices = " or ".join(f"--dates {order}" for order in valid)
+            reason = f"can be read with its day and month in several orders. Pass {choices}"
+            raise column.error(int(differs.argmax()), reason)
+    return first
+
+
+def _reordered(parts: re.Match[str] | None, order: tuple[int, int, int]) -> str:
+    if not parts:
+        return ""
+    year, month, day = (int(parts.group(1, 3, 4)[place]) for place in order)
+    year += (year < 69) * 2000 + (69 <= year < 100) * 1900
+    return _iso(year, month, day, parts[5])
+
+
+def _normal(cell: str) -> str:
+    """Empty unless it is spelt as a date: the library would make one of almost anything."""
+    if len(cell) > 80:
+        return ""
+    if parts := _YEAR_FIRST.fullmatch(cell):
+        return _iso(int(parts[1]), int(parts[2]), int(parts[3] or 1), parts[4] or "")
+    if _NAMED.fullmatch(cell):
+        return re.sub(r"(?<=/\d{4}):", " ", cell)
+    return cell if _COMPACT.fullmatch(cell) else ""
+
+
+def _iso(year: int, month: int, day: int, clock: str) -> str:
+    clock = clock.lstrip("T_:, ").removesuffix(" UTC").replace(",", ".")
+    return f"{year:04}-{month:02}-{day:02} {clock}".rstrip() if 1 <= month <= 12 else ""
+
+
+def _parsed(texts: list[str]) -> Any:
+    """ISO 8601 is read at once, and anything else a cell at a time. NaT where neither works."""
+    times = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True).as_unit("us")
+    if not (rest := np.flatnonzero(times.isna())).size:
+        return times
+    with warnings.catch_warnings(action="ignore"):
+        others = pd.to_datetime([texts[i] for i in rest], format="mixed", errors="coerce", utc=True)
+    micros = times.asi8.copy()
+    micros[rest] = others.as_unit("us").asi8
+    return pd.to_datetime(micros.view("datetime64[us]"), utc=True)

@@ -1,0 +1,99 @@
+"""A file as observations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from henka.files.axis import Axis, split_off_axis
+from henka.files.numbers import is_missing, is_number, read_numbers
+from henka.files.reading import Column, FileError, Hints
+from henka.files.table import read_table
+from henka.streams.batch import MAX_CHANNELS, MAX_NAME, Batch
+from henka.streams.errors import InvalidInputError
+from henka.streams.observations import Rows, first_step_back, make_rows
+
+
+@dataclass(frozen=True)
+class Series:
+    source: str
+    columns: list[str]
+    axis: str | None
+    rows: Rows
+    notes: list[str]  # whatever was left out, or read in a way that may surprise
+
+    @property
+    def batch(self) -> Batch:
+        return Batch(self.rows, tuple(self.columns) if len(self.columns) > 1 else None)
+
+
+def read_series(data: bytes, source: str, hints: Hints) -> Series:
+    """Raises `FileError` if it cannot be read, or could be read in two ways."""
+    table = read_table(data, hints)
+    axis, columns = split_off_axis(table, hints)
+    columns = (
+        _named(columns, hints.columns) if hints.columns else _numeric(columns, axis, table.notes)
+    )
+    names = [column.name for column in columns]
+    if len(names) > MAX_CHANNELS:
+        raise FileError(f"a stream has at most {MAX_CHANNELS} channels: choose with --column")
+    if len(set(names)) < len(names):
+        raise FileError("two columns have the same name")
+    if len(names) > 1 and max(map(len, names)) > MAX_NAME:
+        raise FileError(f"a column's name has over {MAX_NAME} characters")
+    values = read_numbers(columns, hints.decimal, table.delimiter)
+    if np.isnan(values).all():
+        raise FileError(f"there are no values in {', '.join(map(repr, names)) or 'the file'}")
+    timed = axis and axis.micros is not None
+    rows = _timed(values, axis, table.notes) if axis and timed else make_rows(values)
+    return Series(source, names, axis.column.name if axis else None, rows, table.notes)
+
+
+def _named(columns: list[Column], wanted: list[str]) -> list[Column]:
+    names = [column.name for column in columns]
+    if absent := [name for name in wanted if name not in names]:
+        raise FileError(
+            f"there is no column {absent[0]!r}; the file has {', '.join(map(repr, names))}"
+        )
+    return [column for column in columns if column.name in wanted]
+
+
+def _numeric(columns: list[Column], axis: Axis | None, notes: list[str]) -> list[Column]:
+    """Those with any number. If none has, the first is kept, for its error."""
+    numeric = [any(map(is_number, column.cells)) for column in columns]
+    if not any(numeric):
+        return columns[:1]
+    for column, kept in zip(columns, numeric, strict=True):
+        if not kept:
+            _refuse_if_it_names_series(column, axis)
+            notes.append(f"Left out column {column.name!r}: it has no numbers.")
+    return [column for column, kept in zip(columns, numeric, strict=True) if kept]
+
+
+def _refuse_if_it_names_series(column: Column, axis: Axis | None) -> None:
+    """Rows of host a and host b at the same times are two series, and no one stream."""
+    kinds = {cell for cell in column.cells if not is_missing(cell)}
+    if axis and 1 < len(kinds) <= len(column.cells) // 2:
+        times = axis.column.cells
+        if len(set(zip(times, column.cells, strict=True))) > 1.5 * len(set(times)):
+            raise FileError(
+                f"column {column.name!r} seems to tell {len(kinds)} series apart. Give each its "
+                "own file or column, or name the values with --column to read them as one"
+            )
+
+
+def _timed(values: np.ndarray, axis: Axis, notes: list[str]) -> Rows:
+    assert axis.micros is not None
+    try:
+        rows = make_rows(values, axis.micros.astype("datetime64[us]"))
+    except InvalidInputError as error:
+        raise axis.column.error(int(error.field.rpartition(".")[2]), error.reason) from None
+    if (back := first_step_back(rows)) is None:
+        return rows
+    if first_step_back(rows[::-1]) is None:
+        notes.append("The newest row is first, so rows are read and counted from the bottom.")
+        return rows[::-1].copy()
+    raise axis.column.error(
+        back,
+        "is earlier than the time before it. Sort the rows, pass --timezone if clocks went back, "
+        "or ignore times with --untimed",
+    )

@@ -1,0 +1,131 @@
+"""A file's bytes as columns of text."""
+
+import io
+import json
+import re
+from collections import Counter
+
+import pandas as pd
+
+from henka.files.layout import Row, lay_out
+from henka.files.reading import Column, FileError, Hints, Table, listing
+
+SAMPLE = 50  # lines from which the delimiter is judged
+MOST_COLUMNS = 5000
+_FENCE = re.compile(r"^[ \t]*(?:```\w*|sep=.)[ \t]*$", re.MULTILINE)
+_QUOTED = re.compile(r'"[^"]*"')
+_ONE_NUMBER = re.compile(r"\s*-?\d[\d. ]*(,\d+)?\s*")
+
+
+def read_table(data: bytes, hints: Hints) -> Table:
+    text = _FENCE.sub("", _decoded(data, hints.encoding))
+    if not text.strip():
+        raise FileError("the file is empty")
+    if re.match(r"\s*(?://.*\s*)?(\{|\[\s*(\{|\[|-?[\d.]+\s*,))", text):
+        return _json_table(text)
+    delimiter = _delimiter(text, hints)
+    return lay_out(_rows(text, delimiter), delimiter, hints)
+
+
+def _decoded(data: bytes, encoding: str) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
+    except LookupError:
+        raise FileError("--encoding must be a name such as utf-16 or cp1252") from None
+    except UnicodeError:
+        raise FileError(
+            f"the file is not {encoding.upper()} text. Save it as CSV UTF-8, "
+            "or name its encoding, as in --encoding utf-16 or --encoding cp1252"
+        ) from None
+
+
+def _delimiter(text: str, hints: Hints) -> str:
+    """By the last lines, since a title above the table may hold anything."""
+    lines = [_QUOTED.sub("x", line) for line in text.split("\n") if line.strip()]
+    sample = lines[-SAMPLE:]
+    for mark in "\t;|":
+        if 2 * sum(mark in line for line in sample) > len(sample):
+            return mark
+    body = [line for line in sample if _ONE_NUMBER.fullmatch(line)]
+    above = [line for line in lines[:SAMPLE] if not _ONE_NUMBER.fullmatch(line)]
+    has_commas = any("," in line for line in body)
+    if has_commas and len(body) + len(above) >= len(sample) and "," not in (above or [""])[-1]:
+        if hints.decimal == ",":
+            return "\t"
+        if not hints.decimal and not any("." in line for line in body):
+            raise FileError(
+                f"a row such as {next(b for b in body if ',' in b).strip()!r} may be one number "
+                "with a decimal comma, or two. Pass --decimal , for one, or --decimal . for two"
+            )
+    return ","
+
+
+def _rows(text: str, delimiter: str) -> list[Row]:
+    lines = text.split("\n")
+    counts = [line.count(delimiter) + 1 for line in lines]
+    width, usual = max(counts), Counter(n for n in counts if n > 1).most_common(1) or [(1, 0)]
+    if (
+        width > min(MOST_COLUMNS, 4 * usual[0][0] + 50)
+        or width * len(counts) > 60 * len(text) + 10**5
+    ):
+        raise FileError(f"line {counts.index(width) + 1} has {width:,} cells, which is too many")
+    try:
+        # This engine tells a cell that is absent from one that is empty.
+        frame = pd.read_csv(
+            io.StringIO(text),
+            sep=delimiter,
+            header=None,
+            names=range(width),
+            index_col=False,
+            dtype=object,
+            engine="python",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        odd = (i for i, line in enumerate(lines, 1) if '"' in _QUOTED.sub("", line))
+        where = f"line {line}" if (line := next(odd, None)) else "a line"
+        raise FileError(f"{where} has a quotation mark that is out of place ({error})") from None
+    rows, number = [], 1
+    for cells in frame.to_numpy().tolist():
+        present = [cell for cell in cells if isinstance(cell, str)]
+        rows.append(Row(number, [cell.strip() for cell in present], lines[number - 1] == '""'))
+        number += 1 + "".join(present).count("\n")
+    return rows
+
+
+def _json_table(text: str) -> Table:
+    """JSON Lines, or one array. Nested objects give columns such as value.cpu."""
+    numbered = [(i, line.strip()) for i, line in enumerate(text.split("\n"), 1) if line.strip()]
+    comments = [i for i, line in numbered if line.startswith("//")]
+    numbered = [(i, line) for i, line in numbered if not line.startswith("//")]
+    if numbered[0][1][0] == "[" and not (numbered[1:] and numbered[0][1][-1] == "]"):
+        records = _json("\n".join(line for _, line in numbered), numbered[0][0])
+        lines = list(range(1, len(records) + 1))
+    else:
+        records = [_json(line.removesuffix(","), i) for i, line in numbered]
+        lines = [i for i, _ in numbered]
+    named = [
+        record
+        if isinstance(record, dict)
+        else dict(enumerate(record if isinstance(record, list) else [record], 1))
+        for record in records
+    ]
+    if len({key for record in named for key in record}) > MOST_COLUMNS // 10:
+        raise FileError(f"the records have over {MOST_COLUMNS // 10} different keys")
+    frame = pd.json_normalize(named).fillna("")
+    columns = [
+        Column(str(name), [str(c).strip() for c in frame[name].tolist()], lines) for name in frame
+    ]
+    return Table(columns, "", [f"Left out {listing(comments)}: comments."] if comments else [])
+
+
+def _json(text: str, line: int) -> list[object]:
+    """Numbers stay as they are written."""
+    try:
+        return json.loads(text, parse_float=str, parse_int=str, parse_constant=str)  # type: ignore[no-any-return]
+    except json.JSONDecodeError as error:
+        raise FileError(f"line {line + error.lineno - 1} is not JSON: {error.msg}") from None
+    except RecursionError:
+        raise FileError(f"line {line} is nested too deeply") from None

@@ -1,0 +1,49 @@
+"""Prometheus's series selectors, with * allowed in the metric's name."""
+
+import fnmatch
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+METRIC = "__name__"
+_SELECTOR = re.compile(r"\s*([\w:.*]*)\s*(?:\{(.*)\})?\s*", re.DOTALL)
+_MATCHER = re.compile(r"""\s*([\w.]+)\s*(=~|!~|!=|=)\s*(["'])((?:\\.|(?!\3)[^\\])*)\3\s*(?:,|$)""")
+
+
+def matches(selector: str, labels: Mapping[str, str]) -> bool:
+    """An absent label is an empty one."""
+    return all(
+        (pattern.fullmatch(labels.get(label, "")) is not None) == wanted
+        for label, pattern, wanted in _conditions(selector)
+    )
+
+
+@cache
+def _conditions(selector: str) -> list[tuple[str, re.Pattern[str], bool]]:
+    malformed = ValueError("""must be a selector such as http_*{job="api", code=~"5.."}""")
+    if not (selector.strip() and (parts := _SELECTOR.fullmatch(selector))):
+        raise malformed
+    conditions = [(METRIC, re.compile(fnmatch.translate(parts[1] or "*")), True)]
+    rest = (parts[2] or "").strip()
+    while rest:
+        if not (matcher := _MATCHER.match(rest)):
+            raise malformed
+        label, operator, text = matcher[1], matcher[2], re.sub(r"""\\([\\"'])""", r"\1", matcher[4])
+        try:
+            pattern = re.compile(text if "~" in operator else re.escape(text), re.DOTALL)
+        except re.error as error:
+            raise ValueError(f"has a faulty regular expression for {label}: {error}") from None
+        conditions.append((label, pattern, "!" not in operator))
+        rest = rest[matcher.end() :]
+    return conditions
+
+
+def _checked(selector: str) -> str:
+    _conditions(selector)
+    return selector
+
+
+Selector = Annotated[str, AfterValidator(_checked)]

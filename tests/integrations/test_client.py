@@ -1,0 +1,103 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+
+import henka
+from tests.processes import Server, free_port
+from tests.proxy import Proxy
+from tests.series import findings, steps
+
+VALUES = steps(0, 9)
+
+
+def held(server, name):
+    return server.get(f"/v1/streams/{name}/observations")["values"]
+
+
+def test_it_configures_posts_in_batches_lists_and_deletes(server, name):
+    with henka.Client(server.url, batch_size=70) as client:
+        assert client.configure(name, {"team": "web"}, max_order=2).settings.max_order == 2
+        receipts = [client.post(name, part) for part in (VALUES[:1].item(), [], VALUES[1:])]
+        assert [(each.accepted, each.count) for each in receipts[::2]] == [(1, 1), (599, 600)]
+        assert findings(receipts[2].alarms) == findings(henka.Detector(max_order=2).update(VALUES))
+        assert client.streams(f"{name}*") == [client.stream(name)]
+        with pytest.raises(henka.ServerError, match="differs") as refusal:
+            client.post(name, [5], start_index=3)
+        assert (refusal.value.status, refusal.value.problem["count"]) == (409, 600)
+        for _ in range(2):
+            client.delete(name)
+        table = pd.DataFrame({"a": [1, 2], "b": [3, None]}, pd.date_range("2026", periods=2))
+        assert [client.post(name, table).accepted for _ in range(2)] == [2, 0]
+        assert held(server, name) == [[1, 3], [2, None]]
+
+
+def test_replies_that_are_lost_apply_nothing_twice(server, name):
+    with Proxy(server.port, b"POST") as proxy:
+        client = henka.Client(f"http://127.0.0.1:{proxy.port}", batch_size=100)
+        client.post(name, 1.0)
+        proxy.lose_replies(3)
+        receipt = client.post(name, VALUES)
+    assert (receipt.accepted, receipt.duplicates, proxy.to_lose) == (500, 100, [])
+    assert held(server, name) == [1, *VALUES]
+
+
+def test_producers_that_share_a_stream_lose_nothing_even_of_equal_values(server, name):
+    def produce(values):
+        with henka.Client(server.url) as client:
+            return sum(client.post(name, values).accepted for _ in range(20))
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(produce, [[1], [1], [1, 2]])) == [20, 20, 40]
+    assert sorted(held(server, name)) == [1] * 60 + [2] * 20
+
+
+def test_a_stream_that_went_back_is_reported_once(server, name):
+    with henka.Client(server.url) as client:
+        client.post(name, [1, 2, 3])
+        server.http.delete(f"/v1/streams/{name}")
+        with pytest.raises(henka.ServerError, match="has lost observations"):
+            client.post(name, 4)
+        assert client.post(name, 4).count == 1
+
+
+def test_a_batch_and_alarms_outlive_a_restart(tmp_path):
+    token = "0123456789abcdef"
+    with Server(tmp_path, "--store", str(tmp_path / "h.db"), HENKA_WRITE_TOKEN=token) as server:
+        server.http.headers["Authorization"] = f"Bearer {token}"
+        with pytest.raises(henka.ServerError, match="needs a token"):
+            henka.Client(server.url).alarms()
+        client = henka.Client(server.url, token, patience=0.2)
+        alarms, batch = client.alarms("s.*"), client.batch(size=10_000, seconds=600)
+        client.post("s.first", VALUES)
+        assert next(alarms).stream == "s.first"
+        for value in VALUES[:300]:
+            batch.add("s.a", value)
+        server.kill()
+        with pytest.raises(henka.UnavailableError):
+            batch.flush()
+        server.start()
+        with pytest.raises(henka.ServerError, match="s.first: timestamps"), batch:  # noqa: PT012, RUF043
+            for value in VALUES[300:]:
+                batch.add("s.a", value)
+            batch.add("s.first", 1, timestamp=5)
+            with pytest.raises(ValueError, match="1e50"):
+                batch.add("s.a", 1e60)
+        assert (next(alarms).stream, held(server, "s.a")) == ("s.a", VALUES.tolist())
+
+
+async def test_the_async_client_keeps_the_order_of_calls_and_hears_alarms(server, name):
+    async with henka.AsyncClient(server.url) as client:
+        await asyncio.gather(*(client.post(name, part) for part in VALUES[:300].reshape(30, -1)))
+        async with client.batch(size=128) as batch:
+            for value in VALUES[300:].tolist():
+                await batch.add(name, value)
+        assert (await anext(client.alarms(name, "oldest"))).onset_index == 300
+        assert (await client.stream(name)).count == 600
+    assert held(server, name) == VALUES.tolist()
+
+
+def test_a_wrong_address_fails_at_once():
+    with pytest.raises(henka.UnavailableError, match="Is henka serve running"):
+        henka.Client(f"http://127.0.0.1:{free_port()}", patience=600).post("s", 1)

@@ -1,0 +1,180 @@
+"""Reading files."""
+
+import pytest
+
+from henka.files.reading import FileError, Hints
+from henka.files.series import read_series
+from henka.streams.observations import listed
+from henka.streams.times import to_datetime
+
+DAYS = ["2014-02-14T00:00:00+00:00", "2014-02-15T00:00:00+00:00", "2014-02-16T00:00:00+00:00"]
+YEARS = ["1871-01-01T00:00:00+00:00", "1872-01-01T00:00:00+00:00", "1875-01-01T00:00:00+00:00"]
+
+
+def series(text, *columns, **hints):
+    data = text if isinstance(text, bytes) else text.encode()
+    return read_series(data, "f", Hints(list(columns), **hints))
+
+
+def read(text, *columns, **hints):
+    rows = series(text, *columns, **hints).rows
+    times = [to_datetime(time) for time in rows["time"]]
+    return listed(rows), times[0] and [time.isoformat() for time in times]
+
+
+@pytest.mark.parametrize(
+    ("text", "times"),
+    [
+        ("value\n1.5\n\nNA\n3\n", None),
+        ("Flow report\n\nvalue\n1.5\n#N/A\n3\n", None),
+        ('value\n"1,5"\nNA\n3\n', None),
+        ("1.5\nnull\n3\n", None),
+        ("[1.5, null, 3]", None),
+        ('{"v": 1.5}\n{}\n\n{"v": "3"}\n', None),
+        (
+            '{"a": {"v": 1.5}, "ts": 1392336000}\n{"ts": 1392422400}\n'
+            '{"ts": 1392508800, "a": {"v": 3}}',
+            DAYS,
+        ),
+        (
+            '[{"d": "2014-02-14", "v": 1.5},\n{"d": "2014-02-15"},\n{"d": "2014-02-16", "v": 3}]',
+            DAYS,
+        ),
+        ("sep=;\r\nDatum;Wert\r\n14.02.2014;1,5\r\n15.02.2014;\r\n16.02.2014;3\r\n;\r\n", DAYS),
+        ("Report, 2014\nExported,2014-03-01\n\nday,v\n2/14/14,1.5\n2/15/14,\n2/16/14,3\n", DAYS),
+        ("Report,\n2014-02-14,1.5\n2014-02-15,\n2014-02-16,3\nTotal,4.5\n", DAYS),
+        ("date,v\n,ms\n14 Feb 2014,1.5\nFeb 15 2014,\ndate,v\n16-Feb-14,3\n", DAYS),
+        (
+            "date,time,v,note\n14/02/2014,0:00,1.5,ok\n15/02/2014,12:00 AM,,\n"
+            "16/02/2014,00:00,3,\n",
+            DAYS,
+        ),
+        ("date|v\n41684|$1.50\n41685|\n41686|$3.00\n", DAYS),
+        ("date,101\n2014/2/14,1.5\n2014/2/15,\n2014/2/16,3\n", DAYS),
+        ("1.5\nNA\n3", None),
+        ('\ufeffvalue\r\n 1.5 \r\n""\r\n3e0\r\n\r\n\r\n', None),
+        (",0\n0,1.5\n1,\n2,3\n", None),
+        ("whatever,flow\n1,1.5\n2,nan\n3,3\n", None),
+        ("time,flow\n0.0,1.5\n0.1,\n0.2,3\n", None),
+        ("year,flow\n1871,1.5\n1872,\n1875,3\n", YEARS),
+        ("1871,1.5\n1872,\n1875,3\n", YEARS),
+        ("date,v\n2014-02-14,1.5\n2014-02-15,\n\n2014-02-16,3\n", DAYS),
+        ("when;v\n2014-02-14T09:00+09:00;1.5\n2014-02-15 00:00:00;\n2014-02-16T00:00Z;3\n", DAYS),
+        ("date\tv\t\n20140214\t1.5\t\n20140215\t\t\n20140216\t3\t\n", DAYS),
+        ("timestamp,v\n1392336000,1.5\n1392422400,\n1392508800,3\n", DAYS),
+        ("1392336000000,1.5\n1392422400000,\n1392508800000,3\n", DAYS),
+        (",date,v\n0,2014-02-14,1.5\n1,2014-02-15,\n2,2014-02-16,3\n", DAYS),
+        ("v,date\n1.5,2014-02-14\n,2014-02-15\n3,2014-02-16\n", DAYS),
+        ("1.5e-0\nNA\n3", None),
+        ("date,v\n2014-02-16,3\n2014-02-15,\n2014-02-14,1.5\n", DAYS),
+    ],
+)
+def test_a_first_column_of_dates_years_or_row_numbers_is_the_axis(text, times):
+    assert read(text) == ([1.5, None, 3], times)
+
+
+def test_a_number_with_an_exponent_is_no_date():
+    assert read("t,v\n0,1.5e-05\n1,2\n") == ([1.5e-5, 2], None)
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("v\n1\n\n2\n", "line 3: empty; pass --keep-empty"),
+        ("date,v\n7,1\n9,2\n", "by index"),
+        ("size,v\n10,1.5\n20,2\n30,7\n", "'size' is taken for the axis"),
+        ("Title\nv\n1\n", "line 1: above the data"),
+        ("v,note\n1.5,a\n", "column 'note'"),
+        ("k,v\n2014-02-14,1\nSum,1\n", "line 3: totals"),
+    ],
+)
+def test_whatever_is_left_out_or_may_surprise_is_announced(text, note):
+    assert note in " ".join(series(text).notes)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("1.234,5", 1234.5),
+        ("1,234.5", 1234.5),
+        ("1\u00a0234,5", 1234.5),
+        ("1'234", 1234),
+        ("0,125", 0.125),
+        ("(7.5)", -7.5),
+        ("7,5-", -7.5),
+        ("\u22127", -7),
+        ("45 %", 45),
+        ("1,5e3", 1500),
+    ],
+)
+def test_numbers_as_people_write_them(cell, value):
+    assert read(f"date;v\n2014-02-14;{cell}\n")[0] == [value]
+
+
+@pytest.mark.parametrize(
+    ("text", "hints", "values", "times"),
+    [
+        ("v\n1\n\n2\n", {"keep_empty": True}, [1, None, 2], None),
+        ("12,5\n7\n", {"decimal": ","}, [12.5, 7], None),
+        ("12,5\n7,9\n", {"decimal": "."}, [[12, 5], [7, 9]], None),
+        ("a;b\n2.515;0,5\n1;1\n", {}, [[2515, 0.5], [1, 1]], None),
+        ("v\n1\n".encode("utf-16"), {"encoding": "utf-16"}, [1], None),
+        ("d,v\n02/03/2014,1\n", {"dates": "day-first"}, [1], ["2014-03-02T00:00"]),
+        ("d,v\n02/03/2014,1\n", {"dates": "month-first"}, [1], ["2014-02-03T00:00"]),
+        ("date,v\n2014 045,1\n", {"dates": "%Y %j"}, [1], ["2014-02-14T00:00"]),
+        ("time,v\n41684.5,1\n", {"dates": "serial"}, [1], ["2014-02-14T12:00"]),
+        (
+            "t,v\n2014-10-26 02:30,1\n2014-10-26 02:00,2\n2014-10-26 03:00,3\n",
+            {"timezone": "Europe/Berlin"},
+            [1, 2, 3],
+            ["2014-10-26T00:30", "2014-10-26T01:00", "2014-10-26T02:00"],
+        ),
+    ],
+)
+def test_an_option_settles_what_the_file_leaves_open(text, hints, values, times):
+    assert read(text, **hints) == (values, times and [f"{time}:00+00:00" for time in times])
+
+
+def test_a_lone_or_chosen_column_is_data_whatever_it_looks_like():
+    assert read("year\n1871\n1872\n") == ([1871, 1872], None)
+    assert read("host,v\n10.0.0.1,5\n", "v") == ([5], None)
+    assert read("t,v\n1000,5\n1001,6\n") == ([5, 6], None)
+    assert read("n,v\n1,5\n2,6\n", "n") == ([1, 2], None)
+    assert read("date,a,b\n2014-02-14,1,2\n", "b") == ([2], DAYS[:1])
+    assert read("date,v\n02/03/2014,1\n01/03/2014,2\n", untimed=True) == ([1, 2], None)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("value\n", "no rows"),
+        ("date,v\n2014-02-14,\n", "no values"),
+        ("value\n1\noops\n", "line 3, column 'value': 'oops' is not a number"),
+        ("value\n1\ninf\n", "line 3, .* beyond"),
+        ("12,5\n-3,25\n7,0\n", "decimal comma"),
+        ("value\n1,5\n", "--decimal"),
+        ("a,b\n1.5,2\n3.5\n4,5\n", "line 3 has 1 cells"),
+        ("a,b\n5,x\n3,2\n", "line 2, column 'b': 'x' is not a number"),
+        ("value\n12ms\n3\n4\n", "line 2, .* not a number"),
+        ('a,b\n"2,515",7\n987,4\n', "line 2, .* --decimal"),
+        ("a;b\n2.515;7\n987;4\n", "line 2, .* --decimal"),
+        ("a;b\n2,5;7\n9.87;4\n", "line 3, .* such as 1234,5"),
+        ("v\n$1\n€2\n", "another unit"),
+        ('a,b\n1.5,"2\n3.5,4\n', "line 2 has a quotation mark"),
+        ('{"v": 1}\n{"v": }\n', "line 2 is not JSON"),
+        ('{"v": 1}\n{"v": true}\n', "line 2, .* not a number"),
+        ("date,v\n26/03/01,1\n26/03/02,2\n", "--dates year-first"),
+        ("time,v\n45352,1\n45353,2\n", "--dates serial"),
+        ("date,v\n2014-02-14,1\nnow,2\n", "line 3, .* not a time"),
+        ("ts,host,v\n1e9,a,1\n1e9,b,2\n2e9,a,3\n2e9,b,4\n", "'host' seems to tell 2 series"),
+        ("a,a\n5,1\n3,2\n", "same name"),
+        ("date,v\n02/03/2014,1\n", "line 2, .* --dates day-first or --dates month-first"),
+        ("date,v\n2014-02-14,1\n,2\n", "line 3, .* not a time"),
+        ("date,v\n2014-02-14,1\n2014-02-16,2\n2014-02-15,3\n", "line 4, .* earlier"),
+        ("value\n1\n".encode("utf-16"), "not UTF-8 .* --encoding"),
+    ],
+)
+def test_what_cannot_be_read_is_named(text, cause):
+    with pytest.raises(FileError, match=cause):
+        read(text)
