@@ -37,6 +37,7 @@ def test_the_wheel_works_outside_the_checkout_and_compiles_once(tmp_path, redis)
     assert ("compiling" in first.stderr, second.stderr) == (True, "")
     with Server(tmp_path, "--store", redis.url, program=[program], **installed) as server:
         assert server.post("s", values=values).json()["alarms"]
+        assert server.http.get("/web/vendor/uPlot.LICENSE").is_success
 
 
 @pytest.mark.parametrize("file", ["requirements.txt", "requirements-dev.txt"])

@@ -22,24 +22,28 @@ def peers(folder: Path, redis: RedisServer) -> Server:
     return server
 
 
-async def measure(parts: list[str], redis: RedisServer, server: Server, others: Server) -> None:
+async def rows_of(part: str, redis: RedisServer, server: Server, others: Server) -> list:
     async with opened(store := store_at(redis.url)):
         bench = measures.Bench(redis, server, others.port, Nursery(store))
-        rows = [row for p in RATIOS if p in parts async for row in getattr(measures, p)(bench)]
-        print_table("One worker", ["Measure", "Henka", "Against", "Ratio"], rows)
-        if "sizes" in parts:
-            sizes = [[what, f"{size:,}"] async for what, size in measures.sizes(bench)]
-            print_table("Sizes", ["What", "Bytes"], sizes)
+        return [row async for row in getattr(measures, part)(bench)]
+
+
+def measure(part: str) -> list:
+    """On new servers. A rewrite of the log would take one of two cores at a random moment."""
+    with (
+        tempfile.TemporaryDirectory() as name,
+        RedisServer(folder := Path(name), "--auto-aof-rewrite-percentage", 0) as redis,
+        Server(folder, "--store", redis.url) as server,
+        peers(folder, redis) as others,
+    ):
+        return uvloop.run(rows_of(part, redis, server, others))
 
 
 parser = argparse.ArgumentParser("python -m benchmarks.load", description="Henka under load.")
 parser.add_argument("--only", nargs="+", choices=(*RATIOS, "sizes"), default=(*RATIOS, "sizes"))
-arguments = parser.parse_args()
+parts = parser.parse_args().only
 random.seed(0)
-with (
-    tempfile.TemporaryDirectory() as name,
-    RedisServer(folder := Path(name)) as redis,
-    Server(folder, "--store", redis.url) as server,
-    peers(folder, redis) as others,
-):
-    uvloop.run(measure(arguments.only, redis, server, others))
+ratios = [row for part in parts if part in RATIOS for row in measure(part)]
+print_table("One worker", ["Measure", "Henka", "Against", "Ratio"], ratios)
+if "sizes" in parts:
+    print_table("Sizes", ["What", "Bytes"], [[what, f"{n:,}"] for what, n in measure("sizes")])

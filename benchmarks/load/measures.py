@@ -13,7 +13,7 @@ import henka
 from benchmarks.latent_scenarios import generate
 from benchmarks.load.fleet import Nursery, Source, batch, one_each, scrapes, singles
 from benchmarks.load.wire import Caller, Subscriber, connected, drive, request
-from tests.processes import RedisServer, Server, wait_until
+from tests.processes import RedisServer, Server
 
 CONNECTIONS = 32
 ROUNDS = 5
@@ -116,9 +116,6 @@ async def delivery(bench: Bench):
                 while not all(reader.arrivals for reader in readers):  # noqa: ASYNC110
                     await asyncio.sleep(0.002)
             delays += [reader.arrivals[-1] - caller.sent for reader in readers]
-    print(
-        np.median(np.sort(np.reshape(delays, (-1, 100))), axis=0)[[0, 1, 10, 50, 99]] * 1e3
-    )  # DEBUG
     trip, (median, worst) = 1e3 * np.median(lone), 1e3 * np.percentile(delays, [50, 99])
     yield row("Alarm to 100 subscribers, median, against a lone post", median, trip, "ms")
     yield row("Alarm to 100 subscribers, 99th percentile, against a lone post", worst, trip, "ms")
@@ -167,8 +164,6 @@ async def scale(bench: Bench):
 
 async def sizes(bench: Bench):
     redis, port = bench.redis.client, bench.server.port
-    wait_until(lambda: not redis.info("persistence")["aof_rewrite_in_progress"], 600)
-    redis.config_set("auto-aof-rewrite-percentage", 0)
 
     def used():
         return np.array([redis.info()[name] for name in ("used_memory", "aof_current_size")])
@@ -186,5 +181,14 @@ async def sizes(bench: Bench):
     yield ["AOF for an observation posted singly", single[1] // 256**2]
     batched = await growth([(batch(each.name, *each.arrays(1000)) for each in fleet)])
     yield ["AOF for an observation in a batch of 1,000", batched[1] // 256_000]
-    status = await asyncio.to_thread(Path(f"/proc/{bench.server.process.pid}/status").read_text)
-    yield ["The worker's peak resident memory", 1024 * int(status.split("VmHWM:")[1].split()[0])]
+    yield ["A worker's peak memory with 512 streams", _memory(bench.server)]
+    await bench.mature("crowd", 10_000)
+    yield ["The same with 10,000 more, of full retention", _memory(bench.server)]
+    crowd = [Source(f"newborn{i}") for i in range(20_000)]
+    await drive(port, [islice(one_each(crowd[i::20]), 1) for i in range(20)], 600)
+    yield ["The same with 20,000 new ones besides", _memory(bench.server)]
+
+
+def _memory(server: Server) -> int:
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])

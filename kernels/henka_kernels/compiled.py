@@ -57,7 +57,7 @@ class _Announcer(event.Listener):
             _Announcer.spoken = True
             logging.getLogger("henka").warning(
                 "Henka is compiling its detector for this machine. "
-                "This takes some 30 seconds, and happens once."
+                "This takes some 40 seconds, and happens once."
             )
 
     def on_end(self, event: event.Event) -> None:

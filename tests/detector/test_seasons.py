@@ -298,3 +298,14 @@ def test_a_short_dip_keeps_its_size_when_it_is_reviewed():
     for first, *_ in later_alarms(lambda noise: DAILY + noise - fading, direction="down"):
         assert (first.kind, first.direction, first.onset_index) == ("level", "down", 2000)
         assert first.before.level - first.after.level > 8
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_end_of_a_short_outage_is_a_rise_from_its_level_through_every_revision(seed):
+    random, index = np.random.default_rng(seed), np.arange(1900)
+    rates = (1500 - 1000 * np.cos(2 * np.pi * index / 96)) * random.normal(1, 0.03, 1900)
+    rates[1676:1686] *= 0.02
+    events = Detector().update(random.poisson(rates), 900 * index)
+    ends = [event for event in events if event.detected_index >= 1686]
+    assert {(e.onset_index, e.kind, e.direction) for e in ends} == {(1686, "level", "up")}
+    assert all(0 < event.before.level < 150 for event in ends)

@@ -40,7 +40,7 @@ def test_each_route_needs_a_token_of_its_scope(guarded, method, route):
     closed = route not in ("/healthz", "/readyz", "/metrics")
     assert is_open(route) != closed
     assert [outcome(headers) for headers in tried] == [401 if closed else "let in"] * 3
-    assert outcome(bearer(READ)) == ("let in" if method == "get" else 403)
+    assert outcome(bearer(READ)) == ("let in" if method == "get" or route == "/v1/detect" else 403)
     assert outcome(bearer(WRITE)) == outcome(bearer(SPARE)) == "let in"
 
 

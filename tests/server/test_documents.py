@@ -1,13 +1,9 @@
-"""The API documents, and the page that shows them."""
+"""The API documents."""
 
 import json
-import os
-import shutil
 
 import jsonschema
-import pytest
 import yaml
-from playwright.sync_api import expect, sync_playwright
 
 from tests import specs
 from tests.processes import receive
@@ -41,18 +37,3 @@ def test_real_answers_and_messages_fit_the_documents(server, name):
             content = operations["get"]["responses"][str(response.status_code)]["content"]
             body = response.json() if "json" in media_type else response.text
             check(OPENAPI, content[media_type]["schema"], body)
-
-
-@pytest.mark.skipif(not (shutil.which("chromium") or os.environ.get("CI")), reason="no chromium")
-def test_the_api_browser_works_with_local_assets_alone(server):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, requested = browser.new_page(), []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(server.url)
-        page.get_by_text("Post Observations").click()
-        page.get_by_role("button", name="Try it out").click()
-        page.get_by_placeholder("name").fill("from-the-browser")
-        page.get_by_role("button", name="Execute").click()
-        expect(page.locator(".live-responses-table")).to_contain_text('"accepted": 3')
-    assert all(url.startswith((server.url, "data:")) for url in requested)

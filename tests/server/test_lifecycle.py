@@ -69,7 +69,7 @@ def test_by_default_it_keeps_a_file_listens_on_loopback_and_stops_cleanly(tmp_pa
         server.post("s", value=1)
     assert server.process.returncode == 0
     assert "running on http://127.0.0.1:" in server.log.read_text()
-    assert not list(tmp_path.glob("henka-metrics-*"))
+    assert not list(tmp_path.glob("henka-*/"))
     (file,) = tmp_path.rglob("henka.db")
     with Server(tmp_path, HENKA_STORE=str(file), HENKA_ALLOW_HOST="henka.example") as server:
         assert (

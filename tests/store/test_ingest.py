@@ -13,7 +13,7 @@ from henka import Detector
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, StoreError
 from henka.streams.batch import Batch
 from henka.streams.bulk import LANES
-from henka.streams.catalogue import Catalogue
+from henka.streams.catalogue import Catalogue, Filter
 from henka.streams.errors import BusyError, ConflictError, DamagedStreamError
 from henka.streams.head import Progress, read_head
 from henka.streams.ingest import Receipt
@@ -145,7 +145,7 @@ async def test_a_damaged_stream_harms_no_other(workers, store):
     await store.commit(Commit("s", (await store.head("s")).token, b"x", b"{junk", b""))
     outcomes = await workers[1].apply_all([Post(name, Batch.of(1.0)) for name in "rst"])
     assert [type(each) for each in outcomes] == [Receipt, DamagedStreamError, Receipt]
-    listed = await Catalogue(store).page(Glob("*"), "", 10)
+    listed = await Catalogue(store).page(Filter(Glob("*")), "", 10)
     assert [stream.name for stream in listed.streams] == ["r", "t"]
     await workers[1].delete("s")
     assert (await workers[1].observe("s", Batch.of(1.0))).progress.count == 1
@@ -163,6 +163,19 @@ async def test_requests_to_many_streams_give_each_the_serial_result(workers, sto
     events, serial = await published(store), findings(Detector().update(VALUES[600:900]))
     assert [findings(e for e in events if e["stream"] == name) for name in names] == [serial] * 20
     assert serial
+
+
+async def test_a_failed_request_to_many_streams_leaves_no_trace_in_the_worker(store):
+    async def refuse(*_):
+        raise StoreError("away")
+
+    worker, commit = Worker(store), store.commit
+    await worker.observe("s", Batch.of(VALUES[:600]))
+    store.commit = refuse
+    assert str((await worker.apply_all([Post("s", Batch.of([99.0] * 9))]))[0]) == "away"
+    store.commit = commit
+    await worker.apply_all([Post("s", Batch.of(VALUES[600:800]))])
+    assert findings(await published(store)) == findings(Detector().update(VALUES[:800]))
 
 
 async def test_long_batches_beyond_some_seconds_of_work_are_refused_at_once(store, monkeypatch):

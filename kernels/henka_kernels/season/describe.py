@@ -10,6 +10,7 @@ from henka_kernels.records import Floats, Integers
 MAX_ORDER = 2
 OLD_POINTS = 288
 SHOWN_POINTS = 32  # levels are read from a step's first, or a ramp's last
+STILL_POINTS = 5
 RAMP_POINTS = 24  # fewer cannot tell a ramp from the pattern's own slope
 
 
@@ -84,13 +85,17 @@ def _spread(x: Floats) -> float:
 
 
 def _fitted(values: Floats, shape: Floats, scale: Floats, part: slice) -> Floats:
-    """a + (1 + b) mu at every value, fitted on a `part`, with b shrunk towards 0."""
+    """a + (1 + b) mu at every value, fitted on a `part`, with b shrunk towards 0.
+
+    A part that moves far less than the usual noise, such as an outage, has lost the pattern.
+    """
+    seen = values[part]
+    is_still = len(seen) >= STILL_POINTS and _spread(seen) < scale[part].min() / 3
+    if (is_still or not np.ptp(seen)) and np.ptp(shape[part]):
+        return np.full(len(shape), np.median(seen))
     weights, left = (scale[part].min() / scale[part]) ** 2, values[part] - shape[part]
     middle = np.average(shape[part], weights=weights)
     centred, left_mean = shape[part] - middle, np.average(left, weights=weights)
     ridge = 16 * scale[part].min() ** 2
     gain = (weights * centred) @ (left - left_mean) / ((weights * centred) @ centred + ridge)
-    fitted = np.asarray(shape + left_mean + gain * (shape - middle))
-    return (
-        fitted if np.ptp(values[part]) or not np.ptp(shape[part]) else 0 * shape + values[part][0]
-    )
+    return np.asarray(shape + left_mean + gain * (shape - middle))

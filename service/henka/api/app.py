@@ -10,7 +10,7 @@ from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 
 from henka import __version__
-from henka.api import alarms, observations, operations, remote_write, streams
+from henka.api import alarms, observations, operations, page, remote_write, replays, streams
 from henka.api.admission import Admission
 from henka.api.bodies import ManyObservations, Observations, StreamChange
 from henka.api.guard import Guard, is_open
@@ -44,8 +44,8 @@ def create_app(options: Options) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.router.routes += observations.router.routes  # an included router costs each request more
-    for routes in (remote_write, streams, alarms, operations):
+    app.router.routes.append(observations.SHORTCUT)
+    for routes in (observations, remote_write, streams, replays, alarms, operations, page):
         app.include_router(routes.router)
     answer_errors_as_problems(app)
     app.add_middleware(Admission, subscribers=options.max_subscribers)

@@ -19,7 +19,8 @@ from henka.api.problems import answer, problem
 # A browser cannot set a socket's headers, and a query would be logged. So it offers two protocols.
 SUBPROTOCOL, TOKEN_PREFIX = "henka", "bearer."
 _OPEN_PATHS = ("/", "/healthz", "/readyz", "/metrics", "/docs", "/openapi.json")
-_OPEN_FOLDERS = ("/static-offline-docs/",)
+_OPEN_FOLDERS = ("/web/", "/static-offline-docs/")
+_READING_POST = "/v1/detect"
 
 
 def is_open(path: str) -> bool:
@@ -64,7 +65,11 @@ class Guard:
         if may_write is None:
             reason = "the token is not one of this server's" if token else _NEEDS_TOKEN
             return answer(problem(401, reason), {"WWW-Authenticate": "Bearer"})
-        if may_write or scope.get("method", "GET") in ("GET", "HEAD"):
+        if (
+            may_write
+            or scope.get("method", "GET") in ("GET", "HEAD")
+            or scope["path"] == _READING_POST
+        ):
             return None
         return answer(problem(403, "this token may only read; use a write token"))
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
+from starlette.routing import Route
 
 from henka.api import metrics
 from henka.api.bodies import (
@@ -31,10 +32,12 @@ from henka.streams.ingest import Receipt
 from henka.streams.posts import Post
 
 router = APIRouter(
-    generate_unique_id_function=lambda route: route.name,
     tags=["Observations"],
     responses=documented(400, 408, 413, 415, 422),
 )
+
+
+_ONE_STREAM = "/v1/streams/{name}/observations"
 
 
 class Applied(BaseModel):
@@ -65,7 +68,7 @@ class Results(BaseModel):
 
 
 @router.post(
-    "/v1/streams/{name}/observations",
+    _ONE_STREAM,
     response_model=StreamReceipt,
     responses=documented(409),
     openapi_extra=documented_body(Observations) | {"parameters": [NAME_PARAMETER]},
@@ -86,6 +89,10 @@ async def post_observations(request: Request) -> Response:
             "stream": receipt.stream,
         }
     )
+
+
+# The route above documents it, and this one serves it, without what FastAPI adds to each request.
+SHORTCUT = Route(_ONE_STREAM, post_observations, methods=["POST"])
 
 
 @router.post(

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
@@ -15,6 +15,7 @@ from henka.api.problems import documented
 from henka.api.services import services
 from henka.api.stream_metrics import HOLD_SECONDS, StreamMetrics
 from henka.store.protocol import StoreError, StoreUnavailableError
+from henka.streams.catalogue import Filter
 from henka.streams.names import Glob
 
 READY_SECONDS = 2
@@ -24,11 +25,6 @@ router = APIRouter(tags=["Operations"])
 
 class Health(BaseModel):
     status: Literal["ok"] = "ok"
-
-
-@router.get("/", include_in_schema=False)
-async def home() -> Response:
-    return RedirectResponse("/docs")
 
 
 @router.get("/healthz")
@@ -64,10 +60,10 @@ async def server_metrics(request: Request) -> Response:
 async def stream_metrics(request: Request, stream: Pattern = "*") -> Response:
     """The first streams by name, recent alarms, and webhooks. Every replica gives the same."""
     here, glob = services(request), Glob(stream)
-    page = await here.catalogue.page(glob, "", here.options.metrics_streams)
+    page = await here.catalogue.page(Filter(glob), "", here.options.metrics_streams)
     found = StreamMetrics(
         streams=page.streams,
-        omitted=await here.store.count_streams() - len(page.streams) if page.next else 0,
+        omitted=page.total - len(page.streams) if page.next else 0,
         alarms=await here.feed.pageable(glob, HOLD_SECONDS),
         public_url=here.options.url,
         webhook_lags={each.name: await each.lag_seconds() for each in here.webhooks},

@@ -24,6 +24,7 @@ class Options:
     allow_anonymous: bool = False
     tls_cert: str | None = None
     tls_key: str | None = None
+    demo: bool = False
     public_url: str | None = None
     config: str = field(default="{}", repr=False)  # henka.toml as JSON, with its secrets looked up
 

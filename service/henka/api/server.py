@@ -8,6 +8,8 @@ import signal
 import sys
 import tempfile
 import threading
+from dataclasses import replace
+from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
@@ -28,14 +30,17 @@ _OPTIONS = TypeAdapter(Options)
 
 def serve(options: Options) -> None:
     """Serve until stopped. Raises `StoreError` if the store cannot be used."""
-    asyncio.run(_check_store(options))
-    allow_many_sockets()
-    compile_kernels()  # here, so that the workers do not each compile
     # uvicorn raises the signal again once it has drained, which would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with tempfile.TemporaryDirectory(prefix="henka-metrics-") as counters:
+    with tempfile.TemporaryDirectory(prefix="henka-") as folder:
+        if options.demo:
+            options = replace(options, store=str(Path(folder, "demo.sqlite")), workers=1)
+        asyncio.run(_check_store(options))
+        allow_many_sockets()
+        compile_kernels()  # here, so that the workers do not each compile
+        log.info("Page: %s", options.url)
         # prometheus_client reads this on import, so only the factory imports the application.
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         os.environ[OPTIONS_VARIABLE] = _OPTIONS.dump_json(options).decode()
         uvicorn.run(
             f"{__name__}:worker_app",

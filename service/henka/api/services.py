@@ -6,6 +6,7 @@ import time
 from starlette.requests import HTTPConnection
 
 from henka.api.config import Config
+from henka.api.demo import Demo
 from henka.api.options import Options
 from henka.api.write_requests import WriteReader
 from henka.delivery.feed import Feed
@@ -51,6 +52,7 @@ class Services:
             Chore("trim the feed", trim, min(TRIM_SECONDS, retain)),
             # Not at once: after a long stop, Prometheus must first be able to write again.
             Chore("expire series", expire_series, expiry, delay=expiry),
+            *([Chore("feed the demo", Demo(self.ingest).feed, 0.5)] if self.options.demo else []),
             *(Chore(f"serve webhook {w.name}", w.serve, RENEW_SECONDS / 2) for w in self.webhooks),
         ]
 

@@ -8,7 +8,7 @@ from henka.api.bodies import MAX_BATCH, StreamChange, documented_body, read_body
 from henka.api.parameters import Limit, Name, PageStart, Pattern
 from henka.api.problems import documented
 from henka.api.services import services
-from henka.streams.catalogue import History, StreamPage
+from henka.streams.catalogue import Filter, History, StreamPage
 from henka.streams.errors import InvalidInputError
 from henka.streams.head import Status, StreamView
 from henka.streams.model import Model
@@ -37,20 +37,18 @@ async def list_streams(
     label: Annotated[
         list[str] | None, Query(max_length=MAX_LABELS, description="NAME=VALUE; all must hold.")
     ] = None,
+    search: Annotated[
+        str, Query(max_length=200, description="Words that must be in the name or the labels.")
+    ] = "",
     status: Status | None = None,
     after: PageStart = "",
     limit: Limit = 100,
 ) -> StreamPage:
     """Streams in order of name."""
-    labels = set(label or ())
-    if not all("=" in pair for pair in labels):
+    if not all("=" in pair for pair in label or ()):
         raise InvalidInputError("label", "must be NAME=VALUE")
-
-    def wanted(view: StreamView) -> bool:
-        pairs = {f"{key}={value}" for key, value in view.labels.items()}
-        return status in (None, view.status) and labels <= pairs
-
-    return await services(request).catalogue.page(Glob(stream), after, limit, wanted)
+    query = Filter(Glob(stream), frozenset(label or ()), tuple(search.lower().split()), status)
+    return await services(request).catalogue.page(query, after, limit)
 
 
 @router.get("/v1/streams/{name}", responses=documented(404))

@@ -6,13 +6,11 @@ from typing import Any
 from henka.cli.errors import settings_as_options
 from henka.cli.output import counted, print_alarms, progress_bar
 from henka.files.series import Series
-from henka.streams.alarms import Alarm
 from henka.streams.detect import Result
 from henka.streams.detector import Detector
 from henka.streams.settings import parse_settings
+from henka.streams.trace import traced
 
-STEP = 20_000
-CHANNELS_STEP = 64  # often enough to draw the latent dimension
 LONG = 100_000  # values that take long enough for a progress bar
 
 
@@ -21,18 +19,14 @@ def run(series: Series, settings: dict[str, Any], as_json: bool, plot: Path | No
         detector = Detector.starting(parse_settings(settings), series.batch.channels())
         detector.check_timing(series.rows)
     detector.compile()
-    events: list[Alarm] = []
-    rows, dimensions = series.rows, []
-    step = STEP if len(series.columns) == 1 else CHANNELS_STEP
+    rows = series.rows
     with progress_bar("Detecting", len(rows), rows["value"].size >= LONG) as advance:
-        for start in range(0, len(rows), step):
-            events += detector.apply(rows[start : start + step])
-            dimensions.append((detector.count - 1, detector.latent_dimension))
-            advance(step)
+        events, trace = traced(detector, rows, advance)
     result = Result.of(detector, events)
     if plot:
         from henka.cli.plot import draw  # noqa: PLC0415
 
+        dimensions = list(zip(trace.indices, trace.latent_dimension, strict=True))
         draw(series, result.alarms, dimensions, detector.model().latent, plot)
     if as_json:
         print(result.model_dump_json())

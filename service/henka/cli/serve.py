@@ -56,6 +56,9 @@ def serve(
     port: Annotated[int, _server_option("port", "The port.", min=0, max=65535)] = Options.port,
     store: StoreOption = None,
     workers: Annotated[int, _server_option("workers", "Processes.", min=1)] = Options.workers,
+    demo: Annotated[
+        bool, _server_option("demo", "Feed generated streams, on a temporary store.")
+    ] = False,
     retain_observations: Annotated[
         int,
         _server_option("retain-observations", "How many each stream keeps.", min=8192, max=10**6),
@@ -127,7 +130,9 @@ def serve(
         tls_cert=tls_cert,
         tls_key=tls_key,
         public_url=public_url and checked_url(public_url, "--public-url").rstrip("/"),
-        config=_config(config),
+        demo=demo,
+        # A demo must not page anyone through a configuration that happens to be here.
+        config=Options.config if demo and not config else _config(config),
     )
     check_access(options)
     from henka.api.server import serve

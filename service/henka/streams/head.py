@@ -70,6 +70,7 @@ def status_of(progress: Progress) -> bytes:
 
 class StreamView(BaseModel, title="Stream", json_schema_serialization_defaults_required=True):
     name: str
+    incarnation: str = Field(description="Begins its alarms' ids. A recreated stream has another.")
     labels: dict[str, str]
     count: int = Field(description="Observations so far, missing ones included.")
     status: Status
@@ -102,6 +103,7 @@ def view_fields(
     """A `StreamView`'s, for replies that need not pay for checking them."""
     return {
         "name": name,
+        "incarnation": config.incarnation,
         "labels": config.labels,
         "count": progress.count,
         "status": progress.status(time.time()),

@@ -30,6 +30,7 @@ QUEUED_VALUES = 3_000_000  # some seconds of work
 _LONG_BATCHES = ThreadPoolExecutor(2, "batch")  # so that they never hold up short ones
 FREE_ATTEMPTS = 2  # after these, a writer that keeps losing the race takes a lease
 LEASE_SECONDS = 1.0
+WARY_SECONDS = 600.0
 
 
 @dataclass(slots=True)
@@ -64,7 +65,7 @@ class Ingest:
         self._store, self._retain = store, limits.retain_observations
         self._cache, self._locks = StreamCache(store, limits.cache_bytes), Locks()
         self._census = Census(store, limits.streams)
-        self._queued = 0
+        self._queued, self._wary_until = 0, 0.0
 
     async def apply(self, intake: Intake, trust_cache: bool = True) -> Receipt:
         """Apply what is new, all or none, creating the stream if need be."""
@@ -96,23 +97,36 @@ class Ingest:
         rows = intake.plainly_new(stream) if stream else None
         if not stream or rows is None or not _is_light(stream, rows):
             return None
+        consume, change = time.monotonic() > self._wary_until, None
         try:
-            change = stream.change(rows, intake.backfill, time.time(), token, self._retain)
+            change = stream.change(rows, intake.backfill, token, self._retain, consume)
+            self._locks.try_to_take(stream.name)
         except ShedError:
-            return None
-        self._locks.try_to_take(stream.name)
+            pass
+        finally:
+            if consume and not change:
+                self._cache.drop(stream.name)
         return change
 
     async def settle(self, changes: Sequence[Change]) -> list[Receipt | None]:
         """Commit prepared changes, and unlock. None stands for one that met another writer."""
         try:
             applied = await self._store.commit(*(change.commit for change in changes))
-            return [self._kept(c) if won else None for c, won in zip(changes, applied, strict=True)]
-        finally:
+        except BaseException:
             self.abandon(changes)
+            raise
+        self.abandon([change for change, won in zip(changes, applied, strict=True) if not won])
+        receipts = [self._kept(c) if won else None for c, won in zip(changes, applied, strict=True)]
+        for receipt in filter(None, receipts):
+            self._locks.release(receipt.name)
+        return receipts
 
     def abandon(self, changes: Sequence[Change]) -> None:
+        """A consumed stream must be loaded anew, so after a failure none is, for a while."""
         for change in changes:
+            self._wary_until = time.monotonic() + WARY_SECONDS
+            if change.consumed:
+                self._cache.drop(change.commit.name)
             self._locks.release(change.commit.name)
 
     async def delete(self, name: str) -> None:
@@ -151,7 +165,7 @@ class Ingest:
     async def _carry_out(self, plan: Plan, backfill: bool, token: bytes) -> Receipt:
         stream, rows = plan.stream, plan.rows
         if len(rows) or plan.alters:
-            work = partial(stream.change, rows, backfill, time.time(), token, self._retain)
+            work = partial(stream.change, rows, backfill, token, self._retain)
             change = work() if _is_light(stream, rows) else await self._aside(work, rows)
             if not (await self._store.commit(change.commit))[0]:
                 raise _StaleError

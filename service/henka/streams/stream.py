@@ -1,5 +1,6 @@
 """A stream as a worker holds it. Each step gives a new one, so a failed commit changes nothing."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
@@ -28,6 +29,7 @@ class Change:
     stream: "Stream"  # once the commit has applied
     accepted: int
     events: Sequence[Alarm]
+    consumed: bool  # whether the stream from before it is spoilt
 
 
 @dataclass(slots=True)
@@ -121,10 +123,15 @@ class Stream:
         detector.compile()
         return replace(self, config=config, detector=detector, needs_snapshot=True)
 
-    def change(self, rows: Rows, backfill: bool, now: float, token: bytes, retain: int) -> Change:
-        """What stores it, with these rows more. There may be none."""
-        stream = self._after(rows)
-        stream.token, stream.progress = token, stream._progress(rows, now)
+    def change(
+        self, rows: Rows, backfill: bool, token: bytes, retain: int, consume: bool = False
+    ) -> Change:
+        """What stores it, with these rows more. There may be none.
+
+        `consume` saves copying the detector, and leaves this stream unfit for any further use.
+        """
+        stream = self._after(rows, consume)
+        stream.token, stream.progress = token, stream._progress(rows, time.time())
         stream.empty_commits += not len(rows)
         if events := stream.events:
             events = stream._mark(backfill)
@@ -136,7 +143,7 @@ class Stream:
             stored = stream._checkpoint(retain)
             stream = type(self)(self.name, token, self.config, stream.progress, stream.detector)
         commit = Commit(self.name, self.token, token, status_of(stream.progress), stored)
-        return Change(commit, stream, len(rows), events)
+        return Change(commit, stream, len(rows), events, consume)
 
     def _mark(self, backfill: bool) -> tuple[Alarm, ...]:
         """Count the new alarms. A revision is backfilled if its alarm was, whatever led to it."""
@@ -150,9 +157,9 @@ class Stream:
         self.events = tuple(marked)
         return self.events
 
-    def _after(self, rows: Rows) -> Self:
+    def _after(self, rows: Rows, consume: bool = False) -> Self:
         """A copy that is still the caller's to change."""
-        detector, events = self.detector.__copy__(), self.events
+        detector, events = self.detector if consume else self.detector.__copy__(), self.events
         if raised := detector.apply(rows):
             events += tuple(map(self._named, raised))
         journal = self.journal + rows.tobytes()

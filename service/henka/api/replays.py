@@ -1,0 +1,125 @@
+"""Routes that run a detector of their own, and store nothing."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Literal, TypeVar
+
+from fastapi import APIRouter, HTTPException, Query, Request
+from pydantic import Field
+
+from henka.api.admission import BODY
+from henka.api.parameters import Name
+from henka.api.problems import documented
+from henka.api.services import services
+from henka.files.reading import FileError, Hints
+from henka.streams.batch import MAX_CHANNELS
+from henka.streams.catalogue import History
+from henka.streams.detect import Result
+from henka.streams.detector import Detector
+from henka.streams.errors import BusyError
+from henka.streams.model import Model
+from henka.streams.observations import is_timed
+from henka.streams.settings import DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY, Settings
+from henka.streams.trace import Trace, traced
+
+T = TypeVar("T")
+
+TRACED_ROWS, TRACED_CELLS = 10_000, 200_000
+FILE_LINES, FILE_CELLS = 200_000, 1_000_000
+MOST_WAITING = 4
+_THREAD = ThreadPoolExecutor(1, "replay")  # so that onlookers never crowd out producers
+_ROOM = asyncio.Semaphore(MOST_WAITING)
+_FILE = {"required": True, "content": {"text/csv": {"schema": {"type": "string"}}}}
+Word = Annotated[str | None, Query(max_length=80)]
+
+router = APIRouter(responses=documented(422, 503))
+
+
+class Findings(Result, frozen=True):
+    columns: list[str]
+    notes: list[str] = Field(description="What was left out, or read in a way that may surprise.")
+    observations: History
+    trace: Trace
+    model: Model
+
+
+@router.get("/v1/streams/{name}/trace", tags=["Streams"], responses=documented(404))
+async def get_trace(request: Request, name: Name) -> Trace:
+    """Evidence, order and dimension over time, from a replay of the newest retained observations.
+
+    It is what the detector had if the replay starts at index 0 under unchanged settings.
+    """
+    config, _, start, rows = await services(request).catalogue.rows(
+        name, None, TRACED_ROWS, TRACED_CELLS
+    )
+    return await _aside(
+        lambda: traced(Detector.starting(config.parsed(), config.channels, start), rows)[1]
+    )
+
+
+@router.post(
+    "/v1/detect",
+    tags=["Files"],
+    responses=documented(400, 408, 413),
+    openapi_extra={"requestBody": _FILE},
+)
+async def detect_in_file(
+    request: Request,
+    *,
+    false_alarm_every: Annotated[int, Query(ge=LEAST_EVERY, le=MOST_EVERY)] = DEFAULT_EVERY,
+    column: Annotated[list[str] | None, Query(max_length=MAX_CHANNELS)] = None,
+    untimed: bool = False,
+    encoding: Word = None,
+    decimal: Literal[".", ","] | None = None,
+    dates: Word = None,
+    timezone: Word = None,
+    keep_empty: bool = False,
+) -> Findings:
+    """What `henka detect` finds in the file that is the body. A read token is enough."""
+    hints = Hints(
+        column or [], untimed, encoding or Hints.encoding, decimal, dates, timezone, keep_empty
+    )
+    body, settings = bytes(request.scope[BODY]), Settings(false_alarm_every=false_alarm_every)
+    if (
+        max(body.count(b"\n"), body.count(b"\r")) > FILE_LINES
+        or sum(map(body.count, b",;\t|")) > 2 * FILE_CELLS
+    ):
+        raise _too_long()
+    return await _aside(lambda: _findings(body, hints, settings))
+
+
+def _findings(body: bytes, hints: Hints, settings: Settings) -> Findings:
+    # Only now, since pandas would take 50 MB in each worker.
+    from henka.files.series import read_series  # noqa: PLC0415
+
+    try:
+        series = read_series(body, "", hints)
+    except FileError as error:
+        raise HTTPException(422, str(error)) from None
+    if len(series.rows) > FILE_LINES or series.rows["value"].size > FILE_CELLS:
+        raise _too_long()
+    detector = Detector.starting(settings, series.batch.channels())
+    events, trace = traced(detector, series.rows)
+    return Findings(
+        **dict(Result.of(detector, events)),
+        columns=series.columns,
+        notes=series.notes,
+        observations=History.of(
+            0, detector.channels, series.rows, detector.count, is_timed(series.rows)
+        ),
+        trace=trace,
+        model=detector.model(),
+    )
+
+
+def _too_long() -> HTTPException:
+    limits = f"{FILE_LINES:,} lines or {FILE_CELLS:,} values"
+    return HTTPException(413, f"the file has over {limits}; henka detect has no limit")
+
+
+async def _aside(work: Callable[[], T]) -> T:
+    if _ROOM.locked():
+        raise BusyError("too many files and traces are waiting")
+    async with _ROOM:
+        return await asyncio.get_running_loop().run_in_executor(_THREAD, work)

@@ -1,0 +1,128 @@
+// A list of alarms, and one alarm in full.
+
+import { bar, fill, h, refresh } from "./dom.js";
+import { counted, figure, moment, percent, raised, seconds, whole } from "./format.js";
+
+const ARROWS = { up: " ↑", down: " ↓" };
+const FRESH_MS = 2500;
+const FIGURES = {
+  level: "Level",
+  spread: "Spread",
+  slope: "Slope",
+  autocorrelation: "Autocorrelation",
+  order: "Order",
+  latent_dimension: "Latent dimension",
+};
+
+export const alarmLink = (alarm) => `#/alarms/${encodeURIComponent(alarm.id)}`;
+
+/** `link` gives each alarm's address. With `named`, each shows its stream. */
+export function alarmList({ named = false, link = alarmLink, whenEmpty }) {
+  const list = h("ul");
+  const empty = h("p.quiet", { hidden: true }, whenEmpty);
+  const announcer = h("span.unseen", { "aria-live": "polite" });
+  const element = h(
+    "aside.card.flush.rail",
+    { "aria-label": "Alarms" },
+    h("h2", "Alarms", announcer),
+    empty,
+    list,
+  );
+  let announced;
+
+  function show(alarms, selectedId) {
+    empty.hidden = alarms.length > 0;
+    refresh(
+      list,
+      alarms.map((alarm) => item(alarm, alarm.id === selectedId)),
+    );
+    if (alarms[0]?.heard && alarms[0].id !== announced) {
+      announced = alarms[0].id;
+      fill(announcer, `New in ${alarms[0].stream}: ${alarms[0].summary}`);
+    }
+  }
+
+  function item(alarm, selected) {
+    return h(
+      Date.now() - alarm.heard < FRESH_MS ? "li.fresh" : "li",
+      h(
+        "a",
+        { href: link(alarm), "aria-current": selected && "true" },
+        h(
+          "div.row",
+          named && h("strong", alarm.stream),
+          !named && kind(alarm),
+          alarm.backfill && h("span.chip", "backfill"),
+          h("span.push.quiet.small", raised(alarm)),
+        ),
+        h("span", summary(alarm)),
+      ),
+    );
+  }
+
+  return { element, show };
+}
+
+export function alarmDetail(alarm, closeLink) {
+  const at = (index, time) => (time ? moment(seconds(time)) : `index ${whole(index)}`);
+  const delay = counted(alarm.detected_index - alarm.onset_index, "observation");
+  return h(
+    "section.card.detail",
+    { "aria-label": "The alarm" },
+    h("div.row", kind(alarm), h("a.push", { href: closeLink }, "Close")),
+    h("h2", summary(alarm)),
+    h(
+      "p.quiet",
+      `Began at ${at(alarm.onset_index, alarm.onset_time)}, and was raised ${delay} later on ${figure(alarm.evidence_bits, 3)} bits of evidence.`,
+      alarm.revision > 0 && ` This is revision ${alarm.revision}.`,
+      alarm.backfill && " It was backfilled, so nobody was paged.",
+    ),
+    h("div.pair", beforeAndAfter(alarm), alarm.channels.length > 0 && shares(alarm.channels)),
+  );
+}
+
+/** With its time set back, and kept on one line. */
+export function summary(alarm) {
+  const parts = alarm.summary.split(/(at \d{4}-\d\d-\d\d(?: [\d:]+ UTC)?|at index \d+)/);
+  return parts.map((text, i) => (i % 2 ? h("span.when", text) : text));
+}
+
+function kind(alarm) {
+  return h("span.chip.kind", alarm.kind.replace("_", " ") + (ARROWS[alarm.direction] ?? ""));
+}
+
+function beforeAndAfter({ before, after, channels }) {
+  const names = Object.keys(FIGURES).filter(
+    (name) => before[name] || after[name] || name === "level",
+  );
+  const cell = (side, name) =>
+    h("td.number", name === "autocorrelation" ? side[name].toFixed(2) : figure(side[name]));
+  return h(
+    "div",
+    h(
+      "table.bars",
+      h(
+        "tr",
+        h("th", channels[0] && `In ${channels[0].name}`),
+        h("th.number", "Before"),
+        h("th.number", "After"),
+      ),
+      names.map((name) => h("tr", h("td", FIGURES[name]), cell(before, name), cell(after, name))),
+    ),
+  );
+}
+
+function shares(channels) {
+  return h(
+    "div",
+    h(
+      "table.bars",
+      h("tr", h("th", "Channel"), h("th", { colspan: 2 }, "Share of the evidence")),
+      channels
+        .slice(0, 6)
+        .map(({ name, share }) =>
+          h("tr", h("td", name), bar(share), h("td.number", percent(share))),
+        ),
+    ),
+  );
+}

@@ -1,0 +1,60 @@
+// Building elements. Strings always become text nodes, so nothing that a user wrote is markup.
+
+/** `h("a.chip", {href}, child, …)`. Keys that begin with "on" are listeners. */
+export function h(selector, ...content) {
+  const [tag, ...classes] = selector.split(".");
+  const element = ["svg", "path", "rect"].includes(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  element.classList.add(...classes);
+  const attributes = content[0]?.constructor === Object ? content.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (isShown(value)) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, content);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(isShown));
+  return element;
+}
+
+/** `fill`, for what is redrawn often: it leaves equal children alone, and keeps the focus. */
+export function refresh(element, children) {
+  const focused = element.contains(document.activeElement) && document.activeElement;
+  const place = [...element.querySelectorAll("a")]
+    .filter((a) => a.href === focused?.href)
+    .indexOf(focused);
+  const wanted = children.filter(isShown);
+  wanted.forEach((child, i) => {
+    const old = element.children[i];
+    if (!old) element.append(child);
+    else if (!old.isEqualNode(child)) old.replaceWith(child);
+  });
+  while (element.children.length > wanted.length) element.lastChild.remove();
+  if (focused && !focused.isConnected) {
+    const twins = [...element.querySelectorAll("a")].filter((a) => a.href === focused.href);
+    twins[place]?.focus({ preventScroll: true });
+  }
+}
+
+export function chips(labels, most = Infinity) {
+  const texts = Object.entries(labels).map(([name, value]) => `${name}=${value}`);
+  return h(
+    "div.chips",
+    texts.slice(0, most).map((text) => h("span.chip", { title: text }, text)),
+    texts.length > most && h("span.chip", `+${texts.length - most}`),
+  );
+}
+
+/** A table cell with a bar for a share from 0 to 1. */
+export function bar(share) {
+  const filled = h("div");
+  filled.style.width = `${(100 * share).toFixed(1)}%`;
+  return h("td.bar", filled);
+}
+
+function isShown(value) {
+  return value !== null && value !== undefined && value !== false;
+}

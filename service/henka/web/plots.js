@@ -1,0 +1,156 @@
+// The options of each chart in a timeline, and the marks that alarms leave on them.
+
+import { figure } from "./format.js";
+import { canvasFont, colour } from "./theme.js";
+
+const AXIS_WIDTH = 64;
+const DAY = 86_400;
+const LANE_FILL = 0.84;
+
+const TIME_LABELS = [
+  [365 * DAY, "{YYYY}", null, null, null, null, null, null, 1],
+  [28 * DAY, "{MMM}", "\n{YYYY}", null, null, null, null, null, 1],
+  [DAY, "{D} {MMM}", "\n{YYYY}", null, null, null, null, null, 1],
+  [60, "{HH}:{mm}", "\n{D} {MMM} {YYYY}", null, "\n{D} {MMM}", null, null, null, 1],
+  [1, "{HH}:{mm}:{ss}", "\n{D} {MMM} {YYYY}", null, "\n{D} {MMM}", null, null, null, 1],
+  [0.001, "{mm}:{ss}.{fff}", null, null, null, null, null, null, 1],
+];
+
+function axis(more) {
+  const grid = { stroke: () => colour("line", 0.7), width: 1 };
+  return {
+    stroke: () => colour("quiet"),
+    font: canvasFont(11),
+    grid,
+    ticks: { show: false },
+    gap: 6,
+    ...more,
+  };
+}
+
+function line(name, more) {
+  const points = { show: (plot) => plot.data[0].length < 3, fill: () => colour(name) };
+  return { stroke: () => colour(name), width: 1.2, points, ...more };
+}
+
+export function xAxis(timed, labelled) {
+  const labels = timed
+    ? { values: TIME_LABELS }
+    : { incrs: [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power)) };
+  return axis({
+    space: 90,
+    ...(labelled ? { size: timed ? 42 : 28, ...labels } : { ...labels, size: 6, values: () => [] }),
+  });
+}
+
+export function valuesPlot() {
+  const values = (plot, splits) => {
+    const step = splits[1] - splits[0] || 1;
+    const digits = Math.min(
+      Math.max(Math.ceil(Math.log10(Math.max(...splits.map(Math.abs)) / step)) + 2, 3),
+      12,
+    );
+    return splits.map((n) =>
+      Math.abs(n) >= 1e6 && Math.abs(n) < 1e15
+        ? n.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: digits })
+        : figure(n, digits),
+    );
+  };
+  return {
+    height: 250,
+    y: axis({ size: AXIS_WIDTH, values }),
+    lines: [line("accent", { spanGaps: false })],
+  };
+}
+
+/** Channels have their own units, so each gets a lane, with the first on top. */
+export function lanesPlot(names) {
+  const short = (name) => (name.length > 9 ? `${name.slice(0, 8)}…` : name);
+  return {
+    height: Math.max(250, 38 * names.length),
+    range: () => [0.5 - names.length, 0.5],
+    y: axis({
+      size: AXIS_WIDTH,
+      grid: { show: false },
+      splits: () => names.map((_, i) => -i),
+      filter: (_, splits) => splits,
+      values: () => names.map(short),
+    }),
+    lines: names.map(() => line("accent", { width: 0.9 })),
+  };
+}
+
+export function inLane(values, [low, high], lane) {
+  return values.map((value) =>
+    value === null
+      ? null
+      : (high > low ? (value - low) / (high - low) - 0.5 : 0) * LANE_FILL - lane,
+  );
+}
+
+/** A sharp change has many times the evidence needed, so the axis stops a little above that. */
+export function evidencePlot() {
+  return {
+    height: 104,
+    range: (plot) => [0, 1.45 * (plot.data[2].at(-1) || 16)],
+    y: axis({ size: AXIS_WIDTH, space: 26 }),
+    lines: [
+      line("accent", { fill: () => colour("accent", 0.12), width: 1 }),
+      line("alarm", { dash: [5, 4], width: 1 }),
+    ],
+  };
+}
+
+export function stepsPlot() {
+  return {
+    height: 116,
+    range: (plot, low, high) => [-0.3, Math.max(high ?? 0, 1) + 0.4],
+    y: axis({ size: AXIS_WIDTH, space: 16, incrs: [1, 2, 4, 8, 16] }),
+    lines: [line("accent", { width: 1.8, paths: uPlot.paths.stepped({ align: 1 }) })],
+  };
+}
+
+/** Every other regime is shaded. `marks` are {onset, detection, selected}, oldest first. */
+export function shadeRegimes(plot, marks) {
+  within(plot, (context, at, { top, height, left, width }) =>
+    marks.forEach((mark, i) => {
+      if (!mark.selected && !mark.shaded) return;
+      const [from, to] = [at(mark.onset), marks[i + 1] ? at(marks[i + 1].onset) : left + width];
+      context.fillStyle = mark.selected ? colour("alarm", 0.1) : colour("quiet", 0.09);
+      context.fillRect(from, top, to - from, height);
+    }),
+  );
+}
+
+export function markAlarms(plot, marks) {
+  const unit = devicePixelRatio;
+  within(plot, (context, at, { top, height }) => {
+    for (const { onset, detection, selected } of marks) {
+      context.strokeStyle = colour("alarm", selected ? 1 : 0.75);
+      context.lineWidth = (selected ? 1.8 : 1.1) * unit;
+      for (const [x, dash] of [
+        [onset, []],
+        [detection, [2 * unit, 3 * unit]],
+      ]) {
+        context.setLineDash(dash);
+        context.beginPath();
+        context.moveTo(at(x), top);
+        context.lineTo(at(x), top + height);
+        context.stroke();
+      }
+    }
+  });
+}
+
+function within({ ctx: context, bbox: box, valToPos }, draw) {
+  context.save();
+  context.beginPath();
+  context.rect(box.left, box.top, box.width, box.height);
+  context.clip();
+  draw(
+    context,
+    (x) => Math.min(Math.max(valToPos(x, "x", true), -10), box.left + box.width + 10),
+    box,
+  );
+  context.restore();
+}
