@@ -150,6 +150,16 @@ async def scale(bench: Bench):
     (many,) = await interleaved(lambda: bench.rate(requests))
     yield row("A post among 10,000 streams, against 1,000", 1e6 / many, 1e6 / few, "µs")
 
+    cold = await bench.nursery.mature("cold", 1000)
+    firsts = [islice(each, 1000 // CONNECTIONS) for each in singles(cold, CONNECTIONS)]
+    uncached = (await drive(port, firsts, 60))[0]
+    yield row(
+        "A post to a stream that is not cached, against one that is",
+        1e6 / uncached,
+        1e6 / few,
+        "µs",
+    )
+
     old, young = Source("million"), Source("tenth")
     for source, length in (old, 10**6), (young, 10**5):
         filling = (batch(source.name, *source.arrays(1000)) for _ in range(length // 1000))

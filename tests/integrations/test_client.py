@@ -53,6 +53,19 @@ def test_producers_that_share_a_stream_lose_nothing_even_of_equal_values(server,
     assert sorted(held(server, name)) == [1] * 60 + [2] * 20
 
 
+def test_a_batch_copies_what_it_is_given_and_refuses_a_misfit_at_once(server, name):
+    with henka.Client(server.url) as client, client.batch() as batch:
+        row = {}
+        for i in range(3):
+            row |= {"a": i, "b": 7}
+            batch.add(name, row, 10)
+        batch.add(name, None, pd.Timestamp(11, unit="s"))
+        for misfit in (row, 9), (row, None), (1.0, 12), ([1.0, 2.0], 12):
+            with pytest.raises(ValueError, match="stream's|a value is"):  # noqa: RUF043
+                batch.add(name, *misfit)
+    assert held(server, name) == [[0, 7], [1, 7], [2, 7], [None, None]]
+
+
 def test_a_stream_that_went_back_is_reported_once(server, name):
     with henka.Client(server.url) as client:
         client.post(name, [1, 2, 3])
@@ -89,11 +102,12 @@ def test_a_batch_and_alarms_outlive_a_restart(tmp_path):
 
 async def test_the_async_client_keeps_the_order_of_calls_and_hears_alarms(server, name):
     async with henka.AsyncClient(server.url) as client:
+        alarms = client.alarms(name)
         await asyncio.gather(*(client.post(name, part) for part in VALUES[:300].reshape(30, -1)))
         async with client.batch(size=128) as batch:
             for value in VALUES[300:].tolist():
                 await batch.add(name, value)
-        assert (await anext(client.alarms(name, "oldest"))).onset_index == 300
+        assert (await anext(alarms)).onset_index == 300
         assert (await client.stream(name)).count == 600
     assert held(server, name) == VALUES.tolist()
 

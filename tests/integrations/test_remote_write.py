@@ -88,6 +88,7 @@ def test_bad_data_gets_400_and_the_good_beside_it_is_kept(server, name):
     for bad, cause in [
         ((good, [(START + 10, 5)]), "came after later ones"),
         ((good, [(START, 2)]), "came after later ones"),
+        (({"__name__": f"{name}x"}, [(START, 1), (START, 2)]), "another's time"),
         ((good, [(time.time() + 10**6, 1)]), "over a day ahead"),
         ((good, [(-(2**52), 1)]), "before 1970"),
         (({}, [(START, 1)]), "1 to 64 labels"),
@@ -96,7 +97,7 @@ def test_bad_data_gets_400_and_the_good_beside_it_is_kept(server, name):
         newest = only(server, f"{name}.*")["count"]
         response = write(server, bad, (good, [(START + 100 + newest, 7)]))
         assert (response.status_code, cause in response.text) == (400, True), response.text
-    assert only(server, f"{name}.*")["values"] == [1, None, None, *[7] * 6]
+    assert only(server, f"{name}.*")["values"] == [1, None, None, *[7] * 7]
 
 
 @pytest.mark.parametrize(
@@ -158,6 +159,19 @@ def test_joined_series_align_in_time_whatever_order_and_worker_they_come_by(rule
     assert stream["timestamps"][:2] == ["2023-11-14T22:13:00Z", "2023-11-14T22:13:30Z"]
     assert ruled.get("/v1/streams", stream="load1*")["streams"] == []
     assert "second series" in write(ruled, (load[0] | {"cpu": "2"}, [(TIMES[-1] + 20, 1)])).text
+
+
+def test_a_joined_sample_that_only_seems_a_resend_is_refused_and_history_stays_history(ruled):
+    def channel(metric, places, **params):
+        labels = {"__name__": metric, "instance": "web-2"}
+        return write(ruled, (labels, [(START + 30 * i, VALUES[i]) for i in places]), **params)
+
+    channel("load1", [*range(5), *range(6, 400)], backfill=True)
+    channel("served_total", range(200), backfill=True)
+    assert [channel("load1", [i]).status_code for i in (4, 5, 300)] == [204, 400, 204]
+    channel("served_total", [400])
+    alarms = ruled.get("/v1/alarms", stream="host.web-2.*")["alarms"]
+    assert {alarm["backfill"] for alarm in alarms} == {True}
 
 
 def test_a_row_waits_only_so_long_and_what_comes_later_is_refused(ruled):

@@ -113,9 +113,7 @@ def test_channels_show_their_shares_and_matrices_and_their_names_stay_text(page,
     server.http.put(f"/v1/streams/{name}", json={"labels": {markup: markup}})
     alarm = server.post(name, values=rows.tolist(), channels=names).json()["alarms"][-1]
     page.goto(f"{server.url}/#/alarms/{alarm['id']}")
-    expect(page.get_by_role("region", name="The alarm")).to_contain_text(
-        alarm["channels"][1]["name"]
-    )
+    expect(page.get_by_title(alarm["channels"][1]["name"])).to_be_visible()
     expect(page.get_by_role("img", name="Heat map")).to_have_count(2)
     expect(reading_at(page, 2, 0.98)).to_have_text("2")
     expect(page.get_by_text(f"{markup}={markup}")).to_be_visible()
@@ -130,7 +128,7 @@ def test_channels_show_their_shares_and_matrices_and_their_names_stay_text(page,
 
 
 def test_a_file_gives_the_librarys_alarms_at_each_sensitivity_and_is_not_stored(page, tmp_path):
-    values = steps(0, 0.9, 5, length=150).round(2)
+    values = steps(0, 1.5, 6, length=150).round(2)
     with Server(tmp_path, "--store", str(tmp_path / "h.db")) as server:
         page.goto(f"{server.url}/#/file")
         text = "My export\nDatum;Wert\n" + "".join(

@@ -20,6 +20,7 @@ from henka_kernels.hashing import uniform
 from henka_kernels.latent.em import Model
 from henka_kernels.latent.kalman import settle
 from henka_kernels.records import Floats
+from henka_kernels.vectors import dot
 
 FARTHEST = 1e6  # a filter that is fed its own repairs can diverge
 OUTLIER = 4.0  # standard deviations, given the other channels
@@ -89,7 +90,7 @@ def _run(
     sizes = np.zeros(n)
     for t in range(n):
         for i in range(d):
-            expected[i] = intercept[i] + _dot(graph[i], lag) + deviation[i] * _dot(basis[i], a)
+            expected[i] = intercept[i] + dot(graph[i], lag) + deviation[i] * dot(basis[i], a)
             e[i] = (x[t, i] - expected[i]) / deviation[i]
         sizes[t] = _repair(e, eps, basis, strength, index + t) / d
         for i in range(d):
@@ -102,7 +103,7 @@ def _run(
             for i in range(d):
                 u[t, i] -= basis[i, j] * (eps[j] - f[t, j])
         for j in range(k):
-            a[j] = min(max(_dot(transition[j], updated), -FARTHEST), FARTHEST)
+            a[j] = min(max(dot(transition[j], updated), -FARTHEST), FARTHEST)
     return repaired, u, f, y, sizes
 
 
@@ -114,7 +115,7 @@ def _repair(e: Floats, eps: Floats, basis: Floats, strength: Floats, index: int)
     for i in range(d):
         e[i] = 0.0 if missing[i] else min(max(e[i], -FARTHEST), FARTHEST)
     for j in range(len(eps)):
-        eps[j] = _dot(basis[:, j], e)
+        eps[j] = dot(basis[:, j], e)
     for sweep in range(4):
         for i in range(d):
             if missing[i]:
@@ -128,7 +129,7 @@ def _repair(e: Floats, eps: Floats, basis: Floats, strength: Floats, index: int)
         if abs(score) <= OUTLIER + 0.1:
             break
         _move(e, eps, basis, strength, worst, math.copysign(OUTLIER, score))
-    length = _dot(e, e)
+    length = dot(e, e)
     for j in range(len(eps)):
         length -= (1 - 1 / strength[j]) * eps[j] ** 2
     longest = d + 3 * math.sqrt(2 * d) + 9
@@ -164,11 +165,3 @@ def _noise(row: int, column: int) -> float:
     for draw in range(4):
         total += uniform(row * 257 + column, draw)
     return total * math.sqrt(3.0)
-
-
-@kernel
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total

@@ -7,6 +7,7 @@ import numpy as np
 
 from henka_kernels.compiled import entry_point, kernel
 from henka_kernels.records import Floats
+from henka_kernels.vectors import dot
 
 RESOLUTION = 1e-12  # variances below this share of the squared range are rounding
 DEPENDENT = 1e-22  # a regressor with less of its squares left adds nothing to those before it
@@ -76,21 +77,13 @@ def _factor(design: Floats, start: int, stop: int) -> tuple[Floats, Floats]:
     triangle, left = np.zeros((width, width)), np.empty(width)
     for j in range(width):
         column = rest[j, start:stop]
-        left[j] = _dot(rest[-1, start:stop], rest[-1, start:stop])
-        squares = _dot(column, column)
-        if squares <= DEPENDENT * _dot(design[j, start:stop], design[j, start:stop]):
+        left[j] = dot(rest[-1, start:stop], rest[-1, start:stop])
+        squares = dot(column, column)
+        if squares <= DEPENDENT * dot(design[j, start:stop], design[j, start:stop]):
             continue
         for k in range(j + 1, width):
             other = rest[k, start:stop]
-            share = triangle[j, k] = _dot(column, other) / squares
+            share = triangle[j, k] = dot(column, other) / squares
             for i in range(len(other)):
                 other[i] -= share * column[i]
     return triangle, left
-
-
-@kernel
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total

@@ -54,7 +54,6 @@ def follow(follower: Follower, value: float, row: Floats, nudge: float) -> None:
 
     level = 4 asinh(e / (4 (3 c - 2) sqrt(s^2 + 4 h + aftershock^2))), with h the filter's
     variance, and c >= 1 how much the errors have grown since an alarm.
-    roughness = ln(0.3 + the move / s), less its recent mean.
     """
     shape, scale = row[0] + nudge, row[3]
     _advance(follower)
@@ -77,23 +76,37 @@ def follow(follower: Follower, value: float, row: Floats, nudge: float) -> None:
     follower.held += 1.0
     rate = 1 / min(follower.held, follower.memory)
     move = min(abs(error - follower.error), abs(value - follower.value))
-    rough = math.log(0.3 + move / scale) - follower.roughness
-    rough = min(rough, 2.5) if follower.held > 8 else rough
-    limit = 0.8 + max(follower.features[ROUGHNESS], 0.0) / 2
-    follower.features[ROUGHNESS] = min(rough, limit) * min((follower.held - 1) / 16, 1.0)
-    follower.roughness += rate * rough
+    _note_roughness(follower, move / scale, rate)
     size = abs(excess) / math.sqrt(scale * scale + doubt)
     follower.misfit += rate * (min(size, 6 * grown) - follower.misfit)
     follower.value, follower.error = value, error
-    follower.former[0] += follower.former[2]
-    former_error = abs(value - follower.former[0] - (1 + follower.former[1]) * shape)
-    is_back = follower.shock > 1 and abs(excess) > max(RETURN * scale, 3 * former_error)
-    follower.returning = follower.returning + 1 if is_back else 0
+    _watch_for_return(follower, value, shape, excess, scale)
 
     variance = LASTING * scale * scale + doubt
     reach = 4 * grown * math.sqrt(scale * scale + doubt)
     if abs(error) < reach or abs(excess) > abs(error) / 2:  # or else it is an edge out of time
         _correct(follower, min(max(error, -reach), reach), variance)
+
+
+@kernel
+def _note_roughness(follower: Follower, move: float, rate: float) -> None:
+    """roughness = ln(0.3 + the move over s), less its recent mean."""
+    rough = math.log(0.3 + move) - follower.roughness
+    rough = min(rough, 2.5) if follower.held > 8 else rough
+    limit = 0.8 + max(follower.features[ROUGHNESS], 0.0) / 2
+    follower.features[ROUGHNESS] = min(rough, limit) * min((follower.held - 1) / 16, 1.0)
+    follower.roughness += rate * rough
+
+
+@kernel
+def _watch_for_return(
+    follower: Follower, value: float, shape: float, excess: float, scale: float
+) -> None:
+    """Count the values in a row that suit the regime before the last alarm far better."""
+    follower.former[0] += follower.former[2]
+    former_error = abs(value - follower.former[0] - (1 + follower.former[1]) * shape)
+    is_back = follower.shock > 1 and abs(excess) > max(RETURN * scale, 3 * former_error)
+    follower.returning = follower.returning + 1 if is_back else 0
 
 
 @kernel

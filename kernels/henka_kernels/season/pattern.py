@@ -13,7 +13,7 @@ from henka_kernels.season.bars import bars_of, log_every_for, sudden_bars, thres
 from henka_kernels.season.choice import Axis, Series
 from henka_kernels.season.follower import LASTING, LEVEL, settle
 from henka_kernels.season.pace import CELL, DAY, HOUR
-from henka_kernels.season.points import Points, cell_means
+from henka_kernels.season.points import Points, cell_means, cell_middle
 from henka_kernels.season.profile import Profile, Trial, mean_size
 from henka_kernels.season.scan import CONFIRMING, Scan
 
@@ -56,12 +56,12 @@ class Pattern:
         scan, profile = records.copy(self.scan), self.profile
         unfinished = timed.since(scan.at + CELL / 2)
         if len(unfinished):
-            scan.cell, scan.cell_count = (unfinished.at[-1] // CELL + 0.5) * CELL, len(unfinished)
+            scan.cell, scan.cell_count = cell_middle(unfinished.at[-1]), len(unfinished)
             scan.cell_sum = float(((unfinished.values - profile.centre) / profile.unit).sum())
         if len(timed) > 256 and timed.at[-1] - timed.at[0] >= min(DAY, profile.period):
-            rows = profile.table[profile.bins(timed.at // CELL * CELL + CELL / 2)]
+            rows = profile.table[profile.bins(cell_middle(timed.at))]
             x = (timed.values - np.interp(timed.at, trial.points.at, trial.level)) / profile.unit
-            scan.sudden[:] = sudden_bars((x - x.clip(rows[:, 1], rows[:, 2])) / rows[:, 3])
+            scan.sudden[:] = sudden_bars(_beyond_slack(x, rows))
         return replace(self, scan=scan)
 
     def advance(self, at: Floats, values: Floats, every: float) -> tuple[Self, Floats, bool]:
@@ -107,7 +107,7 @@ class Pattern:
         rows = profile.table[profile.bins(timed.at - shift * (timed.at >= since))]
         x, first = (timed.values - profile.centre) / profile.unit, int(timed.at.searchsorted(since))
         x = x - np.median((x - rows[:, 0])[: first or None])
-        errors = (np.abs(x - x.clip(rows[:, 1], rows[:, 2])) / rows[:, 3])[first:]
+        errors = np.abs(_beyond_slack(x, rows))[first:]
         errors[-1:] *= last_weight
         return float(errors.clip(max=8).mean())
 
@@ -141,6 +141,11 @@ class Pattern:
     def misfits(self) -> bool:
         """Whether the regime since the last alarm has another shape, or more noise."""
         return bool(self.scan.follower.misfit > MISFIT)
+
+
+def _beyond_slack(x: Floats, rows: Floats) -> Floats:
+    """How far values lie outside the envelope of their rows in a profile's table, over s."""
+    return np.asarray((x - x.clip(rows[:, 1], rows[:, 2])) / rows[:, 3])
 
 
 def _new_scan(trial: Trial, profile: Profile, step: float, memory: int) -> Scan:

@@ -1,10 +1,11 @@
 """Values along an axis, and their means in cells of five minutes."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from henka_kernels.compiled import kernel
 from henka_kernels.records import Floats
 from henka_kernels.season.pace import CELL, WEEK
 
@@ -43,8 +44,14 @@ def with_new_cells(cells: Points, timed: Points) -> Points:
     return joined.last(MOST_CELLS)
 
 
+@kernel
+def cell_middle(at: Any) -> Any:
+    """Of one time, or of each of several."""
+    return (at // CELL + 0.5) * CELL
+
+
 def cell_means(timed: Points) -> Points:
-    middles = (timed.at // CELL + 0.5) * CELL
+    middles = cell_middle(timed.at)
     starts = np.flatnonzero(np.diff(middles, prepend=-np.inf))
     if not len(starts):
         return timed

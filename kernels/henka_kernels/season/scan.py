@@ -18,7 +18,7 @@ from henka_kernels.season.follower import (
     unsettle,
     wait,
 )
-from henka_kernels.season.pace import CELL
+from henka_kernels.season.points import cell_middle
 
 LENGTHS = np.array([2, 5, 8, 12, 20, 32, 48, 80, 128, 255])
 RING = 256
@@ -80,7 +80,7 @@ def advance(
     for t in range(len(values)):
         if math.isnan(values[t]):
             continue
-        middle = (at[t] // CELL + 0.5) * CELL if in_cells else at[t]
+        middle = cell_middle(at[t]) if in_cells else at[t]
         row = _row(table, cycle, middle)
         if scan.follower.shock < UNSETTLED:
             errors[t] = (values[t] - forecast(scan.follower, row[0])) / row[3]

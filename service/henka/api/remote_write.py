@@ -21,7 +21,7 @@ from henka.streams.ingest import Receipt
 
 MEDIA_TYPE, MESSAGE = "application/x-protobuf", "prometheus.WriteRequest"
 LATE = (
-    "samples came after later ones, or after their row had closed, "
+    "samples came after later ones or at another's time, or after their row had closed, "
     "or from a second series for one channel"
 )
 _BODY = {

@@ -36,6 +36,7 @@ class AsyncClient:
         self._http = httpx2.AsyncClient(verify=tls or True)
         self._socket_options: dict[str, Any] = {"ssl": tls} if tls else {}
         self._socket_options["additional_headers"] = self._do.server.headers
+        self._locating: set[asyncio.Task[str]] = set()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def post(
@@ -71,16 +72,20 @@ class AsyncClient:
     async def delete(self, name: str) -> None:
         await self._run(self._do.delete(name))
 
-    async def alarms(
+    def alarms(
         self, stream: str = "*", after: str = "now", revisions: bool = False
     ) -> AsyncIterator[Alarm]:
-        """`now` is when the iteration begins."""
-        async for message in self.events(stream, after):
-            if alarm := alarm_in(message, revisions):
-                yield alarm
+        found = (alarm_in(message, revisions) async for message in self.events(stream, after))
+        return (alarm async for alarm in found if alarm)
 
-    async def events(self, stream: str = "*", after: str = "now") -> AsyncIterator[Message]:
-        feed = Following(self._do.server, stream, after)
+    def events(self, stream: str = "*", after: str = "now") -> AsyncIterator[Message]:
+        cursor = asyncio.create_task(self._drive(self._do.cursor(after)))
+        self._locating.add(cursor)
+        cursor.add_done_callback(self._locating.discard)
+        return self._follow(stream, cursor)
+
+    async def _follow(self, stream: str, cursor: Awaitable[str]) -> AsyncIterator[Message]:
+        feed = Following(self._do.server, stream, await cursor)
         while True:
             try:
                 async with connect(feed.url, close_timeout=1, **self._socket_options) as socket:
@@ -101,6 +106,11 @@ class AsyncClient:
         await self.close()
 
     async def _run(self, steps: Steps[T]) -> T:
+        if self._locating:  # so that a subscription hears what is posted after its call
+            await asyncio.wait(self._locating)
+        return await self._drive(steps)
+
+    async def _drive(self, steps: Steps[T]) -> T:
         outcome: httpx2.Response | httpx2.RequestError | None = None
         try:
             while True:

@@ -85,7 +85,7 @@ class Courier:
         receipt.count = result["count"]
         parcel.advance(accepted + duplicates)
         if accepted or not is_timed(rows):
-            self.ends[parcel.name] = End(result["count"], newest, is_ours=bool(accepted))
+            self.ends[parcel.name] = End(result["count"], newest)
         else:  # its end may lie later than these rows
             self.ends.pop(parcel.name, None)
 

@@ -32,7 +32,6 @@ class End:
 
     count: int
     time: int
-    is_ours: bool = False  # whether this client wrote it
     in_doubt: bool = False  # whether a request that got no answer may lie beyond it
 
     @classmethod
@@ -48,6 +47,7 @@ class Parcel:
     start: int | None = None  # the index of its first row, once that is known
     backfill: bool = False
     progress: Callable[[int], None] | None = None
+    is_new: bool = False  # whether a row is new even if it repeats the stream's last
     appends: bool = False  # whether it goes wherever the end is, and `start` is only our belief
     done: int = 0
     error: ServerError | None = None
@@ -79,7 +79,7 @@ class Parcel:
         """What is left goes after the end, unless its times lie before that."""
         rest = self.batch.rows[self.done :]
         first = rest["time"].item(0)
-        self.appends = UNTIMED in (first, end.time) or first + end.is_ours > end.time
+        self.appends = UNTIMED in (first, end.time) or first + self.is_new > end.time
         index = end.count if self.appends else (yield from self._index_by_time(end, server))
         self.start = index - self.done
 

@@ -46,6 +46,8 @@ class Patience:
 class Server:
     def __init__(self, url: str | None, token: str | None, patience: float) -> None:
         self.url = (url or os.environ.get("HENKA_URL") or DEFAULT_URL).rstrip("/")
+        if not self.url.startswith(("http://", "https://")):
+            raise ValueError(f"the URL must look like {DEFAULT_URL}")
         token = (token or os.environ.get("HENKA_TOKEN", "")).strip()
         if not (token.isascii() and token.isprintable()):
             raise ValueError("the token has characters that no token has")

@@ -13,7 +13,7 @@ from henka.files.reading import Column, FileError, Hints
 Micros = NDArray[np.int64]
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_CLOCK = r"(?:(?:[T_:]|,? +(?:at )?)\d{1,2}[:h]?.*)?"
+_CLOCK = r"(?:(?:[T_:]|,? +(?:at |@ )?)\d{1,2}[:h]?.*)?"
 _NUMERIC = re.compile(rf"(\d{{1,2}})([-/.]) ?(\d{{1,2}})\2 ?(\d{{4}}|\d\d)({_CLOCK})")
 _YEAR_FIRST = re.compile(rf"(\d{{4}})[-/.年](\d{{1,2}})(?:[-/.月](\d{{1,2}})日?({_CLOCK}))?")
 _NAMED = re.compile(
@@ -22,7 +22,13 @@ _NAMED = re.compile(
     rf"|{_MONTH} +\d{{1,2}} [\d:]+ (?:UTC )?\d{{4}}){_CLOCK}",
     re.IGNORECASE,
 )
-_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:T\d{4,6}.*)?|\d{4}-?Q[1-4]")
+COMPACT = re.compile(
+    r"((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))"
+    r"(?:[T_ ]?((?:[01]\d|2[0-3])(?:[0-5]\d){0,2})(Z|[-+][\d:]+)?)?"
+)
+_QUARTER = re.compile(r"\d{4}-?Q[1-4]")
+# The library would read GMT+2 as POSIX does, with the opposite sign.
+_NAMED_OFFSET = re.compile(r" ?(?:GMT|UTC|(?<= ))([-+])(\d{1,2}):?(\d\d)?(?: \(.*\)| [A-Z]+)?$")
 _OFFSET = re.compile(r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|GMT|[-+]\d\d)")
 TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?", re.IGNORECASE)
 _ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
@@ -34,7 +40,9 @@ def is_date(cell: str) -> bool:
     """Unless it could as well be a number."""
     if len(cell) > 80 or re.fullmatch(r"\d+(\.\d+)?", cell):
         return False
-    return any(pattern.fullmatch(cell) for pattern in (_YEAR_FIRST, _NUMERIC, _NAMED, _COMPACT))
+    return any(
+        pattern.fullmatch(cell) for pattern in (_YEAR_FIRST, _NUMERIC, _NAMED, COMPACT, _QUARTER)
+    )
 
 
 def read_dates(column: Column, hints: Hints) -> Micros:
@@ -112,12 +120,18 @@ def _normal(cell: str) -> str:
     if parts := _YEAR_FIRST.fullmatch(cell):
         return _iso(int(parts[1]), int(parts[2]), int(parts[3] or 1), parts[4] or "")
     if _NAMED.fullmatch(cell):
-        return re.sub(r"(?<=/\d{4}):", " ", cell)
-    return cell if _COMPACT.fullmatch(cell) else ""
+        return _plain_offset(re.sub(r"(?<=/\d{4}):| @ ", " ", cell))
+    if parts := COMPACT.fullmatch(cell):
+        return f"{parts[1]}T{parts[2] or '':0<6}{parts[3] or ''}"
+    return cell if _QUARTER.fullmatch(cell) else ""
+
+
+def _plain_offset(text: str) -> str:
+    return _NAMED_OFFSET.sub(lambda found: f"{found[1]}{found[2]:0>2}:{found[3] or '00'}", text)
 
 
 def _iso(year: int, month: int, day: int, clock: str) -> str:
-    clock = clock.lstrip("T_:, ").removesuffix(" UTC").replace(",", ".")
+    clock = _plain_offset(clock).lstrip("T_:, ").removesuffix(" UTC").replace(",", ".")
     return f"{year:04}-{month:02}-{day:02} {clock}".rstrip() if 1 <= month <= 12 else ""
 
 

@@ -52,6 +52,8 @@ def lay_out(rows: list[Row], delimiter: str, hints: Hints) -> Table:
         if (header and column.name) or any(column.cells)
     ]
     notes = [f"Left out {listing(found)}: {why}." for why, found in left_out.items() if found]
+    if header and all(map(is_number, filter(None, header.cells))):
+        notes.append(f"Line {header.line} is taken for a header of numbers.")
     return Table(columns, delimiter, notes)
 
 
@@ -75,7 +77,7 @@ def _data_start(rows: list[Row], places: set[int]) -> int:
     """
     start = 0
     for i, row in enumerate(rows[:SAMPLE]):
-        if _is_wording(row.cells, rows[i + 1 : i + 3]):
+        if _is_wording(row.cells, rows[i + 1 : i + 6]):
             start = i + 1
         elif all(
             _is_data(c) or is_missing(c) for p, c in enumerate(row.cells) if p in places
@@ -86,10 +88,11 @@ def _data_start(rows: list[Row], places: set[int]) -> int:
 
 def _is_wording(cells: list[str], following: list[Row]) -> bool:
     """Names have letters and data has digits, but pandas may just number its columns."""
-    if len(cells) > 1 and cells == ["", *map(str, range(len(cells) - 1))]:
-        return True
-    if len(cells) > 1 and cells == list(map(str, range(len(cells)))):
-        return any("." in cell for row in following for cell in row.cells[:1])
+    firsts = [row.cells[0] for row in following]
+    if len(cells) > 1 and not cells[0] and all(cells[1:]) and firsts and all(map(_is_data, firsts)):
+        return not any("." in cell for cell in cells)  # an index has no name
+    if cells == list(map(str, range(len(cells)))) and firsts:
+        return len(cells) > 2 or all("." in cell for cell in firsts)
     if cells[0].startswith("#") and not is_missing(cells[0]) and not cells[0].endswith("!"):
         return True
     if cells[0] and AXIS_NAME.fullmatch(cells[0]):

@@ -11,12 +11,13 @@ import numpy as np
 from henka.files.reading import Column
 from henka.streams.observations import LARGEST_VALUE
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"})
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "undefined"})
 _UNITS = "$€£¥%"
+_WORD = r" [a-zA-Zμ°][a-zA-Z/]{0,4}"  # a unit, as in 100 ms
 _DRESSED = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+])?[{_UNITS}]? ?(?P<inner>-)?"
     r"(?P<digits>[\d.,][\d.,' ]*?(?:[eE][-+]?\d+)?)"
-    rf" ?[{_UNITS}]?(?P<last>-)?(?(open)\))"
+    rf"(?: ?[{_UNITS}]|{_WORD})?(?P<last>-)?(?(open)\))"
 )
 _OTHER = {".": ",", ",": "."}
 _WITH_MARK = {
@@ -76,14 +77,15 @@ def _either(column: Column, delimiter: str) -> str:
 
 
 def _parse(column: Column, mark: str) -> list[float]:
-    numbers, units = [], set()
+    numbers: list[float] = []
+    units: set[str] = set()
     for row, cell in enumerate(column.cells):
         number = _plain(cell) if mark == "." else None
         if number is None and is_missing(cell):
             number = math.nan
         elif number is None:
             negative, digits = _undressed(cell)
-            units |= set(cell) & set(_UNITS)
+            units |= set(re.findall(f"[{_UNITS}]|{_WORD}$", cell.replace("µ", "μ")))
             if len(units) > 1:
                 raise column.error(row, "is in another unit than the rows before it")
             if not _WITH_MARK[mark].fullmatch(digits):
@@ -93,6 +95,10 @@ def _parse(column: Column, mark: str) -> list[float]:
         if abs(number) > LARGEST_VALUE:
             raise column.error(row, "is beyond ±1e50")
         numbers.append(number)
+    if any(unit.startswith(" ") for unit in units):  # or 2 k among plain numbers would be 2
+        for row, cell in enumerate(column.cells):
+            if numbers[row] and _plain(cell) == numbers[row]:
+                raise column.error(row, f"lacks the unit{units.pop()} of other rows")
     return numbers
 
 

@@ -1,5 +1,6 @@
 """A file as observations."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,11 @@ from henka.files.table import read_table
 from henka.streams.batch import MAX_CHANNELS, MAX_NAME, Batch
 from henka.streams.errors import InvalidInputError
 from henka.streams.observations import Rows, first_step_back, make_rows
+
+_SERIES_NAME = re.compile(
+    r"(host|instance|server|node|pod|device|sensor|series|metric|symbol|ticker)[ _]?(name|id)?|id",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,8 @@ def read_series(data: bytes, source: str, hints: Hints) -> Series:
     if len(names) > MAX_CHANNELS:
         raise FileError(f"a stream has at most {MAX_CHANNELS} channels: choose with --column")
     if len(set(names)) < len(names):
-        raise FileError("two columns have the same name")
+        twice = next(name for name in names if names.count(name) > 1)
+        raise FileError(f"two columns have the same name, {twice!r}; give each its own")
     if len(names) > 1 and max(map(len, names)) > MAX_NAME:
         raise FileError(f"a column's name has over {MAX_NAME} characters")
     values = read_numbers(columns, hints.decimal, table.delimiter)
@@ -63,18 +70,20 @@ def _numeric(columns: list[Column], axis: Axis | None, notes: list[str]) -> list
     if not any(numeric):
         return columns[:1]
     for column, kept in zip(columns, numeric, strict=True):
+        if not kept or _SERIES_NAME.fullmatch(column.name):
+            _refuse_if_it_names_series(column, axis, kept)
         if not kept:
-            _refuse_if_it_names_series(column, axis)
             notes.append(f"Left out column {column.name!r}: it has no numbers.")
     return [column for column, kept in zip(columns, numeric, strict=True) if kept]
 
 
-def _refuse_if_it_names_series(column: Column, axis: Axis | None) -> None:
+def _refuse_if_it_names_series(column: Column, axis: Axis | None, is_numeric: bool) -> None:
     """Rows of host a and host b at the same times are two series, and no one stream."""
     kinds = {cell for cell in column.cells if not is_missing(cell)}
     if axis and 1 < len(kinds) <= len(column.cells) // 2:
         times = axis.column.cells
-        if len(set(zip(times, column.cells, strict=True))) > 1.5 * len(set(times)):
+        share_times = len(set(zip(times, column.cells, strict=True))) > 1.5 * len(set(times))
+        if share_times or (_SERIES_NAME.fullmatch(column.name) and not is_numeric):
             raise FileError(
                 f"column {column.name!r} seems to tell {len(kinds)} series apart. Give each its "
                 "own file or column, or name the values with --column to read them as one"

@@ -14,6 +14,8 @@ SAMPLE = 50  # lines from which the delimiter is judged
 MOST_COLUMNS = 5000
 _FENCE = re.compile(r"^[ \t]*(?:```\w*|sep=.)[ \t]*$", re.MULTILINE)
 _QUOTED = re.compile(r'"[^"]*"')
+_SPACED = re.compile(r" *[-+\d.eEna]+(?: +[-+\d.eEna]+)+ *")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?: \d{3})+(?:\.\d+)?")
 _ONE_NUMBER = re.compile(r"\s*-?\d[\d. ]*(,\d+)?\s*")
 
 
@@ -23,6 +25,8 @@ def read_table(data: bytes, hints: Hints) -> Table:
         raise FileError("the file is empty")
     if re.match(r"\s*(?://.*\s*)?(\{|\[\s*(\{|\[|-?[\d.]+\s*,))", text):
         return _json_table(text)
+    if _is_in_spaced_columns(text):
+        text = re.sub(" +", "\t", re.sub(r"(?m)^ +| +$", "", text))
     delimiter = _delimiter(text, hints)
     return lay_out(_rows(text, delimiter), delimiter, hints)
 
@@ -37,6 +41,19 @@ def _decoded(data: bytes, encoding: str) -> str:
             f"the file is not {encoding.upper()} text. Save it as CSV UTF-8, "
             "or name its encoding, as in --encoding utf-16 or --encoding cp1252"
         ) from None
+
+
+def _is_in_spaced_columns(text: str) -> bool:
+    """As NumPy saves them. Spaces may also group thousands."""
+    lines = [line for line in text.split("\n") if line.strip()][1:][-SAMPLE:]
+    if not lines or not all(map(_SPACED.fullmatch, lines)):
+        return False
+    if all(_GROUPED.fullmatch(line.strip()) for line in lines):
+        raise FileError(
+            f"a row such as {lines[-1].strip()!r} may be one number or several. "
+            "Save it with commas between columns, or without spaces in numbers"
+        )
+    return len({len(line.split()) for line in lines}) == 1
 
 
 def _delimiter(text: str, hints: Hints) -> str:

@@ -16,7 +16,7 @@ from henka.series.samples import Sample, adopted
 from henka.streams.durations import seconds_in
 from henka.streams.errors import InvalidInputError
 from henka.streams.observations import LARGEST_VALUE, Rows, make_rows, unpack_rows
-from henka.streams.overlap import Read
+from henka.streams.overlap import Read, retained_since
 from henka.streams.posts import Plan
 from henka.streams.stream import Stream
 
@@ -32,6 +32,7 @@ class _Member(BaseModel):
 
 class _OpenRow(BaseModel):
     opened: float  # by the server's clock
+    backfill: bool
     cells: dict[str, tuple[float, int]] = {}  # each channel's sum and count
 
 
@@ -63,46 +64,75 @@ class Joined:
             raise InvalidInputError("name", "is taken by a stream of other channels")
         progress, step = stream.progress, max(round(seconds_in(self.join.step) * 1e6), 1)
         waiting = _Waiting.model_validate(progress.waiting or {})
-        duplicates = late = 0
+        repeats, late = [], 0
         for target, samples in self.parts:
             for at, value in sorted(samples):
-                member = waiting.members.get(target.channel)
+                member, start = waiting.members.get(target.channel), at // step * step
                 if member and member.series == target.series and at <= member.time:
-                    duplicates += 1
-                    continue
-                if member and member.series != target.series and at < member.time + SUCCESSION:
-                    late += 1
-                    continue
-                value = _advance(waiting, target, at, value)
-                if (start := at // step * step) <= progress.newest_time:
+                    repeats.append(
+                        (start, None if target.counter or math.isnan(value) else target.channel)
+                    )
+                elif member and member.series != target.series and at < member.time + SUCCESSION:
                     late += 1
                 else:
-                    _add(waiting.rows.setdefault(start, _OpenRow(opened=now)), target, value)
-        rows = self._close(waiting, channels, step, now)
+                    value = _advance(waiting, target, at, value)
+                    if start <= progress.newest_time:
+                        late += 1
+                    else:
+                        opened = _OpenRow(opened=now, backfill=self.backfill)
+                        _add(waiting.rows.setdefault(start, opened), target, value)
+        unseen = await _count_unseen(repeats, waiting, stream, read)
+        rows, backfill = self._close(waiting, channels, step, now)
         if len(rows):
             stream.detector.check_timing(rows)
-        stream = replace(
-            stream, progress=replace(progress, waiting=waiting.model_dump(mode="json"))
+        progress = replace(progress, waiting=waiting.model_dump(mode="json"))
+        return Plan(
+            replace(stream, progress=progress),
+            rows,
+            duplicates=len(repeats) - unseen,
+            late=late + unseen,
+            alters=len(repeats) < self.size or len(rows) > 0,
+            backfill=backfill,
         )
-        return Plan(stream, rows, duplicates, late=late, alters=duplicates < self.size)
 
-    def _close(self, waiting: _Waiting, channels: tuple[str, ...], step: int, now: float) -> Rows:
-        """Take out the rows that every channel has passed, or that one has and time is up for."""
+    def _close(
+        self, waiting: _Waiting, channels: tuple[str, ...], step: int, now: float
+    ) -> tuple[Rows, bool]:
+        """Take out the rows that every channel has passed, or that one has and time is up for.
+
+        They are all backfilled or none, and it tells which. While history comes, no time is up.
+        """
         times = [member.time for member in waiting.members.values()]
         slowest = min(times) if len(times) == len(channels) else -math.inf
-        opened_by = now - step / 1e6 - seconds_in(self.join.wait)
+        opened_by = -math.inf if self.backfill else now - step / 1e6 - seconds_in(self.join.wait)
         closed: dict[int, list[float]] = {}
+        backfill = bool(waiting.rows) and waiting.rows[min(waiting.rows)].backfill
         for start, row in sorted(waiting.rows.items()):
             overdue = row.opened <= opened_by or len(waiting.rows) * len(channels) > OPEN_CELLS
-            if start + step > (max(times) if overdue else slowest):
+            if start + step > (max(times) if overdue else slowest) or row.backfill != backfill:
                 break
             cells = (row.cells.get(name, (math.nan, 1)) for name in channels)
             closed[start] = [total / count for total, count in cells]
             del waiting.rows[start]
         if not closed:
-            return unpack_rows(len(channels))
+            return unpack_rows(len(channels)), False
         means = np.clip(list(closed.values()), -LARGEST_VALUE, LARGEST_VALUE)
-        return make_rows(means, np.array(list(closed), "datetime64[us]"))
+        return make_rows(means, np.array(list(closed), "datetime64[us]")), backfill
+
+
+async def _count_unseen(
+    repeats: list[tuple[int, str | None]], waiting: _Waiting, stream: Stream, read: Read
+) -> int:
+    """How many seeming resends left no trace: no row, or no cell in the channel that is named."""
+    filled = {start: set(row.cells) for start, row in waiting.rows.items()}
+    first = min((start for start, _ in repeats), default=None)
+    if first is not None and first <= stream.progress.newest_time:
+        retained = await retained_since(stream.progress, first, len(repeats), read)
+        channels, rows = np.array(stream.config.channels, object), retained.rows
+        for start, values in zip(rows["time"].tolist(), rows["value"], strict=True):
+            filled[start] = set(channels[~np.isnan(values)])
+        repeats = [each for each in repeats if each[0] >= rows["time"][0] or not retained.start]
+    return sum(start not in filled or name not in (None, *filled[start]) for start, name in repeats)
 
 
 def _advance(waiting: _Waiting, target: Target, at: int, value: float) -> float:

@@ -22,6 +22,7 @@ class Samples:
     target: Target
     rows: Rows  # each later than the one before
     backfill: bool
+    clashes: int = 0  # samples at the time of an earlier one, with another value
 
     @classmethod
     def of(cls, target: Target, samples: list[Sample], backfill: bool) -> "Samples":
@@ -29,7 +30,8 @@ class Samples:
             return cls(target.stream, target, one_row(samples[0][1], samples[0][0]), backfill)
         rows = np.array(sorted(dict(reversed(samples)).items()), row_type(1))
         rows["value"] += 0.0
-        return cls(target.stream, target, rows, backfill)
+        distinct = {(at, repr(value + 0.0)) for at, value in samples}
+        return cls(target.stream, target, rows, backfill, len(distinct) - len(rows))
 
     @property
     def size(self) -> int:
@@ -37,7 +39,7 @@ class Samples:
 
     def plainly_new(self, stream: Stream) -> Rows | None:
         config, newest = stream.config, stream.progress.newest_time
-        fits = config.defaults == self.target.defaults and not config.channels
+        fits = config.defaults == self.target.defaults and not (config.channels or self.clashes)
         return self.rows if fits and UNTIMED < newest < self.rows["time"].item(0) else None
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
@@ -52,7 +54,13 @@ class Samples:
             held = (await retained_since(progress, rows["time"][0], old, read)).rows
             places = held["time"].searchsorted(rows["time"][:old])
             duplicates = int(np.sum(as_bytes(held[places]) == as_bytes(rows[:old])))
-        return Plan(stream, rows[old:], duplicates, late=old - duplicates)
+        return Plan(
+            stream,
+            rows[old:],
+            duplicates,
+            late=old - duplicates + self.clashes,
+            backfill=self.backfill,
+        )
 
 
 async def adopted(stream: Stream, target: Target, read: Read) -> Stream:

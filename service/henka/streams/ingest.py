@@ -81,7 +81,7 @@ class Ingest:
                 try:
                     plan = self._plain_plan(intake) if trust_cache else None
                     plan = plan or await self._plan(intake, whole)
-                    return await self._carry_out(plan, intake.backfill, token)
+                    return await self._carry_out(plan, token)
                 except ShedError:
                     whole = True
                 except _StaleError:
@@ -152,7 +152,7 @@ class Ingest:
         """Only a commit proves the cache right, so no refusal and no overlap may rest on it."""
         stream = self._cache.get(intake.name)
         rows = intake.plainly_new(stream) if stream else None
-        return Plan(stream, rows) if stream and rows is not None else None
+        return Plan(stream, rows, backfill=intake.backfill) if stream and rows is not None else None
 
     async def _plan(self, intake: Intake, whole: bool) -> Plan:
         if stream := await self._cache.fresh(intake.name, whole):
@@ -162,10 +162,10 @@ class Ingest:
         await self._census.admit()
         return plan
 
-    async def _carry_out(self, plan: Plan, backfill: bool, token: bytes) -> Receipt:
+    async def _carry_out(self, plan: Plan, token: bytes) -> Receipt:
         stream, rows = plan.stream, plan.rows
         if len(rows) or plan.alters:
-            work = partial(stream.change, rows, backfill, token, self._retain)
+            work = partial(stream.change, rows, plan.backfill, token, self._retain)
             change = work() if _is_light(stream, rows) else await self._aside(work, rows)
             if not (await self._store.commit(change.commit))[0]:
                 raise _StaleError

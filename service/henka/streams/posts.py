@@ -24,6 +24,7 @@ class Plan(NamedTuple):
     repeated: Sequence[Alarm] = ()  # the events that the duplicates once led to
     alters: bool = False  # whether the stream must be stored even without rows
     late: int = 0  # samples that came too late to be used
+    backfill: bool = False  # whether its alarms are history, which pages nobody
 
 
 class Intake(Protocol):
@@ -34,7 +35,7 @@ class Intake(Protocol):
 
     @property
     def backfill(self) -> bool:
-        """Whether its alarms are history, which pages nobody."""
+        """Whether the rows of `plainly_new` are history."""
 
     def plainly_new(self, stream: Stream) -> Rows | None:
         """Its rows, if nothing speaks against appending all. The stream may be out of date."""
@@ -71,7 +72,9 @@ class Post:
             overlap = await find_overlap(stream.progress, rows, self.start_index, read)
         if stream.config.expires:
             stream = await reconfigured(stream, {"expires": False}, read)
-        return Plan(stream, rows[overlap.length :], overlap.length, overlap.events)
+        return Plan(
+            stream, rows[overlap.length :], overlap.length, overlap.events, backfill=self.backfill
+        )
 
     def _fitted(self, stream: Stream) -> Rows:
         if stream.config.channels and len(self.batch.rows) > MAX_ROWS:

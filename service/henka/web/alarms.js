@@ -1,7 +1,17 @@
 // A list of alarms, and one alarm in full.
 
 import { bar, fill, h, refresh } from "./dom.js";
-import { counted, figure, moment, percent, raised, seconds, whole } from "./format.js";
+import {
+  apart,
+  shortened,
+  counted,
+  figure,
+  moment,
+  percent,
+  raised,
+  seconds,
+  whole,
+} from "./format.js";
 
 const ARROWS = { up: " ↑", down: " ↓" };
 const FRESH_MS = 2500;
@@ -95,19 +105,28 @@ function beforeAndAfter({ before, after, channels }) {
   const names = Object.keys(FIGURES).filter(
     (name) => before[name] || after[name] || name === "level",
   );
-  const cell = (side, name) =>
-    h("td.number", name === "autocorrelation" ? side[name].toFixed(2) : figure(side[name]));
+  const pair = (name) => {
+    const sides = [before[name], after[name]];
+    if (name === "autocorrelation") return sides.map((each) => each.toFixed(2));
+    return sides.includes(null) ? sides.map((each) => figure(each)) : apart(...sides);
+  };
   return h(
     "div",
     h(
       "table.bars",
       h(
         "tr",
-        h("th", channels[0] && `In ${channels[0].name}`),
+        h("th", channels[0] && `In ${shortened(channels[0].name, 14)}`),
         h("th.number", "Before"),
         h("th.number", "After"),
       ),
-      names.map((name) => h("tr", h("td", FIGURES[name]), cell(before, name), cell(after, name))),
+      names.map((name) =>
+        h(
+          "tr",
+          h("td", FIGURES[name]),
+          pair(name).map((text) => h("td.number", text)),
+        ),
+      ),
     ),
   );
 }
@@ -121,7 +140,12 @@ function shares(channels) {
       channels
         .slice(0, 6)
         .map(({ name, share }) =>
-          h("tr", h("td", name), bar(share), h("td.number", percent(share))),
+          h(
+            "tr",
+            h("td", { title: name }, shortened(name, 16)),
+            bar(share),
+            h("td.number", percent(share)),
+          ),
         ),
     ),
   );

@@ -6,6 +6,7 @@ import { fill, h } from "./dom.js";
 import { counted, whole } from "./format.js";
 import { showModel } from "./model.js";
 import { Series } from "./series.js";
+import { themeChanges } from "./theme.js";
 import { timeline } from "./timeline.js";
 
 const EVERY = [1e12, 1e9, 1e7, 1e6, 50_000, 5000, 500, 100]; // from the least sensitive
@@ -56,7 +57,7 @@ export function fileView(signal) {
   let file, found, series, selectedId, running;
 
   function describe() {
-    const words = `at most one false alarm in ${whole(EVERY[slider.value])} observations`;
+    const words = `aims at one false alarm in ${whole(EVERY[slider.value])} observations`;
     slider.setAttribute("aria-valuetext", words);
     fill(meaning, words);
   }
@@ -141,6 +142,9 @@ export function fileView(signal) {
       { signal },
     );
   }
+  themeChanges.addEventListener("change", () => found && showModel(model, found.model, series), {
+    signal,
+  });
   describe();
   notes.hidden = true;
   return {

@@ -8,11 +8,34 @@ export const seconds = (time) => Date.parse(time) / 1000;
 export function figure(number, digits = 4) {
   if (number === null || number === undefined) return "–";
   const size = Math.abs(number);
-  if (size && (size < 1e-4 || size >= 1e12)) return number.toExponential(digits - 2);
+  if (size && (size < 1e-4 || size >= 1e12)) return number.toExponential(digits - 1);
   return number.toLocaleString(
     "en-US",
     size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits },
   );
+}
+
+/** Two numbers, with the digits that tell them apart. */
+export function apart(first, second) {
+  const [size, gap] = [Math.max(Math.abs(first), Math.abs(second)), Math.abs(first - second)];
+  const digits = gap ? Math.min(Math.max(Math.ceil(Math.log10(size / gap)) + 1, 4), 15) : 4;
+  return [figure(first, digits), figure(second, digits)];
+}
+
+/** Names often differ only at their ends. */
+export function shortened(text, length) {
+  const half = (length - 1) >> 1;
+  return text.length > length ? `${text.slice(0, length - 1 - half)}…${text.slice(-half)}` : text;
+}
+
+export function duration(length) {
+  const units = [
+    [86_400, "day"],
+    [3600, "hour"],
+    [60, "minute"],
+  ];
+  const [size, unit] = units.find(([each]) => length >= 0.999 * each) ?? [1, "second"];
+  return counted(Number((length / size).toPrecision(3)), unit);
 }
 
 export function moment(unixSeconds) {
@@ -21,7 +44,7 @@ export function moment(unixSeconds) {
 
 /** When an alarm was raised, in a few characters. */
 export function raised(alarm) {
-  if (!alarm.detected_time) return `index ${whole(alarm.detected_index)}`;
+  if (!alarm.detected_time) return `raised at ${whole(alarm.detected_index)}`;
   const minutes = (Date.now() - Date.parse(alarm.detected_time)) / 60_000;
   if (minutes < -1 || minutes >= 30 * 1440) return alarm.detected_time.slice(0, 10);
   if (minutes < 1) return "just now";

@@ -1,7 +1,7 @@
 // The detector's model as it stands: weights and frontier, or the latent model's matrices.
 
 import { bar, fill, h } from "./dom.js";
-import { figure, moment, percent, whole } from "./format.js";
+import { figure, moment, percent, shortened, whole } from "./format.js";
 import { canvasFont, colour } from "./theme.js";
 
 export function showModel(element, model, series) {
@@ -53,7 +53,7 @@ function frontier(model, series) {
   );
   return panel(
     "Frontier",
-    "Each candidate for the last change, and the bits that it would save.",
+    "Candidates for the last change. Bits are saved against the current one, at most four an observation; weights have no such cap, and know of no alarms or seasons.",
     h("table.bars", head, rows),
   );
 }
@@ -90,7 +90,7 @@ function heatMap(name, matrix, rows, columns) {
   [canvas.width, canvas.height] = size.map((n) => n * devicePixelRatio);
   [canvas.style.width, canvas.style.maxWidth] = [`${size[0]}px`, "100%"];
   const context = canvas.getContext("2d");
-  const short = (text) => (text.length > 11 ? `${text.slice(0, 10)}…` : text);
+  const short = (text) => shortened(text, 11);
   const gap = Math.min(width, height) >= 11 ? 2 : 0;
   context.scale(devicePixelRatio, devicePixelRatio);
   [context.font, context.textBaseline, context.textAlign] = [canvasFont(11), "middle", "center"];

@@ -1,6 +1,6 @@
 // The options of each chart in a timeline, and the marks that alarms leave on them.
 
-import { figure } from "./format.js";
+import { apart, figure, shortened } from "./format.js";
 import { canvasFont, colour } from "./theme.js";
 
 const AXIS_WIDTH = 64;
@@ -29,8 +29,19 @@ function axis(more) {
 }
 
 function line(name, more) {
-  const points = { show: (plot) => plot.data[0].length < 3, fill: () => colour(name) };
+  const points = { show: false, filter: isolated, size: 3.5, width: 0, fill: () => colour(name) };
   return { stroke: () => colour(name), width: 1.2, points, ...more };
+}
+
+/** The values in view that have no neighbour to draw a line to. */
+function isolated(plot, series) {
+  const [values, [first, last]] = [plot.data[series], plot.series[0].idxs];
+  const found = [];
+  for (let i = first; i <= last; i++) {
+    if ((values[i] ?? null) !== null && (values[i - 1] ?? values[i + 1] ?? null) === null)
+      found.push(i);
+  }
+  return found.length ? found : null;
 }
 
 export function xAxis(timed, labelled) {
@@ -38,34 +49,51 @@ export function xAxis(timed, labelled) {
     ? { values: TIME_LABELS }
     : { incrs: [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power)) };
   return axis({
-    space: 90,
+    space: (plot, which, low, high, width) => Math.min(70, width / 5.5),
     ...(labelled ? { size: timed ? 42 : 28, ...labels } : { ...labels, size: 6, values: () => [] }),
   });
 }
 
+/** The library's own range and ticks give up on a small step at a large offset. */
 export function valuesPlot() {
-  const values = (plot, splits) => {
-    const step = splits[1] - splits[0] || 1;
-    const digits = Math.min(
-      Math.max(Math.ceil(Math.log10(Math.max(...splits.map(Math.abs)) / step)) + 2, 3),
-      12,
-    );
-    return splits.map((n) =>
-      Math.abs(n) >= 1e6 && Math.abs(n) < 1e15
-        ? n.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: digits })
-        : figure(n, digits),
-    );
+  const range = (plot, low, high) => {
+    const margin = 0.07 * (high - low) || 0.1 * Math.abs(high) || 1;
+    return [low - margin, high + margin];
   };
-  return {
-    height: 250,
-    y: axis({ size: AXIS_WIDTH, values }),
-    lines: [line("accent", { spanGaps: false })],
+  const splits = (plot, which, low, high) => {
+    const rough = (high - low) / 5;
+    const step = [1, 2, 5, 10]
+      .map((n) => n * 10 ** Math.floor(Math.log10(rough)))
+      .find((n) => n >= rough);
+    const first = Math.ceil(low / step);
+    return [0, 1, 2, 3, 4, 5].map((i) => (first + i) * step).filter((n) => n <= high);
   };
+  const values = (plot, ticks) =>
+    ticks.map((n, i) => tick(apart(n, ticks[i + 1] ?? ticks[i - 1] ?? n)[0], n, ticks));
+  const y = axis({
+    size: AXIS_WIDTH,
+    splits,
+    values,
+    incrs: (plot, which, low, high) => [(high - low) / 2],
+    filter: (_, ticks) => ticks,
+  });
+  return { height: 250, range, y, lines: [line("accent")] };
+}
+
+/** A label that is too long for the axis becomes its distance from the lowest. */
+function tick(text, value, ticks) {
+  const brief = (n) =>
+    (Math.abs(n) >= 1e6 ? n.toExponential(2) : figure(n, 3)).replace(/\.?0+e/, "e");
+  const isLong = ticks.some(
+    (n) => apart(n, ticks[0] === n ? ticks.at(-1) : ticks[0])[0].length > 9,
+  );
+  if (!isLong) return text.replace(/\.?0+e/, "e");
+  const areDistinct = new Set(ticks.map(brief)).size === ticks.length;
+  return areDistinct || value === ticks[0] ? brief(value) : `+${brief(value - ticks[0])}`;
 }
 
 /** Channels have their own units, so each gets a lane, with the first on top. */
 export function lanesPlot(names) {
-  const short = (name) => (name.length > 9 ? `${name.slice(0, 8)}…` : name);
   return {
     height: Math.max(250, 38 * names.length),
     range: () => [0.5 - names.length, 0.5],
@@ -74,7 +102,7 @@ export function lanesPlot(names) {
       grid: { show: false },
       splits: () => names.map((_, i) => -i),
       filter: (_, splits) => splits,
-      values: () => names.map(short),
+      values: () => names.map((name) => shortened(name, 9)),
     }),
     lines: names.map(() => line("accent", { width: 0.9 })),
   };

@@ -7,7 +7,8 @@ export class Series {
   constructor(page, isCounter) {
     this.start = page.start_index;
     this.names = page.channels;
-    this.timed = page.timestamps !== null;
+    // Times that mostly repeat would draw a heap, so those streams go by index.
+    this.timed = page.timestamps !== null && 2 * new Set(page.timestamps).size > page.values.length;
     this.x = [];
     this.columns = (page.channels ?? [null]).map(() => []);
     this.totals = isCounter && this.columns.map(() => null);
@@ -20,11 +21,13 @@ export class Series {
 
   extend({ values, timestamps }) {
     values.forEach((row, i) => {
-      const x = this.timed ? seconds(timestamps[i]) : this.end;
+      const at = timestamps ? seconds(timestamps[i]) : this.end;
       [row]
         .flat()
-        .forEach((value, j) => this.columns[j].push(this.totals ? this.#rate(j, x, value) : value));
-      this.x.push(x);
+        .forEach((value, j) =>
+          this.columns[j].push(this.totals ? this.#rate(j, at, value) : value),
+        );
+      this.x.push(this.timed ? at : this.end);
     });
   }
 

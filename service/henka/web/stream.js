@@ -4,9 +4,10 @@ import { alarmDetail, alarmList } from "./alarms.js";
 import { orNull, poll, request, streamPath } from "./api.js";
 import { chips, fill, h, refresh } from "./dom.js";
 import { followAlarms } from "./feed.js";
-import { figure, whole } from "./format.js";
+import { duration, figure, whole } from "./format.js";
 import { showModel } from "./model.js";
 import { Series } from "./series.js";
+import { themeChanges } from "./theme.js";
 import { timeline } from "./timeline.js";
 
 const SHOWN = 10_000;
@@ -29,6 +30,7 @@ export function streamView(name, signal) {
   let stream,
     series,
     trace,
+    learnt,
     selected,
     alarms = [],
     mustZoom = false,
@@ -53,7 +55,8 @@ export function streamView(name, signal) {
       if (series && page.start_index === series.end) extend(page);
       else [series, trace] = [new Series(page, stream.settings.counter), null];
       draw();
-      showModel(model, await get("/model"), series);
+      learnt = await get("/model");
+      showModel(model, learnt, series);
     }
     if (series && (!trace || (isCoarse && Date.now() - tracedAt > RETRACE_MS))) {
       [trace, tracedAt, isCoarse] = [await get("/trace"), Date.now(), false];
@@ -90,7 +93,9 @@ export function streamView(name, signal) {
     ]);
     refresh(
       facts,
-      stream ? factsOf(stream).map(([term, text]) => h("div", h("dt", term), h("dd", text))) : [],
+      stream
+        ? factsOf(stream, series).map(([term, text]) => h("div", h("dt", term), h("dd", text)))
+        : [],
     );
     const isOwn = (alarm) => alarm.id.startsWith(stream.incarnation);
     const isGone =
@@ -99,7 +104,7 @@ export function streamView(name, signal) {
       ? "There is no such stream. It may have been deleted, or have expired."
       : !stream.count
         ? "This stream has no observations yet."
-        : isGone && "This alarm's observations are no longer retained.";
+        : isGone && "This alarm is from before the observations that are shown.";
     fill(remark, words).hidden = !words;
     content.hidden = !series;
     if (!series) return;
@@ -119,6 +124,8 @@ export function streamView(name, signal) {
   }
 
   function select(alarm) {
+    if (!alarm && detail.contains(document.activeElement))
+      charts.element.focus({ preventScroll: true });
     [selected, mustZoom] = [alarm, true];
     draw();
     if (alarm) detail.scrollIntoView({ block: "nearest" });
@@ -131,6 +138,11 @@ export function streamView(name, signal) {
     else draw();
   }
 
+  themeChanges.addEventListener(
+    "change",
+    () => learnt && series && showModel(model, learnt, series),
+    { signal },
+  );
   poll(load, 1000, signal);
   followAlarms(name, 200, hear, signal);
   detail.hidden = true;
@@ -142,7 +154,19 @@ export function streamView(name, signal) {
   return { title: name, stream: name, element, select };
 }
 
-function factsOf(stream) {
+/** In time if the stream has any, by its usual step. */
+function periodOf({ period }, series) {
+  const steps = series?.timed
+    ? series.x
+        .slice(-99)
+        .map((x, i, all) => x - all[i - 1])
+        .slice(1)
+    : [];
+  const usual = steps.sort((a, b) => a - b)[steps.length >> 1];
+  return usual ? duration(period * usual) : `${figure(period)} observations`;
+}
+
+function factsOf(stream, series) {
   const dimension =
     stream.latent_dimension === null
       ? "not yet known"
@@ -152,7 +176,7 @@ function factsOf(stream) {
     ["Observations", whole(stream.count)],
     ["Order", stream.order],
     stream.channels && ["Latent dimension", dimension],
-    ["Period", stream.period ? figure(stream.period) : stream.young ? "too young" : "none"],
+    ["Period", stream.period ? periodOf(stream, series) : stream.young ? "too young" : "none"],
     ["Evidence", `${stream.evidence_bits.toFixed(1)} of ${stream.threshold_bits.toFixed(1)} bits`],
     ["Alarms", whole(stream.alarm_count)],
     ["One false alarm in", typeof every === "number" ? whole(every) : every],

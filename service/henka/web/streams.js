@@ -65,21 +65,25 @@ export function streamsView(signal) {
     draw();
   }
 
-  async function describe({ name, count, alarm_count, settings }, options) {
-    if (details.get(name)?.count === count) return;
+  async function describe({ name, incarnation, count, alarm_count, settings }, options) {
+    const version = [incarnation, count, settings.counter].join();
+    if (details.get(name)?.version === version) return;
     const [history, found] = await Promise.all([
       request(`${streamPath(name)}/observations`, { limit: SPARK }, options),
       alarm_count && request("v1/alarms", { stream: name, limit: 1 }, options),
     ]);
     details.set(name, {
-      count,
+      version,
       series: new Series(history, settings.counter),
       alarm: found.alarms?.[0],
     });
   }
 
   function draw() {
-    fill(total, page.total > 0 && counted(page.total, "stream"));
+    fill(
+      total,
+      page.total > 0 && `${place.search.trim() ? "among " : ""}${counted(page.total, "stream")}`,
+    );
     if (page.total || !welcome.firstChild) fill(welcome, !page.total && firstSteps());
     table.hidden = search.hidden = !page.total;
     welcome.hidden = page.total > 0;

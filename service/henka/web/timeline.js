@@ -1,7 +1,7 @@
 // The series, the evidence, and the order or dimension, on one axis that zooms.
 
 import { fill, h } from "./dom.js";
-import { figure, moment, whole } from "./format.js";
+import { figure, moment, shortened, whole } from "./format.js";
 import {
   evidencePlot,
   inLane,
@@ -84,7 +84,9 @@ export function timeline(signal) {
     const isPartial = trace?.indices[0] > trace?.indices[1] - trace?.indices[0] + 1;
     fill(
       remark,
-      "Drag to zoom, and double-click to see all.",
+      series.columns.some((column) => column.some((value) => value !== null))
+        ? "Drag to zoom, and double-click to see all."
+        : "Every value so far is missing.",
       isPartial &&
         " Earlier evidence is replayed from the retained observations, so it may differ from what the detector had.",
     );
@@ -138,13 +140,15 @@ export function timeline(signal) {
     );
   }
 
-  function reading({ cursor: { idx }, data }, chart) {
+  function reading({ cursor: { idx, top }, data, posToVal }, chart) {
     if (idx === null || idx === undefined || data[0][idx] === undefined) return "";
     if (chart === 1) return `${data[1][idx].toFixed(1)} of ${data[2][idx].toFixed(1)} bits`;
     if (chart === 2) return figure(data[1][idx]);
     const { series, lanes } = shown;
     const where = series.timed ? moment(data[0][idx]) : `index ${whole(data[0][idx])}`;
-    return lanes ? where : `${figure(data[1][idx], 6)} at ${where}`;
+    const j =
+      lanes?.[Math.min(Math.max(Math.round(-posToVal(top, "y")), 0), lanes.length - 1)] ?? 0;
+    return `${lanes ? `${shortened(series.names[j], 40)}: ` : ""}${figure(series.columns[j][idx], 8)} at ${where}`;
   }
 
   function everything() {
@@ -162,7 +166,7 @@ export function timeline(signal) {
       wanted && Math.max(wanted[1] - wanted[0], (4 * (last - first)) / shown.series.x.length);
     const from = wanted && Math.min(Math.max(wanted[0], first), last - width);
     range = wanted && width < last - first ? [from, from + width] : null;
-    reset.disabled = !range;
+    reset.ariaDisabled = !range; // not disabled, which would drop the focus
     const [min, max] = visible();
     plots.forEach((plot) => plot.batch(() => plot.setScale("x", { min, max })));
   }
