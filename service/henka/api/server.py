@@ -56,7 +56,7 @@ def serve(options: Options) -> None:
             ws_per_message_deflate=False,  # it would compress each event once for each subscriber
             timeout_keep_alive=IDLE_SECONDS,
             timeout_graceful_shutdown=DRAIN_SECONDS,
-            timeout_worker_healthcheck=60,
+            timeout_worker_healthcheck=10,  # a worker that dies in mid-check is missed so long
         )
 
 

@@ -122,5 +122,6 @@ class ChannelTrackers:
 
     @property
     def orders(self) -> dict[str, int]:
-        pairs = zip(self._channels, self._trackers, strict=False)
-        return {name: tracker.order for name, tracker in pairs}
+        """By name, so that the order of a file's columns does not show."""
+        orders = (tracker.order for tracker in self._trackers)
+        return dict(sorted(zip(self._channels, orders, strict=False)))

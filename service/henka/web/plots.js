@@ -5,6 +5,10 @@ import { canvasFont, colour } from "./theme.js";
 
 const AXIS_WIDTH = 64;
 const DAY = 86_400;
+const COMPACT = new Intl.NumberFormat("en-US", {
+  notation: "compact",
+  maximumSignificantDigits: 4,
+});
 const LANE_FILL = 0.84;
 
 const TIME_LABELS = [
@@ -74,7 +78,7 @@ export function valuesPlot() {
     size: AXIS_WIDTH,
     splits,
     values,
-    incrs: (plot, which, low, high) => [(high - low) / 2],
+    incrs: (plot, which, low, high) => [Math.max(high - low, 5)], // unused, but must suit the library
     filter: (_, ticks) => ticks,
   });
   return { height: 250, range, y, lines: [line("accent")] };
@@ -83,7 +87,9 @@ export function valuesPlot() {
 /** A label that is too long for the axis becomes its distance from the lowest. */
 function tick(text, value, ticks) {
   const brief = (n) =>
-    (Math.abs(n) >= 1e6 ? n.toExponential(2) : figure(n, 3)).replace(/\.?0+e/, "e");
+    Math.abs(n) >= 1e6 && Math.abs(n) < 1e15
+      ? COMPACT.format(n)
+      : (Math.abs(n) >= 1e6 ? n.toExponential(2) : figure(n, 3)).replace(/\.?0+e/, "e");
   const isLong = ticks.some(
     (n) => apart(n, ticks[0] === n ? ticks.at(-1) : ticks[0])[0].length > 9,
   );

@@ -60,7 +60,7 @@ export function timeline(signal) {
 
   /** `trace` may be null while it loads. `alarms` are newest first. */
   function show(series, trace, alarms, selected) {
-    const lanes = series.names && chooseLanes(series.names, selected);
+    const lanes = series.names && chooseLanes(series.names, selected ?? alarms[0]);
     shown = { series, lanes };
     marks = marksOf(series, alarms, selected);
     const columns = lanes?.map((j, lane) =>
@@ -224,7 +224,7 @@ export function timeline(signal) {
   return { element, show, zoomTo };
 }
 
-/** Of many channels, those behind the selected alarm come first. */
+/** Of many channels, those behind the selected or the latest alarm come first. */
 function chooseLanes(names, selected) {
   const leading =
     names.length > MOST_LANES
