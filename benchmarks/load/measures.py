@@ -11,7 +11,7 @@ import numpy as np
 
 import henka
 from benchmarks.latent_scenarios import generate
-from benchmarks.load.fleet import Nursery, Source, batch, one_each, scrapes, singles
+from benchmarks.load.fleet import TEMPLATES, Nursery, Source, batch, one_each, scrapes, singles
 from benchmarks.load.wire import Caller, Subscriber, connected, drive, request
 from tests.processes import RedisServer, Server
 
@@ -183,6 +183,7 @@ async def sizes(bench: Bench):
         await drive(port, requests, 600)
         return used() - before
 
+    await bench.mature("first", 1 + TEMPLATES)  # so that the templates are not counted
     before, fleet = used(), await bench.mature("sized", 256)
     single = await growth([(each.single() for each in islice(cycle(fleet), 256 * 256))])
     yield ["Redis memory for a stream with full retention", (used() - before)[0] // 256]
@@ -191,7 +192,7 @@ async def sizes(bench: Bench):
     yield ["AOF for an observation posted singly", single[1] // 256**2]
     batched = await growth([(batch(each.name, *each.arrays(1000)) for each in fleet)])
     yield ["AOF for an observation in a batch of 1,000", batched[1] // 256_000]
-    yield ["A worker's peak memory with 512 streams", _memory(bench.server)]
+    yield ["A worker's peak memory with some 600 streams", _memory(bench.server)]
     await bench.mature("crowd", 10_000)
     yield ["The same with 10,000 more, of full retention", _memory(bench.server)]
     crowd = [Source(f"newborn{i}") for i in range(20_000)]
