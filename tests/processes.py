@@ -14,7 +14,7 @@ import redis
 from websockets.sync.client import connect
 
 HENKA = [sys.executable, "-m", "henka"]
-_FIRST_PORT = 10_000 + os.getpid() % 20 * 1000
+_FIRST_PORT = 11_000 + os.getpid() % 20 * 1000  # Chromium refuses port 10080
 _PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 1000))
 
 

@@ -4,6 +4,8 @@ import schemathesis
 
 from henka import Settings
 
+schemathesis.serializer.alias("application/x-protobuf", "application/octet-stream")
+
 
 @schemathesis.hook
 def before_call(context, case, kwargs):

@@ -33,7 +33,7 @@ def test_overload_gets_503_at_once_and_probes_still_answer(tmp_path, own_redis):
             sent = [posting(stack, server, b"s", b'{"value": 1}') for _ in range(MAX_REQUESTS + 9)]
             reply = select.select(sent, [], [], 30)[0][0].makefile("rb")
             assert b"503" in reply.readline()
-            assert b"retry-after: 1\r\n" in iter(reply.readline, b"\r\n")
+            assert b"retry-after: 1\r\n" in list(iter(reply.readline, b"\r\n"))
             assert b"too many requests" in reply.read1()
             assert server.http.get("/healthz").is_success
         wait_until(lambda: server.post("t", value=1).is_success)

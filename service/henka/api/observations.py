@@ -78,6 +78,7 @@ async def post_observations(request: Request) -> Response:
 
     The answer comes after the commit. A retry is harmless if it has `start_index` or timestamps.
     """
+    request.scope["route"] = SHORTCUT  # for its metrics; only FastAPI's own routes set this
     name = name_in(request)
     receipt = await services(request).ingest.apply(read_body(request, Observations).post(name))
     metrics.count_receipts([receipt])

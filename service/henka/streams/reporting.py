@@ -11,6 +11,7 @@ from henka.streams.seasons import describe_points
 from henka.streams.summary import summarise
 from henka.streams.times import to_datetime
 from henka_kernels.order.describe import BEFORE, pulse_end
+from henka_kernels.order.explain import LEAST_POINTS
 from henka_kernels.records import Floats, Integers
 from henka_kernels.season.pattern import Pattern
 
@@ -58,15 +59,19 @@ class Reporter:
         count, previous = self._history.end, self.report
         start = previous.alarm.onset_index if previous else 0
         earliest = previous.alarm.detected_index + 1 if previous else 0
-        window, onsets = range(start, count), range(earliest, count)
+        orders, is_level = (found.order_before, order), found.is_level
         findings = self._find(
-            window, found.onset, onsets, (found.order_before, order), found.is_level
+            range(start, count), found.onset, range(earliest, count), orders, is_level
         )
+        onset = findings["onset_index"]
+        cut_short = previous and previous.next_review(onset) and start > self._history.start
+        revisions = self.review(onset, findings["before"].order) if cut_short else []
+        if revisions and start < revisions[0].onset_index <= onset - LEAST_POINTS:
+            start = revisions[0].onset_index  # or `before` would hold values from before that
+            findings = self._find(
+                range(start, count), onset, range(onset, onset + 1), orders, is_level
+            )
         alarm = new_alarm(self._history, found.bits, findings)
-        cut_short = (
-            previous and previous.next_review(alarm.onset_index) and start > self._history.start
-        )
-        revisions = self.review(alarm.onset_index, alarm.before.order) if cut_short else []
         self.report = Report(
             alarm=alarm,
             old_regime_start=start,
