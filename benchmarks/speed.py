@@ -15,7 +15,7 @@ import henka
 from benchmarks.report import print_table
 from benchmarks.scenarios import Values
 from benchmarks.traffic import traffic
-from henka.streams.detect import compile_kernels
+from henka.detection.offline import compile_kernels
 
 LENGTH = 50_000
 BATCH = 1_000

@@ -24,7 +24,7 @@ RUN pip install --no-cache-dir --no-deps /src \
     && install -d -o henka /var/cache/henka /var/lib/henka
 
 USER 10001
-RUN python -c "from henka.streams.detect import compile_kernels; compile_kernels()"
+RUN python -c "from henka.detection.offline import compile_kernels; compile_kernels()"
 
 VOLUME /var/lib/henka
 EXPOSE 8000

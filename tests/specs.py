@@ -10,7 +10,7 @@ from henka import __version__
 from henka.api.app import create_app
 from henka.api.options import Options
 from henka.delivery.messages import AlarmMessage, Notice
-from henka.streams.names import GLOB
+from henka.schema.names import GLOB
 
 FOLDER = Path(__file__).parents[1] / "openapi"
 MESSAGES = {"event": AlarmMessage, "notice": Notice}

@@ -4,8 +4,8 @@ import pytest
 
 from henka.files.reading import FileError, Hints
 from henka.files.series import read_series
-from henka.streams.observations import listed
-from henka.streams.times import to_datetime
+from henka.schema.observations import listed
+from henka.schema.times import to_datetime
 
 DAYS = ["2014-02-14T00:00:00+00:00", "2014-02-15T00:00:00+00:00", "2014-02-16T00:00:00+00:00"]
 YEARS = ["1871-01-01T00:00:00+00:00", "1872-01-01T00:00:00+00:00", "1875-01-01T00:00:00+00:00"]

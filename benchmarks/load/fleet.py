@@ -11,14 +11,14 @@ import numpy as np
 
 from benchmarks.load.wire import request
 from henka.api.protobuf import WriteRequest
+from henka.ingest.limits import Limits
+from henka.ingest.posts import Amendment, Post
+from henka.ingest.writer import Ingest
+from henka.schema.batch import Batch
 from henka.series.rules import Rules
 from henka.store.backup import restore_stream
 from henka.store.protocol import ABSENT, EVERYTHING, Store, Stored
-from henka.streams.batch import Batch
 from henka.streams.head import Config
-from henka.streams.ingest import Ingest
-from henka.streams.limits import Limits
-from henka.streams.posts import Amendment, Post
 from tests.remote_write import compressed, packed
 
 START, STEP = 1_600_000_000, 15

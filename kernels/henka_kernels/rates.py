@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from henka_kernels.compiled import entry_point
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime.compiled import entry_point
+from henka_kernels.runtime.records import Floats, Integers
 
 BITS = 24  # kept of a rate. A steady one would otherwise carry the totals' growing rounding errors.
 MICROSECONDS = 1e6

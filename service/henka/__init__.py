@@ -8,10 +8,10 @@ if TYPE_CHECKING:
     from henka.client.blocking import Client
     from henka.client.errors import ServerError, UnavailableError
     from henka.client.parcels import Receipt
-    from henka.streams.alarms import Alarm
-    from henka.streams.detect import Result, detect
-    from henka.streams.detector import Detector
-    from henka.streams.settings import Settings
+    from henka.detection.detector import Detector
+    from henka.detection.offline import Result, detect
+    from henka.schema.alarms import Alarm
+    from henka.schema.settings import Settings
 
 __all__ = [
     "Alarm",
@@ -29,16 +29,16 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that commands without a detector do not wait for numba.
 _MODULES = {
-    "Alarm": "streams.alarms",
+    "Alarm": "schema.alarms",
     "AsyncClient": "client.asynchronous",
     "Client": "client.blocking",
-    "Detector": "streams.detector",
+    "Detector": "detection.detector",
     "Receipt": "client.parcels",
-    "Result": "streams.detect",
+    "Result": "detection.offline",
     "ServerError": "client.errors",
-    "Settings": "streams.settings",
+    "Settings": "schema.settings",
     "UnavailableError": "client.errors",
-    "detect": "streams.detect",
+    "detect": "detection.offline",
 }
 
 

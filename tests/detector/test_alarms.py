@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks.scenarios import CHANGE, CHANGE_AT, KIND, QUIET, autoregression
 from henka import Detector, detect
-from henka.streams.alarms import Regime
-from henka.streams.summary import summarise
+from henka.detection.reporting.summary import summarise
+from henka.schema.alarms import Regime
 from tests.series import steps
 
 NOISE = np.random.default_rng(0).normal(size=2000)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from benchmarks.latent_scenarios import generate
 from benchmarks.scenarios import CHANGE, CHANGE_AT
 from henka import Detector, detect
-from henka.streams.alarms import last_revisions
+from henka.schema.alarms import last_revisions
 from tests.series import steps
 
 SETTINGS = {

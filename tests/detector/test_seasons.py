@@ -6,7 +6,7 @@ import pytest
 from benchmarks.scenarios import QUIET
 from benchmarks.traffic import A_MONDAY, DAY, HOUR, traffic
 from henka import Detector, Settings, detect
-from henka.streams.alarms import last_revisions
+from henka.schema.alarms import last_revisions
 from tests.series import steps
 
 NOISE = np.random.default_rng(0).normal(size=6000)

@@ -6,8 +6,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from henka.streams.counters import Counters
-from henka.streams.observations import make_rows
+from henka.detection.counters import Counters
+from henka.schema.observations import make_rows
 
 TIMES = (
     st.none() | st.floats(0, 2e11) | st.integers(0, 10**11) | st.datetimes(timezones=st.just(UTC))

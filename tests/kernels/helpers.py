@@ -2,10 +2,10 @@ from functools import cache
 
 import numba
 
-from henka_kernels.compiled import OPTIONS
 from henka_kernels.order.shapes import Size, capacity
 from henka_kernels.order.state import Scratch, new_state
-from henka_kernels.records import zeroed
+from henka_kernels.runtime.compiled import OPTIONS
+from henka_kernels.runtime.records import zeroed
 
 # Fewer orders and slots than the arrays have room for, so that a loop past the end shows.
 MAX_ORDER, SLOTS = 4, 11

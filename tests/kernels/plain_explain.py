@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from henka_kernels.order.baseline import RESOLUTION, Baseline
-from henka_kernels.order.explain import DYNAMIC_LAGS, GUARD, LEAST_VARIANCE, Account
+from henka_kernels.describe.baseline import RESOLUTION, Baseline
+from henka_kernels.describe.explain import DYNAMIC_LAGS, GUARD, LEAST_VARIANCE, Account
 
 
 def explain(x, t, onset, onsets, max_order):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from henka_kernels.order import bank, birth, code
+from henka_kernels.order.dms import bank, birth, code
 from tests.kernels.helpers import MAX_ORDER, SIZE, SLOTS, compiled, fresh
 
 

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from henka_kernels import records
-from henka_kernels.order import alarms, birth, frontier, vote
+from henka_kernels.order import alarms
+from henka_kernels.order.dms import birth, frontier, vote
 from henka_kernels.order.shapes import capacity
 from henka_kernels.order.state import State
 from henka_kernels.order.step import step
 from henka_kernels.order.tracker import Tracker
+from henka_kernels.runtime import records
 from tests.kernels.helpers import MAX_ORDER, SIZE, SLOTS, compiled, fresh
 from tests.series import steps
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from henka_kernels.order.explain import explain
+from henka_kernels.describe.explain import explain
 from tests.kernels import plain_explain
 
 

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from henka_kernels.order import fixed_share, resetting, switching
+from henka_kernels.order.dms import fixed_share, resetting, switching
 from tests.kernels.helpers import SIZE, SLOTS, compiled, fresh
 
 LENGTH = 8  # within the frontier, so nothing is evicted and the recursions are exact

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from henka_kernels import records
-from henka_kernels.order import ordinary
+from henka_kernels.order.null import models as ordinary
+from henka_kernels.runtime import records
 from henka_kernels.season import discovery, scan
 from henka_kernels.season.choice import Axis, Series, fitted
 from henka_kernels.season.follower import LASTING, Follower, follow

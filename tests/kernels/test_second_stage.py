@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from henka_kernels.order import habits, jumps, ranks, ties, watchers
+from henka_kernels.order.dms import ties
+from henka_kernels.order.null import jumps, ranks
+from henka_kernels.order.null import score_filters as habits
+from henka_kernels.order.null import shiryaev_roberts as watchers
 from tests.kernels.helpers import compiled, fresh
 
 

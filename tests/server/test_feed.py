@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from henka.streams.alarms import Alarm, last_revisions
+from henka.schema.alarms import Alarm, last_revisions
 from tests.processes import Server, receive, wait_until
 from tests.series import steps
 

@@ -6,10 +6,10 @@ import pytest
 
 from henka import Detector
 from henka.delivery.feed import Feed
+from henka.schema.batch import Batch
+from henka.schema.names import Glob
 from henka.store.backup import import_store
 from henka.store.protocol import ABSENT, EVERYTHING, StoreUnavailableError
-from henka.streams.batch import Batch
-from henka.streams.names import Glob
 from tests.processes import henka
 from tests.series import findings, steps
 from tests.store.workers import Worker, published

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from henka import Detector
-from henka.streams.batch import Batch
-from henka.streams.cache import ADMIT_EVERY, StreamCache
-from henka.streams.posts import Post
+from henka.ingest.cache import ADMIT_EVERY, StreamCache
+from henka.ingest.posts import Post
+from henka.schema.batch import Batch
 from tests.series import findings, steps
 from tests.store.workers import Worker, published
 

@@ -4,8 +4,8 @@ import json
 from henka.delivery.feed import Feed
 from henka.delivery.hub import RING, Hub
 from henka.delivery.upkeep import Chore, upkeep
+from henka.schema.names import Glob
 from henka.store.protocol import ABSENT
-from henka.streams.names import Glob
 from tests.store.commits import checkpoint
 
 

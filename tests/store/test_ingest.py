@@ -10,17 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from henka import Detector
+from henka.ingest.bulk import LANES
+from henka.ingest.posts import Post
+from henka.ingest.writer import Receipt
+from henka.schema.batch import Batch
+from henka.schema.errors import BusyError, ConflictError, DamagedStreamError
+from henka.schema.matching import repeat_of
+from henka.schema.names import Glob
+from henka.schema.observations import make_rows
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, StoreError
-from henka.streams.batch import Batch
-from henka.streams.bulk import LANES
 from henka.streams.catalogue import Catalogue, Filter
-from henka.streams.errors import BusyError, ConflictError, DamagedStreamError
 from henka.streams.head import Progress, read_head
-from henka.streams.ingest import Receipt
-from henka.streams.matching import repeat_of
-from henka.streams.names import Glob
-from henka.streams.observations import make_rows
-from henka.streams.posts import Post
 from tests.series import findings, steps
 from tests.store.commits import applies
 from tests.store.workers import Worker, published
@@ -179,7 +179,7 @@ async def test_a_failed_request_to_many_streams_leaves_no_trace_in_the_worker(st
 
 
 async def test_long_batches_beyond_some_seconds_of_work_are_refused_at_once(store, monkeypatch):
-    monkeypatch.setattr("henka.streams.ingest.QUEUED_VALUES", 1000)
+    monkeypatch.setattr("henka.ingest.writer.QUEUED_VALUES", 1000)
     worker, sizes = Worker(store), [700, 700, 700, 1]
     for i in range(4):
         await worker.observe(f"s{i}", Batch.of(1.0))
@@ -194,7 +194,7 @@ async def test_once_the_store_has_stalled_the_rest_of_a_request_does_not_wait(st
         tries.append(await asyncio.sleep(0.01))
         raise StoreError("no answer")
 
-    monkeypatch.setattr("henka.streams.bulk.STALLED_SECONDS", 0.0)
+    monkeypatch.setattr("henka.ingest.bulk.STALLED_SECONDS", 0.0)
     store.load, tries = stall, []
     outcomes = await Worker(store).apply_all([Post(f"s{i}", Batch.of(1.0)) for i in range(99)])
     assert ({str(each) for each in outcomes}, len(tries)) == ({"no answer"}, LANES)

@@ -1,10 +1,10 @@
 import json
 
-from henka.streams.bulk import apply_all
+from henka.ingest.bulk import apply_all
+from henka.ingest.limits import Limits
+from henka.ingest.posts import Amendment, Post
+from henka.ingest.writer import Ingest
 from henka.streams.head import StreamView
-from henka.streams.ingest import Ingest
-from henka.streams.limits import Limits
-from henka.streams.posts import Amendment, Post
 from tests.store.commits import feed_bodies
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import gammaln
 
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 
 SHAPE, RATE = 1.0, 0.25
 LARGEST = 1e5  # beyond which the recursion loses its precision

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy.special import entr, logsumexp, xlog1py, xlogy
 
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 
 
 def switching_overhead(length: int, orders: int, changes: int) -> float:

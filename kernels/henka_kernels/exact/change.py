@@ -12,7 +12,7 @@ import numpy as np
 
 from henka_kernels.exact.criteria import bic, dnml
 from henka_kernels.exact.learning import learn
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime.records import Floats, Integers
 
 EPSILON_PER_COLUMN = 0.02
 

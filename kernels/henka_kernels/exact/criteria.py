@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from henka_kernels.exact.learning import Fit
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 
 
 def regression_code_length(y: Floats, design: Floats) -> float:

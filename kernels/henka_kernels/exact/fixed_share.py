@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from henka_kernels.exact.transitions import checked
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 
 Loss = Callable[[float, Floats], Floats]  # of an outcome, under each of some predictions
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from henka_kernels.exact.luckiness import LEAST_VARIANCE, sparse_graph
 from henka_kernels.exact.smoother import Model, Posterior, smooth
-from henka_kernels.records import Flags, Floats
+from henka_kernels.runtime.records import Flags, Floats
 
 STEPS = 10  # with many more, the latent values fit the noise, and DNML rewards that
 CONVERGED = 1e-3  # nats

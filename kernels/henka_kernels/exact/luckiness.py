@@ -10,7 +10,7 @@ leaves the form of the penalty open.
 
 import numpy as np
 
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 
 MOST_ROUNDS, SWEEPS, SETTLED = 200, 3, 1e-5
 LEAST_VARIANCE = 1e-10  # of a column's own

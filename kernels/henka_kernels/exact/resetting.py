@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import zeta
 
 from henka_kernels.exact.transitions import checked, from_neighbours, staying
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime.records import Floats, Integers
 
 Hazard = Callable[[Floats], Floats]  # alpha, for segments that have n points so far
 

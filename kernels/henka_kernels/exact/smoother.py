@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 
 SETTLED = 1e-10  # a covariance recursion that moves less is frozen
 

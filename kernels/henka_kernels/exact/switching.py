@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from henka_kernels.exact.transitions import checked, from_neighbours, staying
-from henka_kernels.records import Integers
+from henka_kernels.runtime.records import Integers
 
 
 def switching_dms(code_lengths: ArrayLike) -> tuple[Integers, float]:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime.records import Floats, Integers
 
 
 def checked(code_lengths: ArrayLike) -> Floats:

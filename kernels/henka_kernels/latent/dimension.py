@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 
 UNKNOWN = -1
 LEARNT = 512  # rows of a regime, after which its dimension is no longer provisional

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from henka_kernels.compiled import entry_point, kernel
-from henka_kernels.records import Floats, Integers, Singles
+from henka_kernels.runtime.compiled import entry_point, kernel
+from henka_kernels.runtime.records import Floats, Integers, Singles
 
 POWER_STEPS = 4
 

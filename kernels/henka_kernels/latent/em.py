@@ -14,7 +14,7 @@ import numpy as np
 
 from henka_kernels.latent.graph import select_lags
 from henka_kernels.latent.kalman import settle, smooth
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 
 MOST_STEPS = 50
 CONVERGED = 0.25  # nats

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from henka_kernels.records import Flags, Floats, Integers
+from henka_kernels.runtime.records import Flags, Floats, Integers
 
 DEPENDENT = 2e-4  # the share of variance below which a channel is made of earlier ones
 LEAST_VALUES = 16

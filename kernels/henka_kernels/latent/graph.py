@@ -6,8 +6,8 @@ pose as edges. Here every M-step picks it again, given them.
 
 import numpy as np
 
-from henka_kernels.compiled import entry_point
-from henka_kernels.records import Floats
+from henka_kernels.runtime.compiled import entry_point
+from henka_kernels.runtime.records import Floats
 
 
 @entry_point

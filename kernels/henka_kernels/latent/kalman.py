@@ -6,8 +6,8 @@ covariance, so that every row shares one set of k-by-k matrices.
 
 import numpy as np
 
-from henka_kernels.compiled import entry_point
-from henka_kernels.records import Floats
+from henka_kernels.runtime.compiled import entry_point
+from henka_kernels.runtime.records import Floats
 
 SETTLED = 1e-9
 MOST_STEPS = 200

@@ -5,9 +5,9 @@ It needs no model, so it covers a regime too young to be fitted or to be trusted
 
 import numpy as np
 
-from henka_kernels.compiled import entry_point, kernel
 from henka_kernels.latent.frame import ROUNDING
-from henka_kernels.records import Floats
+from henka_kernels.runtime.compiled import entry_point, kernel
+from henka_kernels.runtime.records import Floats
 
 STAY = 6  # rows
 LEAST_ROWS = 12

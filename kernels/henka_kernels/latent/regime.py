@@ -10,7 +10,7 @@ from henka_kernels.latent.frame import Frame
 from henka_kernels.latent.selection import fit_dimensions
 from henka_kernels.latent.statistics import Calibration, Comparison
 from henka_kernels.latent.whitening import Filter, Output
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime.records import Floats, Integers
 
 WARM_ROWS = 500  # a fit of fewer is too rough to start the next from
 LENGTHS = np.array([6, 10, 16, 24, 40, 64, 96, 136, 192])

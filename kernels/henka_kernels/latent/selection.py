@@ -15,7 +15,7 @@ from henka_kernels.latent.em import (
     with_one_less,
     with_one_more,
 )
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 
 
 def fit_dimensions(sample: Sample, most: int, least: int, start: Model | None) -> list[Fit]:

@@ -12,9 +12,9 @@ from typing import Self
 import numpy as np
 
 from henka_kernels.latent.directions import leading_directions, smoothed
-from henka_kernels.latent.restlessness import doubt
+from henka_kernels.latent.misfit import doubt
 from henka_kernels.latent.whitening import Filter, Output
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime.records import Floats, Integers
 
 CLIP = 3.0
 CERTAIN = 45.0  # nats, enough for the youngest fit

@@ -9,8 +9,8 @@ import numpy as np
 from henka_kernels.latent.dimension import TRUSTED, Dimension
 from henka_kernels.latent.frame import Frame, bounds_of
 from henka_kernels.latent.leaps import MOST_ROWS, STAY, first_leap
+from henka_kernels.latent.misfit import REMEMBERED, SEASONAL, doubt, restlessness
 from henka_kernels.latent.regime import LENGTHS, Monitor, Suspect, refit
-from henka_kernels.latent.restlessness import REMEMBERED, SEASONAL, doubt, restlessness
 from henka_kernels.latent.selection import canonical
 from henka_kernels.latent.wandering import (
     AFTER_REPEATED_ALARMS,
@@ -20,7 +20,7 @@ from henka_kernels.latent.wandering import (
     walks,
     without_level,
 )
-from henka_kernels.records import Flags, Floats
+from henka_kernels.runtime.records import Flags, Floats
 
 FIRST_FIT = 40
 WINDOW = 512

@@ -8,8 +8,8 @@ pose as latent variables and as each other's causes, and then leave the fitted r
 
 import numpy as np
 
-from henka_kernels.compiled import entry_point
-from henka_kernels.records import Flags, Floats
+from henka_kernels.runtime.compiled import entry_point
+from henka_kernels.runtime.records import Flags, Floats
 
 GAIN = 0.2
 # Shares of slow variance. Persistent steady channels reach the lower two now and then.

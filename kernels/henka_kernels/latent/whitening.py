@@ -15,12 +15,12 @@ from typing import Self
 
 import numpy as np
 
-from henka_kernels.compiled import entry_point, kernel
-from henka_kernels.hashing import uniform
 from henka_kernels.latent.em import Model
 from henka_kernels.latent.kalman import settle
-from henka_kernels.records import Floats
-from henka_kernels.vectors import dot
+from henka_kernels.runtime.compiled import entry_point, kernel
+from henka_kernels.runtime.hashing import uniform
+from henka_kernels.runtime.records import Floats
+from henka_kernels.runtime.vectors import dot
 
 FARTHEST = 1e6  # a filter that is fed its own repairs can diverge
 OUTLIER = 4.0  # standard deviations, given the other channels

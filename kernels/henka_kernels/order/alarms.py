@@ -8,10 +8,10 @@ over N. The thesis reads changes off the best path instead, with no such bound.
 
 import math
 
-from henka_kernels.compiled import kernel
-from henka_kernels.order.frontier import CONFIRMING_POINTS, EMPTY, Frontier
+from henka_kernels.order.dms.frontier import CONFIRMING_POINTS, EMPTY, Frontier
 from henka_kernels.order.shapes import PerSlot, Size
-from henka_kernels.records import Record
+from henka_kernels.runtime.compiled import kernel
+from henka_kernels.runtime.records import Record
 
 LEAST_TO_ALARM = 8.0  # E: the watchers cannot say since when, so a slot must agree with them
 UNUSUAL_TO_ALARM = 1000.0  # and more so where the other accounts beat the incumbent that they watch

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, NamedTuple
 
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime.records import Floats, Integers
 
 PerSlot = Annotated[Floats, "slots"]
 IntegerPerSlot = Annotated[Integers, "slots"]

@@ -1,19 +1,19 @@
 """Everything that a one-channel tracker keeps, and its scratch space for one observation."""
 
 from henka_kernels.order.alarms import Alarms
-from henka_kernels.order.bank import Bank, Forecast
-from henka_kernels.order.birth import Latest
-from henka_kernels.order.code import Models, Scores
-from henka_kernels.order.fixed_share import FixedShare
-from henka_kernels.order.frontier import EMPTY, Frontier
-from henka_kernels.order.ordinary import Ordinary
-from henka_kernels.order.resetting import Resetting
-from henka_kernels.order.residuals import Residuals
+from henka_kernels.order.dms.bank import Bank, Forecast
+from henka_kernels.order.dms.birth import Latest
+from henka_kernels.order.dms.code import Models, Scores
+from henka_kernels.order.dms.fixed_share import FixedShare
+from henka_kernels.order.dms.frontier import EMPTY, Frontier
+from henka_kernels.order.dms.resetting import Resetting
+from henka_kernels.order.dms.switching import Switching
+from henka_kernels.order.dms.ties import Ties
+from henka_kernels.order.dms.vote import Ballot
+from henka_kernels.order.null.models import Ordinary
+from henka_kernels.order.null.residuals import Residuals
 from henka_kernels.order.shapes import PerOrder, PerSlot, capacity
-from henka_kernels.order.switching import Switching
-from henka_kernels.order.ties import Ties
-from henka_kernels.order.vote import Ballot
-from henka_kernels.records import Record, zeroed
+from henka_kernels.runtime.records import Record, zeroed
 
 # Raise this with any change to a record's fields or to what they mean.
 FORMAT = 1

@@ -3,10 +3,9 @@
 import math
 from enum import IntEnum
 
-from henka_kernels.compiled import kernel
 from henka_kernels.order.alarms import challenger, strongest, successor, watchers_share
-from henka_kernels.order.bank import fill_lags, learn, predict, push_lag
-from henka_kernels.order.birth import (
+from henka_kernels.order.dms.bank import fill_lags, learn, predict, push_lag
+from henka_kernels.order.dms.birth import (
     SEED_POINTS,
     early_density,
     keep_to_neighbours,
@@ -15,17 +14,25 @@ from henka_kernels.order.birth import (
     sample_variance,
     seed,
 )
-from henka_kernels.order.code import OUTLIER_SHARE, adapt, best_model, cauchy, mean_errors, score
-from henka_kernels.order.fixed_share import share_by_order, share_overall
-from henka_kernels.order.frontier import EMPTY, crown, open_slot, weakest_slot, weigh
-from henka_kernels.order.ordinary import WALK, mix, restart_accounts
-from henka_kernels.order.resetting import advance_resetting, best_states, branch
-from henka_kernels.order.residuals import CALM, begin_regime, study
+from henka_kernels.order.dms.code import (
+    OUTLIER_SHARE,
+    adapt,
+    best_model,
+    cauchy,
+    mean_errors,
+    score,
+)
+from henka_kernels.order.dms.fixed_share import share_by_order, share_overall
+from henka_kernels.order.dms.frontier import EMPTY, crown, open_slot, weakest_slot, weigh
+from henka_kernels.order.dms.resetting import advance_resetting, best_states, branch
+from henka_kernels.order.dms.switching import advance_switching
+from henka_kernels.order.dms.ties import LEAST_VARIANCE, discount_step, update_ties
+from henka_kernels.order.dms.vote import elect_order
+from henka_kernels.order.null.models import WALK, mix, restart_accounts
+from henka_kernels.order.null.residuals import CALM, begin_regime, study
 from henka_kernels.order.shapes import Size
 from henka_kernels.order.state import Scratch, State
-from henka_kernels.order.switching import advance_switching
-from henka_kernels.order.ties import LEAST_VARIANCE, discount_step, update_ties
-from henka_kernels.order.vote import elect_order
+from henka_kernels.runtime.compiled import kernel
 
 WARM_UP = 8  # observations in which nothing counts as a change
 MATURITY = 384  # observations before the second stage acts

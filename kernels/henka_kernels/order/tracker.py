@@ -9,13 +9,13 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from henka_kernels import records
-from henka_kernels.compiled import entry_point
-from henka_kernels.order.frontier import CONFIRMING_POINTS, EMPTY, LARGEST_EVIDENCE
+from henka_kernels.order.dms.frontier import CONFIRMING_POINTS, EMPTY, LARGEST_EVIDENCE
 from henka_kernels.order.shapes import Size, capacity
 from henka_kernels.order.state import Scratch, State, new_state
 from henka_kernels.order.step import WARM_UP, Outcome, skip, step
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime import records
+from henka_kernels.runtime.compiled import entry_point
+from henka_kernels.runtime.records import Floats, Integers
 
 UNREACHABLE = 2 * LARGEST_EVIDENCE  # as a threshold
 UNTIMED: Integers = np.empty(0, np.int64)

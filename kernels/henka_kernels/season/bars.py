@@ -12,7 +12,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 from henka_kernels.season.scan import CONFIRMING, LENGTHS
 
 DEVIATIONS = 4.5

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 from henka_kernels.season.profile import Trial, mean_size, running_level
 
 LAGS = 8

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from henka_kernels.records import Flags, Floats
+from henka_kernels.runtime.records import Flags, Floats
 from henka_kernels.season.points import Points
 
 LEAST_PERIOD = 3

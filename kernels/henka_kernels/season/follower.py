@@ -8,8 +8,8 @@ count for less until it has learnt the new regime. All is in the profile's units
 import math
 from typing import Annotated
 
-from henka_kernels.compiled import kernel
-from henka_kernels.records import Floats, Record
+from henka_kernels.runtime.compiled import kernel
+from henka_kernels.runtime.records import Floats, Record
 
 LEVEL, ROUGHNESS = 0, 1  # the features
 FEATURES = 2

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from henka_kernels.compiled import entry_point, kernel
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime.compiled import entry_point, kernel
+from henka_kernels.runtime.records import Floats, Integers
 
 
 def medians_by_bin(bins: Integers, x: Floats, size: int) -> tuple[Floats, Floats]:

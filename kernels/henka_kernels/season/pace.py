@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from henka_kernels.records import Integers
+from henka_kernels.runtime.records import Integers
 
 SECOND = 1e6  # times are in microseconds
 HOUR = 3600 * SECOND

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 from henka_kernels.season.choice import Axis, Series
 from henka_kernels.season.clock import ClockChange
 from henka_kernels.season.pace import CELL, DAY, Pace

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from henka_kernels import records
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime import records
+from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season import scan as scanning
 from henka_kernels.season.bars import bars_of, log_every_for, sudden_bars, threshold_for
 from henka_kernels.season.choice import Axis, Series

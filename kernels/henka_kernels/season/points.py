@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from henka_kernels.compiled import kernel
-from henka_kernels.records import Floats
+from henka_kernels.runtime.compiled import kernel
+from henka_kernels.runtime.records import Floats
 from henka_kernels.season.pace import CELL, WEEK
 
 MOST_CELLS = int(4 * WEEK / CELL)

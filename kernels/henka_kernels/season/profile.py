@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season.medians import medians_by_bin
 from henka_kernels.season.points import Points
 

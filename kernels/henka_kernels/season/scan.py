@@ -6,8 +6,8 @@ from typing import Annotated
 
 import numpy as np
 
-from henka_kernels.compiled import entry_point, kernel
-from henka_kernels.records import Floats, Record, Singles
+from henka_kernels.runtime.compiled import entry_point, kernel
+from henka_kernels.runtime.records import Floats, Record, Singles
 from henka_kernels.season.follower import (
     FEATURES,
     LEVEL,

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from henka_kernels.records import Floats
+from henka_kernels.runtime.records import Floats
 from henka_kernels.season.choice import Axis, Series, choose, fitted
 from henka_kernels.season.clock import ClockChange, after_last_gap, phase_after_gap
 from henka_kernels.season.code import still_fits

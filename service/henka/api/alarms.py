@@ -15,9 +15,9 @@ from henka.api.parameters import FeedStart, Limit, PageStart, Pattern
 from henka.api.problems import documented
 from henka.api.services import services
 from henka.delivery.feed import AlarmPage, EventPage
+from henka.schema.alarms import Alarm
+from henka.schema.names import Glob
 from henka.store.protocol import StoreError
-from henka.streams.alarms import Alarm
-from henka.streams.names import Glob
 
 SEND_SECONDS = 10.0  # a subscriber that takes nothing for this long is dropped, and can resume
 

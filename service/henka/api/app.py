@@ -19,8 +19,8 @@ from henka.api.options import Options
 from henka.api.problems import Problem, answer_errors_as_problems, documented
 from henka.api.services import Services
 from henka.delivery.upkeep import upkeep
+from henka.detection.offline import compile_kernels
 from henka.store.location import opened, store_at
-from henka.streams.detect import compile_kernels
 
 
 def create_app(options: Options) -> FastAPI:

@@ -18,11 +18,11 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from henka.api.admission import BODY
-from henka.streams.batch import MAX_CHANNELS, MAX_ROWS, TOO_MANY_ROWS, Batch
-from henka.streams.errors import InvalidInputError
-from henka.streams.names import MAX_LABELS, NAME, LabelName, LabelValue
-from henka.streams.posts import Post
-from henka.streams.settings import (
+from henka.ingest.posts import Post
+from henka.schema.batch import MAX_CHANNELS, MAX_ROWS, TOO_MANY_ROWS, Batch
+from henka.schema.errors import InvalidInputError
+from henka.schema.names import MAX_LABELS, NAME, LabelName, LabelValue
+from henka.schema.settings import (
     Counter,
     Direction,
     FalseAlarmEvery,

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from henka.streams.batch import Batch
-from henka.streams.ingest import Ingest
-from henka.streams.posts import Amendment, Post
+from henka.ingest.posts import Amendment, Post
+from henka.ingest.writer import Ingest
+from henka.schema.batch import Batch
 
 SENSORS = ("inlet", "outlet", "flow", "pressure", "torque", "current", "bearing", "casing")
 

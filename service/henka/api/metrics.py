@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from henka.streams.ingest import Receipt
+from henka.ingest.writer import Receipt
 
 REQUESTS = Counter("henka_http_requests", "HTTP requests answered.", ["method", "route", "status"])
 DURATION = Histogram(

@@ -23,13 +23,13 @@ from henka.api.bodies import (
 from henka.api.parameters import NAME_PARAMETER, name_in
 from henka.api.problems import Problem, answer, documented, problem_of
 from henka.api.services import services
-from henka.streams.alarms import Alarm
-from henka.streams.batch import MAX_CELLS
-from henka.streams.bulk import apply_all
-from henka.streams.errors import InvalidInputError
+from henka.ingest.bulk import apply_all
+from henka.ingest.posts import Post
+from henka.ingest.writer import Receipt
+from henka.schema.alarms import Alarm
+from henka.schema.batch import MAX_CELLS
+from henka.schema.errors import InvalidInputError
 from henka.streams.head import StreamView
-from henka.streams.ingest import Receipt
-from henka.streams.posts import Post
 
 router = APIRouter(
     tags=["Observations"],

@@ -14,9 +14,9 @@ from henka.api.parameters import Pattern
 from henka.api.problems import documented
 from henka.api.services import services
 from henka.api.stream_metrics import HOLD_SECONDS, StreamMetrics
+from henka.schema.names import Glob
 from henka.store.protocol import StoreError, StoreUnavailableError
 from henka.streams.catalogue import Filter
-from henka.streams.names import Glob
 
 READY_SECONDS = 2
 

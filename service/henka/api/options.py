@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from henka.streams.limits import Limits
+from henka.ingest.limits import Limits
 
 OPTIONS_VARIABLE = "_HENKA_WORKER_OPTIONS"  # how they reach the workers, as JSON
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from fastapi import Path, Query, Request
 
-from henka.streams.errors import InvalidInputError
-from henka.streams.names import GLOB, NAME, NAME_RULE
+from henka.schema.errors import InvalidInputError
+from henka.schema.names import GLOB, NAME, NAME_RULE
 
 Name = Annotated[str, Path(pattern=NAME, examples=["checkout.latency"])]
 Pattern = Annotated[

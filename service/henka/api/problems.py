@@ -15,15 +15,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
 from henka.delivery.messages import ExpiredCursorError
-from henka.store.protocol import StoreError
-from henka.streams.errors import (
+from henka.schema.errors import (
     BusyError,
     ConflictError,
     DamagedStreamError,
     InvalidInputError,
     NotFoundError,
 )
-from henka.streams.names import GLOB, NAME, NAME_RULE
+from henka.schema.names import GLOB, NAME, NAME_RULE
+from henka.store.protocol import StoreError
 
 log = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from henka.api import metrics
 from henka.api.admission import BODY
 from henka.api.problems import documented
 from henka.api.services import services
+from henka.ingest.bulk import apply_all
+from henka.ingest.writer import Receipt
+from henka.schema.errors import BusyError
 from henka.series.intakes import intakes_of
 from henka.store.protocol import StoreError
-from henka.streams.bulk import apply_all
-from henka.streams.errors import BusyError
-from henka.streams.ingest import Receipt
 
 MEDIA_TYPE, MESSAGE = "application/x-protobuf", "prometheus.WriteRequest"
 LATE = (

@@ -12,16 +12,16 @@ from henka.api.admission import BODY
 from henka.api.parameters import Name
 from henka.api.problems import documented
 from henka.api.services import services
+from henka.detection.detector import Detector
+from henka.detection.engines.inspection import Model
+from henka.detection.offline import Result
+from henka.detection.trace import Trace, traced
 from henka.files.reading import FileError, Hints
-from henka.streams.batch import MAX_CHANNELS
+from henka.schema.batch import MAX_CHANNELS
+from henka.schema.errors import BusyError
+from henka.schema.observations import is_timed
+from henka.schema.settings import DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY, Settings
 from henka.streams.catalogue import History
-from henka.streams.detect import Result
-from henka.streams.detector import Detector
-from henka.streams.errors import BusyError
-from henka.streams.model import Model
-from henka.streams.observations import is_timed
-from henka.streams.settings import DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY, Settings
-from henka.streams.trace import Trace, traced
 
 T = TypeVar("T")
 

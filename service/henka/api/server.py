@@ -17,9 +17,9 @@ from pydantic import TypeAdapter
 
 from henka.api.options import OPTIONS_VARIABLE, Options
 from henka.api.tuning import allow_many_sockets, tune_worker
+from henka.detection.offline import compile_kernels
 from henka.store.backup import refuse_if_half_imported
 from henka.store.location import opened, store_at
-from henka.streams.detect import compile_kernels
 
 log = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from henka.delivery.feed import Feed
 from henka.delivery.hub import Hub
 from henka.delivery.upkeep import Chore
 from henka.delivery.webhooks import RENEW_SECONDS, Webhook
+from henka.ingest.writer import Ingest
+from henka.schema.durations import seconds_in
 from henka.series.expiry import expire
 from henka.store.protocol import Store
 from henka.streams.catalogue import Catalogue
-from henka.streams.durations import seconds_in
-from henka.streams.ingest import Ingest
 
 SWEEP_SECONDS = 1.0
 TRIM_SECONDS = 60.0

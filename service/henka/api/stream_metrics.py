@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from henka.delivery.messages import link_to
-from henka.streams.alarms import Alarm
+from henka.schema.alarms import Alarm
 from henka.streams.head import StreamView
 
 HOLD_SECONDS = 900  # a change is an instant, and an alert that ends at once pages nobody

@@ -8,12 +8,12 @@ from henka.api.bodies import MAX_BATCH, StreamChange, documented_body, read_body
 from henka.api.parameters import Limit, Name, PageStart, Pattern
 from henka.api.problems import documented
 from henka.api.services import services
+from henka.detection.engines.inspection import Model
+from henka.ingest.posts import Amendment
+from henka.schema.errors import InvalidInputError
+from henka.schema.names import MAX_LABELS, Glob
 from henka.streams.catalogue import Filter, History, StreamPage
-from henka.streams.errors import InvalidInputError
 from henka.streams.head import Status, StreamView
-from henka.streams.model import Model
-from henka.streams.names import MAX_LABELS, Glob
-from henka.streams.posts import Amendment
 
 router = APIRouter(tags=["Streams"], responses=documented(422, 503))
 

@@ -15,10 +15,10 @@ from pydantic import TypeAdapter, ValidationError
 from henka.api.admission import MAX_BODY_BYTES
 from henka.api.bodies import MAX_BATCH, MAX_SECONDS_AHEAD
 from henka.api.protobuf import Label, WriteRequest
+from henka.schema.names import MAX_LABELS, LabelName, LabelValue
+from henka.schema.observations import LARGEST_VALUE
 from henka.series.rules import Rules, Target
 from henka.series.samples import Sample
-from henka.streams.names import MAX_LABELS, LabelName, LabelValue
-from henka.streams.observations import LARGEST_VALUE
 
 STALE = struct.pack("<Q", 0x7FF0000000000002)
 KNOWN_BYTES = 64 * 2**20  # for the series whose targets are remembered

@@ -5,11 +5,11 @@ from typing import Any
 
 from henka.cli.errors import settings_as_options
 from henka.cli.output import counted, print_alarms, progress_bar
+from henka.detection.detector import Detector
+from henka.detection.offline import Result
+from henka.detection.trace import traced
 from henka.files.series import Series
-from henka.streams.detect import Result
-from henka.streams.detector import Detector
-from henka.streams.settings import parse_settings
-from henka.streams.trace import traced
+from henka.schema.settings import parse_settings
 
 LONG = 100_000  # values that take long enough for a progress bar
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from henka.streams.errors import InvalidInputError
+from henka.schema.errors import InvalidInputError
 
 
 class CommandError(Exception):

@@ -11,11 +11,11 @@ from pydantic import BaseModel
 from henka.cli.errors import CommandError, settings_as_options
 from henka.cli.output import counted, print_table
 from henka.files.series import Series
-from henka.streams.errors import InvalidInputError
-from henka.streams.settings import Settings, parse_settings
-from henka.streams.times import format_time, to_datetime
+from henka.schema.errors import InvalidInputError
+from henka.schema.settings import Settings, parse_settings
+from henka.schema.times import format_time, to_datetime
 from henka_kernels import exact
-from henka_kernels.records import Floats, Integers
+from henka_kernels.runtime.records import Floats, Integers
 
 # The most observations for up to 9 orders, and the power of their number by which that falls.
 LIMITS = {"switching": (5000, 0.5), "switching-shared": (3000, 1.5), "resetting": (3000, 1.5)}

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from henka.streams.alarms import Alarm
+from henka.schema.alarms import Alarm
 
 
 @contextmanager

@@ -8,9 +8,9 @@ from henka.cli.output import counted, print_alarms, progress_bar
 from henka.client.blocking import Client
 from henka.client.errors import ServerError
 from henka.files.series import Series
-from henka.streams.alarms import last_revisions
-from henka.streams.names import NAME, NAME_RULE
-from henka.streams.observations import is_timed
+from henka.schema.alarms import last_revisions
+from henka.schema.names import NAME, NAME_RULE
+from henka.schema.observations import is_timed
 
 
 def run(

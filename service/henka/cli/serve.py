@@ -11,8 +11,8 @@ import typer
 from henka.api.options import Options
 from henka.cli.access import check_access, checked_url, read_tokens
 from henka.cli.errors import CommandError
-from henka.streams.durations import EXAMPLES, seconds_in
-from henka.streams.limits import Limits
+from henka.ingest.limits import Limits
+from henka.schema.durations import EXAMPLES, seconds_in
 
 log = logging.getLogger(__name__)
 

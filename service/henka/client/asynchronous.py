@@ -15,8 +15,8 @@ from henka.client.following import RECONNECT_SECONDS, Following, Message, alarm_
 from henka.client.operations import Operations
 from henka.client.parcels import Parcel, Receipt
 from henka.client.steps import Server, Steps, T
-from henka.streams.alarms import Alarm
-from henka.streams.batch import Batch
+from henka.schema.alarms import Alarm
+from henka.schema.batch import Batch
 from henka.streams.head import StreamView
 
 

@@ -11,8 +11,8 @@ from henka.client.courier import Courier
 from henka.client.errors import ServerError
 from henka.client.parcels import Parcel, Receipt, checked_name
 from henka.client.steps import Steps
-from henka.streams.batch import MAX_CHANNELS, Batch
-from henka.streams.times import UNTIMED
+from henka.schema.batch import MAX_CHANNELS, Batch
+from henka.schema.times import UNTIMED
 
 Value = float | Mapping[str, float | None] | None
 Time = datetime | float | None

@@ -8,8 +8,8 @@ import numpy as np
 from henka.client.errors import UnavailableError, refusal
 from henka.client.parcels import End, Parcel
 from henka.client.steps import PASSING, Patience, Server, Steps
-from henka.streams.alarms import Alarm
-from henka.streams.observations import is_timed, width_of
+from henka.schema.alarms import Alarm
+from henka.schema.observations import is_timed, width_of
 
 MAX_CELLS = 100_000  # with times, these keep a request within the server's limit on bytes
 MAX_ENTRIES = 1000

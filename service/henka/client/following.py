@@ -10,7 +10,7 @@ from websockets.exceptions import InvalidStatus
 from henka.client.errors import refusal
 from henka.client.steps import Server
 from henka.delivery.messages import AlarmMessage, Notice
-from henka.streams.alarms import Alarm
+from henka.schema.alarms import Alarm
 
 log = logging.getLogger(__name__)
 

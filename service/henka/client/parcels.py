@@ -8,12 +8,12 @@ from typing import Any
 
 from henka.client.errors import ServerError
 from henka.client.steps import Server, Steps
-from henka.streams.alarms import Alarm
-from henka.streams.batch import MAX_ROWS, Batch
-from henka.streams.matching import find_repeat
-from henka.streams.names import NAME, NAME_RULE
-from henka.streams.observations import is_timed, listed, make_rows
-from henka.streams.times import UNTIMED, from_micros, to_micros
+from henka.schema.alarms import Alarm
+from henka.schema.batch import MAX_ROWS, Batch
+from henka.schema.matching import find_repeat
+from henka.schema.names import NAME, NAME_RULE
+from henka.schema.observations import is_timed, listed, make_rows
+from henka.schema.times import UNTIMED, from_micros, to_micros
 
 
 @dataclass

@@ -13,8 +13,8 @@ import httpx2
 from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
 from pydantic_core import to_json
 
-from henka.streams.alarms import Alarm
-from henka.streams.names import GLOB, NAME
+from henka.schema.alarms import Alarm
+from henka.schema.names import GLOB, NAME
 
 SECRET_PREFIX = "whsec_"
 SLACK_TEXT = 400  # characters of each part; escaping can make five of one

@@ -5,10 +5,10 @@ import time
 from pydantic import BaseModel, Field
 
 from henka.delivery.messages import AlarmMessage, Cursor, Encoded, ExpiredCursorError
+from henka.schema.alarms import Alarm
+from henka.schema.errors import NotFoundError
+from henka.schema.names import Glob
 from henka.store.protocol import Store
-from henka.streams.alarms import Alarm
-from henka.streams.errors import NotFoundError
-from henka.streams.names import Glob
 
 PAGE = 1000
 SCAN_PAGES = 100  # a filter that finds little gives a short page with `next`

@@ -12,8 +12,8 @@ from operator import attrgetter
 
 from henka.delivery.feed import Feed
 from henka.delivery.messages import Cursor, Encoded, ExpiredCursorError, notice
+from henka.schema.names import Glob
 from henka.store.protocol import Store
-from henka.streams.names import Glob
 
 RING = 2000
 WAIT_SECONDS = 1.0

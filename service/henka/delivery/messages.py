@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
+from henka.schema.alarms import Alarm
+from henka.schema.errors import InvalidInputError
 from henka.store.protocol import Entry
-from henka.streams.alarms import Alarm
-from henka.streams.errors import InvalidInputError
 
 
 class Cursor(NamedTuple):

@@ -20,8 +20,8 @@ from henka.delivery.feed import Feed
 from henka.delivery.hub import Hub
 from henka.delivery.messages import AlarmMessage, Cursor, Notice, link_to
 from henka.delivery.upkeep import stop
+from henka.schema.names import Glob
 from henka.store.protocol import Store, StoreError
-from henka.streams.names import Glob
 
 log = logging.getLogger(__name__)
 

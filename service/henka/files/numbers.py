@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from henka.files.reading import Column
-from henka.streams.observations import LARGEST_VALUE
+from henka.schema.observations import LARGEST_VALUE
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "undefined"})
 _UNITS = "$€£¥%"

@@ -9,9 +9,9 @@ from henka.files.axis import Axis, split_off_axis
 from henka.files.numbers import is_missing, is_number, read_numbers
 from henka.files.reading import Column, FileError, Hints
 from henka.files.table import read_table
-from henka.streams.batch import MAX_CHANNELS, MAX_NAME, Batch
-from henka.streams.errors import InvalidInputError
-from henka.streams.observations import Rows, first_step_back, make_rows
+from henka.schema.batch import MAX_CHANNELS, MAX_NAME, Batch
+from henka.schema.errors import InvalidInputError
+from henka.schema.observations import Rows, first_step_back, make_rows
 
 _SERIES_NAME = re.compile(
     r"(host|instance|server|node|pod|device|sensor|series|metric|symbol|ticker)[ _]?(name|id)?|id",

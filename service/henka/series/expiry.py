@@ -4,8 +4,8 @@ import logging
 import time
 from contextlib import suppress
 
+from henka.schema.errors import DamagedStreamError
 from henka.store.protocol import Store
-from henka.streams.errors import DamagedStreamError
 from henka.streams.head import read_head
 
 log = logging.getLogger(__name__)

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from pydantic import BaseModel
 
+from henka.ingest.overlap import Read, retained_since
+from henka.ingest.posts import Plan
+from henka.schema.durations import seconds_in
+from henka.schema.errors import InvalidInputError
+from henka.schema.observations import LARGEST_VALUE, Rows, make_rows, unpack_rows
 from henka.series.rules import Join, Target
 from henka.series.samples import Sample, adopted
-from henka.streams.durations import seconds_in
-from henka.streams.errors import InvalidInputError
-from henka.streams.observations import LARGEST_VALUE, Rows, make_rows, unpack_rows
-from henka.streams.overlap import Read, retained_since
-from henka.streams.posts import Plan
 from henka.streams.stream import Stream
 
 OPEN_CELLS = 20_000  # beyond these, the oldest rows wait no longer

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from henka.schema.batch import MAX_CHANNELS
+from henka.schema.durations import EXAMPLES, seconds_in
+from henka.schema.names import MAX_LABELS, NAME, LabelName
+from henka.schema.settings import parse_settings
 from henka.series.selectors import METRIC, Selector, matches
-from henka.streams.batch import MAX_CHANNELS
-from henka.streams.durations import EXAMPLES, seconds_in
-from henka.streams.names import MAX_LABELS, NAME, LabelName
-from henka.streams.settings import parse_settings
 
 DEFAULTS = {"false_alarm_every": "1y"}  # so that a thousand series do not page daily
 COUNTER_ENDINGS = ("_total", "_count", "_sum", "_bucket")

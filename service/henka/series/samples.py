@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from henka.ingest.overlap import Read, retained_since
+from henka.ingest.posts import Plan, reconfigured
+from henka.schema.errors import InvalidInputError
+from henka.schema.matching import as_bytes
+from henka.schema.observations import Rows, one_row, row_type
+from henka.schema.times import UNTIMED
 from henka.series.rules import Target
-from henka.streams.errors import InvalidInputError
-from henka.streams.matching import as_bytes
-from henka.streams.observations import Rows, one_row, row_type
-from henka.streams.overlap import Read, retained_since
-from henka.streams.posts import Plan, reconfigured
 from henka.streams.stream import Stream
-from henka.streams.times import UNTIMED
 
 Sample = tuple[int, float]  # microseconds, and a checked value or NaN
 

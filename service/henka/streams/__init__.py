@@ -1,1 +1,1 @@
-"""Settings, observations, alarms and the detector, and the one path that ingests into a store."""
+"""A stream as a store holds it: its head, its retained observations and its detector."""

@@ -9,14 +9,14 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
+from henka.schema.batch import Channels
+from henka.schema.errors import DamagedStreamError, NoSuchStreamError
+from henka.schema.names import Glob
+from henka.schema.observations import Rows, listed
+from henka.schema.times import UNTIMED, from_micros
 from henka.store.protocol import Head, Store
-from henka.streams.batch import Channels
-from henka.streams.errors import DamagedStreamError, NoSuchStreamError
 from henka.streams.head import Config, Progress, Status, StreamView, read_head
-from henka.streams.names import Glob
-from henka.streams.observations import Rows, listed
 from henka.streams.retained import Retained
-from henka.streams.times import UNTIMED, from_micros
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from henka.schema.errors import DamagedStreamError
+from henka.schema.settings import Settings, parse_settings
+from henka.schema.times import UNTIMED, to_datetime
 from henka.store.protocol import Head
-from henka.streams.errors import DamagedStreamError
-from henka.streams.settings import Settings, parse_settings
-from henka.streams.times import UNTIMED, to_datetime
 
 Status = Literal["warming", "live", "silent"]
 

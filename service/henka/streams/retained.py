@@ -5,10 +5,10 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
+from henka.schema.alarms import Alarm
+from henka.schema.observations import Rows, row_type, unpack_rows
 from henka.store.protocol import Stored
-from henka.streams.alarms import Alarm
 from henka.streams.head import read_head
-from henka.streams.observations import Rows, row_type, unpack_rows
 
 EVENTS = TypeAdapter(list[Alarm])
 

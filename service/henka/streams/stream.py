@@ -7,16 +7,16 @@ from hashlib import blake2b
 from typing import Self
 from zlib import crc32
 
+from henka.detection.detector import Detector
+from henka.detection.history import HISTORY
+from henka.detection.reporting.reporter import Report
+from henka.schema.alarms import Alarm
+from henka.schema.batch import Channels
+from henka.schema.observations import Rows, unpack_rows
+from henka.schema.times import UNTIMED
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, Event, Stored
-from henka.streams.alarms import Alarm
-from henka.streams.batch import Channels
-from henka.streams.detector import Detector
 from henka.streams.head import Config, Progress, read_head, status_of
-from henka.streams.history import HISTORY
-from henka.streams.observations import Rows, unpack_rows
-from henka.streams.reporting import Report
 from henka.streams.retained import EVENTS, Retained
-from henka.streams.times import UNTIMED
 
 JOURNAL_LIMIT = 256  # observations between snapshots
 EMPTY_LIMIT = 1024  # commits without rows between snapshots

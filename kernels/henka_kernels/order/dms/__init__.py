@@ -1,0 +1,1 @@
+"""Dynamic model selection: candidate change times, the models of each, and the DMS recursions."""

@@ -1,0 +1,1 @@
+"""The null hypothesis: what "no change" looks like beyond the current autoregression."""

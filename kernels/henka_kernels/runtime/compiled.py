@@ -1,0 +1,96 @@
+"""The decorators that compile kernels with numba, and the key of their cache on disk."""
+
+import ast
+import hashlib
+import logging
+from collections.abc import Callable
+from functools import cache
+from importlib.util import resolve_name
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Reordering lets sums vectorise. NaN and infinity keep their meaning: NaN is a missing value.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+ROOT = Path(__file__).parents[2]  # the folder that holds the package
+
+
+def kernel(function: F) -> F:
+    """Compile a function into the entry points that call it. From Python, it runs as written."""
+    register_jitable(**OPTIONS)(function)
+    return function
+
+
+def entry_point(function: F) -> F:
+    """Compile a function for calls from Python. It is cached on disk, and runs without the GIL.
+
+    numba names a cache entry after the function, and notices a change only in the function's own
+    file. So the name gets a digest of every module that the compiled code can have come from.
+    """
+    function.__qualname__ += "_" + source_digest(function.__module__, ROOT)
+    dispatcher = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
+    event.register("numba:compile", _CompileNotice(dispatcher))  # type: ignore[no-untyped-call]
+    return cast(F, dispatcher)
+
+
+def source_digest(module: str, root: Path) -> str:
+    """Hash the text of a module, and of all under `root` that it imports, directly or not."""
+    texts: dict[str, bytes] = {}
+    waiting = {module}
+    while waiting:
+        name = waiting.pop()
+        if path := _file_of(name, root):
+            texts[name] = path.read_bytes()
+            package = name if path.stem == "__init__" else name.rpartition(".")[0]
+            waiting |= _imported_names(texts[name], package) - texts.keys()
+    return hashlib.sha256(repr(sorted(texts.items())).encode()).hexdigest()[:12]
+
+
+def _file_of(module: str, root: Path) -> Path | None:
+    """Find the source of a module in the kernels' package. Any other name gives None."""
+    parts = module.split(".")
+    if parts[0] != __name__.partition(".")[0]:
+        return None
+    places = root.joinpath(*parts).with_suffix(".py"), root.joinpath(*parts, "__init__.py")
+    return next(filter(Path.is_file, places), None)
+
+
+@cache
+def _imported_names(source: bytes, package: str) -> frozenset[str]:
+    """List every dotted name that the import statements of a module in `package` may load."""
+    names: set[str] = set()
+    nodes: list[ast.AST] = [ast.parse(source)]
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            names |= {base, *(f"{base}.{alias.name}" for alias in node.names)}
+        else:  # expressions hold no imports, and walking them would slow every start
+            nodes += (part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr))
+    return frozenset(names)
+
+
+class _CompileNotice(event.Listener):
+    """Logs why the process pauses, when the cache has no compiled version of an entry point."""
+
+    logged = False  # once is enough, however many entry points follow
+
+    def __init__(self, dispatcher: object) -> None:
+        self._dispatcher = dispatcher
+
+    def on_start(self, event: event.Event) -> None:
+        if event.data["dispatcher"] is self._dispatcher and not _CompileNotice.logged:
+            _CompileNotice.logged = True
+            logging.getLogger("henka").warning(
+                "Henka is compiling its detector for this machine. "
+                "This takes some 40 seconds, and happens once."
+            )
+
+    def on_end(self, event: event.Event) -> None:
+        pass

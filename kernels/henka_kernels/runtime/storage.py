@@ -1,0 +1,73 @@
+"""A dataclass as bytes: its numbers, arrays and records in field order.
+
+An array is its element type, its shape and its elements. `np.save` would take ten times as long.
+"""
+
+import io
+import math
+import struct
+from dataclasses import fields, is_dataclass
+from types import UnionType
+from typing import IO, Any, TypeVar, get_args
+
+import numpy as np
+
+from henka_kernels.runtime import records
+
+T = TypeVar("T")
+
+
+def to_bytes(value: object) -> bytes:
+    out = io.BytesIO()
+    _write(out, type(value), value)
+    return out.getvalue()
+
+
+def read(source: IO[bytes], kind: type[T]) -> T:
+    value: T = _read(source, kind)
+    return value
+
+
+def size_bytes(value: Any) -> int:
+    if is_dataclass(value):
+        return sum(map(size_bytes, vars(value).values()))
+    return int(getattr(value, "nbytes", 0))
+
+
+def _write(out: IO[bytes], kind: Any, value: Any) -> None:
+    if isinstance(kind, UnionType):
+        out.write(bytes([value is not None]))
+        if value is not None:
+            _write(out, get_args(kind)[0], value)
+    elif is_dataclass(kind):
+        for field in fields(kind):
+            _write(out, field.type, getattr(value, field.name))
+    elif _is(kind, records.Record):
+        out.write(records.to_bytes(value))
+    elif _is(kind, (int, float)):
+        out.write(np.array(value, "<f8" if kind is float else "<i8").tobytes())
+    else:
+        out.write(
+            struct.pack(f"<4sB{value.ndim}q", value.dtype.str.encode(), value.ndim, *value.shape)
+        )
+        out.write(value.tobytes())
+
+
+def _read(source: IO[bytes], kind: Any) -> Any:
+    if isinstance(kind, UnionType):
+        return _read(source, get_args(kind)[0]) if any(source.read(1)) else None
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(*(_read(source, field.type) for field in fields(kind)))
+    if _is(kind, records.Record):
+        return records.from_bytes(kind, source.read(records.size_bytes(records.zeroed(kind))))
+    if _is(kind, (int, float)):
+        return kind(np.frombuffer(source.read(8), "<f8" if kind is float else "<i8").item())
+    code, dimensions = struct.unpack("<4sB", source.read(5))
+    element = np.dtype(code.rstrip(b"\0").decode())
+    shape = struct.unpack(f"<{dimensions}q", source.read(8 * dimensions))
+    data = source.read(math.prod(shape) * element.itemsize)
+    return np.frombuffer(data, element).reshape(shape).copy()
+
+
+def _is(kind: Any, bases: type | tuple[type, ...]) -> bool:
+    return isinstance(kind, type) and issubclass(kind, bases)

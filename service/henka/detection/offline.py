@@ -1,0 +1,50 @@
+"""A whole series at once."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from henka.detection.detector import Detector
+from henka.schema.alarms import Alarm, last_revisions
+
+
+class Result(BaseModel, frozen=True):
+    count: int
+    order: int
+    latent_dimension: int | None
+    channel_orders: dict[str, int] | None
+    period: float | None
+    alarms: list[Alarm]
+
+    @classmethod
+    def of(cls, detector: Detector, events: list[Alarm]) -> Self:
+        return cls(
+            count=detector.count,
+            order=detector.order,
+            latent_dimension=detector.latent_dimension,
+            channel_orders=detector.channel_orders,
+            period=detector.period,
+            alarms=last_revisions(events),
+        )
+
+
+def detect(
+    values: Any, timestamps: Any = None, channels: Sequence[str] | None = None, **settings: Any
+) -> Result:
+    """The alarms that a live stream of this series would raise, each as last revised.
+
+    The arguments are those of `Detector.update` and of `Detector`.
+    """
+    detector = Detector(**settings)
+    return Result.of(detector, detector.update(values, timestamps, channels))
+
+
+def compile_kernels() -> None:
+    """Pay now for compiling or loading all that default settings need."""
+    noise = np.random.default_rng(0).normal(size=(64, 2))
+    detect(noise)
+    detect(noise[:, 0] + 20 * (np.arange(64) > 40))
+    detect(noise[:, 0], period=8)
+    detect(noise[:2, 0], counter=True)

@@ -1,0 +1,67 @@
+"""An alarm's one sentence."""
+
+import math
+from datetime import datetime
+
+from henka.schema.alarms import Regime
+from henka.schema.times import format_time
+
+
+def summarise(kind: str, before: Regime, after: Regime, index: int, time: datetime | None) -> str:
+    return f"{_what(kind, before, after)} at {_when(index, time)}"
+
+
+def summarise_jointly(
+    dimensions: tuple[int, int] | None, channels: list[str], index: int, time: datetime | None
+) -> str:
+    what = "correlation between channels changed"
+    if dimensions:
+        old, new = dimensions
+        what = f"latent dimension {'rose' if new > old else 'fell'} from {old} to {new}"
+    return f"{what} at {_when(index, time)}, most in {', '.join(channels)}"
+
+
+def _when(index: int, time: datetime | None) -> str:
+    return f"index {index}" if time is None else format_time(time)
+
+
+def _what(kind: str, before: Regime, after: Regime) -> str:
+    if kind == "level":
+        return _moved("level", before.level, after.level)
+    if kind == "variance":
+        return _moved("spread", before.spread, after.spread)
+    if kind == "trend":
+        old, new = _distinct(before.slope, after.slope)
+        turn = "up" if after.slope > before.slope else "down"
+        return f"trend turned {turn} from {old} to {new} per observation"
+    if before.order != after.order:
+        return f"dynamics changed from order {before.order} to order {after.order}"
+    return (
+        "dynamics changed, with autocorrelation "
+        f"from {before.autocorrelation:+.2f} to {after.autocorrelation:+.2f}"
+    )
+
+
+def _moved(name: str, old: float, new: float) -> str:
+    verb = "rose" if new > old else "fell" if new < old else "moved"
+    text = "{} {} from {} to {}".format(name, verb, *_distinct(old, new))
+    # A percentage of a level near or below zero says nothing.
+    if old > 0 and 0 <= new < 10 * old and abs(new / old - 1) >= 0.005:
+        return f"{text} ({new / old - 1:+.0%})"
+    return text
+
+
+def _distinct(old: float, new: float) -> tuple[str, str]:
+    """Both to three digits of the larger, or to as many as show two of their difference."""
+    largest, gap = max(abs(old), abs(new)) or 1.0, abs(new - old)
+    size = math.floor(math.log10(largest))
+    decimals = max(2 - size, 1 - math.floor(math.log10(gap or largest)))
+    if not -5 <= size < 12:
+        digits = min(decimals + size + 1, 17)
+        return f"{old:.{digits}g}", f"{new:.{digits}g}"
+    return _fixed(old, max(decimals, 0)), _fixed(new, max(decimals, 0))
+
+
+def _fixed(number: float, decimals: int) -> str:
+    text = f"{number:z,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text

@@ -1,0 +1,1 @@
+"""The write path: decide which observations are new, run the detector on them, and commit."""

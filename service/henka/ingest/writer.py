@@ -1,0 +1,202 @@
+"""The one path by which streams change: check, update the detector, commit."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+from henka.detection.engines.inspection import Model
+from henka.detection.history import ShedError
+from henka.ingest.cache import StreamCache
+from henka.ingest.census import Census
+from henka.ingest.limits import Limits
+from henka.ingest.locks import PATIENCE_SECONDS, Locks
+from henka.ingest.posts import Intake, Plan
+from henka.schema.alarms import Alarm
+from henka.schema.errors import BusyError, NoSuchStreamError
+from henka.schema.observations import Rows
+from henka.schema.settings import Settings
+from henka.store.protocol import Store
+from henka.streams.head import Config, Progress, view_fields
+from henka.streams.retained import Retained
+from henka.streams.stream import Change, Stream
+
+INLINE_VALUES = 256  # more leave the event loop, as do any of several channels, which may refit
+QUEUED_VALUES = 3_000_000  # some seconds of work
+_LONG_BATCHES = ThreadPoolExecutor(2, "batch")  # so that they never hold up short ones
+FREE_ATTEMPTS = 2  # after these, a writer that keeps losing the race takes a lease
+LEASE_SECONDS = 1.0
+WARY_SECONDS = 600.0
+
+
+@dataclass(slots=True)
+class Receipt:
+    """It holds no detector, so thousands may be kept."""
+
+    name: str
+    config: Config
+    progress: Progress
+    settings: Settings
+    accepted: int
+    alarms: Sequence[Alarm]  # and revisions, those that the duplicates led to included
+    duplicates: int = 0
+    late: int = 0
+
+    @classmethod
+    def of(cls, stream: Stream, accepted: int, events: Sequence[Alarm]) -> Self:
+        settings = stream.detector.settings
+        return cls(stream.name, stream.config, stream.progress, settings, accepted, events)
+
+    @property
+    def stream(self) -> dict[str, Any]:
+        return view_fields(self.name, self.config, self.progress, self.settings)
+
+
+class _StaleError(Exception):
+    """Another worker changed the stream first."""
+
+
+class Ingest:
+    def __init__(self, store: Store, limits: Limits) -> None:
+        self._store, self._retain = store, limits.retain_observations
+        self._cache, self._locks = StreamCache(store, limits.cache_bytes), Locks()
+        self._census = Census(store, limits.streams)
+        self._queued, self._wary_until = 0, 0.0
+
+    async def apply(self, intake: Intake, trust_cache: bool = True) -> Receipt:
+        """Apply what is new, all or none, creating the stream if need be."""
+        name, token = intake.name, secrets.token_bytes(16)
+        await self._locks.take(name)
+        try:
+            deadline, tries, took, whole = time.monotonic() + PATIENCE_SECONDS, 0, 0.0, False
+            while (began := time.monotonic()) < deadline + FREE_ATTEMPTS * took:
+                lease = LEASE_SECONDS + 2 * took
+                if tries >= FREE_ATTEMPTS and not await self._store.lease(name, token, lease):
+                    await asyncio.sleep(0.002)
+                    continue
+                try:
+                    plan = self._plain_plan(intake) if trust_cache else None
+                    plan = plan or await self._plan(intake, whole)
+                    return await self._carry_out(plan, token)
+                except ShedError:
+                    whole = True
+                except _StaleError:
+                    tries, took = tries + 1, time.monotonic() - began
+                trust_cache = False
+        finally:
+            self._locks.release(name)
+        raise BusyError(f"stream {name} is too busy with other writers")
+
+    def prepare(self, intake: Intake, token: bytes) -> Change | None:
+        """A short and plain append, worked out with no await. Its stream is then locked."""
+        stream = None if self._locks.is_taken(intake.name) else self._cache.get(intake.name)
+        rows = intake.plainly_new(stream) if stream else None
+        if not stream or rows is None or not _is_light(stream, rows):
+            return None
+        consume, change = time.monotonic() > self._wary_until, None
+        try:
+            change = stream.change(rows, intake.backfill, token, self._retain, consume)
+            self._locks.try_to_take(stream.name)
+        except ShedError:
+            pass
+        finally:
+            if consume and not change:
+                self._cache.drop(stream.name)
+        return change
+
+    async def settle(self, changes: Sequence[Change]) -> list[Receipt | None]:
+        """Commit prepared changes, and unlock. None stands for one that met another writer."""
+        try:
+            applied = await self._store.commit(*(change.commit for change in changes))
+        except BaseException:
+            self.abandon(changes)
+            raise
+        self.abandon([change for change, won in zip(changes, applied, strict=True) if not won])
+        receipts = [self._kept(c) if won else None for c, won in zip(changes, applied, strict=True)]
+        for receipt in filter(None, receipts):
+            self._locks.release(receipt.name)
+        return receipts
+
+    def abandon(self, changes: Sequence[Change]) -> None:
+        """A consumed stream must be loaded anew, so after a failure none is, for a while."""
+        for change in changes:
+            self._wary_until = time.monotonic() + WARY_SECONDS
+            if change.consumed:
+                self._cache.drop(change.commit.name)
+            self._locks.release(change.commit.name)
+
+    async def delete(self, name: str) -> None:
+        await self._locks.take(name)
+        try:
+            self._cache.drop(name)
+            if not await self._store.delete(name):
+                raise NoSuchStreamError(name)
+            self._census.forget()
+        finally:
+            self._locks.release(name)
+
+    async def model(self, name: str) -> Model:
+        await self._locks.take(name)
+        try:
+            if (stream := await self._cache.fresh(name)) is None:
+                raise NoSuchStreamError(name)
+            return stream.detector.model()
+        finally:
+            self._locks.release(name)
+
+    def _plain_plan(self, intake: Intake) -> Plan | None:
+        """Only a commit proves the cache right, so no refusal and no overlap may rest on it."""
+        stream = self._cache.get(intake.name)
+        rows = intake.plainly_new(stream) if stream else None
+        return Plan(stream, rows, backfill=intake.backfill) if stream and rows is not None else None
+
+    async def _plan(self, intake: Intake, whole: bool) -> Plan:
+        if stream := await self._cache.fresh(intake.name, whole):
+            return await intake.plan(stream, partial(self._retained, stream))
+        stream = Stream.new(intake.name, await self._store.vacancy(intake.name))
+        plan = await intake.plan(stream, partial(self._retained, stream))
+        await self._census.admit()
+        return plan
+
+    async def _carry_out(self, plan: Plan, token: bytes) -> Receipt:
+        stream, rows = plan.stream, plan.rows
+        if len(rows) or plan.alters:
+            work = partial(stream.change, rows, plan.backfill, token, self._retain)
+            change = work() if _is_light(stream, rows) else await self._aside(work, rows)
+            if not (await self._store.commit(change.commit))[0]:
+                raise _StaleError
+            receipt = self._kept(change)
+        else:
+            receipt = Receipt.of(stream, 0, ())
+        receipt.alarms = [*plan.repeated, *receipt.alarms]
+        receipt.duplicates, receipt.late = plan.duplicates, plan.late
+        return receipt
+
+    async def _aside(self, work: "partial[Change]", rows: Rows) -> Change:
+        if (size := rows["value"].size) <= INLINE_VALUES:
+            return await asyncio.to_thread(work)
+        if self._queued > QUEUED_VALUES:
+            raise BusyError("too many long batches are waiting")
+        self._queued += size
+        try:
+            return await asyncio.get_running_loop().run_in_executor(_LONG_BATCHES, work)
+        finally:
+            self._queued -= size
+
+    def _kept(self, change: Change) -> Receipt:
+        self._cache.advance(change.stream)
+        return Receipt.of(change.stream, change.accepted, change.events)
+
+    async def _retained(self, stream: Stream, start: int, length: int) -> Retained:
+        stored = await self._store.retained(stream.name, start, length)
+        if stored is None or stored.head.token != stream.token:
+            raise _StaleError
+        return Retained.of(stored)
+
+
+def _is_light(stream: Stream, rows: Rows) -> bool:
+    return len(rows) <= INLINE_VALUES and not stream.config.channels

@@ -1,0 +1,149 @@
+"""Observations as checked rows of time and value: one form in memory and in stores."""
+
+import struct
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from henka.schema.errors import InvalidInputError
+from henka.schema.times import EARLIEST, LATEST, UNTIMED, to_micros
+
+LARGEST_VALUE = 1e50
+
+Rows = NDArray[np.void]
+
+
+@cache
+def row_type(channels: int) -> np.dtype[np.void]:
+    """`value` is a number for one channel, and a vector for more."""
+    return np.dtype([("time", "<i8"), ("value", "<f8", (channels,) if channels > 1 else ())])
+
+
+_SINGLE, _ROW = row_type(1), struct.Struct("<qd")
+
+
+def width_of(rows: Rows) -> int:
+    return rows.itemsize // 8 - 1
+
+
+def make_rows(values: ArrayLike, timestamps: Any = None, names: Sequence[str] = ()) -> Rows:
+    """Check and pack values. NaN and None are missing; times are datetimes or Unix seconds."""
+    if type(values) is float and (row := _plain_row(values, timestamps)) is not None:
+        return row
+    numbers = _numbers(values, names)
+    if timestamps is None and hasattr(values, "iloc"):
+        index = cast(Any, values).index
+        timestamps = index if index.dtype.kind == "M" else None
+    rows = np.empty(len(numbers), row_type(numbers.shape[1] if numbers.ndim > 1 else 1))
+    # One spelling each for zero and for NaN, so that equal rows have equal bytes.
+    rows["value"] = np.where(np.isnan(numbers), np.nan, numbers + 0.0)
+    rows["time"] = UNTIMED if timestamps is None else _micros(timestamps, len(numbers))
+    return rows
+
+
+def listed(rows: Rows) -> Any:
+    """The values for JSON, with None where missing."""
+    values = rows["value"].astype(object)
+    values[np.isnan(rows["value"])] = None
+    return values.tolist()
+
+
+def is_timed(rows: Rows) -> bool:
+    return bool(len(rows) and rows["time"].item(0) != UNTIMED)
+
+
+def first_step_back(rows: Rows) -> int | None:
+    """The position of the first row whose time is before its predecessor's."""
+    if len(rows) < 2:
+        return None
+    back = rows["time"][1:] < rows["time"][:-1]
+    return int(np.argmax(back)) + 1 if back.any() else None
+
+
+def unpack_rows(channels: int, *parts: bytes) -> Rows:
+    return np.frombuffer(b"".join(parts), row_type(channels))
+
+
+def one_row(value: float, micros: int) -> Rows:
+    """For a value and a time that are known to be valid. NaN must be `math.nan`."""
+    return np.frombuffer(_ROW.pack(micros, value + 0.0), _SINGLE)
+
+
+def _plain_row(value: float, timestamp: Any) -> Rows | None:
+    """The commonest input, without NumPy's overhead. None if it needs the full checks."""
+    if timestamp is None:
+        micros = UNTIMED
+    elif type(timestamp) in (float, int) and 0 <= timestamp < 1e11:
+        whole = int(timestamp)
+        micros = whole * 1_000_000 + round((timestamp - whole) * 1e6)
+    elif type(timestamp) is datetime and 1 < timestamp.year < 9999:
+        micros = to_micros(timestamp)
+    else:
+        return None
+    return one_row(value, micros) if abs(value) <= LARGEST_VALUE else None
+
+
+def _numbers(values: Any, names: Sequence[str]) -> NDArray[np.float64]:
+    try:
+        if hasattr(values, "iloc"):  # pandas, whose own missing value NumPy cannot read
+            if np.asarray(values).dtype.kind in "mM":
+                raise TypeError("found times")
+            values = values.to_numpy(float, na_value=np.nan)
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"found {array.dtype}")
+        numbers = np.atleast_1d(array.astype(np.float64))
+    except (TypeError, ValueError, OverflowError):
+        raise InvalidInputError("values", "must be numbers, in rows of one length") from None
+    if np.ma.isMaskedArray(values):
+        numbers[np.ma.getmaskarray(values)] = np.nan
+    if numbers.ndim > 2 or numbers.shape[1:] == (0,):
+        raise InvalidInputError("values", f"must be rows by channels, not of shape {numbers.shape}")
+    if (too_large := np.abs(numbers) > LARGEST_VALUE).any():
+        place = np.argwhere(too_large)[0].tolist()
+        named = f" in channel {names[place[1]]!r}" if numbers.shape[1:] == (len(names),) else ""
+        field = ".".join(map(str, ["values", *place]))
+        raise InvalidInputError(field, f"must lie within ±1e50{named}")
+    return numbers[:, 0] if numbers.shape[1:] == (1,) else numbers
+
+
+def _micros(timestamps: Any, count: int) -> NDArray[np.int64]:
+    if getattr(getattr(timestamps, "dtype", None), "tz", None):  # pandas: spare a datetime each
+        timestamps = timestamps.to_numpy("datetime64[us]")
+    times = np.atleast_1d(timestamps)
+    if times.shape != (count,):
+        raise InvalidInputError("timestamps", f"has {times.size} entries for {count} values")
+    if times.dtype.kind == "M":
+        micros = times.astype("datetime64[us]").astype(np.int64)
+    elif times.dtype.kind in "iuf":
+        micros = _seconds_to_micros(times)
+    else:
+        micros = _mixed_to_micros(times.tolist())
+    if (outside := (micros < EARLIEST) | (micros > LATEST)).any():
+        raise InvalidInputError(
+            f"timestamps.{np.argmax(outside)}",
+            "must be a time in the years 1 to 9999; Unix times are in seconds, not milliseconds",
+        )
+    return micros
+
+
+def _seconds_to_micros(seconds: NDArray[Any]) -> NDArray[np.int64]:
+    """NaN and huge numbers become times out of range."""
+    bounded = np.fmin(np.maximum(seconds.astype(np.float64), -1e12), 1e12)
+    whole = np.floor(bounded)
+    fraction: NDArray[np.int64] = np.rint((bounded - whole) * 1e6).astype(np.int64)
+    return np.asarray(whole, np.int64) * 1_000_000 + fraction
+
+
+def _mixed_to_micros(times: Sequence[Any]) -> NDArray[np.int64]:
+    for position, time in enumerate(times):
+        # pandas's NaT is a datetime that differs from itself.
+        if not isinstance(time, datetime | int | float) or time != time:  # noqa: PLR0124
+            raise InvalidInputError(f"timestamps.{position}", "must be a datetime or Unix seconds")
+    seconds = np.array([0.0 if isinstance(time, datetime) else time for time in times], float)
+    moments = np.array([to_micros(time) if isinstance(time, datetime) else 0 for time in times])
+    return _seconds_to_micros(seconds) + moments.astype(np.int64)
