@@ -16,6 +16,9 @@ from benchmarks.report import print_table
 from benchmarks.scenarios import Values
 from benchmarks.traffic import traffic
 from henka.detection.offline import compile_kernels
+from henka.detection.pipeline import Pipeline
+from henka.detection.snapshot import save, snapshot_of
+from henka.schema.observations import make_rows
 
 LENGTH = 50_000
 BATCH = 1_000
@@ -76,13 +79,14 @@ def speed() -> None:
         ["Detector", "µs per observation", "Times FOCuS's speed"],
         [[name, f"{us:.2f}", f"{times['FOCuS'] / us:.2f}"] for name, us in times.items()],
     )
-    detector = _in_batches(np.random.default_rng(0).normal(np.repeat([0, 3], LENGTH)))
+    detector = Pipeline.new(henka.Settings())
+    detector.apply(make_rows(np.random.default_rng(0).normal(np.repeat([0, 3], LENGTH))))
     print_table(
         "Size after 100,000 observations and an alarm",
         ["State", "Bytes"],
         [
-            ["Snapshot in a store", f"{len(detector.snapshot()):,}"],
-            ["`to_bytes()`, which adds the history", f"{len(detector.to_bytes()):,}"],
+            ["Snapshot in a store", f"{len(snapshot_of(detector)):,}"],
+            ["`to_bytes()`, which adds the history", f"{len(save(detector)):,}"],
         ],
     )
 
@@ -98,5 +102,5 @@ def _without_vectoriser() -> float:
 
 
 if __name__ == "__main__":
-    henka.Detector().compile()
+    henka.Detector().update(0.0)
     print(_microseconds({"scalar": _in_batches})["scalar"])

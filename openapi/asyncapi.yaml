@@ -87,15 +87,18 @@ components:
           title: Revised Index
           type: integer
         kind:
-          enum:
-          - level
-          - variance
-          - trend
-          - dynamics
-          - correlation
-          - latent_dimension
+          anyOf:
+          - enum:
+            - level
+            - variance
+            - trend
+            - dynamics
+            - correlation
+            - latent_dimension
+            type: string
+          - type: string
+          description: What changed. Later releases may add kinds.
           title: Kind
-          type: string
         direction:
           anyOf:
           - enum:

@@ -9,7 +9,7 @@ from pydantic.json_schema import models_json_schema
 from henka import __version__
 from henka.api.app import create_app
 from henka.api.options import Options
-from henka.delivery.messages import AlarmMessage, Notice
+from henka.schema.messages import AlarmMessage, Notice
 from henka.schema.names import GLOB
 
 FOLDER = Path(__file__).parents[1] / "openapi"

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import ablations
 from henka.api.config import read_config
 from tests.integrations.test_webhooks import NEW
 
@@ -107,9 +106,3 @@ def test_links_lead_somewhere(page):
         assert anchor in [
             re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
         ]
-
-
-@pytest.mark.parametrize("name", list(ablations.WITHOUT)[1:])
-def test_each_ablation_names_one_place_in_the_kernels(name):
-    file, old, _ = ablations.WITHOUT[name]
-    assert (ablations.KERNELS / file).read_text().count(old) == 1

@@ -11,9 +11,10 @@ import numpy as np
 
 from benchmarks.load.wire import request
 from henka.api.protobuf import WriteRequest
+from henka.formats.snapshots import FORMAT
 from henka.ingest.limits import Limits
 from henka.ingest.posts import Amendment, Post
-from henka.ingest.writer import Ingest
+from henka.ingest.writer import Writer
 from henka.schema.batch import Batch
 from henka.series.rules import Rules
 from henka.store.backup import restore_stream
@@ -120,19 +121,21 @@ class Nursery:
     async def _template(self, age: int, settings: dict) -> tuple[Stored, Source]:
         key = age, str(settings)
         if key not in self._templates:
-            ingest, source = (
-                Ingest(self._store, Limits()),
+            writer, source = (
+                Writer(self._store, Limits()),
                 Source(f"template{len(self._templates)}"),
             )
             source.total = 0.0 if settings.get("counter") else None
-            await ingest.apply(Amendment(source.name, settings, {}))
+            await writer.apply(Amendment(source.name, settings, {}))
             for length in [4096 + 64 * age, *[256] * 34, 1 + 4 * age]:
-                await ingest.apply(Post(source.name, Batch.of(*source.arrays(length))))
+                await writer.apply(Post(source.name, Batch.of(*source.arrays(length))))
             self._templates[key] = await self._store.load(source.name, ABSENT, EVERYTHING), source
         return self._templates[key]
 
     async def _copy(self, name, defaults, labels, stored: Stored, source: Source) -> Source:
-        config = Config(incarnation=name[-16:], defaults=defaults, labels=labels or {})
+        config = Config(
+            snapshot_format=FORMAT, incarnation=name[-16:], defaults=defaults, labels=labels or {}
+        )
         head = replace(stored.head, name=name, config=config.model_dump_json().encode())
         await restore_stream(self._store, replace(stored, head=head))
         return replace(source, name=name, labels=labels)

@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 import henka
 from benchmarks.report import table
 from benchmarks.scenarios import ORDER_REGIMES, Values, autoregression
+from henka.detection.budget import Budget
+from henka.schema.settings import DEFAULT_EVERY
 from henka_kernels import exact
 from henka_kernels.order.tracker import Tracker
 
@@ -142,5 +144,5 @@ def frontier(seeds: range) -> str:
 
 def _bits(x: Values, slots: int) -> float:
     tracker = Tracker.new(8, slots)
-    tracker.replay(x, henka.Settings().false_alarm_every)
+    tracker.replay(x, Budget(DEFAULT_EVERY).tracker)
     return min(candidate.code_length for candidate in tracker.candidates())

@@ -6,6 +6,9 @@ import pytest
 
 from benchmarks.latent_scenarios import SCENARIOS, generate
 from henka import Detector, Settings, detect
+from henka.detection.pipeline import Pipeline
+from henka.detection.rebuild import restructure
+from henka.schema.batch import Batch
 
 STEADY = generate("steady_1", 1, 8, 1200).values
 NAMES = list("abcdefgh")
@@ -174,10 +177,11 @@ def test_sensors_whose_levels_keep_shifting_a_little_get_used_to_it():
 def test_a_rebuild_leaves_an_unreported_change_to_the_next_rows():
     rows = np.random.default_rng(0).normal(size=(800, 20))
     rows[700:, 3] += 3
-    old = Detector(false_alarm_every=10**15)
-    assert old.update(rows[:708]) == []
-    new = Detector.rebuild(Settings(max_latent_dimension=2), old.channels, 0, old.recent, None)
-    assert abs(new.update(rows[708:])[-1].onset_index - 700) <= 1
+    batch = Batch.of(rows)
+    old = Pipeline.new(Settings(false_alarm_every=10**15), batch.channels())
+    assert old.apply(batch.rows[:708]) == []
+    new = restructure(old, Settings(max_latent_dimension=2), 0, batch.rows[:708])
+    assert abs(new.apply(batch.rows[708:])[-1].onset_index - 700) <= 1
 
 
 def test_too_large_a_value_is_refused_with_its_channel():

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from benchmarks.latent_scenarios import generate
 from benchmarks.scenarios import CHANGE, CHANGE_AT
 from henka import Detector, detect
+from henka.detection import snapshot
 from henka.schema.alarms import last_revisions
 from tests.series import steps
 
@@ -102,7 +103,8 @@ def test_the_state_stops_growing(settings, width):
         sizes.append(len(detector.to_bytes()))
     # One channel varies by the last alarms, and several by the rows since the last refit.
     assert max(sizes[5:]) < max(sizes[:5]) + (400 if width == 1 else 40_000)
-    assert settings or width > 1 or len(detector.snapshot()) <= 24 * 1024
+    stored = snapshot.snapshot_of(snapshot.load(detector.to_bytes()))
+    assert settings or width > 1 or len(stored) <= 24 * 1024
 
 
 def assert_finite(detector, events):

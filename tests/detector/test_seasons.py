@@ -6,7 +6,11 @@ import pytest
 from benchmarks.scenarios import QUIET
 from benchmarks.traffic import A_MONDAY, DAY, HOUR, traffic
 from henka import Detector, Settings, detect
+from henka.detection import snapshot
+from henka.detection.pipeline import Pipeline
+from henka.detection.rebuild import restructure
 from henka.schema.alarms import last_revisions
+from henka.schema.observations import make_rows
 from tests.series import steps
 
 NOISE = np.random.default_rng(0).normal(size=6000)
@@ -195,29 +199,36 @@ def test_a_factor_that_appears_among_seasonal_channels_is_found():
 def test_batches_and_restores_change_nothing_on_a_clock(step, settings):
     stream = traffic(1, 40 * step / 300 + 1, step, clocks_change=3.1).scaled(3.5, 1, 0)
     values = np.nancumsum(stream.values) + 0 * stream.values if settings else stream.values
-    whole, restored, events = Detector(**settings), Detector(**settings), []
-    rows = Detector()  # keeps the raw rows, as a store does
-    for part in np.array_split(np.arange(len(values)), 70):
-        restored = Detector.restore(restored.snapshot(), rows.recent)
-        events += restored.update(values[part], stream.times[part])
-        rows.update(values[part], stream.times[part])
+    whole, restored, events = Detector(**settings), Pipeline.new(Settings(**settings)), []
+    for part in np.array_split(rows := make_rows(values, stream.times), 70):
+        stored = (
+            snapshot.snapshot_of(restored),
+            rows[: restored.count],
+            restored.history.long.to_bytes(),
+        )
+        restored, was_rebuilt = snapshot.restore(*stored)
+        events += restored.apply(part)
+        assert not was_rebuilt
     assert events == whole.update(values, stream.times) != []
-    assert restored.to_bytes() == whole.to_bytes()
+    assert snapshot.save(restored) == whole.to_bytes()
     assert whole.period
 
 
 def test_a_rebuild_keeps_the_season_and_repeats_no_alarm():
-    values, old = OFFICE_HOURS - 60 * (np.arange(6000) >= 4000), Detector()
-    assert after_day(3, last_revisions(old.update(values[:4010], TIMES[:4010])))
-    new = Detector.rebuild(Settings(max_order=2), (), 0, old.recent, old.report)
-    assert (new.period, new.update(values[4010:], TIMES[4010:])) == (288, [])
+    rows, old = (
+        make_rows(OFFICE_HOURS - 60 * (np.arange(6000) >= 4000), TIMES),
+        Pipeline.new(Settings()),
+    )
+    assert after_day(3, last_revisions(old.apply(rows[:4010])))
+    new = restructure(old, Settings(max_order=2), 0, rows[:4010])
+    assert (new.readings().period, new.apply(rows[4010:])) == (288, [])
 
 
 def test_a_seasonal_state_stops_growing():
     stream, detector, sizes = traffic(0, 60, 120), Detector(), []
     for part in np.array_split(np.arange(len(stream.values)), 12):
         detector.update(stream.values[part], stream.times[part])
-        sizes.append(len(detector.snapshot()))
+        sizes.append(len(detector.to_bytes()))
     assert max(sizes[7:]) < sizes[6] + 500
 
 

@@ -2,6 +2,7 @@ from functools import cache
 
 import numba
 
+from henka_kernels.mechanisms import switches
 from henka_kernels.order.shapes import Size, capacity
 from henka_kernels.order.state import Scratch, new_state
 from henka_kernels.runtime.compiled import OPTIONS
@@ -10,6 +11,7 @@ from henka_kernels.runtime.records import zeroed
 # Fewer orders and slots than the arrays have room for, so that a loop past the end shows.
 MAX_ORDER, SLOTS = 4, 11
 SIZE = Size(MAX_ORDER + 1, 2 * MAX_ORDER + 2, SLOTS)
+ON = switches()
 
 
 @cache

@@ -1,16 +1,20 @@
 """Evidence, the alarm rule and the vote, and the compiled whole against its source."""
 
+import io
+
 import numpy as np
 import pytest
 
+from henka.detection.budget import Budget
+from henka_kernels.mechanisms import NO_VETO, Veto
 from henka_kernels.order import alarms
 from henka_kernels.order.dms import birth, frontier, vote
 from henka_kernels.order.shapes import capacity
 from henka_kernels.order.state import State
-from henka_kernels.order.step import step
+from henka_kernels.order.step import Outcome, step
 from henka_kernels.order.tracker import Tracker
 from henka_kernels.runtime import records
-from tests.kernels.helpers import MAX_ORDER, SIZE, SLOTS, compiled, fresh
+from tests.kernels.helpers import MAX_ORDER, ON, SIZE, SLOTS, compiled, fresh
 from tests.series import steps
 
 
@@ -27,7 +31,7 @@ def state():
 def test_evidence_is_a_product_of_capped_ratios(state):
     densities = np.random.default_rng(0).lognormal(0, 1.5, (6, 16))
     for density in densities:
-        compiled(frontier.weigh)(state.frontier, SIZE, density, 2 * density[0])
+        compiled(frontier.weigh)(state.frontier, SIZE, density, 2 * density[0], ON)
     ratios = densities[:, 1:SLOTS] / densities[:, :1]
     np.testing.assert_allclose(state.frontier.evidence[1:SLOTS], ratios.clip(max=16).prod(axis=0))
     np.testing.assert_allclose(
@@ -49,17 +53,31 @@ def test_an_alarm_needs_strict_evidence_a_new_start_and_a_lead_now(state):
     state.alarms.previous, state.alarms.last, density[0] = 5, 25, 1.0
     slots.evidence[2:6], slots.strict[2:6] = [900, 800, 700, 600], [500, 99, 500, 500]
     density[4] = 0.5
-    assert compiled(alarms.challenger)(slots, SIZE, state.alarms, density, 100.0, 0.0) == 5
-    assert (
-        compiled(alarms.challenger)(slots, SIZE, state.alarms, density, 100.0, 1.0)
-        == frontier.EMPTY
-    )
+
+    def challenger(needed=100.0, null_weight=0.0):
+        return compiled(alarms.challenger)(
+            slots, SIZE, state.alarms, density, needed, null_weight, ON
+        )
+
+    assert challenger() == (5, NO_VETO)
+    assert challenger(needed=501.0) == (frontier.EMPTY, NO_VETO)
+    assert challenger(null_weight=1.0) == (4, Veto.NULL_MODEL)
+    assert challenger(null_weight=0.6) == (4, Veto.ALREADY_OVER)
     assert compiled(alarms.successor)(slots, SIZE, state.alarms) == 2
     slots.evidence[10], slots.strict[10] = 1000, 1000  # the best, but of two points
-    assert (
-        compiled(alarms.challenger)(slots, SIZE, state.alarms, density, 100.0, 0.0)
-        == frontier.EMPTY
-    )
+    assert challenger() == (10, Veto.TOO_FEW_POINTS)
+    slots.evidence[10] = 8
+    assert challenger(needed=501.0) == (10, Veto.WEAK_ONSET)
+
+
+def test_a_spell_of_vetoes_is_noted_once_as_it_stood_at_its_peak(state):
+    seen = [(NO_VETO, 1.0), (Veto.WEAK_ONSET, 5.0), (Veto.NULL_MODEL, 9.0), (Veto.WEAK_ONSET, 7.0)]
+    ended = [
+        compiled(alarms.note_veto)(state.stopped, int(veto), onset, odds)
+        for onset, (veto, odds) in enumerate([*seen, *2 * [(NO_VETO, 1.0)]])
+    ]
+    assert ended == [False, False, False, False, True, False]
+    assert (state.stopped.veto, state.stopped.onset, state.stopped.odds) == (Veto.NULL_MODEL, 2, 9)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -90,12 +108,20 @@ def test_the_compiled_loop_does_what_its_source_does_in_python():
     values = steps(0, 9, length=25)
     values[[12, 35, 36, 37, 38]] = np.nan
     state, scratch = fresh()
-    raised = [t for t, value in enumerate(values) if step(state, SIZE, scratch, value, 1000.0)]
+    thresholds = Budget(1000).tracker
+    outcomes = [step(state, SIZE, scratch, value, thresholds, ON) for value in values]
+    raised = outcomes.index(Outcome.ALARM)
 
     tracker = Tracker.new(MAX_ORDER, SLOTS)
-    assert tracker.advance(values, 1000) == (raised[0] + 1, True)
-    assert tracker.advance(values[raised[0] + 1 :], 1000)[1] is False
-    twin = records.from_bytes(State, tracker.to_bytes(), **capacity(MAX_ORDER, SLOTS))
+    taken, finding = tracker.advance(values, thresholds)
+    assert (taken, finding.index, finding.onset, finding.vetoed_by) == (
+        raised + 1,
+        raised,
+        25,
+        None,
+    )
+    assert tracker.advance(values[taken:], thresholds) == (len(values) - taken, None)
+    twin = records.read(io.BytesIO(tracker.to_bytes()), State, **capacity(MAX_ORDER, SLOTS))
     np.testing.assert_array_equal(twin.frontier.start, state.frontier.start)
     np.testing.assert_allclose(twin.frontier.evidence, state.frontier.evidence, rtol=1e-6)
     np.testing.assert_allclose(twin.resetting.nats, state.resetting.nats)

@@ -2,9 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
 
-from henka_kernels.order.null import models as ordinary
 from henka_kernels.runtime import records
 from henka_kernels.season import discovery, scan
 from henka_kernels.season.choice import Axis, Series, fitted
@@ -13,6 +11,7 @@ from henka_kernels.season.medians import medians_by_bin
 from henka_kernels.season.pace import CELL, SECOND, Pace
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.season.points import Points, with_new_cells
+from tests.kernels.helpers import ON
 
 RANDOM = np.random.default_rng(0)
 
@@ -52,7 +51,7 @@ def test_the_follower_is_a_kalman_filter_while_errors_are_small():
     move = np.array([[1.0, 0, 1], [0, 1, 0], [0, 0, 1]])
     for shape in np.sin(np.arange(50)):
         value = 1.3 * shape + RANDOM.uniform(-1, 1)
-        follow(follower, value, np.array([shape, shape, shape, 2.0]), 0.0)
+        follow(follower, value, np.array([shape, shape, shape, 2.0]), 0.0, ON)
         state, covariance = move @ state, move @ covariance @ move.T + np.diag([0.1, 0.01, 1e-4])
         see = np.array([1, shape, 0])
         gain = covariance @ see / (see @ covariance @ see + LASTING * 4)
@@ -70,7 +69,13 @@ def test_the_scans_running_sums_are_those_of_its_windows():
     state = records.copy(Pattern.of(series, fitted(series, 30.0), at[:0]).scan)
     rows = np.tile([0.0, 0, 0, 1], (400, 1))
     features = scan.replay(
-        records.boxed(state), 900 + at[:400], RANDOM.normal(size=400), rows, 0 * at[:400], at[:0]
+        records.boxed(state),
+        900 + at[:400],
+        RANDOM.normal(size=400),
+        rows,
+        0 * at[:400],
+        at[:0],
+        ON,
     )
     expected = [features[:, -length:].sum(axis=1) for length in scan.LENGTHS]
     np.testing.assert_allclose(state.sums.T, expected, atol=1e-4)
@@ -91,12 +96,3 @@ def test_a_pace_sees_through_jitter_and_gaps_but_finds_no_grid_in_random_arrival
     assert Pace.of(jittered.astype(np.int64)).interval == 60 * SECOND
     arrivals = Pace.of(np.cumsum(RANDOM.exponential(60 * SECOND, 3000)).astype(np.int64))
     assert (arrivals.interval, arrivals.mean) == (0, pytest.approx(60 * SECOND, rel=0.1))
-
-
-def test_the_ordinary_accounts_mix_students_densities_by_their_odds():
-    accounts = records.zeroed(ordinary.Ordinary)
-    ordinary.restart_accounts(accounts, np.array([1.0, 2, 0]), 4.0)
-    for value in RANDOM.normal(1, 2, 20):
-        each = stats.t.pdf(value, ordinary.FREEDOM, accounts.level, np.sqrt(accounts.variance))
-        expected = (0.1 + accounts.odds @ each) / (1 + accounts.odds.sum())
-        assert ordinary.mix(accounts, value, 0.0, 0.1, calm=True) == pytest.approx(expected)

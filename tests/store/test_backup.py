@@ -24,7 +24,15 @@ async def run(*arguments):
 async def contents(store):
     streams = [await store.load(h.name, ABSENT, EVERYTHING) for h in await store.heads("", "", 99)]
     kept = [
-        (s.head.name, s.head.config, s.head.status, s.snapshot, s.blocks, b"".join(s.journal))
+        (
+            s.head.name,
+            s.head.config,
+            s.head.status,
+            s.snapshot,
+            s.long_history,
+            s.blocks,
+            b"".join(s.journal),
+        )
         for s in streams
     ]
     alarms = await store.alarms(None, 10**16, 999)
@@ -74,12 +82,12 @@ async def test_a_store_moves_whole_there_and_back_and_carries_on(
 async def test_a_bad_file_or_a_used_store_is_refused_before_any_write(tmp_path, source, redis):
     whole, before = (tmp_path / "backup").read_bytes(), await contents(source)
     lines = gzip.decompress(whole).splitlines(keepends=True)
-    newer = json.dumps({"henka_backup": 2}).encode() + b"\n"
+    newer = json.dumps({"henka_backup": 3}).encode() + b"\n"
     for data, cause in [
         (whole[:-9], "cut short"),
         (gzip.compress(b"".join(lines[:-1])), "cut short"),
         (b"value\n1\n", "not a Henka backup"),
-        (gzip.compress(b"".join([newer, *lines[1:]])), "format 2"),
+        (gzip.compress(b"".join([newer, *lines[1:]])), "format 3"),
     ]:
         (tmp_path / "bad").write_bytes(data)
         assert cause in (await run("import", tmp_path / "bad", "--store", tmp_path / "new")).stderr

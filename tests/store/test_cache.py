@@ -24,7 +24,9 @@ async def test_a_full_cache_sheds_histories_and_then_lets_few_newcomers_in(store
     stream = await cache.fresh("s")
 
     def held():
-        return {name: cache.get(name).detector.is_shed for name in "sabc" if cache.get(name)}
+        return {
+            name: cache.get(name).detector.history.is_shed for name in "sabc" if cache.get(name)
+        }
 
     assert held() == {"s": False}
     for name in "ab" + "c" * (ADMIT_EVERY - 1):

@@ -20,7 +20,8 @@ from henka.schema.names import Glob
 from henka.schema.observations import make_rows
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, StoreError
 from henka.streams.catalogue import Catalogue, Filter
-from henka.streams.head import Progress, read_head
+from henka.streams.codec import read_head
+from henka.streams.head import Progress
 from tests.series import findings, steps
 from tests.store.commits import applies
 from tests.store.workers import Worker, published
@@ -37,7 +38,7 @@ async def workers(open_store, location):
 async def test_any_routing_and_any_retries_give_the_serial_result(workers, store):
     random, rows = np.random.default_rng(0), make_rows(VALUES, np.arange(len(VALUES)) // 3)
     serial = Detector()
-    events, count = serial.apply(rows), 0
+    events, count = serial.update(VALUES, np.arange(len(VALUES)) // 3), 0
     while count < len(rows):
         start = max(count - int(random.choice([0, 0, 0, 1, 40, 500])), 0)
         batch = rows[start : start + random.choice([1, 1, 7, 60, 400])]

@@ -41,7 +41,7 @@ async def test_an_outbox_keeps_what_is_not_yet_relayed_however_old(redis, open_s
 async def test_a_deleted_stream_leaves_no_key(redis, open_store):
     store = await open_store(redis.url)
     before = set(redis.client.keys())
-    await applies(store, checkpoint("s", ABSENT, b"a"))
+    await applies(store, checkpoint("s", ABSENT, b"a", long_history=b"means"))
     await applies(store, append("s", b"a", b"b"))
     await store.lease("s", b"c", 60)
     await store.delete("s")
@@ -63,8 +63,8 @@ async def test_a_full_redis_refuses_whole_commits_but_reads_and_deletes(own_redi
 
 async def test_a_newer_format_is_refused(redis, open_store):
     await open_store(redis.url)
-    assert redis.client.hincrby(keys.FEED_MARKS, "format") == 2
-    with pytest.raises(StoreError, match="format 2, and this release reads format 1"):
+    assert redis.client.hincrby(keys.FEED_MARKS, "format") == 3
+    with pytest.raises(StoreError, match="format 3, and this release reads up to 2"):
         await open_store(redis.url)
 
 

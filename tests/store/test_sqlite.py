@@ -14,8 +14,8 @@ def execute(path, statement):
 
 async def test_a_newer_format_is_refused(tmp_path, open_store):
     await open_store(str(tmp_path / "h.db"))
-    execute(tmp_path / "h.db", "PRAGMA user_version = 2")
-    with pytest.raises(StoreError, match="format 2, and this release reads format 1"):
+    execute(tmp_path / "h.db", "PRAGMA user_version = 3")
+    with pytest.raises(StoreError, match="format 3, and this release reads up to 2"):
         await open_store(str(tmp_path / "h.db"))
 
 

@@ -45,6 +45,18 @@ async def test_a_load_gives_what_the_holder_of_a_token_lacks(store):
     assert (after.snapshot, after.journal, after.head.config) == (b"snapshot-d", [], b"config-d")
 
 
+async def test_a_long_history_stays_until_a_checkpoint_replaces_it_or_the_stream_goes(store):
+    token, seen = ABSENT, []
+    for end, long_history in enumerate([None, b"one", None, b"", b"two"], start=1):
+        commit = checkpoint("s", token, token := b"%d" % end, end, long_history=long_history)
+        assert await applies(store, commit)
+        seen.append((await store.load("s", ABSENT, 1)).long_history)
+    assert seen == [b"", b"one", b"one", b"", b"two"]
+    await store.delete("s")
+    await store.commit(checkpoint("s", ABSENT, b"a"))
+    assert (await store.load("s", ABSENT, 1)).long_history == b""
+
+
 async def test_blocks_cover_the_range_asked_for_and_old_ones_go(store):
     token = ABSENT
     for end in range(10, 101, 10):

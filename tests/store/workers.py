@@ -1,14 +1,13 @@
-import json
-
+from henka.formats.alarms import decode_alarm
 from henka.ingest.bulk import apply_all
 from henka.ingest.limits import Limits
 from henka.ingest.posts import Amendment, Post
-from henka.ingest.writer import Ingest
-from henka.streams.head import StreamView
+from henka.ingest.writer import Writer
+from henka.schema.streams import StreamView
 from tests.store.commits import feed_bodies
 
 
-class Worker(Ingest):
+class Worker(Writer):
     def __init__(self, store, **limits):
         super().__init__(store, Limits(**limits))
 
@@ -23,4 +22,4 @@ class Worker(Ingest):
 
 
 async def published(store):
-    return [json.loads(body) for body in await feed_bodies(store)]
+    return [decode_alarm(body).model_dump(mode="json") for body in await feed_bodies(store)]

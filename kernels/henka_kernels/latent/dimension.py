@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from henka_kernels.mechanisms import Adjustment, Trigger, is_on
 from henka_kernels.runtime.records import Floats
 
 UNKNOWN = -1
@@ -38,7 +39,9 @@ class Dimension:
         if not self.provisional:
             # Twice running, or a weak factor that was always there would come and go.
             saving = min(saved(self.settled), 1e6)
-            chosen = best if min(saving, self.tally) >= worth else self.settled
+            earlier = self.tally if is_on(Adjustment.DIMENSION_TWICE) else saving
+            moves = min(saving, earlier) >= worth and is_on(Trigger.DIMENSION)
+            chosen = best if moves else self.settled
             chosen = chosen if chosen < len(lengths) else best  # too few channels are left for it
             return replace(self, reported=chosen, settled=chosen, tally=saving * (chosen != best))
         settled, tally = best if age >= TRUSTED else UNKNOWN, 0.0

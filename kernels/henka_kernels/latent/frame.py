@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.runtime.records import Flags, Floats, Integers
 
 DEPENDENT = 2e-4  # the share of variance below which a channel is made of earlier ones
@@ -84,8 +85,9 @@ def bounds_of(raw: Floats) -> Floats:
     low, high = np.take_along_axis(
         np.sort(raw, axis=0), np.array([counts // 20, counts - 1 - counts // 20]), 0
     )
+    clipped = (high > low) & is_on(Adjustment.WILD_CLIP)
     return np.where(
-        high > low, [low - WILD * (high - low), high + WILD * (high - low)], [[-np.inf], [np.inf]]
+        clipped, [low - WILD * (high - low), high + WILD * (high - low)], [[-np.inf], [np.inf]]
     )
 
 

@@ -3,6 +3,8 @@
 It needs no model, so it covers a regime too young to be fitted or to be trusted.
 """
 
+import math
+
 import numpy as np
 
 from henka_kernels.latent.frame import ROUNDING
@@ -29,6 +31,21 @@ def first_leap(raw: Floats, checked: int) -> tuple[int, Floats]:
         if sizes.any():
             return end, sizes
     return 0, sizes
+
+
+def leap_bits(values: Floats) -> float:
+    """Measure what a new level saves on the last `STAY` of one channel's values (n,).
+
+    z are those values, standardised by the `MOST_ROWS` before them. Student's t with 6 degrees of
+    freedom codes them about 0 with scale 1, or about their mean m with scale s >= 1. Stating m and
+    s costs ln((1 + |m|) s `STAY`) nats.
+    """
+    before, after = values[-MOST_ROWS - STAY : -STAY], values[-STAY:]
+    z = (after - np.nanmean(before)) / np.nanstd(before)
+    mean, scale = float(z.mean()), max(float(z.std()), 1.0)
+    saved = 3.5 * np.log((6 + z**2) / (6 + ((z - mean) / scale) ** 2)) - math.log(scale)
+    price = math.log((1 + abs(mean)) * scale * STAY)
+    return max(float(saved.sum()) - price, 0.0) / math.log(2)
 
 
 @kernel

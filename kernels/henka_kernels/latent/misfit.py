@@ -7,6 +7,7 @@ r is 1 for a good fit, and grows with the evidence for a new level at the stream
 
 import numpy as np
 
+from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.runtime.records import Floats
 
 REMEMBERED = 512  # checks
@@ -18,8 +19,12 @@ MOST = 3.0
 SEASONAL = 5.0  # what patterns leave differs by the hour and the day, and most at shared edges
 
 
-def restlessness(unrest: Floats) -> float:
+def restlessness(unrest: Floats, seasonal: bool) -> float:
     """r, from the nats at past checks (checks,)."""
+    if seasonal and is_on(Adjustment.SEASONAL_MISFIT):
+        return SEASONAL
+    if not is_on(Adjustment.MISFIT):
+        return 1.0
     usual = float(np.quantile(unrest, QUANTILE)) if len(unrest) >= LEAST_CHECKS else 0.0
     return min(1 + PER_NAT * max(usual - ORDINARY, 0.0), MOST)
 

@@ -10,20 +10,11 @@ from henka_kernels.latent.frame import Frame
 from henka_kernels.latent.selection import fit_dimensions
 from henka_kernels.latent.statistics import Calibration, Comparison
 from henka_kernels.latent.whitening import Filter, Output
+from henka_kernels.mechanisms import Trigger
 from henka_kernels.runtime.records import Floats, Integers
 
 WARM_ROWS = 500  # a fit of fewer is too rough to start the next from
 LENGTHS = np.array([6, 10, 16, 24, 40, 64, 96, 136, 192])
-
-
-@dataclass(frozen=True)
-class Suspect:
-    """The likeliest change among the latest rows."""
-
-    nats: float  # an alarm takes ln(every)
-    family: str
-    length: int  # how many rows ago it began
-    shares: Floats  # (channels,)
 
 
 @dataclass(frozen=True)
@@ -50,17 +41,24 @@ class Monitor:
     def check(self, ends: Integers, restless: float) -> tuple[Floats, Floats]:
         """After each count of rows, the greatest strength (ends,), and `Comparison.unrest`."""
         comparison = Comparison(self.output, self.kalman, self.calibration, restless, ends, LENGTHS)
-        strengths = [finding.strength.max(axis=1) for finding in comparison.findings().values()]
+        strengths = [each.strength.max(axis=1) for each in comparison.statistics().values()]
         return np.max(strengths, axis=0), comparison.unrest()
 
-    def suspect(self, end: int, frame: Frame, restless: float, nats: float) -> Suspect:
+    def likeliest_change(
+        self, end: int, frame: Frame, restless: float
+    ) -> tuple[Trigger, int, Floats]:
+        """Search every window that ends after `end` rows for the strongest statistic.
+
+        Return its trigger, the window's length, and each channel's share in it (channels,).
+        """
         ends, lengths = np.array([end]), np.arange(3, LENGTHS[-1] + 1)
         comparison = Comparison(self.output, self.kalman, self.calibration, restless, ends, lengths)
-        family, finding = max(comparison.findings().items(), key=lambda f: f[1].strength.max())
-        best = int(np.argmax(finding.strength[0]))
+        statistics = comparison.statistics()
+        trigger = max(statistics, key=lambda each: statistics[each].strength.max())
+        best = int(np.argmax(statistics[trigger].strength[0]))
         shares = np.zeros(len(frame.centre))
-        shares[frame.modelled] = finding.shares[0, best] + 1e-12
-        return Suspect(nats, family, int(lengths[best]), shares)
+        shares[frame.modelled] = statistics[trigger].shares[0, best] + 1e-12
+        return trigger, int(lengths[best]), shares
 
 
 def refit(

@@ -14,15 +14,23 @@ import numpy as np
 from henka_kernels.latent.directions import leading_directions, smoothed
 from henka_kernels.latent.misfit import doubt
 from henka_kernels.latent.whitening import Filter, Output
+from henka_kernels.mechanisms import Adjustment, Trigger, is_on
 from henka_kernels.runtime.records import Floats, Integers
 
 CLIP = 3.0
 CERTAIN = 45.0  # nats, enough for the youngest fit
 RIDGE = 0.02
 # Each family's threshold at the default false-alarm setting, for a model fitted on many rows.
-THRESHOLDS = {"mean": 11.0, "variance": 9.5, "scale": 11.0, "latent": 9.5, "new": 9.3, "lost": 9.7}
+THRESHOLD_NATS = {
+    Trigger.MEAN: 11.0,
+    Trigger.VARIANCE: 9.5,
+    Trigger.SCALE: 11.0,
+    Trigger.FACTOR_COVARIANCE: 9.5,
+    Trigger.NEW_FACTOR: 9.3,
+    Trigger.LOST_FACTOR: 9.7,
+}
 # Long windows overlap more, so they have fewer chances to err. Nats less per e-fold of h / 16.
-DISCOUNTS = {"mean": 0.0, "variance": 0.8, "scale": 0.0, "latent": 0.8, "new": 0.0, "lost": 1.9}
+DISCOUNT_NATS = {Trigger.VARIANCE: 0.8, Trigger.FACTOR_COVARIANCE: 0.8, Trigger.LOST_FACTOR: 1.9}
 YOUTH = 100  # a fit of N rows needs 1 + YOUTH / N times the evidence
 SMOOTHING = 0.4
 
@@ -68,7 +76,7 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Statistic:
     strength: Floats  # (ends, lengths): the statistic as a share of its threshold
     shares: Floats  # (ends, lengths, d): each channel's part, in any unit
 
@@ -97,9 +105,10 @@ class Comparison:
         self._splits = np.maximum(ends[:, None] - lengths, 1)
         self.h, self.n = np.broadcast_arrays(lengths.astype(float), self._splits.astype(float))
         self._nu = self.n * self.h / (self.n + self.h)
-        self._youth = 1 + YOUTH / calibration.fitted
+        self._youth = 1 + YOUTH / calibration.fitted if is_on(Adjustment.YOUNG_FIT) else 1.0
         self._doubt = self._youth * doubt(restless, self.h)
-        self._comparable = self.n >= np.maximum(24, self.h / 2)
+        least_before = np.maximum(24, self.h / 2) if is_on(Adjustment.COMPARABLE_WINDOWS) else 2
+        self._comparable = self.n >= least_before
 
     @cached_property
     def _means(self) -> tuple[Floats, Floats]:
@@ -109,18 +118,25 @@ class Comparison:
     def _squares(self) -> tuple[Floats, Floats]:
         return self._sides(self._u**2)
 
-    def findings(self) -> dict[str, Finding]:
-        families = {"mean": self._mean, "variance": self._variance, "scale": self._scale}
+    def statistics(self) -> dict[Trigger, Statistic]:
+        """Compute each statistic that applies to this many channels and factors."""
+        tests = {
+            Trigger.MEAN: self._mean,
+            Trigger.VARIANCE: self._variance,
+            Trigger.SCALE: self._scale,
+        }
         if self._u.shape[1] > 1:
-            families["new"] = self._new_direction
+            tests[Trigger.NEW_FACTOR] = self._new_direction
         if self._f.shape[1]:
-            families |= {"latent": self._latent_covariance, "lost": self._lost_direction}
-        found = {}
-        for name, family in families.items():
-            nats, shares = family()
-            threshold = THRESHOLDS[name] - DISCOUNTS[name] * np.log(np.maximum(self.h / 16, 1))
-            found[name] = Finding(
-                np.where(self._comparable, nats / (self._doubt * threshold), 0.0), shares
+            tests[Trigger.FACTOR_COVARIANCE] = self._latent_covariance
+            tests[Trigger.LOST_FACTOR] = self._lost_direction
+        found, e_folds = {}, np.log(np.maximum(self.h / 16, 1))
+        for trigger, test in tests.items():
+            nats, shares = test()
+            threshold = THRESHOLD_NATS[trigger] - DISCOUNT_NATS.get(trigger, 0.0) * e_folds
+            counts = self._comparable if is_on(trigger) else False
+            found[trigger] = Statistic(
+                np.where(counts, nats / (self._doubt * threshold), 0.0), shares
             )
         return found
 
@@ -155,6 +171,7 @@ class Comparison:
         level = self._sides(np.vstack([self._x[:1], self._x[:-1]]))[1]
         nu = self._nu[..., None]
         strayed = 4 * np.minimum(level**2, self._calibration.reach)  # B's error grows out there
+        strayed *= is_on(Adjustment.EXTRAPOLATION)
         calibration = self._calibration
         spread = calibration.mean_spread + nu * (
             strayed / calibration.fitted + 4 * calibration.drift
@@ -162,6 +179,7 @@ class Comparison:
         # No doubt about the model explains six errors running that all hit the clip.
         h = self.h[..., None]
         certain = (np.abs(recent) > 0.98 * CLIP) * (h >= 6) * (CERTAIN + h)
+        certain *= is_on(Adjustment.SATURATION)
         return np.asarray(np.maximum(nu * (recent - older) ** 2 / (2 * spread), certain))
 
     def _variance(self) -> tuple[Floats, Floats]:
@@ -246,6 +264,8 @@ def _dispersion(u: Floats) -> float:
 
 def _tamed(u: Floats, f: Floats, freedom: float) -> tuple[Floats, Floats]:
     """Rows divided by their likely shared scale, as under a multivariate t, and clipped."""
+    if not is_on(Adjustment.ROW_WEIGHTS):
+        return u, f
     weight = np.sqrt((freedom + u.shape[1]) / (freedom + (u**2).sum(axis=1)))[:, None]
     return (u * weight).clip(-CLIP, CLIP), (f * weight).clip(-CLIP, CLIP)
 
@@ -254,7 +274,7 @@ def _spread(terms: Floats) -> Floats:
     """Each column's variance, or its long-run variance where that is clearly larger."""
     n, spread = len(terms), terms.var(axis=0)
     sums = np.cumsum(terms, axis=0)
-    for block in (8, 32):
+    for block in (8, 32) if is_on(Adjustment.CALIBRATION) else ():
         if n >= 5 * block:
             by_chance = 1 + 2 * np.sqrt(4 * block / (3 * n))
             spread = np.maximum(

@@ -2,15 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from henka_kernels.findings import Finding
 from henka_kernels.latent.dimension import TRUSTED, Dimension
 from henka_kernels.latent.frame import Frame, bounds_of
-from henka_kernels.latent.leaps import MOST_ROWS, STAY, first_leap
-from henka_kernels.latent.misfit import REMEMBERED, SEASONAL, doubt, restlessness
-from henka_kernels.latent.regime import LENGTHS, Monitor, Suspect, refit
+from henka_kernels.latent.leaps import MOST_ROWS, STAY, first_leap, leap_bits
+from henka_kernels.latent.misfit import REMEMBERED, doubt, restlessness
+from henka_kernels.latent.regime import LENGTHS, Monitor, refit
+from henka_kernels.latent.relations import check_relations
 from henka_kernels.latent.selection import canonical
 from henka_kernels.latent.wandering import (
     AFTER_REPEATED_ALARMS,
@@ -20,14 +22,20 @@ from henka_kernels.latent.wandering import (
     walks,
     without_level,
 )
+from henka_kernels.mechanisms import Adjustment, Trigger, is_on
 from henka_kernels.runtime.records import Flags, Floats
 
 FIRST_FIT = 40
 WINDOW = 512
 CHECK_EVERY = 4
-BROKEN_ROWS = 8
 GATHERING = 2.7  # nats
-DEFAULT_WORTH = math.log(50_000)  # the false-alarm setting that the thresholds are for
+
+
+class LatentThresholds(NamedTuple):
+    """What the false-alarm setting means for the model of several channels."""
+
+    alarm_nats: float  # the evidence that an alarm needs; infinite if none may be raised
+    nats_per_strength: float  # the evidence of a statistic that just reaches its own threshold
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,7 @@ class LatentTracker:
     dimension: Dimension
     code_lengths: Floats  # of each dimension at the last fit, in nats
     runs: Floats  # for each of the frame's rules, on how many rows running it was broken
-    evidence: float  # at the last check, in nats; an alarm takes ln(every)
+    evidence: float  # at the last check, in nats
     unrest: Floats  # at the latest checks; alarms do not clear it
     restless: float  # as of the last fit
     seasonal: bool  # whether two or more channels are what a pattern leaves
@@ -82,28 +90,41 @@ class LatentTracker:
             monitor=None,
         )
 
-    def advance(self, rows: Floats, every: float) -> tuple[Self, Suspect | None]:
-        """Take rows (n, channels), up to the next refit or change. `index` tells how many it took.
+    def advance(self, rows: Floats, thresholds: LatentThresholds) -> tuple[Self, Finding | None]:
+        """Read rows (n, channels), stopping at the next refit or finding.
 
-        `every` is the number of rows for each false alarm. After a change, call `restarted`.
+        The new tracker's `index` tells how many were read. A finding's indices are on that count,
+        which leaves out any rows that the caller did not pass. After a finding, call `restarted`.
         """
-        rows, worth = rows[: self.due - self.index], math.log(every)
-        runs, suspect = self.runs, None
+        rows, runs, finding = rows[: self.due - self.index], self.runs, None
+        may_alarm = thresholds.alarm_nats < math.inf
         if self.rules and len(self.rules.ruled):
-            taken, runs, suspect = _check_rules(self.rules, rows, runs, worth)
+            taken, runs, finding = check_relations(
+                self.rules, rows, runs, self.index, len(self.raw), may_alarm
+            )
             rows = rows[:taken]
-        recent = self.raw[
-            max(len(self.raw) - min(MOST_ROWS + STAY, self.index - self.resumed), 0) :
-        ]
-        end, sizes = first_leap(np.concatenate([recent, rows]), len(recent))
-        if end and worth < math.inf:
-            rows, suspect = rows[: end - len(recent)], Suspect(worth, "leap", STAY, sizes)
-        moved, taken, found = self._monitored(rows, worth)
+        if may_alarm and (leap := self._first_leap(rows)):
+            rows, finding = rows[: leap.index + 1 - self.index], leap
+        moved, taken, found = self._monitored(rows, thresholds)
         raw, index = np.concatenate([self.raw, rows[:taken]]), self.index + taken
-        moved, suspect = replace(moved, index=index, raw=raw, runs=runs), found or suspect
-        return (moved._at_due(worth) if index == self.due and not suspect else moved), suspect
+        moved, finding = replace(moved, index=index, raw=raw, runs=runs), found or finding
+        if index == self.due and not finding:
+            moved = moved._at_due(thresholds.alarm_nats)
+        return moved, finding
 
-    def _monitored(self, rows: Floats, worth: float) -> tuple[Self, int, Suspect | None]:
+    def _first_leap(self, rows: Floats) -> Finding | None:
+        """Find the first leap that these rows complete. None may reach back across a gap."""
+        reach = min(MOST_ROWS + STAY, self.index - self.resumed, len(self.raw))
+        window = np.concatenate([self.raw[len(self.raw) - reach :], rows])
+        end, sizes = first_leap(window, reach)
+        if not (end and is_on(Trigger.LEAP)):
+            return None
+        bits, end = leap_bits(window[:end, np.argmax(sizes)]), self.index - reach + end
+        return Finding(Trigger.LEAP, end - 1, end - STAY, bits, sizes)
+
+    def _monitored(
+        self, rows: Floats, thresholds: LatentThresholds
+    ) -> tuple[Self, int, Finding | None]:
         """Filter and check the rows, and give how many precede an alarm."""
         if not (self.frame and self.monitor):
             return self, len(rows), None
@@ -115,14 +136,18 @@ class LatentTracker:
         if not len(checks):
             return moved, len(rows), None
         strengths, levels = monitor.check(known + checks, self.restless)
-        nats = np.maximum(DEFAULT_WORTH * strengths, 0.0)
+        nats, worth = (
+            np.maximum(thresholds.nats_per_strength * strengths, 0.0),
+            thresholds.alarm_nats,
+        )
         last = int(np.argmax(nats >= worth)) if nats.max() >= worth else len(nats) - 1
         unrest = np.concatenate([self.unrest, levels[: last + 1]])[-REMEMBERED:]
         moved, taken = replace(moved, evidence=float(nats[last]), unrest=unrest), int(checks[last])
         if moved.evidence < worth:
             return moved, len(rows), None
-        suspect = monitor.suspect(known + taken, self.frame, self.restless, moved.evidence)
-        return moved, taken, suspect
+        trigger, length, shares = monitor.likeliest_change(known + taken, self.frame, self.restless)
+        end, bits = self.index + taken, moved.evidence / math.log(2)
+        return moved, taken, Finding(trigger, end - 1, end - length, bits, shares)
 
     def forgetting(self, seasonal: bool) -> Self:
         """As if the stream began here, but for how restless it is and what wanders."""
@@ -135,7 +160,7 @@ class LatentTracker:
 
     def after_gap(self, row: Floats) -> Self:
         """Levels that wander may have gone anywhere, so their past is moved to meet the row."""
-        moves = np.nan_to_num(row - self.level) * self.wandering
+        moves = np.nan_to_num(row - self.level) * self.wandering * is_on(Adjustment.GAP_RELEVELLING)
         raw, level, bounds = (each + moves for each in (self.raw, self.level, self.bounds))
         return replace(self, resumed=self.index, raw=raw, level=level, bounds=bounds)
 
@@ -188,7 +213,7 @@ class LatentTracker:
         share, full = slow_share(tame), len(raw) == WINDOW
         plainly = (share > PLAINLY) | walks(tame)
         marked = (self.marked & ((share > STILL) | (not full))) | (plainly & (age > 2 * TRUSTED))
-        wandering = marked | plainly
+        wandering = (marked | plainly) & is_on(Adjustment.DETRENDING)
         view, level = without_level(tame, wandering, np.full(len(wandering), np.nan))
         frame, monitor, lengths = rules.rescaled(view), None, np.zeros(1)
         fresh = 1 - self.monitor.calibration.fitted / len(self.raw) if self.monitor else 1.0
@@ -200,7 +225,7 @@ class LatentTracker:
                 view, first, frame, old, self.max_dimension, least, 1 + 2 * self.seasonal
             )
             lengths = np.array([each.code_length for each in fits])
-        restless = SEASONAL if self.seasonal else restlessness(self.unrest)
+        restless = restlessness(self.unrest, self.seasonal)
         worth *= float(doubt(restless, np.array(len(raw))))
         dimension = self.dimension.refitted(lengths, age, fresh, worth)
         if len(frame.modelled):
@@ -227,20 +252,3 @@ class LatentTracker:
 def _wait(age: int) -> int:
     """Rows to the next refit: half the regime's age, stretched to meet its first full window."""
     return WINDOW - age if WINDOW // 2 < age < WINDOW else min(age // 2, WINDOW)
-
-
-def _check_rules(
-    frame: Frame, rows: Floats, runs: Floats, worth: float
-) -> tuple[int, Floats, Suspect | None]:
-    """Read rows until a rule has been broken on enough running. Give how many, and the runs."""
-    broken = frame.broken(rows)
-    if not runs.any() and not (broken == 1).any():
-        return len(rows), runs, None
-    for taken, row in enumerate(broken, start=1):
-        runs = np.where(np.isnan(row), runs, (runs + 1) * row)
-        if runs.max() >= BROKEN_ROWS and worth < math.inf:
-            shares = np.zeros(len(frame.centre))
-            shares[frame.ruled] = runs >= BROKEN_ROWS
-            family = "rule" if frame.rules[:, runs.argmax()].any() else "constant"
-            return taken, runs, Suspect(worth, family, BROKEN_ROWS, shares)
-    return len(rows), runs, None

@@ -17,9 +17,10 @@ import numpy as np
 
 from henka_kernels.latent.em import Model
 from henka_kernels.latent.kalman import settle
+from henka_kernels.mechanisms import Adjustment, switches
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.hashing import uniform
-from henka_kernels.runtime.records import Floats
+from henka_kernels.runtime.records import Flags, Floats
 from henka_kernels.runtime.vectors import dot
 
 FARTHEST = 1e6  # a filter that is fed its own repairs can diverge
@@ -67,7 +68,7 @@ class Filter:
         lag, state = lag.copy(), state.copy()  # the loop advances both
         fixed = (model.intercept, model.graph, np.sqrt(model.noise), self.basis, self.strength)
         arrays = [np.array(array, order="C") for array in (*fixed, self.transition)]
-        parts = _run(x, index, lag, state, *arrays)
+        parts = _run(x, index, lag, state, switches(), *arrays)
         return Output(*parts), state
 
 
@@ -77,6 +78,7 @@ def _run(
     index: int,
     lag: Floats,
     a: Floats,
+    on: Flags,
     intercept: Floats,
     graph: Floats,
     deviation: Floats,
@@ -92,7 +94,7 @@ def _run(
         for i in range(d):
             expected[i] = intercept[i] + dot(graph[i], lag) + deviation[i] * dot(basis[i], a)
             e[i] = (x[t, i] - expected[i]) / deviation[i]
-        sizes[t] = _repair(e, eps, basis, strength, index + t) / d
+        sizes[t] = _repair(e, eps, basis, strength, index + t, on) / d
         for i in range(d):
             value = expected[i] + deviation[i] * e[i]
             lag[i] = repaired[t, i] = min(max(value, -FARTHEST), FARTHEST)
@@ -108,7 +110,9 @@ def _run(
 
 
 @kernel
-def _repair(e: Floats, eps: Floats, basis: Floats, strength: Floats, index: int) -> float:
+def _repair(
+    e: Floats, eps: Floats, basis: Floats, strength: Floats, index: int, on: Flags
+) -> float:
     """Mend e (d,), of covariance K = I + U (S - I) U'. Leave U'e in `eps` (k,); give e' K^-1 e."""
     d = len(e)
     missing = np.isnan(e)
@@ -120,7 +124,7 @@ def _repair(e: Floats, eps: Floats, basis: Floats, strength: Floats, index: int)
         for i in range(d):
             if missing[i]:
                 _move(e, eps, basis, strength, i, _noise(index, i) if sweep == 3 else 0.0)
-    for _pass in range(d):
+    for _pass in range(d if on[Adjustment.CELL_REPAIR.value] else 0):
         worst, score = 0, 0.0
         for i in range(d):
             found, _root = _score(e, eps, basis, strength, i)
@@ -133,7 +137,7 @@ def _repair(e: Floats, eps: Floats, basis: Floats, strength: Floats, index: int)
     for j in range(len(eps)):
         length -= (1 - 1 / strength[j]) * eps[j] ** 2
     longest = d + 3 * math.sqrt(2 * d) + 9
-    if length > longest:
+    if length > longest and on[Adjustment.ROW_SHRINK.value]:
         e *= math.sqrt(longest / length)
         eps *= math.sqrt(longest / length)
     return length

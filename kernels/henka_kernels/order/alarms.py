@@ -1,21 +1,35 @@
-"""When evidence becomes an alarm, and how one change is kept to one alarm.
+"""Decides when evidence becomes an alarm, and keeps one change to one alarm.
 
-An alarm needs F + 0.7 G >= N, with G the watchers' evidence. While nothing changes and the
-densities are right, sum(F) + 0.7 G gains at most 1.2 a step on average, so it takes N / 1.2
-observations to reach N. It overshoots, and one slot's F is less than the sum: the measured wait is
-over N. The thesis reads changes off the best path instead, with no such bound.
+An alarm needs F + w G >= N. F is a slot's odds against no change, G the evidence of the
+Shiryaev-Roberts tests, and w at most 0.7. While nothing changes and the densities are right,
+sum(F) + w G gains at most 1.2 a step on average, so it takes N / 1.2 observations to reach N. It
+overshoots, and one slot's F is less than the sum, so the measured wait is over N. The thesis reads
+changes off the best path instead, with no such bound.
 """
 
-import math
+from typing import NamedTuple
 
+from henka_kernels.mechanisms import NO_VETO, Adjustment, Veto
 from henka_kernels.order.dms.frontier import CONFIRMING_POINTS, EMPTY, Frontier
 from henka_kernels.order.shapes import PerSlot, Size
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Record
+from henka_kernels.runtime.records import Flags, Record
 
-LEAST_TO_ALARM = 8.0  # E: the watchers cannot say since when, so a slot must agree with them
-UNUSUAL_TO_ALARM = 1000.0  # and more so where the other accounts beat the incumbent that they watch
-LEAST_TO_SUCCEED = 2.0
+# The Shiryaev-Roberts tests give no onset, so an alarm also needs a candidate onset that beats the
+# current regime by 8 to 1.
+MIN_ONSET_ODDS = 8.0
+# Those tests also ignore the null models. So the odds needed grow by this much times the null
+# models' posterior weight.
+NULL_MODEL_ODDS = 1000.0
+MIN_SUCCESSOR_ODDS = 2.0
+
+
+class Thresholds(NamedTuple):
+    """What the false-alarm setting means for one channel's tracker."""
+
+    odds: float  # N; infinite if no alarm may be raised
+    test_weight: float  # w
+    least_jump: float  # the smallest residual, in standard deviations, that can start a hold
 
 
 class Alarms(Record):
@@ -25,37 +39,81 @@ class Alarms(Record):
     previous: int
 
 
-@kernel
-def watchers_share(every: float) -> float:
-    """0.7, and less for a large N, since ranks among 512 values thicken G's far tail."""
-    return 0.7 if every <= 5e4 else 0.7 * math.sqrt(math.sqrt(5e4 / every))
+class Stopped(Record):
+    """The latest spell in which the evidence sufficed, but a veto stopped the alarm."""
+
+    is_open: bool  # whether the spell still lasts
+    # These three are as they stood when the spell's evidence peaked.
+    odds: float
+    veto: int
+    onset: int
 
 
 @kernel
 def challenger(
-    frontier: Frontier, size: Size, alarms: Alarms, density: PerSlot, needed: float, unusual: float
-) -> int:
-    """The slot that raises an alarm now, or EMPTY.
+    frontier: Frontier,
+    size: Size,
+    alarms: Alarms,
+    density: PerSlot,
+    needed: float,
+    null_weight: float,
+    on: Flags,
+) -> tuple[int, int]:
+    """Find the slot that best claims an alarm, or EMPTY. Return it with its veto, or NO_VETO.
 
-    It has the largest E of those that started after the last alarm, have F >= `needed`, and beat
-    the incumbent on this observation, which a burst that is already over does not.
+    A slot has a claim if it began after the last alarm and has F >= `needed`. The largest E wins
+    among those that pass every veto or are only too young, and failing that among the rest. So
+    while the best onset is too young, an earlier and worse one raises no alarm either.
     """
-    best, most = EMPTY, LEAST_TO_ALARM + UNUSUAL_TO_ALARM * unusual
+    best, best_veto, best_is_sound = EMPTY, NO_VETO, False
     for s in range(size.slots):
-        if (
-            frontier.evidence[s] > most
-            and frontier.strict[s] >= needed
-            and frontier.start[s] > alarms.last
-            and density[s] > density[frontier.incumbent]
-        ):
-            best, most = s, frontier.evidence[s]
-    return best if best != EMPTY and frontier.held[best] >= CONFIRMING_POINTS else EMPTY
+        if frontier.strict[s] < needed or not _is_new(frontier, alarms, s, on):
+            continue
+        veto = _veto_of(frontier, s, density, null_weight, on)
+        is_sound = veto == NO_VETO or veto == Veto.TOO_FEW_POINTS.value
+        is_stronger = best == EMPTY or frontier.evidence[s] > frontier.evidence[best]
+        if is_sound > best_is_sound or (is_sound == best_is_sound and is_stronger):
+            best, best_veto, best_is_sound = s, veto, is_sound
+    return best, best_veto
+
+
+@kernel
+def _is_new(frontier: Frontier, alarms: Alarms, slot: int, on: Flags) -> bool:
+    """Tell whether a slot stands for another change than the one last reported."""
+    if on[Adjustment.AFTER_LAST_ALARM.value]:
+        return bool(frontier.start[slot] > alarms.last)
+    return bool(frontier.start[slot] > frontier.start[frontier.incumbent])
+
+
+@kernel
+def _veto_of(frontier: Frontier, slot: int, density: PerSlot, null_weight: float, on: Flags) -> int:
+    """Return the first veto that stops a slot with enough evidence, or NO_VETO."""
+    least_odds = MIN_ONSET_ODDS if on[Veto.WEAK_ONSET.value] else 0.0
+    if frontier.evidence[slot] <= least_odds and on[Veto.WEAK_ONSET.value]:
+        return Veto.WEAK_ONSET.value
+    least_odds += NULL_MODEL_ODDS * null_weight
+    if frontier.evidence[slot] <= least_odds and on[Veto.NULL_MODEL.value]:
+        return Veto.NULL_MODEL.value
+    if density[slot] <= density[frontier.incumbent] and on[Veto.ALREADY_OVER.value]:
+        return Veto.ALREADY_OVER.value
+    if frontier.held[slot] < CONFIRMING_POINTS and on[Veto.TOO_FEW_POINTS.value]:
+        return Veto.TOO_FEW_POINTS.value
+    return NO_VETO
+
+
+@kernel
+def note_veto(stopped: Stopped, veto: int, onset: int, odds: float) -> bool:
+    """Record this observation's veto or NO_VETO. Return whether a spell of vetoes just ended."""
+    was_open, stopped.is_open = stopped.is_open, veto != NO_VETO
+    if stopped.is_open and (odds > stopped.odds or not was_open):
+        stopped.odds, stopped.veto, stopped.onset = odds, veto, onset
+    return was_open and not stopped.is_open
 
 
 @kernel
 def successor(frontier: Frontier, size: Size, alarms: Alarms) -> int:
-    """A slot that tells the last alarm's change better than the incumbent does, or EMPTY."""
-    best, most = EMPTY, LEAST_TO_SUCCEED
+    """Find a slot that dates the last alarm's change better than the incumbent does, or EMPTY."""
+    best, most = EMPTY, MIN_SUCCESSOR_ODDS
     for s in range(size.slots):
         if (
             frontier.evidence[s] > most
@@ -68,7 +126,7 @@ def successor(frontier: Frontier, size: Size, alarms: Alarms) -> int:
 
 @kernel
 def strongest(frontier: Frontier, size: Size, alarms: Alarms) -> float:
-    """The largest F of a change since the last alarm."""
+    """Return the largest F of the slots that began after the last alarm."""
     most = 0.0
     for s in range(size.slots):
         if frontier.start[s] > alarms.last:

@@ -1,6 +1,6 @@
 """Everything that a one-channel tracker keeps, and its scratch space for one observation."""
 
-from henka_kernels.order.alarms import Alarms
+from henka_kernels.order.alarms import Alarms, Stopped
 from henka_kernels.order.dms.bank import Bank, Forecast
 from henka_kernels.order.dms.birth import Latest
 from henka_kernels.order.dms.code import Models, Scores
@@ -15,9 +15,6 @@ from henka_kernels.order.null.residuals import Residuals
 from henka_kernels.order.shapes import PerOrder, PerSlot, capacity
 from henka_kernels.runtime.records import Record, zeroed
 
-# Raise this with any change to a record's fields or to what they mean.
-FORMAT = 1
-
 
 class State(Record):
     bank: Bank
@@ -31,6 +28,7 @@ class State(Record):
     ties: Ties
     latest: Latest
     alarms: Alarms
+    stopped: Stopped
     index: int  # of the next observation
     clock: float  # the index, plus the steps that gaps in time have skipped
     pause: float  # the steps of a gap that the clock has left out
@@ -38,7 +36,7 @@ class State(Record):
     observed: int  # how many were not missing
     usual_gap: float  # the mean run of missing observations before one that is not
     order: int  # as reported
-    evidence: float  # F + 0.7 G of the last observation's alarm, or else of its best candidate
+    evidence: float  # F + w G of the last observation's alarm, or else of its best candidate
     after_outlier: bool
 
 

@@ -5,19 +5,21 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self, cast
+from typing import IO, Any, Self, cast
 
 import numpy as np
 
-from henka_kernels.order.dms.frontier import CONFIRMING_POINTS, EMPTY, LARGEST_EVIDENCE
+from henka_kernels.findings import Finding
+from henka_kernels.mechanisms import Trigger, Veto, switches
+from henka_kernels.order.alarms import Thresholds
+from henka_kernels.order.dms.frontier import CONFIRMING_POINTS, EMPTY
 from henka_kernels.order.shapes import Size, capacity
 from henka_kernels.order.state import Scratch, State, new_state
 from henka_kernels.order.step import WARM_UP, Outcome, skip, step
 from henka_kernels.runtime import records
 from henka_kernels.runtime.compiled import entry_point
-from henka_kernels.runtime.records import Floats, Integers
+from henka_kernels.runtime.records import Flags, Floats, Integers
 
-UNREACHABLE = 2 * LARGEST_EVIDENCE  # as a threshold
 UNTIMED: Integers = np.empty(0, np.int64)
 
 
@@ -30,15 +32,20 @@ def _advance(
     values: Floats,
     times: Integers,
     interval: float,
-    threshold: float,
+    odds: float,
+    test_weight: float,
+    least_jump: float,
+    on: Flags,
 ) -> tuple[int, int]:
     state, scratch = states[0], scratches[0]
     size = Size(max_order + 1, 2 * max_order + 2, slots)
+    thresholds = Thresholds(odds, test_weight, least_jump)  # numba takes tuples in slowly
     for i in range(len(values)):
         if interval and state.observed and times[i] - state.time > 1.5 * interval:
-            skip(state, size, scratch, values[i], np.rint((times[i] - state.time) / interval) - 1)
+            skipped = np.rint((times[i] - state.time) / interval) - 1
+            skip(state, size, scratch, values[i], skipped, on)
         state.time = times[i] if len(times) else 0
-        outcome = step(state, size, scratch, values[i], threshold)
+        outcome = step(state, size, scratch, values[i], thresholds, on)
         if outcome != Outcome.NOTHING:
             return i + 1, outcome.value
     return len(values), Outcome.NOTHING.value
@@ -77,8 +84,9 @@ class Tracker:
         return cls(max_order, slots, state)
 
     @classmethod
-    def from_bytes(cls, max_order: int, slots: int, data: bytes) -> Self:
-        return cls(max_order, slots, records.from_bytes(State, data, **capacity(max_order, slots)))
+    def read(cls, source: IO[bytes], max_order: int, slots: int) -> Self:
+        """Read what `to_bytes` wrote for a tracker of this size."""
+        return cls(max_order, slots, records.read(source, State, **capacity(max_order, slots)))
 
     def to_bytes(self) -> bytes:
         return records.to_bytes(self._state)
@@ -91,9 +99,13 @@ class Tracker:
         return records.size_bytes(self._state)
 
     def advance(
-        self, values: Floats, threshold: float, times: Integers = UNTIMED, interval: float = 0.0
-    ) -> tuple[int, bool]:
-        """Read values (n,), at most up to an alarm. Give how many, and whether one came.
+        self,
+        values: Floats,
+        thresholds: Thresholds,
+        times: Integers = UNTIMED,
+        interval: float = 0.0,
+    ) -> tuple[int, Finding | None]:
+        """Read values (n,), stopping at the first finding. Return how many were read, and it.
 
         With times (n,) that come at a regular `interval`, a longer wait is a gap.
         """
@@ -101,23 +113,49 @@ class Tracker:
         memory[:] = zeros
         # One memory layout, so that there is one compiled version.
         values = np.array(values, np.float64, order="C")
-        fixed = records.boxed(self._state), scratch, self.max_order, self._slots
-        taken, outcome = _advance(*fixed, values, times.copy(), interval, float(threshold))
+        taken, outcome = _advance(
+            records.boxed(self._state),
+            scratch,
+            self.max_order,
+            self._slots,
+            values,
+            times.copy(),
+            interval,
+            thresholds.odds,
+            thresholds.test_weight,
+            thresholds.least_jump,
+            switches(),
+        )
         if not outcome:
-            return taken, False
+            return taken, None
         if outcome == Outcome.OVERFLOW:
-            self._state = self.anew(self._state.index)._state
-        return taken, outcome == Outcome.ALARM
+            self._state = self.anew(self.index)._state
+            return taken, None
+        return taken, self._finding(Outcome(outcome))
+
+    def _finding(self, outcome: Outcome) -> Finding:
+        trigger, index = Trigger.REGIME_ODDS, self.index - 1
+        if outcome == Outcome.ALARM:
+            onset, order = self._of_incumbent("start"), self._of_incumbent("order_before")
+            return Finding(trigger, index, onset, self.evidence_bits, order_before=order)
+        stopped = self._state.stopped
+        bits = math.log2(max(stopped.odds, 1.0))
+        return Finding(trigger, index, int(stopped.onset), bits, vetoed_by=Veto(stopped.veto))
 
     def compile(self) -> None:
-        self.advance(np.empty(0), UNREACHABLE)
+        """Compile or load the machine code for this tracker's size, by reading no values."""
+        self.advance(np.empty(0), Thresholds(math.inf, 0.0, 0.0))
 
     def replay(
-        self, values: Floats, threshold: float, times: Integers = UNTIMED, interval: float = 0.0
+        self,
+        values: Floats,
+        thresholds: Thresholds,
+        times: Integers = UNTIMED,
+        interval: float = 0.0,
     ) -> None:
-        """Read all the values (n,), whatever alarms come."""
+        """Read all the values (n,), and discard any findings."""
         while len(values):
-            taken = self.advance(values, threshold, times, interval)[0]
+            taken, _ = self.advance(values, thresholds, times, interval)
             values, times = values[taken:], times[taken:]
 
     def anew(self, first_index: int) -> Self:
@@ -126,6 +164,11 @@ class Tracker:
     def mark_reported(self, index: int) -> None:
         """Raise no alarm for a change that began at or before `index`."""
         self._state.alarms.last = max(self._state.alarms.last, index)
+
+    @property
+    def index(self) -> int:
+        """The index of the next observation."""
+        return int(records.scalar(self._state, "index"))
 
     @property
     def can_alarm(self) -> bool:
@@ -138,14 +181,6 @@ class Tracker:
     @property
     def evidence_bits(self) -> float:
         return math.log2(max(records.scalar(self._state, "evidence"), 1.0))
-
-    @property
-    def regime_start(self) -> int:
-        return self._of_incumbent("start")
-
-    @property
-    def order_before_regime(self) -> int:
-        return self._of_incumbent("order_before")
 
     def _of_incumbent(self, field: str) -> int:
         frontier = cast(Any, records.boxed(self._state))["frontier"]

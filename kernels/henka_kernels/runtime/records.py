@@ -7,7 +7,7 @@ fixed offsets (over twice as fast as tuples of arrays) and which copy and save a
 from collections.abc import Mapping, Sequence
 from ctypes import addressof, c_char
 from functools import cache
-from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
+from typing import IO, Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ Integers = NDArray[np.int64]
 
 CACHE_LINE = 64
 _SCALARS: dict[object, str] = {float: "<f8", int: "<i8", bool: "?"}
-_ELEMENTS: dict[object, str] = {Floats: "<f8", Singles: "<f4", Integers: "<i8"}
+ELEMENTS: dict[object, str] = {Floats: "<f8", Singles: "<f4", Integers: "<i8", Flags: "?"}
 _base = cast(Any, np.void).base.__get__  # skips a record's slow search among its fields
 
 
@@ -63,8 +63,10 @@ def size_bytes(record: Record) -> int:
     return len(memory(record))
 
 
-def from_bytes(kind: type[R], data: bytes, **sizes: int) -> R:
+def read(source: IO[bytes], kind: type[R], **sizes: int) -> R:
+    """Read a record that `to_bytes` wrote. Raises `ValueError` if the source ends too soon."""
     layout = _layout(cast(type, kind), tuple(sizes.items()))
+    data = source.read(layout.itemsize)
     if len(data) != layout.itemsize:
         raise ValueError(f"{kind.__name__} takes {layout.itemsize} bytes, not {len(data)}")
     return cast(R, _filled(layout, data))
@@ -94,7 +96,7 @@ def _layout(kind: type, sizes: tuple[tuple[str, int], ...]) -> np.dtype[Any]:
 def _field(hint: Any, sizes: Mapping[str, int]) -> np.dtype[Any]:
     if get_origin(hint) is Annotated:
         array, *shape = get_args(hint)
-        return np.dtype((_ELEMENTS[array], tuple(sizes.get(size, size) for size in shape)))
+        return np.dtype((ELEMENTS[array], tuple(sizes.get(size, size) for size in shape)))
     if hint in _SCALARS:
         return np.dtype(_SCALARS[hint])
     return _layout(hint, tuple(sizes.items()))

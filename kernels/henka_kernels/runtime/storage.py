@@ -3,12 +3,12 @@
 An array is its element type, its shape and its elements. `np.save` would take ten times as long.
 """
 
-import io
 import math
 import struct
 from dataclasses import fields, is_dataclass
+from enum import Enum
 from types import UnionType
-from typing import IO, Any, TypeVar, get_args
+from typing import IO, Annotated, Any, TypeVar, get_args, get_origin
 
 import numpy as np
 
@@ -17,15 +17,31 @@ from henka_kernels.runtime import records
 T = TypeVar("T")
 
 
-def to_bytes(value: object) -> bytes:
-    out = io.BytesIO()
+def write(out: IO[bytes], value: object) -> None:
     _write(out, type(value), value)
-    return out.getvalue()
 
 
 def read(source: IO[bytes], kind: type[T]) -> T:
     value: T = _read(source, kind)
     return value
+
+
+def layout_of(kind: Any) -> str:
+    """Spell out how a type is stored: each field's name, type and shape, in order.
+
+    Two types with the same text can read each other's bytes. Any change of layout alters it.
+    """
+    if isinstance(kind, UnionType):
+        return layout_of(get_args(kind)[0]) + "?"
+    if is_dataclass(kind) or _is(kind, records.Record):
+        hints = kind.__annotations__.items()
+        return "{" + ", ".join(f"{name}: {layout_of(hint)}" for name, hint in hints) + "}"
+    if _is(kind, Enum):
+        return "|".join(f"{member.name}={member.value}" for member in kind)
+    if _is(kind, (int, float)):
+        return str(kind.__name__)
+    array, *shape = get_args(kind) if get_origin(kind) is Annotated else (kind,)
+    return f"{records.ELEMENTS[array]}{shape}"
 
 
 def size_bytes(value: Any) -> int:
@@ -59,7 +75,7 @@ def _read(source: IO[bytes], kind: Any) -> Any:
     if isinstance(kind, type) and is_dataclass(kind):
         return kind(*(_read(source, field.type) for field in fields(kind)))
     if _is(kind, records.Record):
-        return records.from_bytes(kind, source.read(records.size_bytes(records.zeroed(kind))))
+        return records.read(source, kind)
     if _is(kind, (int, float)):
         return kind(np.frombuffer(source.read(8), "<f8" if kind is float else "<i8").item())
     code, dimensions = struct.unpack("<4sB", source.read(5))

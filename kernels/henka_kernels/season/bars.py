@@ -12,6 +12,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.runtime.records import Floats
 from henka_kernels.season.scan import CONFIRMING, LENGTHS
 
@@ -21,7 +22,6 @@ QUANTILE = 0.75  # so that a weekend counts before the week is known
 LEAST_DEVIATION = 0.4  # of one point's feature, for data without noise
 LEAST_BLOCK = 128
 WINDOWS = 6  # the points must hold this many
-WHOLE_BAR_NATS = math.log(50_000) + 1  # a whole bar allows one false alarm in 50,000
 
 
 def bars_of(features: Floats, day: int, cycles: float) -> Floats:
@@ -36,7 +36,7 @@ def bars_of(features: Floats, day: int, cycles: float) -> Floats:
         deviation = np.maximum(deviation, LEAST_DEVIATION / math.sqrt(length))
         blocks = means[:, means.shape[1] % block :].reshape(count, -1, block)
         largest = np.sort(blocks.max(axis=2))[:, int(QUANTILE * blocks.shape[1])]
-        bars[:, w] = (1 + 2 * length / n) * np.maximum(DEVIATIONS * deviation, MARGIN * largest)
+        bars[:, w] = (1 + 2 * length / n) * np.maximum(DEVIATIONS * deviation, _margin() * largest)
     bars *= 1 + 2 / cycles**2
     return bars
 
@@ -46,14 +46,8 @@ def sudden_bars(errors: Floats) -> Floats:
     runs = sliding_window_view(errors, CONFIRMING)
     least = 3 * float(np.abs(errors).mean()) + 3
     furthest = np.array([-runs.max(axis=1).min(), runs.min(axis=1).max()])
-    return np.asarray(np.maximum(MARGIN * furthest, least))
+    return np.asarray(np.maximum(_margin() * furthest, least))
 
 
-def threshold_for(every: float) -> float:
-    """The share of a bar that allows one false alarm in `every`, as if the tails were Gaussian."""
-    return math.sqrt((math.log(every) + 1) / WHOLE_BAR_NATS)
-
-
-def log_every_for(threshold: float) -> float:
-    """The inverse of `threshold_for`: ln(every) for a share of a bar."""
-    return threshold**2 * WHOLE_BAR_NATS - 1
+def _margin() -> float:
+    return MARGIN if is_on(Adjustment.PAST_EXTREMES) else 0.0

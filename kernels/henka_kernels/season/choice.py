@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.season import discovery
 from henka_kernels.season.code import beats, pays
 from henka_kernels.season.pace import DAY, WEEK
@@ -29,6 +30,12 @@ class Axis(IntEnum):
 
 
 @dataclass(frozen=True)
+class Period:
+    axis: Axis
+    length: float  # along that axis
+
+
+@dataclass(frozen=True)
 class Series:
     axis: Axis
     points: Points
@@ -48,7 +55,8 @@ def fitted(series: Series, period: float) -> Trial | None:
         return None
     points = points.last(max(round(FITTED_CYCLES * steps), FITTED_POINTS))
     weekly = series.axis != Axis.INDEX and period == WEEK and 4 * series.step <= DAY
-    day = Trial.of(points, DAY, series.step) if weekly else None
+    shares_day = weekly and is_on(Adjustment.WEEK_SHARES_DAY)
+    day = Trial.of(points, DAY, series.step) if shares_day else None
     return Trial.of(points, period, series.step, day)
 
 
@@ -103,7 +111,7 @@ def _sharpened(trial: Trial, step: float) -> Trial:
 
 def _candidates(series: Series, in_use: float) -> dict[float, bool]:
     """Periods, and whether each is expected."""
-    if len(series.points) < LEAST_POINTS:
+    if len(series.points) < LEAST_POINTS or not is_on(Adjustment.SEASONS):
         return {}
     grid, found = discovery.on_grid(series.points, series.step), {}
     if len(grid) < LEAST_POINTS:

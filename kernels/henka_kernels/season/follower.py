@@ -8,8 +8,9 @@ count for less until it has learnt the new regime. All is in the profile's units
 import math
 from typing import Annotated
 
+from henka_kernels.mechanisms import Adjustment
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Floats, Record
+from henka_kernels.runtime.records import Flags, Floats, Record
 
 LEVEL, ROUGHNESS = 0, 1  # the features
 FEATURES = 2
@@ -29,6 +30,7 @@ class Follower(Record):
     features: Annotated[Floats, FEATURES]  # of the last value
     memory: float
     returning: int  # for how many values running the former terms have been the right ones
+    return_nats: float  # what the former terms would have saved on those values
     shock: float  # the size of the last alarm's change, fading
     held: float  # values since the last alarm
     misfit: float  # the recent mean of |e| / s
@@ -49,7 +51,7 @@ def beyond_slack(follower: Follower, value: float, low: float, high: float) -> f
 
 
 @kernel
-def follow(follower: Follower, value: float, row: Floats, nudge: float) -> None:
+def follow(follower: Follower, value: float, row: Floats, nudge: float, on: Flags) -> None:
     """Take a value whose phase has this `row` of the profile's table, with mu moved by `nudge`.
 
     level = 4 asinh(e / (4 (3 c - 2) sqrt(s^2 + 4 h + aftershock^2))), with h the filter's
@@ -62,15 +64,13 @@ def follow(follower: Follower, value: float, row: Floats, nudge: float) -> None:
     doubt = max(follower.pull[0] + follower.pull[1] * shape, 0.0)
     error = value - forecast(follower, shape)
     excess = beyond_slack(follower, value, row[1] + nudge, row[2] + nudge)
-    grown = max(follower.misfit / 1.2, 1.0) if follower.shock > RECENT else 1.0
+    may_grow = follower.shock > RECENT and on[Adjustment.GROWN_NOISE.value]
+    grown = max(follower.misfit / 1.2, 1.0) if may_grow else 1.0
     follower.shock *= 1 - 1 / (2 * follower.memory)
-    standard = excess / math.sqrt(
-        scale * scale + LEVERAGE * doubt + (AFTERSHOCK * follower.shock) ** 2
-    )
-    level, limit = (
-        4 * math.asinh(standard / (4 * (3 * grown - 2))),
-        abs(follower.features[LEVEL]) + 4,
-    )
+    aftershock = AFTERSHOCK * follower.shock if on[Adjustment.AFTERSHOCK.value] else 0.0
+    standard = excess / math.sqrt(scale * scale + LEVERAGE * doubt + aftershock**2)
+    level = 4 * math.asinh(standard / (4 * (3 * grown - 2)))
+    limit = abs(follower.features[LEVEL]) + 4 if on[Adjustment.SPIKE_CLIP.value] else math.inf
     follower.features[LEVEL] = min(max(level, -limit), limit)  # so a spike counts for little
 
     follower.held += 1.0
@@ -102,11 +102,22 @@ def _note_roughness(follower: Follower, move: float, rate: float) -> None:
 def _watch_for_return(
     follower: Follower, value: float, shape: float, excess: float, scale: float
 ) -> None:
-    """Count the values in a row that suit the regime before the last alarm far better."""
+    """Count the values in a row that suit the regime before the last alarm far better.
+
+    Add up what that regime saves on them under Student's t with 6 degrees of freedom:
+    3.5 ln((6 s^2 + e^2) / (6 s^2 + former e^2)) nats each.
+    """
     follower.former[0] += follower.former[2]
     former_error = abs(value - follower.former[0] - (1 + follower.former[1]) * shape)
     is_back = follower.shock > 1 and abs(excess) > max(RETURN * scale, 3 * former_error)
-    follower.returning = follower.returning + 1 if is_back else 0
+    if is_back:
+        width = 6 * scale * scale
+        follower.return_nats += 3.5 * math.log(
+            (width + follower.error**2) / (width + former_error**2)
+        )
+        follower.returning += 1
+    else:
+        follower.return_nats = follower.returning = 0
 
 
 @kernel
@@ -155,7 +166,7 @@ def unsettle(follower: Follower, has_returned: bool, length: int) -> None:
         follower.covariance[1, 1] = min(size * size * gain_scale, 1.0)
         follower.covariance[2, 2] += (min(size, 6.0) / max(length, 32)) ** 2
     follower.shock = 1.0 if has_returned else size
-    follower.held = follower.error = follower.returning = 0
+    follower.held = follower.error = follower.return_nats = follower.returning = 0
 
 
 @kernel

@@ -29,11 +29,13 @@ class Past:
     times: Floats
     values: Floats
     pace: Pace
+    cells: Points  # a fast stream's five-minute means, which reach back further than the values
+    has_new_cells: bool  # whether enough came since the last refit to be worth a new search
 
     def along(self, axis: Axis) -> Points:
         return Points(self.indices if axis == Axis.INDEX else self.times, self.values)
 
-    def series(self, cells: Points, clock: ClockChange, given: Given | None) -> list[Series]:
+    def series(self, clock: ClockChange, given: Given | None) -> list[Series]:
         """The axes to try, in turn."""
         pace, by_time = self.pace, bool(given and given.is_time)
         fine = Series(Axis.INDEX, _tamed(self.along(Axis.INDEX)), 1.0)
@@ -44,7 +46,7 @@ class Past:
         shortest = min((self.times[-1] - self.times[0]) / 3, 0.9 * DAY)
         if not pace.is_fast or (given and not (by_time and given.length > shortest)):
             return [fine]
-        return [Series(Axis.CELLS, clock.applied(_tamed(cells)), CELL, shortest), fine]
+        return [Series(Axis.CELLS, clock.applied(_tamed(self.cells)), CELL, shortest), fine]
 
 
 def _tamed(points: Points) -> Points:

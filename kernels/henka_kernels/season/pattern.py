@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from henka_kernels.mechanisms import Adjustment, Trigger, is_on, switches
 from henka_kernels.runtime import records
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season import scan as scanning
-from henka_kernels.season.bars import bars_of, log_every_for, sudden_bars, threshold_for
-from henka_kernels.season.choice import Axis, Series
-from henka_kernels.season.follower import LASTING, LEVEL, settle
+from henka_kernels.season.bars import bars_of, sudden_bars
+from henka_kernels.season.choice import Axis, Period, Series
+from henka_kernels.season.follower import LASTING, settle
 from henka_kernels.season.pace import CELL, DAY, HOUR
 from henka_kernels.season.points import Points, cell_means, cell_middle
 from henka_kernels.season.profile import Profile, Trial, mean_size
@@ -36,18 +37,20 @@ class Pattern:
     def of(cls, series: Series, trial: Trial, alarms: Floats) -> Self:
         """Scan the fitted points, to set the bars. `alarms` are where the latest were raised."""
         calendar = series.axis.is_calendar(trial.period)
-        profile = trial.profile(SLACK if calendar else trial.period / 96)
+        slack = SLACK if calendar else trial.period / 96
+        profile = trial.profile(slack if is_on(Adjustment.EDGE_SLACK) else 0.0)
         day = round(trial.cycle * DAY / trial.period) if calendar else trial.cycle
         points, rows = trial.points, profile.table[trial.bins]
         scan = _new_scan(trial, profile, series.step, max(MEMORY_DAYS * day, LEAST_MEMORY))
         values = (points.values - profile.centre) / profile.unit
         nudges = trial.forecast / profile.unit - rows[:, 0]
         features = scanning.replay(
-            records.boxed(scan), points.at.copy(), values, rows, nudges, alarms.copy()
+            records.boxed(scan), points.at.copy(), values, rows, nudges, alarms.copy(), switches()
         )
         scan.bars[:] = bars_of(features, max(day, 1), len(points) / trial.cycle)
         noiseless = mean_size(trial.errors) < profile.unit and np.ptp(profile.table[:, 0]) > 50
-        if noiseless:  # rounding errors beat slowly, and are no evidence
+        if noiseless and is_on(Adjustment.NOISELESS_FLOOR):
+            # Rounding errors beat slowly, and are no evidence.
             scan.bars[:] = np.maximum(scan.bars, NOISELESS_BAR)
         return cls(series.axis, profile, scan, len(points), bool(noiseless))
 
@@ -64,8 +67,11 @@ class Pattern:
             scan.sudden[:] = sudden_bars(_beyond_slack(x, rows))
         return replace(self, scan=scan)
 
-    def advance(self, at: Floats, values: Floats, every: float) -> tuple[Self, Floats, bool]:
-        """Read values (n,), at most up to an alarm. Give their errors, and whether one came."""
+    def advance(self, at: Floats, values: Floats, threshold: float) -> tuple[Self, Floats, bool]:
+        """Read values (n,), stopping at an alarm, which needs a `strength` of `threshold`.
+
+        Return the pattern after them, their errors, and whether an alarm came.
+        """
         scan, profile = records.copy(self.scan), self.profile
         errors, alarmed = scanning.advance(
             records.boxed(scan),
@@ -74,7 +80,8 @@ class Pattern:
             profile.table,
             (profile.period, profile.origin),
             self.axis == Axis.CELLS,
-            threshold_for(every),
+            threshold,
+            switches(),
         )
         after = type(self)(self.axis, profile, scan, self.fitted, self.is_noiseless)
         return after, errors * profile.unit, alarmed
@@ -118,18 +125,27 @@ class Pattern:
         return replace(self, profile=profile, scan=scan)
 
     @property
+    def period(self) -> Period:
+        return Period(self.axis, self.profile.period)
+
+    @property
     def is_calendar(self) -> bool:
         return self.axis.is_calendar(self.profile.period)
 
     @property
-    def evidence_bits(self) -> float:
-        """The false-alarm setting that would just raise an alarm, as its logarithm."""
-        nats = log_every_for(min(records.scalar(self.scan, "strength"), 1e3))
-        return max(float(nats), 0.0) / math.log(2)
+    def strength(self) -> float:
+        """The largest window mean at the last check, as a share of its bar."""
+        return float(records.scalar(self.scan, "strength"))
 
     @property
-    def suspects_level(self) -> bool:
-        return bool(self.scan.feature == LEVEL)
+    def trigger(self) -> Trigger:
+        """The trigger that raised the alarm, if the last value raised one."""
+        return Trigger(self.scan.trigger)
+
+    @property
+    def return_bits(self) -> float:
+        """What the regime before the last alarm saves on the values that have returned to it."""
+        return float(self.scan.follower.return_nats) / math.log(2)
 
     @property
     def is_unsettled(self) -> bool:

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season.medians import medians_by_bin
 from henka_kernels.season.points import Points
@@ -184,7 +185,8 @@ def _scale(bins: Integers, errors: Floats, size: int) -> Floats:
             data + 2.5 * np.log1p((errors / scale[bins]) ** 2 / 4).sum() + 8 * size / width
         )
 
-    choices = [(w, _around(medians, w).clip(LEAST_SCALE)) for w in (3, 9, 27) if 3 * w <= size]
+    widths = (3, 9, 27) if is_on(Adjustment.NOISE_BY_PHASE) else ()
+    choices = [(w, _around(medians, w).clip(LEAST_SCALE)) for w in widths if 3 * w <= size]
     return min([(size, np.ones(size)), *choices], key=nats)[1]
 
 

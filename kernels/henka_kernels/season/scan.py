@@ -6,8 +6,9 @@ from typing import Annotated
 
 import numpy as np
 
+from henka_kernels.mechanisms import Adjustment, Trigger
 from henka_kernels.runtime.compiled import entry_point, kernel
-from henka_kernels.runtime.records import Floats, Record, Singles
+from henka_kernels.runtime.records import Flags, Floats, Record, Singles
 from henka_kernels.season.follower import (
     FEATURES,
     LEVEL,
@@ -35,8 +36,8 @@ class Scan(Record):
     step: float  # along the axis, between points or cells
     at: float  # of the last point or cell
     strength: float  # the largest window mean at the last check, as a share of its bar
-    feature: int  # and whose it is
-    length: int
+    trigger: int  # the `Trigger` that it belongs to
+    length: int  # of that window
     # A fast stream's cell in the making, and its run of observations far from the pattern.
     cell: float
     cell_sum: float
@@ -47,12 +48,18 @@ class Scan(Record):
 
 @entry_point
 def replay(
-    scans: Sequence[Scan], at: Floats, values: Floats, rows: Floats, nudges: Floats, alarms: Floats
+    scans: Sequence[Scan],
+    at: Floats,
+    values: Floats,
+    rows: Floats,
+    nudges: Floats,
+    alarms: Floats,
+    on: Flags,
 ) -> Floats:
     """Take points (n,) with their table rows (n, 4), and `alarms`. Give features (2, n)."""
     scan, features = scans[0], np.zeros((FEATURES, len(values)))
     for t in range(len(values)):
-        _take(scan, at[t], values[t], rows[t], nudges[t])
+        _take(scan, at[t], values[t], rows[t], nudges[t], on)
         for f in range(FEATURES):
             features[f, t] = scan.follower.features[f]
         for alarm in alarms:
@@ -71,6 +78,7 @@ def advance(
     cycle: tuple[float, float],
     in_cells: bool,
     threshold: float,
+    on: Flags,
 ) -> tuple[Floats, bool]:
     """Read values (n,), at most up to an alarm. Give their errors over s, and whether one came.
 
@@ -85,19 +93,20 @@ def advance(
         if scan.follower.shock < UNSETTLED:
             errors[t] = (values[t] - forecast(scan.follower, row[0])) / row[3]
         if not in_cells:
-            _take(scan, at[t], values[t], row, 0.0)
-            _check(scan, CONFIRMING)
-            _check_return(scan, CONFIRMING, threshold)
+            _take(scan, at[t], values[t], row, 0.0, on)
+            _check(scan, CONFIRMING, on)
+            _check_return(scan, CONFIRMING, threshold, on)
         else:
             if middle != scan.cell and scan.cell_count:
                 mean = scan.cell_sum / scan.cell_count
-                _take(scan, scan.cell, mean, _row(table, cycle, scan.cell), 0.0)
-                _check(scan, LENGTHS[0])
-                _check_return(scan, LENGTHS[0] + 1, threshold)
+                _take(scan, scan.cell, mean, _row(table, cycle, scan.cell), 0.0, on)
+                _check(scan, LENGTHS[0], on)
+                _check_return(scan, LENGTHS[0] + 1, threshold, on)
                 scan.cell_sum, scan.cell_count = 0.0, 0
             scan.cell, scan.cell_sum = middle, scan.cell_sum + values[t]
             scan.cell_count += 1
-            _check_run(scan, values[t], row, threshold)
+            if on[Trigger.SEASON_RUN.value]:
+                _check_run(scan, values[t], row, threshold)
         if scan.strength >= threshold:
             return errors[: t + 1], True
     return errors, False
@@ -126,11 +135,11 @@ def _row(table: Floats, cycle: tuple[float, float], at: float) -> Floats:
 
 
 @kernel
-def _take(scan: Scan, at: float, value: float, row: Floats, nudge: float) -> None:
-    if at - scan.at > 1.5 * scan.step:
+def _take(scan: Scan, at: float, value: float, row: Floats, nudge: float, on: Flags) -> None:
+    if at - scan.at > 1.5 * scan.step and on[Adjustment.GAP_VARIANCE.value]:
         wait(scan.follower, (at - scan.at) / scan.step - 1)
     scan.at = at
-    follow(scan.follower, value, row, nudge)
+    follow(scan.follower, value, row, nudge, on)
     for f in range(FEATURES):
         scan.ring[f, scan.written % RING] = scan.follower.features[f]
         for w in range(len(LENGTHS)):
@@ -141,25 +150,29 @@ def _take(scan: Scan, at: float, value: float, row: Floats, nudge: float) -> Non
 
 
 @kernel
-def _check(scan: Scan, shortest: int) -> None:
+def _check(scan: Scan, shortest: int, on: Flags) -> None:
+    """Find the window of `shortest` points or more whose mean is the largest share of its bar."""
     scan.strength = 0.0
     for f in range(FEATURES):
-        for w in range(len(LENGTHS)):
+        trigger = Trigger.SEASON_LEVEL.value if f == LEVEL else Trigger.SEASON_NOISE.value
+        for w in range(len(LENGTHS) if on[trigger] else 0):
             length = LENGTHS[w]
             share = scan.sums[f, w] / (length * scan.bars[f, w])
             if shortest <= length <= scan.written and abs(share) > scan.strength:
-                half = math.copysign(scan.bars[f, w] / 2, share)
-                if abs(share) < 0.7 or _count_beyond(scan, f, length, half) >= max(
-                    shortest, length / 2
-                ):
-                    scan.strength, scan.feature, scan.length = abs(share), f, length
+                half_bar = math.copysign(scan.bars[f, w] / 2, share)
+                needs_majority = abs(share) >= 0.7 and on[Adjustment.WINDOW_MAJORITY.value]
+                majority = max(shortest, length / 2)
+                if not needs_majority or _count_beyond(scan, f, length, half_bar) >= majority:
+                    scan.strength, scan.trigger, scan.length = abs(share), trigger, length
 
 
 @kernel
-def _check_return(scan: Scan, shortest: int, threshold: float) -> None:
-    """A pattern that is back as it was needs no other evidence."""
-    if scan.follower.returning >= shortest and scan.strength < threshold < math.inf:
-        scan.strength, scan.feature, scan.length = threshold, LEVEL, scan.follower.returning
+def _check_return(scan: Scan, shortest: int, threshold: float, on: Flags) -> None:
+    """Raise an alarm, with no other evidence, if the pattern is back as before the last one."""
+    is_back = scan.follower.returning >= shortest and on[Trigger.SEASON_RETURN.value]
+    if is_back and scan.strength < threshold < math.inf:
+        scan.strength, scan.length = threshold, scan.follower.returning
+        scan.trigger = Trigger.SEASON_RETURN.value
 
 
 @kernel
@@ -178,9 +191,6 @@ def _check_run(scan: Scan, value: float, row: Floats, threshold: float) -> None:
     far = abs(excess) > threshold * scan.sudden[int(excess > 0)] and scan.written >= 2
     scan.run = (scan.run + side if scan.run * side > 0 else side) if far else 0
     if abs(scan.run) >= CONFIRMING:
-        scan.strength, scan.feature, scan.length = (
-            abs(excess) / scan.sudden[int(excess > 0)],
-            LEVEL,
-            0,
-        )
+        scan.strength = abs(excess) / scan.sudden[int(excess > 0)]
+        scan.trigger, scan.length = Trigger.SEASON_RUN.value, 0
         scan.follower.error = value - forecast(scan.follower, row[0])

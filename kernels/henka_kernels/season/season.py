@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
+from henka_kernels.mechanisms import Veto, is_on
 from henka_kernels.runtime.records import Floats
-from henka_kernels.season.choice import Axis, Series, choose, fitted
+from henka_kernels.season.choice import Axis, Period, Series, choose, fitted
 from henka_kernels.season.clock import ClockChange, after_last_gap, phase_after_gap
 from henka_kernels.season.code import still_fits
 from henka_kernels.season.discovery import LEAST_CYCLES
 from henka_kernels.season.pace import DAY
 from henka_kernels.season.past import Given, Past
 from henka_kernels.season.pattern import Pattern
-from henka_kernels.season.points import Points, with_new_cells
 from henka_kernels.season.profile import Trial
 
 FEW = 6  # cycles: medians over fewer would learn a recent change
@@ -29,14 +29,13 @@ class Season:
     """Each step gives a new one. Places are an index and a time, since the axis may change."""
 
     pattern: Pattern | None
-    cells: Points
     clock: ClockChange
     alarms: Floats  # the places of the latest, and whether a pattern was in use (n, 3)
     begins: Floats  # the place from which the points show the present shape (2,)
 
     @classmethod
     def new(cls) -> Self:
-        return cls(None, Points.none(), ClockChange(), np.zeros((0, 3)), np.full(2, -np.inf))
+        return cls(None, ClockChange(), np.zeros((0, 3)), np.full(2, -np.inf))
 
     def restarted(self, index: int, time: int) -> Self:
         """After an alarm at this place."""
@@ -53,33 +52,41 @@ class Season:
             self, pattern=self.pattern.shifted(clock.shift_from(self.clock)), clock=clock
         )
 
-    def retimed(self, past: Past, onset: int) -> Self | None:
-        """If what has seemed a change since the index `onset` is only the pattern's timing."""
+    def retimed(self, past: Past, onset: int) -> tuple[Self, Veto | None]:
+        """Try to explain a seeming change since the index `onset` by the pattern's timing alone.
+
+        Return the season with its pattern shifted and the veto that names why, or else as it is.
+        """
         since = past.times[past.indices >= onset]
         if not (self.pattern and len(since)):
-            return None
+            return self, None
         pattern, points = self.pattern, past.along(self.pattern.axis)
         if pattern.is_calendar:
-            clock = self.clock.explaining(pattern, points, since[0])
-            return self.under(clock) if clock else None
-        if not (found := phase_after_gap(pattern, points)):
-            return None
+            clock = is_on(Veto.CLOCK_CHANGE) and self.clock.explaining(pattern, points, since[0])
+            return (self.under(clock), Veto.CLOCK_CHANGE) if clock else (self, None)
+        if not (found := is_on(Veto.PHASE_AFTER_GAP) and phase_after_gap(pattern, points)):
+            return self, None
         resumed, shift = found
-        return replace(self, pattern=pattern.shifted(shift))._from(past, pattern.axis, resumed)
+        shifted = replace(self, pattern=pattern.shifted(shift))
+        return shifted._from(past, pattern.axis, resumed), Veto.PHASE_AFTER_GAP
 
-    def reviewed(self, past: Past, given: Given | None, promising: bool = True) -> Self:
-        """With the period chosen and fitted anew. Unless `promising`, only cells are searched."""
+    def refitted(
+        self, past: Past, given: Given | None, promising: bool = True, former: Period | None = None
+    ) -> Self:
+        """Choose the period and fit the pattern anew.
+
+        Unless the channel is `promising`, only its five-minute means are searched for a new period.
+        The period in use is favoured. A rebuild passes the lost pattern's period as `former`.
+        """
         if not len(past.values):
             return self
-        timed, old = past.along(Axis.TIME), self.pattern
-        cells = with_new_cells(self.cells, timed) if past.pace.is_fast else self.cells
-        season = replace(self, cells=cells)._rid_of_the_stale(past)
+        old, season = self.pattern, self._rid_of_the_stale(past)
         if old and season._must_wait(past, old):
             return season
-        news = {each.at[-1] // (DAY / 8) for each in (self.cells, cells) if len(each)}
-        for series in past.series(cells, season.clock, given):
-            wanted = len(news) > 1 or bool(given) if series.axis == Axis.CELLS else promising
-            in_use = old.profile.period if old and old.axis == series.axis else 0.0
+        favoured = former or (old.period if old else None)
+        for series in past.series(season.clock, given):
+            wanted = past.has_new_cells or bool(given) if series.axis == Axis.CELLS else promising
+            in_use = favoured.length if favoured and favoured.axis == series.axis else 0.0
             if (wanted or in_use) and (found := season._chosen(past, series, given, in_use)):
                 return found
         return replace(season, pattern=None)

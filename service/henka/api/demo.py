@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from henka.ingest.posts import Amendment, Post
-from henka.ingest.writer import Ingest
+from henka.ingest.writer import Writer
 from henka.schema.batch import Batch
 
 SENSORS = ("inlet", "outlet", "flow", "pressure", "torque", "current", "bearing", "casing")
@@ -75,8 +75,8 @@ SOURCES = (
 
 
 class Demo:
-    def __init__(self, ingest: Ingest) -> None:
-        self._ingest, self._began = ingest, time.time()
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._began = writer, time.time()
         self._values = {each.name: each.values(np.random.default_rng(1)) for each in SOURCES}
         self._counts = dict.fromkeys(self._values, 0)
 
@@ -88,9 +88,9 @@ class Demo:
             due = min(int((time.time() - zero) / source.seconds) + 1, count + 5000)
             if not count:  # or the fast ones would be too young to know their daily cycle
                 settings = {"period": "off"} if source.seconds < 60 else {}
-                await self._ingest.apply(Amendment(name, settings, source.labels))
+                await self._writer.apply(Amendment(name, settings, source.labels))
             if due > count:
                 self._counts[name] = due
                 values = np.round(list(itertools.islice(self._values[name], due - count)), 3)
                 times = zero + source.seconds * np.arange(count, due)
-                await self._ingest.apply(Post(name, Batch.of(values, times, source.channels)))
+                await self._writer.apply(Post(name, Batch.of(values, times, source.channels)))

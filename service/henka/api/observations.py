@@ -29,7 +29,7 @@ from henka.ingest.writer import Receipt
 from henka.schema.alarms import Alarm
 from henka.schema.batch import MAX_CELLS
 from henka.schema.errors import InvalidInputError
-from henka.streams.head import StreamView
+from henka.schema.streams import StreamView
 
 router = APIRouter(
     tags=["Observations"],
@@ -80,7 +80,7 @@ async def post_observations(request: Request) -> Response:
     """
     request.scope["route"] = SHORTCUT  # for its metrics; only FastAPI's own routes set this
     name = name_in(request)
-    receipt = await services(request).ingest.apply(read_body(request, Observations).post(name))
+    receipt = await services(request).writer.apply(read_body(request, Observations).post(name))
     metrics.count_receipts([receipt])
     return _json(
         {
@@ -106,7 +106,7 @@ async def post_to_many(request: Request) -> Response:
     """Post to many streams. Each entry is applied whole or not at all, whatever the others do."""
     names, posts = _posts(json_bytes(request))
     valid = [post for post in posts if isinstance(post, Post)]
-    applied = iter(await apply_all(services(request).ingest, valid))
+    applied = iter(await apply_all(services(request).writer, valid))
     outcomes = [next(applied) if isinstance(post, Post) else post for post in posts]
     receipts = [each for each in outcomes if isinstance(each, Receipt)]
     metrics.count_receipts(receipts)

@@ -45,7 +45,7 @@ async def remote_write(
     reading = here.write_reader.read(request.scope[BODY])
     intakes = intakes_of(reading.series, backfill)
     receipts, outage = [], None
-    for intake, outcome in zip(intakes, await apply_all(here.ingest, intakes), strict=True):
+    for intake, outcome in zip(intakes, await apply_all(here.writer, intakes), strict=True):
         if isinstance(outcome, Receipt):
             receipts.append(outcome)
             if outcome.late:

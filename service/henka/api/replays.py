@@ -12,13 +12,13 @@ from henka.api.admission import BODY
 from henka.api.parameters import Name
 from henka.api.problems import documented
 from henka.api.services import services
-from henka.detection.detector import Detector
-from henka.detection.engines.inspection import Model
 from henka.detection.offline import Result
+from henka.detection.pipeline import Pipeline
 from henka.detection.trace import Trace, traced
 from henka.files.reading import FileError, Hints
 from henka.schema.batch import MAX_CHANNELS
 from henka.schema.errors import BusyError
+from henka.schema.model import Model
 from henka.schema.observations import is_timed
 from henka.schema.settings import DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY, Settings
 from henka.streams.catalogue import History
@@ -50,12 +50,12 @@ async def get_trace(request: Request, name: Name) -> Trace:
 
     It is what the detector had if the replay starts at index 0 under unchanged settings.
     """
-    config, _, start, rows = await services(request).catalogue.rows(
-        name, None, TRACED_ROWS, TRACED_CELLS
+    found = await services(request).catalogue.excerpt(name, None, TRACED_ROWS, TRACED_CELLS)
+    settings, channels = found.config.parsed(), found.config.channels
+    _, trace = await _aside(
+        lambda: traced(Pipeline.new(settings, channels, found.start), found.rows)
     )
-    return await _aside(
-        lambda: traced(Detector.starting(config.parsed(), config.channels, start), rows)[1]
-    )
+    return trace
 
 
 @router.post(
@@ -99,10 +99,10 @@ def _findings(body: bytes, hints: Hints, settings: Settings) -> Findings:
         raise HTTPException(422, str(error)) from None
     if len(series.rows) > FILE_LINES or series.rows["value"].size > FILE_CELLS:
         raise _too_long()
-    detector = Detector.starting(settings, series.batch.channels())
+    detector = Pipeline.new(settings, series.batch.channels())
     events, trace = traced(detector, series.rows)
     return Findings(
-        **dict(Result.of(detector, events)),
+        **dict(Result.of(detector.count, detector.readings(), events)),
         columns=series.columns,
         notes=series.notes,
         observations=History.of(

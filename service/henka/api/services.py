@@ -13,7 +13,8 @@ from henka.delivery.feed import Feed
 from henka.delivery.hub import Hub
 from henka.delivery.upkeep import Chore
 from henka.delivery.webhooks import RENEW_SECONDS, Webhook
-from henka.ingest.writer import Ingest
+from henka.ingest.upgrade import Upgrade
+from henka.ingest.writer import Writer
 from henka.schema.durations import seconds_in
 from henka.series.expiry import expire
 from henka.store.protocol import Store
@@ -22,13 +23,14 @@ from henka.streams.catalogue import Catalogue
 SWEEP_SECONDS = 1.0
 TRIM_SECONDS = 60.0
 EXPIRY_SECONDS = 3600.0
+UPGRADE_SECONDS = 2.0  # between tries for the lease, while another worker has it
 
 
 class Services:
     def __init__(self, options: Options, store: Store) -> None:
         config = Config.model_validate_json(options.config)
         self.options, self.store = options, store
-        self.ingest = Ingest(store, options.limits)
+        self.writer = Writer(store, options.limits)
         self.catalogue = Catalogue(store)
         self.feed = Feed(store)
         self.hub = Hub(store, options.heartbeat_seconds)
@@ -50,9 +52,10 @@ class Services:
             Chore("follow the feed", self.hub.follow, 0),
             Chore("sweep for alarms", self.store.sweep, SWEEP_SECONDS),
             Chore("trim the feed", trim, min(TRIM_SECONDS, retain)),
+            Chore("convert old streams", Upgrade(self.store, self.writer).resume, UPGRADE_SECONDS),
             # Not at once: after a long stop, Prometheus must first be able to write again.
             Chore("expire series", expire_series, expiry, delay=expiry),
-            *([Chore("feed the demo", Demo(self.ingest).feed, 0.5)] if self.options.demo else []),
+            *([Chore("feed the demo", Demo(self.writer).feed, 0.5)] if self.options.demo else []),
             *(Chore(f"serve webhook {w.name}", w.serve, RENEW_SECONDS / 2) for w in self.webhooks),
         ]
 

@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from henka.delivery.messages import link_to
 from henka.schema.alarms import Alarm
-from henka.streams.head import StreamView
+from henka.schema.streams import StreamView
 
 HOLD_SECONDS = 900  # a change is an instant, and an alert that ends at once pages nobody
 MOST_ALARMS = 1000

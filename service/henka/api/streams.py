@@ -8,12 +8,12 @@ from henka.api.bodies import MAX_BATCH, StreamChange, documented_body, read_body
 from henka.api.parameters import Limit, Name, PageStart, Pattern
 from henka.api.problems import documented
 from henka.api.services import services
-from henka.detection.engines.inspection import Model
 from henka.ingest.posts import Amendment
 from henka.schema.errors import InvalidInputError
+from henka.schema.model import Model
 from henka.schema.names import MAX_LABELS, Glob
+from henka.schema.streams import Status, StreamView
 from henka.streams.catalogue import Filter, History, StreamPage
-from henka.streams.head import Status, StreamView
 
 router = APIRouter(tags=["Streams"], responses=documented(422, 503))
 
@@ -68,7 +68,7 @@ async def put_stream(request: Request, name: Name) -> StreamView:
     """
     body = read_body(request, StreamChange)
     settings = body.settings.model_dump(exclude_unset=True)
-    receipt = await services(request).ingest.apply(Amendment(name, settings, body.labels))
+    receipt = await services(request).writer.apply(Amendment(name, settings, body.labels))
     return StreamView(**receipt.stream)
 
 
@@ -77,10 +77,10 @@ async def put_stream(request: Request, name: Name) -> StreamView:
 )
 async def delete_stream(request: Request, name: Name) -> None:
     """Remove a stream and its observations. Its alarms stay."""
-    await services(request).ingest.delete(name)
+    await services(request).writer.delete(name)
 
 
 @router.get("/v1/streams/{name}/model", responses=documented(404))
 async def get_model(request: Request, name: Name) -> Model:
     """The fixed-share weights and the frontier, or for several channels the latent model."""
-    return await services(request).ingest.model(name)
+    return await services(request).writer.model(name)

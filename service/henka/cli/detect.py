@@ -5,8 +5,8 @@ from typing import Any
 
 from henka.cli.errors import settings_as_options
 from henka.cli.output import counted, print_alarms, progress_bar
-from henka.detection.detector import Detector
 from henka.detection.offline import Result
+from henka.detection.pipeline import Pipeline
 from henka.detection.trace import traced
 from henka.files.series import Series
 from henka.schema.settings import parse_settings
@@ -16,13 +16,14 @@ LONG = 100_000  # values that take long enough for a progress bar
 
 def run(series: Series, settings: dict[str, Any], as_json: bool, plot: Path | None) -> None:
     with settings_as_options():
-        detector = Detector.starting(parse_settings(settings), series.batch.channels())
+        detector = Pipeline.new(parse_settings(settings), series.batch.channels())
         detector.check_timing(series.rows)
-    detector.compile()
+    detector.engine.compile()
     rows = series.rows
     with progress_bar("Detecting", len(rows), rows["value"].size >= LONG) as advance:
         events, trace = traced(detector, rows, advance)
-    result = Result.of(detector, events)
+    final = detector.readings()
+    result = Result.of(detector.count, final, events)
     if plot:
         from henka.cli.plot import draw  # noqa: PLC0415
 
@@ -38,9 +39,9 @@ def run(series: Series, settings: dict[str, Any], as_json: bool, plot: Path | No
             f"{len(detector.channels)} channels",
             f"latent dimension {result.latent_dimension}",
         )
-        state = state.replace("None", "unknown") + " (provisional)" * detector.latent_provisional
-    if detector.period:
-        state += f", with a period of {detector.period:.6g}"
+        state = state.replace("None", "unknown") + " (provisional)" * final.latent_provisional
+    if final.period:
+        state += f", with a period of {final.period:.6g}"
     print(
         f"{series.source}: {counted(result.count, 'observation')} of {what}{along}, "
         f"{counted(len(result.alarms), 'alarm')}, now of {state}"

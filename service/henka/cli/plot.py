@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 from henka.cli.errors import CommandError
 from henka.cli.output import counted
-from henka.detection.engines.inspection import Latent
 from henka.files.series import Series
 from henka.schema.alarms import Alarm
+from henka.schema.model import Latent
 from henka.schema.observations import is_timed
 
 SERIES, ALARM, SHADE = "#23558c", "#c8372d", "#eef1f5"

@@ -3,7 +3,7 @@
 import logging
 
 from henka.client.blocking import Client
-from henka.delivery.messages import AlarmMessage
+from henka.schema.messages import AlarmMessage
 
 log = logging.getLogger(__name__)
 

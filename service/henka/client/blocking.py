@@ -16,7 +16,7 @@ from henka.client.parcels import Parcel, Receipt
 from henka.client.steps import Server, Steps, T
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Batch
-from henka.streams.head import StreamView
+from henka.schema.streams import StreamView
 
 
 class Client:

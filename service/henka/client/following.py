@@ -9,8 +9,8 @@ from websockets.exceptions import InvalidStatus
 
 from henka.client.errors import refusal
 from henka.client.steps import Server
-from henka.delivery.messages import AlarmMessage, Notice
 from henka.schema.alarms import Alarm
+from henka.schema.messages import AlarmMessage, Notice
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from henka.client.courier import Courier
 from henka.client.errors import ServerError
 from henka.client.parcels import Parcel, Receipt, checked_name
 from henka.client.steps import Server, Steps
-from henka.streams.head import StreamView
+from henka.schema.streams import StreamView
 
 
 class Operations:

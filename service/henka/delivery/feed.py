@@ -4,9 +4,11 @@ import time
 
 from pydantic import BaseModel, Field
 
-from henka.delivery.messages import AlarmMessage, Cursor, Encoded, ExpiredCursorError
+from henka.delivery.messages import Cursor, ExpiredCursorError, FeedEvent
+from henka.formats.alarms import decode_alarm
 from henka.schema.alarms import Alarm
 from henka.schema.errors import NotFoundError
+from henka.schema.messages import AlarmMessage
 from henka.schema.names import Glob
 from henka.store.protocol import Store
 
@@ -36,7 +38,7 @@ class Feed:
         page = await self._store.read_feed(0, 0)
         return Cursor(page.epoch, page.newest if after == "now" else page.trimmed)
 
-    async def read(self, after: Cursor, wait: float = 0.0) -> tuple[Cursor, list[Encoded]]:
+    async def read(self, after: Cursor, wait: float = 0.0) -> tuple[Cursor, list[FeedEvent]]:
         """The next events, and the cursor that they follow.
 
         That is `after`, unless a failover or a restored backup has undone the events up to it.
@@ -44,7 +46,7 @@ class Feed:
         page = await self._store.read_feed(after.position, PAGE, wait)
         if after.epoch != page.epoch or after.position < page.trimmed:
             raise ExpiredCursorError(Cursor(page.epoch, page.trimmed))
-        events = [Encoded.of(page.epoch, entry) for entry in page.entries]
+        events = [FeedEvent.of(page.epoch, entry) for entry in page.entries]
         return min(after, Cursor(page.epoch, page.newest)), events
 
     async def poll(self, glob: Glob, after: str, limit: int) -> EventPage:
@@ -60,8 +62,8 @@ class Feed:
                 continue
             for event in events:
                 cursor = event.cursor
-                if glob.matches(event.stream):
-                    found.append(AlarmMessage.model_validate_json(event.text))
+                if event.message and glob.matches(event.stream):
+                    found.append(event.message)
                     if len(found) == limit:
                         return EventPage(events=found, next=str(cursor))
             if len(events) < PAGE:
@@ -77,16 +79,17 @@ class Feed:
             for entry in entries:
                 position, event = entry.position, entry.event
                 if not event.revision and glob.matches(event.stream):
-                    alarm = Alarm.model_validate_json(event.body)
-                    found += [] if alarm.backfill else [(position / 1e6, alarm)]
+                    alarm = decode_alarm(event.body)
+                    found += [(position / 1e6, alarm)] if alarm and not alarm.backfill else []
             if len(entries) < PAGE:
                 break
         return found
 
     async def alarm(self, alarm_id: str) -> Alarm:
-        if (event := await self._store.alarm(alarm_id)) is None:
+        event = await self._store.alarm(alarm_id)
+        if not (event and (alarm := decode_alarm(event.body))):
             raise NotFoundError("there is no alarm with this id, or it has expired")
-        return Alarm.model_validate_json(event.body)
+        return alarm
 
     async def alarms(self, glob: Glob, after: str | None, limit: int) -> AlarmPage:
         """Each alarm once, as last revised, newest first."""
@@ -96,10 +99,10 @@ class Feed:
         for _ in range(SCAN_PAGES):
             entries = await self._store.alarms(glob.only, before, PAGE)
             for entry in entries:
-                if glob.matches(entry.event.stream):
+                if glob.matches(entry.event.stream) and (alarm := decode_alarm(entry.event.body)):
                     if len(found) == limit:
                         return AlarmPage(alarms=found, next=str(Cursor(epoch, before)))
-                    found.append(Alarm.model_validate_json(entry.event.body))
+                    found.append(alarm)
                 before = entry.position
             if len(entries) < PAGE:
                 return AlarmPage(alarms=found, next=None)

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator
 from operator import attrgetter
 
 from henka.delivery.feed import Feed
-from henka.delivery.messages import Cursor, Encoded, ExpiredCursorError, notice
+from henka.delivery.messages import Cursor, ExpiredCursorError, FeedEvent, notice
 from henka.schema.names import Glob
 from henka.store.protocol import Store
 
@@ -26,7 +26,7 @@ class Hub:
         # Subscribers wake after every read, events or none, so they need no timers of their own.
         self._wait = min(WAIT_SECONDS, heartbeat_seconds / 3)
         self._longest_silence = heartbeat_seconds - self._wait
-        self._ring: list[Encoded] = []
+        self._ring: list[FeedEvent] = []
         self._floor: Cursor | None = None  # the ring holds every event after this
         self._read = asyncio.Event()
 
@@ -65,7 +65,7 @@ class Hub:
                     read = None  # there may be more
             for event in events:
                 cursor = event.cursor
-                if glob.matches(event.stream):
+                if event.message and glob.matches(event.stream):
                     yield event.text
                     spoke = time.monotonic()
             if time.monotonic() - spoke >= self._longest_silence:
@@ -74,7 +74,7 @@ class Hub:
             if read:
                 await read.wait()
 
-    def _in_ring(self, cursor: Cursor) -> list[Encoded] | None:
+    def _in_ring(self, cursor: Cursor) -> list[FeedEvent] | None:
         floor, ring = self._floor, self._ring
         if floor and floor <= cursor <= (ring[-1].cursor if ring else floor):
             return ring[bisect_right(ring, cursor, key=_CURSOR) :]

@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
-from pydantic import BaseModel, Field
-
-from henka.schema.alarms import Alarm
+from henka.formats.alarms import decode_alarm
 from henka.schema.errors import InvalidInputError
+from henka.schema.messages import AlarmMessage, Notice
 from henka.store.protocol import Entry
 
 
@@ -35,39 +34,27 @@ class ExpiredCursorError(Exception):
         self.oldest = oldest
 
 
-class AlarmMessage(BaseModel):
-    """A new alarm, or a better estimate that replaces the alarm of the same id."""
-
-    type: Literal["alarm", "revision"]
-    cursor: str
-    alarm: Alarm
-
-
-class Notice(BaseModel):
-    """`hello` comes first, `gap` says that events may be lost, `heartbeat` fills a silence."""
-
-    type: Literal["hello", "gap", "heartbeat"]
-    cursor: str = Field(description="Resume after this.")
-
-
 def notice(kind: Literal["hello", "gap", "heartbeat"], cursor: Cursor) -> str:
     return Notice(type=kind, cursor=str(cursor)).model_dump_json()
 
 
 @dataclass(frozen=True, slots=True)
-class Encoded:
-    """An `AlarmMessage` as JSON, made once for all subscribers."""
+class FeedEvent:
+    """An entry of the feed, decoded once for all subscribers."""
 
     cursor: Cursor
     stream: str
-    text: str
+    message: AlarmMessage | None  # None for an event that this release passes over
+    text: str  # the message as JSON
 
     @classmethod
     def of(cls, epoch: str, entry: Entry) -> Self:
         cursor, event = Cursor(epoch, entry.position), entry.event
-        kind = "revision" if event.revision else "alarm"
-        text = f'{{"type":"{kind}","cursor":"{cursor}","alarm":{event.body.decode()}}}'
-        return cls(cursor, event.stream, text)
+        if (alarm := decode_alarm(event.body)) is None:
+            return cls(cursor, event.stream, None, "")
+        kind: Literal["alarm", "revision"] = "revision" if event.revision else "alarm"
+        message = AlarmMessage(type=kind, cursor=str(cursor), alarm=alarm)
+        return cls(cursor, event.stream, message, message.model_dump_json())
 
 
 def link_to(public_url: str, alarm_id: str) -> str:

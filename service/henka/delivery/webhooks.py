@@ -18,8 +18,9 @@ from pydantic import TypeAdapter
 from henka.delivery.endpoints import Endpoint
 from henka.delivery.feed import Feed
 from henka.delivery.hub import Hub
-from henka.delivery.messages import AlarmMessage, Cursor, Notice, link_to
+from henka.delivery.messages import Cursor, link_to
 from henka.delivery.upkeep import stop
+from henka.schema.messages import AlarmMessage, Notice
 from henka.schema.names import Glob
 from henka.store.protocol import Store, StoreError
 

@@ -1,32 +1,39 @@
-"""The recent observations, from which seasons are learnt and alarms described."""
+"""The recent observations, from which seasons are learnt and alarms described.
+
+For a counter, they are rates.
+"""
 
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from henka.schema.observations import Rows, row_type, width_of
+from henka.detection.long_history import LongHistory
+from henka.schema.observations import Rows, column_of, row_type, width_of
 from henka.schema.times import UNTIMED
 
-HISTORY = 8192
-EARLIER = 24
-SPARE = 512
+HISTORY = 8192  # rows
+EARLIER_POINTS = 24
+SPARE_ROWS = 512
 TAIL_BYTES = 4096
 POINT = np.dtype([("index", "<i8"), *row_type(1).descr])
 
-Indexed = NDArray[np.void]  # observations that are not missing, with their indices
+Indexed = NDArray[np.void]  # one channel's observations that are not missing, with their indices
 
 
 class ShedError(Exception):
-    """The history was shed to save memory, and is now needed."""
+    """The history was dropped to save memory, and is now needed."""
 
 
-class _Filed:
-    """The last `HISTORY` rows, and one channel's last few values before those."""
+class _Buffer:
+    """The last `HISTORY` rows in an array with room to grow, and what is kept from before them."""
 
-    def __init__(self, end: int, rows: Rows, earlier: Indexed, room: Rows) -> None:
-        self.end, self.rows, self.earlier = end, rows, earlier
-        # An array that begins with `rows` and has room after them. The first to extend takes it.
+    def __init__(
+        self, end: int, rows: Rows, earlier: Indexed, long: LongHistory, room: Rows
+    ) -> None:
+        self.end, self.rows, self.earlier, self.long = end, rows, earlier, long
+        # An array that begins with `rows` and has room after them. Buffers are immutable and share
+        # it, so only the first to be extended may write there.
         self._room = [room]
 
     def extended(self, new: Rows) -> Self:
@@ -37,11 +44,15 @@ class _Filed:
         array[held:total].view(np.int64)[:] = np.frombuffer(new.tobytes(), np.int64)
         excess = max(total - HISTORY, 0)
         if excess and width_of(new) == 1:
-            leaving = _points(array[:excess], self.end - held)[-EARLIER:]
-            earlier = np.frombuffer(earlier.tobytes() + leaving.tobytes(), POINT)[-EARLIER:]
-        if excess > 2 * SPARE:  # or a long batch would stay in memory
+            leaving = _points(array[:excess], self.end - held, 0)[-EARLIER_POINTS:]
+            earlier = np.frombuffer(earlier.tobytes() + leaving.tobytes(), POINT)[-EARLIER_POINTS:]
+        if excess > 2 * SPARE_ROWS:  # or a long batch would stay in memory
             array, excess, total = _with_room(array[excess:total], HISTORY), 0, HISTORY
-        return type(self)(self.end + len(new), array[excess:total], earlier, array[excess:])
+        rows = array[excess:total]
+        return type(self)(self.end + len(new), rows, earlier, self.long, array[excess:])
+
+    def with_long(self, long: LongHistory) -> Self:
+        return type(self)(self.end, self.rows, self.earlier, long, self._take_room())
 
     def _take_room(self) -> Rows:
         try:
@@ -51,53 +62,62 @@ class _Filed:
 
 
 class History:
-    """Each step gives a new one. Most observations need no look back, so a few wait as bytes."""
+    """An immutable window on a stream: `extended` returns a new one.
 
-    __slots__ = ("_filed", "_tail", "end", "held", "newest_time")
+    Most observations are never looked at again. So the newest wait in a tail of bytes, which is
+    cheap to extend, and move into the array only when it is read.
+    """
+
+    __slots__ = ("_buffer", "_tail", "end", "held", "newest_time")
 
     def __init__(
-        self, end: int, held: int, newest_time: int, filed: _Filed | None, tail: bytes = b""
+        self, end: int, held: int, newest_time: int, buffer: _Buffer | None, tail: bytes = b""
     ) -> None:
         self.end = end  # the index of the next observation
         self.held = held  # how many rows
         self.newest_time = newest_time
-        self._filed, self._tail = filed, tail
+        self._buffer, self._tail = buffer, tail
 
     @classmethod
-    def of(cls, end: int, rows: Rows, earlier: Indexed) -> Self:
-        """With a copy of the last rows."""
+    def of(cls, end: int, rows: Rows, earlier: Indexed, long: LongHistory) -> Self:
+        """Make a history from a copy of the last of `rows`, which stop before the index `end`."""
         rows = rows[-HISTORY:]
         newest_time = rows["time"].item(-1) if len(rows) else UNTIMED
         array = _with_room(rows, len(rows))
-        return cls(end, len(rows), newest_time, _Filed(end, array[: len(rows)], earlier, array))
+        buffer = _Buffer(end, array[: len(rows)], earlier, long, array)
+        return cls(end, len(rows), newest_time, buffer)
 
     @classmethod
     def empty(cls, channels: int, end: int) -> Self:
-        return cls.of(end, np.empty(0, row_type(channels)), np.empty(0, POINT))
+        rows, long = np.empty(0, row_type(channels)), LongHistory.empty(channels or 1)
+        return cls.of(end, rows, np.empty(0, POINT), long)
 
     def extended(self, new: Rows) -> Self:
         if not (count := len(new)):
             return self
-        if self._filed is None:
-            filed, tail = None, b""
+        if self._buffer is None:
+            buffer, tail = None, b""
         elif len(self._tail) + new.nbytes <= TAIL_BYTES:
-            filed, tail = self._filed, self._tail + new.tobytes()
+            buffer, tail = self._buffer, self._tail + new.tobytes()
         else:
-            filed, tail = self._whole().extended(new), b""
+            buffer, tail = self._whole().extended(new), b""
         held = min(self.held + count, HISTORY)
-        return type(self)(self.end + count, held, new["time"].item(-1), filed, tail)
+        return type(self)(self.end + count, held, new["time"].item(-1), buffer, tail)
+
+    def with_long(self, long: LongHistory) -> Self:
+        return type(self)(self.end, self.held, self.newest_time, self._whole().with_long(long))
 
     def shed(self) -> Self:
-        """Without its rows. Whatever asks for them gets `ShedError`."""
+        """Return a copy that keeps only the counts. Reading its contents raises `ShedError`."""
         return type(self)(self.end, self.held, self.newest_time, None)
 
     @property
     def is_shed(self) -> bool:
-        return self._filed is None
+        return self._buffer is None
 
     @property
     def rows(self) -> Rows:
-        """The last `HISTORY`, which a store keeps among its retained observations."""
+        """The last `HISTORY` observations, which a store keeps among its retained ones."""
         return self._whole().rows
 
     @property
@@ -106,26 +126,35 @@ class History:
         return self._whole().earlier
 
     @property
+    def long(self) -> LongHistory:
+        return self._whole().long
+
+    @property
     def start(self) -> int:
+        """The index of the first row."""
         return self.end - self.held
 
     @property
+    def first_known(self) -> int:
+        """The index of the oldest observation among the rows and the earlier values."""
+        return self.earlier["index"].item(0) if len(self.earlier) else self.start
+
+    @property
     def size_bytes(self) -> int:
-        """At most, until its next snapshot."""
-        if self._filed is None:
+        """The most memory that it will take until the stream's next snapshot."""
+        if self._buffer is None:
             return 0
-        return (self.held + min(self.held + SPARE, 3 * SPARE)) * self._filed.rows.itemsize
+        rows = self.held + min(self.held + SPARE_ROWS, 3 * SPARE_ROWS)
+        return rows * self._buffer.rows.itemsize + self._buffer.long.size_bytes
 
-    def _whole(self) -> _Filed:
-        if self._filed is None:
-            raise ShedError
-        if self._tail:
-            new = np.frombuffer(self._tail, self._filed.rows.dtype)
-            self._filed, self._tail = self._filed.extended(new), b""
-        return self._filed
+    def time_at(self, index: int) -> int:
+        """Look up the time of a row, or of one of the earlier values."""
+        if index >= self.start:
+            return int(self.rows["time"][index - self.start])
+        return int(self.points(range(index, self.end), 0)["time"][0])
 
-    def points(self, window: range, channel: int | None = None) -> Indexed:
-        """Those in the window, of the one channel or of one among several."""
+    def points(self, window: range, channel: int) -> Indexed:
+        """Select one channel's values whose indices lie in the window, and that are not missing."""
         first, stop = (min(max(i - self.start, 0), HISTORY) for i in (window.start, window.stop))
         points = _points(self.rows[first:stop], self.start + first, channel)
         if window.start >= self.start:
@@ -133,17 +162,26 @@ class History:
         low, high = self.earlier["index"].searchsorted([window.start, window.stop]).tolist()
         return np.frombuffer(self.earlier[low:high].tobytes() + points.tobytes(), POINT)
 
+    def _whole(self) -> _Buffer:
+        """Return the buffer, after moving the tail into it."""
+        if self._buffer is None:
+            raise ShedError
+        if self._tail:
+            new = np.frombuffer(self._tail, self._buffer.rows.dtype)
+            self._buffer, self._tail = self._buffer.extended(new), b""
+        return self._buffer
+
 
 def _with_room(rows: Rows, total: int) -> Rows:
-    """An array for at least `total` that begins with these. Records would copy far slower."""
-    array = np.empty(total + min(total, SPARE), rows.dtype)
+    """Copy rows into an array for at least `total`. As plain integers, they copy far faster."""
+    array = np.empty(total + min(total, SPARE_ROWS), rows.dtype)
     array[: len(rows)].view(np.int64)[:] = rows.view(np.int64)
     return array
 
 
-def _points(rows: Rows, start: int, channel: int | None = None) -> Indexed:
+def _points(rows: Rows, start: int, channel: int) -> Indexed:
     points = np.empty(len(rows), POINT)
     points["index"], points["time"] = np.arange(start, start + len(rows)), rows["time"]
-    points["value"] = rows["value"] if channel is None else rows["value"][:, channel]
+    points["value"] = column_of(rows, channel)
     missing = np.isnan(points["value"])
     return points.compress(~missing) if missing.any() else points

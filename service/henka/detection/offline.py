@@ -1,4 +1,4 @@
-"""A whole series at once."""
+"""Runs a detector over a whole series at once."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from henka.detection.detector import Detector
+from henka.detection.readings import Readings
 from henka.schema.alarms import Alarm, last_revisions
 
 
@@ -19,13 +20,13 @@ class Result(BaseModel, frozen=True):
     alarms: list[Alarm]
 
     @classmethod
-    def of(cls, detector: Detector, events: list[Alarm]) -> Self:
+    def of(cls, count: int, final: Detector | Readings, events: list[Alarm]) -> Self:
         return cls(
-            count=detector.count,
-            order=detector.order,
-            latent_dimension=detector.latent_dimension,
-            channel_orders=detector.channel_orders,
-            period=detector.period,
+            count=count,
+            order=final.order,
+            latent_dimension=final.latent_dimension,
+            channel_orders=final.channel_orders,
+            period=final.period,
             alarms=last_revisions(events),
         )
 
@@ -33,16 +34,17 @@ class Result(BaseModel, frozen=True):
 def detect(
     values: Any, timestamps: Any = None, channels: Sequence[str] | None = None, **settings: Any
 ) -> Result:
-    """The alarms that a live stream of this series would raise, each as last revised.
+    """Find the alarms that a live stream of this series would raise, each as last revised.
 
     The arguments are those of `Detector.update` and of `Detector`.
     """
     detector = Detector(**settings)
-    return Result.of(detector, detector.update(values, timestamps, channels))
+    events = detector.update(values, timestamps, channels)
+    return Result.of(detector.count, detector, events)
 
 
 def compile_kernels() -> None:
-    """Pay now for compiling or loading all that default settings need."""
+    """Compile or load all the machine code that default settings need, so that no request waits."""
     noise = np.random.default_rng(0).normal(size=(64, 2))
     detect(noise)
     detect(noise[:, 0] + 20 * (np.arange(64) > 40))

@@ -1,4 +1,4 @@
-"""When a stream's pace and seasons are reviewed, and whether it is too young to know them."""
+"""When a stream's pace and seasons are refitted, and whether it is too young to know its cycle."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -10,56 +10,64 @@ from henka_kernels.season.choice import FITTED_POINTS
 from henka_kernels.season.pace import DAY, HOUR, WEEK, Pace
 from henka_kernels.season.pattern import Pattern
 
-FIRST_WAIT = 8
-LEAST_WAIT = 12
-QUIET_WAIT = 4096
-YOUNG_COUNT = 1024  # without a clock to go by
-SEEN_TWICE = 2.25  # cycles, by when a review has found one
+FIRST_WAIT_ROWS = 8
+LEAST_WAIT_ROWS = 12
+QUIET_WAIT_ROWS = 4096
+YOUNG_ROWS = 1024  # for a stream whose times do not tell its age
+CYCLES_TO_FIND = 2.25  # by then a refit has found a cycle that is there
 
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
-    """Keyed to counts, so that batches change nothing."""
+    """Refits fall due at counts and not at times, so that batch boundaries change nothing."""
 
-    due: int
+    due: int  # the count at which the next refit comes
     pace: Pace = field(default_factory=Pace)
-    born: int | None = None  # the time of the first observation that the detector saw
+    born: int | None = None  # the time of the stream's first observation
 
     @classmethod
     def new(cls, start: int) -> Self:
-        return cls(due=start + FIRST_WAIT)
+        return cls(due=start + FIRST_WAIT_ROWS)
 
-    def paced(self, history: History) -> Self:
+    def with_pace_of(self, history: History) -> Self:
+        """Measure the pace anew from the recent rows."""
         if not is_timed(rows := history.rows):
             return self
         born = int(rows["time"][0]) if self.born is None else self.born
         return type(self)(due=self.due, pace=Pace.of(rows["time"]), born=born)
 
-    def postponed(
+    def after_refit(
         self, history: History, last_alarm: int | None, patterns: list[Pattern | None]
     ) -> Self:
-        """Several channels cost more to search. A stream that keeps quiet can wait long."""
+        """Set the next refit for when the history has grown by an eighth.
+
+        Several channels cost more to search, so they wait for a half. A stream that has long been
+        without an alarm waits longer still.
+        """
         count, share = len(history.rows), 8 if width_of(history.rows) == 1 else 2
         wait = count // share
-        if count == HISTORY and (last_alarm is None or history.end - last_alarm > QUIET_WAIT):
-            wait = max(wait, min(QUIET_WAIT, int(2 * WEEK / (self.pace.mean or 1))))
+        if count == HISTORY and (last_alarm is None or history.end - last_alarm > QUIET_WAIT_ROWS):
+            wait = max(wait, min(QUIET_WAIT_ROWS, int(2 * WEEK / (self.pace.mean or 1))))
         # A measured period drifts out of phase, the sooner the fewer points it rests on.
         drifting = [each.fitted for each in patterns if each and not each.is_calendar]
         wait = min(
             [wait, *(fitted if fitted >= FITTED_POINTS else fitted // 4 for fitted in drifting)]
         )
-        return replace(self, due=history.end + max(wait, LEAST_WAIT))
+        return replace(self, due=history.end + max(wait, LEAST_WAIT_ROWS))
 
     def after_alarm(self, history: History, cycle: Cycle | None) -> Self:
-        """Without a season, the alarm may be the first edge of one."""
-        wait = HISTORY // 8 if cycle else max(len(history.rows) // 32, 2 * LEAST_WAIT)
+        """Bring the next refit forward. Without a season, the alarm may be an edge of one."""
+        wait = HISTORY // 8 if cycle else max(len(history.rows) // 32, 2 * LEAST_WAIT_ROWS)
         return replace(self, due=min(self.due, history.end + wait))
 
     def unknown_cycle(self, history: History, cycle: Cycle | None) -> str | None:
-        """The cycle that the stream may have, but has not lived long enough to show."""
+        """Name the cycle that the stream may have, but has not lived long enough to show.
+
+        That is "daily", "weekly" or "any", or None if it is old enough. `cycle` is the one in use.
+        """
         if self.born is None or not 0 < self.pace.mean <= 6 * HOUR:
-            return "any" if cycle is None and history.held < YOUNG_COUNT else None
+            return "any" if cycle is None and history.held < YOUNG_ROWS else None
         age = history.newest_time - self.born
         if cycle is None:
-            return "daily" if age < SEEN_TWICE * DAY else None
-        return "weekly" if cycle.microseconds == DAY and age < SEEN_TWICE * WEEK else None
+            return "daily" if age < CYCLES_TO_FIND * DAY else None
+        return "weekly" if cycle.microseconds == DAY and age < CYCLES_TO_FIND * WEEK else None

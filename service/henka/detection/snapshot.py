@@ -1,60 +1,165 @@
-"""A detector as bytes: a prefix, a JSON header, the kernel's state, the history and a checksum."""
+"""Saves a pipeline as bytes, and loads it again. `formats.snapshots` has the frame around them.
 
+The kernels' state is stored as raw arrays, beside a fingerprint of their layouts. State with any
+other fingerprint is never read: the pipeline is rebuilt from its history and its notes instead.
+"""
+
+import hashlib
 import io
-import struct
 import zlib
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel
 
-from henka.detection.history import POINT, History
-from henka.detection.reporting.gate import Gate
-from henka.detection.reporting.reporter import Report
+from henka.detection.counters import Counters
+from henka.detection.engines.engine import Engine
+from henka.detection.engines.several import SeveralChannels
+from henka.detection.engines.single import SingleChannel
+from henka.detection.history import HISTORY, POINT, History
+from henka.detection.long_history import LongHistory
+from henka.detection.notes import Notes, Record
+from henka.detection.pipeline import Pipeline
+from henka.detection.rebuild import rebuild
 from henka.detection.schedule import Schedule
-from henka.schema.errors import NewerFormatError
-from henka.schema.observations import unpack_rows
-from henka.schema.settings import Settings
-from henka_kernels.order.state import FORMAT
+from henka.formats.settings import decode_settings
+from henka.formats.snapshots import Sections, pack, unpack
+from henka.schema.observations import Rows, unpack_rows
+from henka_kernels.latent.tracker import LatentTracker
+from henka_kernels.mechanisms import Trigger, Veto
+from henka_kernels.order.shapes import capacity
+from henka_kernels.order.state import State
+from henka_kernels.runtime import storage
+from henka_kernels.season.season import Season
 
-MAGIC = b"HNKA"
-_PREFIX = struct.Struct("<4sIIII")  # magic, format, and the lengths of the first three parts
-_CHECKSUM = struct.Struct("<I")
+# Every type in the section `state`. The enums are there because records hold their numbers.
+STATE_TYPES = (Schedule, Season, LatentTracker, State, Trigger, Veto)
 
 
-class Header(BaseModel):
-    settings: Settings
+class _CountersRecord(Record):
+    totals: list[float]
+    at: list[int]
+    first_rows: list[float]
+    first_rates: list[float]
+
+    @classmethod
+    def of(cls, counters: Counters) -> Self:
+        return cls(**{name: array.tolist() for name, array in vars(counters).items()})
+
+    def to_counters(self) -> Counters:
+        return Counters(**{name: np.array(numbers) for name, numbers in self})
+
+
+class Header(Record):
+    """All that a rebuild needs beside the history. A change to its fields needs a migration."""
+
+    settings: dict[str, Any]
     channels: tuple[str, ...]
     count: int
-    report: Report | None
-    schedule: Schedule
-    gate: Gate
+    counters: _CountersRecord | None
+    notes: Notes
 
 
-def pack(header: Header, state: bytes, history: History) -> bytes:
-    parts = [header.model_dump_json().encode(), state, history.earlier.tobytes()]
-    body = b"".join([_PREFIX.pack(MAGIC, FORMAT, *map(len, parts)), *parts, history.rows.tobytes()])
-    return body + _CHECKSUM.pack(zlib.crc32(body))
+class Loaded(NamedTuple):
+    pipeline: Pipeline
+    was_rebuilt: bool
 
 
-def unpack(data: bytes) -> tuple[Header, bytes, History]:
-    body, checksum = data[: -_CHECKSUM.size], data[-_CHECKSUM.size :]
-    if len(body) < _PREFIX.size or not body.startswith(MAGIC):
-        raise ValueError("these bytes are not a saved Henka detector")
-    if checksum != _CHECKSUM.pack(zlib.crc32(body)):
-        raise ValueError("the saved detector is damaged or cut short: its checksum differs")
-    _, found, *lengths = _PREFIX.unpack_from(body)
-    if found != FORMAT:
-        error = NewerFormatError if found > FORMAT else ValueError
-        raise error(f"the saved detector has format {found}, and this release reads {FORMAT}")
-    parts = io.BytesIO(body[_PREFIX.size :])
-    text, state, earlier = map(parts.read, lengths)
-    header = Header.model_validate_json(text)
-    return (
-        header,
-        state,
-        History.of(
-            header.count,
-            unpack_rows(len(header.channels), parts.read()),
-            np.frombuffer(earlier, POINT),
-        ),
+@cache
+def fingerprint() -> bytes:
+    """Hash the names, types, shapes and order of all fields in the kernels' state."""
+    layouts = [*map(storage.layout_of, STATE_TYPES), repr(capacity(0, 0))]
+    return hashlib.sha256("\n".join(layouts).encode()).digest()[:16]
+
+
+def save(pipeline: Pipeline) -> bytes:
+    """Save a pipeline whole, with its history."""
+    history = pipeline.history
+    rows, long = history.rows.tobytes(), history.long.to_bytes()
+    return pack(replace(_sections_of(pipeline), rows=rows, long_history=long))
+
+
+def load(data: bytes) -> Pipeline:
+    """Load what `save` wrote, in this release or an earlier one. Raises `ValueError` if damaged."""
+    sections = unpack(data)
+    header = _header_of(sections)
+    return _load(sections, header, unpack_rows(len(header.channels), sections.rows)).pipeline
+
+
+def snapshot_of(pipeline: Pipeline) -> bytes:
+    """Save a pipeline for a store, which keeps the observations and the long history apart."""
+    return pack(_sections_of(pipeline))
+
+
+def restore(snapshot: bytes, observations: Rows, long_history: bytes) -> Loaded:
+    """Load what `snapshot_of` wrote, given the observations up to it and the long history.
+
+    Raises `ValueError` if it is damaged, or if they are too few.
+    """
+    sections = unpack(snapshot)
+    header, rows = _header_of(sections), observations[-HISTORY:]
+    if len(rows) < min(header.count, HISTORY):
+        raise ValueError("retained observations are missing")
+    if header.counters:
+        rows = header.counters.to_counters().recovered(rows, header.count - len(rows))
+    return _load(
+        replace(sections, long_history=sections.long_history or long_history), header, rows
     )
+
+
+def _sections_of(pipeline: Pipeline) -> Sections:
+    counters, history = pipeline.counters, pipeline.history
+    header = Header(
+        settings=vars(pipeline.settings),
+        channels=pipeline.channels,
+        count=pipeline.count,
+        counters=_CountersRecord.of(counters.with_first_rates(history.rows)) if counters else None,
+        notes=Notes.of(pipeline),
+    )
+    state = io.BytesIO()
+    storage.write(state, pipeline.schedule)
+    pipeline.engine.write(state)
+    return Sections(
+        header=zlib.compress(header.model_dump_json().encode(), 1),
+        fingerprint=fingerprint(),
+        state=state.getvalue(),
+        earlier=history.earlier.tobytes(),
+    )
+
+
+def _header_of(sections: Sections) -> Header:
+    try:
+        return Header.model_validate_json(zlib.decompress(sections.header))
+    except (zlib.error, ValueError):
+        raise ValueError("the saved detector is damaged: its header cannot be read") from None
+
+
+def _load(sections: Sections, header: Header, rows: Rows) -> Loaded:
+    settings, channels, notes = decode_settings(header.settings), header.channels, header.notes
+    long = LongHistory.from_bytes(sections.long_history, len(channels) or 1)
+    history = History.of(header.count, rows, np.frombuffer(sections.earlier, POINT), long)
+    counters = header.counters.to_counters() if header.counters else None
+    # A setting whose value this release does not know may have shaped the state otherwise.
+    same_settings = all(header.settings.get(name, value) == value for name, value in settings)
+    if sections.fingerprint != fingerprint() or not same_settings:
+        return Loaded(rebuild(settings, channels, history, counters, notes), was_rebuilt=True)
+    state = io.BytesIO(sections.state)
+    schedule = storage.read(state, Schedule)
+    engine: Engine = (
+        SeveralChannels.read(state, channels, settings)
+        if channels
+        else SingleChannel.read(state, settings)
+    )
+    pipeline = Pipeline(
+        settings,
+        channels,
+        history=history,
+        counters=counters,
+        schedule=schedule,
+        engine=engine,
+        report=notes.report,
+        gate=notes.gate,
+        log=notes.log,
+    )
+    return Loaded(pipeline, was_rebuilt=False)

@@ -1,10 +1,10 @@
-"""The detector's readings along a run of observations, for drawing."""
+"""Records a detector's readings along a run of observations, for drawing."""
 
 from collections.abc import Callable
 
 from pydantic import BaseModel, Field
 
-from henka.detection.detector import Detector
+from henka.detection.pipeline import Pipeline
 from henka.schema.alarms import Alarm
 from henka.schema.observations import Rows
 
@@ -20,23 +20,27 @@ class Trace(BaseModel, json_schema_serialization_defaults_required=True):
     order: list[int] = []
     latent_dimension: list[int | None] = Field(default=[], description="Null for one channel.")
 
-    def note(self, index: int, bits: float, detector: Detector) -> None:
+    def add(self, index: int, bits: float, detector: Pipeline) -> None:
         self.indices.append(index)
         self.evidence_bits.append(bits)
-        self.threshold_bits.append(detector.threshold_bits)
-        self.order.append(detector.order)
-        self.latent_dimension.append(detector.latent_dimension)
+        self.threshold_bits.append(detector.budget.threshold_bits)
+        self.order.append(detector.engine.order)
+        self.latent_dimension.append(detector.engine.latent_dimension)
 
 
 def traced(
-    detector: Detector, rows: Rows, advance: Callable[[int], None] = lambda _: None
+    detector: Pipeline, rows: Rows, advance: Callable[[int], None] = lambda _: None
 ) -> tuple[list[Alarm], Trace]:
-    """`detector.apply(rows)`, with the readings on the way."""
+    """Apply rows to a detector in steps. Return its events, and its readings after each step.
+
+    `advance` is told how many rows each step took, for a progress bar.
+    """
     events, trace, step = [], Trace(), -(-len(rows) // POINTS) or 1
     for start in range(0, len(rows), step):
         events += (raised := detector.apply(rows[start : start + step]))
         peaks = {each.detected_index: each.evidence_bits for each in raised if not each.revision}
-        for index, bits in sorted(({detector.count - 1: detector.evidence_bits} | peaks).items()):
-            trace.note(index, bits, detector)
+        last = {detector.count - 1: detector.engine.evidence_bits}
+        for index, bits in sorted((last | peaks).items()):
+            trace.add(index, bits, detector)
         advance(step)
     return events, trace

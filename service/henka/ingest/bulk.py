@@ -1,7 +1,7 @@
-"""One request's changes to many streams.
+"""Applies one request's changes to many streams.
 
 Short appends to cached streams need no task each: one slice of them is worked out while the last
-is committed. The rest go the usual way, a few at a time.
+is being committed. The rest go through `Writer.apply`, a few at a time.
 """
 
 import asyncio
@@ -9,40 +9,40 @@ import secrets
 import time
 from collections.abc import Sequence
 
-from henka.ingest.posts import Intake
-from henka.ingest.writer import Ingest, Receipt
+from henka.ingest.intake import Intake
+from henka.ingest.writer import Receipt, Writer
 from henka.schema.errors import BusyError, ConflictError, DamagedStreamError, InvalidInputError
 from henka.store.protocol import StoreError
 from henka.streams.stream import Change
 
 SLICE = 256
 TURN_SECONDS = 0.005  # of work, before other requests get a turn
-LANES = 16
+LANES = 16  # intakes under way at once, of those that are no short appends
 STALLED_SECONDS = 2.0  # after so slow a failure, the rest do not each wait for their own
 REFUSALS = (InvalidInputError, ConflictError, DamagedStreamError, BusyError, StoreError)
 
 
-async def apply_all(ingest: Ingest, intakes: Sequence[Intake]) -> list[Receipt | Exception]:
-    """Each is applied whole or not at all. One of `REFUSALS` stands for its receipt."""
-    return await _Bulk(ingest, intakes).run()
+async def apply_all(writer: Writer, intakes: Sequence[Intake]) -> list[Receipt | Exception]:
+    """Apply each intake whole or not at all. Return its receipt, or the error that refused it."""
+    return await _Bulk(writer, intakes).run()
 
 
 class _Bulk:
-    def __init__(self, ingest: Ingest, intakes: Sequence[Intake]) -> None:
-        self._ingest, self._intakes = ingest, intakes
+    def __init__(self, writer: Writer, intakes: Sequence[Intake]) -> None:
+        self._writer, self._intakes = writer, intakes
         self._results: dict[int, Receipt | Exception] = {}
         self._stale: set[int] = set()
         self._stall: StoreError | None = None
 
     async def run(self) -> list[Receipt | Exception]:
-        places, settling = range(len(self._intakes)), None
+        places, committing = range(len(self._intakes)), None
         for start in places[::SLICE]:
             if not self._stall and (changes := await self._prepare(places[start : start + SLICE])):
-                previous, settling = settling, asyncio.create_task(self._settle(changes))
+                previous, committing = committing, asyncio.create_task(self._commit(changes))
                 if previous:
                     await previous
-        if settling:
-            await settling
+        if committing:
+            await committing
         rest = [i for i in reversed(places) if i not in self._results]
         await asyncio.gather(*(self._lane(rest) for _ in range(min(LANES, len(rest)))))
         return [self._results[i] for i in places]
@@ -57,17 +57,17 @@ class _Bulk:
                     for _ in range(2):  # the last slice's task begins, and then its commit leaves
                         await asyncio.sleep(0)
                     turn_ends = time.monotonic() + TURN_SECONDS
-                if change := self._ingest.prepare(self._intakes[i], token):
+                if change := self._writer.prepare(self._intakes[i], token):
                     changes[i] = change
         except BaseException:
-            self._ingest.abandon(list(changes.values()))
+            self._writer.abandon(list(changes.values()))
             raise
         return changes
 
-    async def _settle(self, changes: dict[int, Change]) -> None:
+    async def _commit(self, changes: dict[int, Change]) -> None:
         began = time.monotonic()
         try:
-            receipts = await self._ingest.settle(list(changes.values()))
+            receipts = await self._writer.commit(list(changes.values()))
         except StoreError as error:
             self._fail(list(changes), error, began)
             return
@@ -82,7 +82,7 @@ class _Bulk:
             i, began = rest.pop(), time.monotonic()
             try:
                 trusted = i not in self._stale
-                self._results[i] = self._stall or await self._ingest.apply(
+                self._results[i] = self._stall or await self._writer.apply(
                     self._intakes[i], trusted
                 )
             except REFUSALS as refusal:

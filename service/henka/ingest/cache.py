@@ -1,28 +1,24 @@
-"""The streams that a worker has decoded, within a limit of bytes."""
+"""Keeps the streams that a worker has decoded, within a limit of bytes."""
 
 import asyncio
-import logging
 from collections import OrderedDict
 from contextlib import suppress
 from itertools import count
 
 from henka.detection.history import HISTORY, ShedError
-from henka.schema.errors import NewerFormatError
-from henka.store.protocol import ABSENT, EVERYTHING, Store, Stored, StoreError
-from henka.streams.retained import Retained
+from henka.store.protocol import ABSENT, Store, Stored
 from henka.streams.stream import Stream
-
-log = logging.getLogger(__name__)
 
 ADMIT_EVERY = 8
 
 
 class StreamCache:
-    """What it holds may be stale: commits check the token.
+    """An entry may be out of date. That is safe, because a commit checks its token.
 
-    When it is full, streams of one channel first shed their history. That is most of their size,
-    and is read only at an alarm, a review or a snapshot. Then the least recently used go. Few
-    newcomers are let in, or streams that are posted in turn would each leave just before theirs.
+    A full cache first drops the histories of one-channel streams. That is most of their size, and
+    is read only at an alarm, a refit or a snapshot. Then it evicts the least recently used, and
+    admits only one new stream in eight. Under plain LRU, a round-robin scrape of more streams than
+    fit would miss every time.
     """
 
     def __init__(self, store: Store, limit_bytes: int) -> None:
@@ -34,11 +30,16 @@ class StreamCache:
         self.get = self._streams.get
 
     def advance(self, stream: Stream) -> None:
-        """`put`, after a commit. One channel grows slowly, so it is weighed only at snapshots."""
+        """Replace a stream's entry after a commit.
+
+        A stream of one channel grows slowly, so its size is measured again only at snapshots.
+        """
         name = stream.name
-        # One that was shed during the commit must not get its history back unweighed.
-        weighed = name in self._sheddable or (name in self._streams and stream.detector.is_shed)
-        if weighed and stream.journal:
+        # One that was shed during the commit must not get its history back uncounted.
+        size_is_known = name in self._sheddable or (
+            name in self._streams and stream.detector.history.is_shed
+        )
+        if size_is_known and stream.journal:
             self._streams[name] = stream
             self._streams.move_to_end(name)
         else:
@@ -48,7 +49,7 @@ class StreamCache:
         name, known = stream.name, stream.name in self._streams
         self.drop(name)
         self._hold(stream)
-        if not (stream.config.channels or stream.detector.is_shed):
+        if not (stream.config.channels or stream.detector.history.is_shed):
             self._sheddable[name] = None
         while self._room < 0 and self._sheddable:
             self._hold(self._streams[self._sheddable.popitem(last=False)[0]].shed())
@@ -62,9 +63,9 @@ class StreamCache:
             self._room += self._sizes.pop(name)
             self._sheddable.pop(name, None)
 
-    async def fresh(self, name: str, whole: bool = False) -> Stream | None:
-        """The stream as the store has it now. The caller holds its lock."""
-        stream = await self._load(name, None if whole else self.get(name))
+    async def fresh(self, name: str, with_history: bool = False) -> Stream | None:
+        """Fetch a stream as the store has it now. The caller must hold its lock."""
+        stream = await self._load(name, None if with_history else self.get(name))
         if stream is None:
             self.drop(name)
         else:
@@ -77,21 +78,15 @@ class StreamCache:
         self._streams[stream.name], self._sizes[stream.name] = stream, size
 
     async def _load(self, name: str, cached: Stream | None) -> Stream | None:
+        """Catch a cached stream up if the journal is enough for that, or else load it whole."""
         stored = await self._store.load(name, cached.token if cached else ABSENT, HISTORY)
         if stored is None:
             return None
-        try:
-            if cached and stored.snapshot is None:
-                with suppress(ShedError):
-                    return await _caught_up(cached, stored)
-                return await self._load(name, None)
-            return await asyncio.to_thread(Stream.restore, stored)
-        except NewerFormatError as error:
-            raise StoreError(f"stream {name} needs a later Henka: {error}") from error
-        except ValueError as error:
-            log.warning("Rebuilding %s from its retained observations: %s", name, error)
-        stored = await self._store.retained(name, 0, EVERYTHING)
-        return await asyncio.to_thread(Stream.rebuild, Retained.of(stored)) if stored else None
+        if not cached or stored.snapshot is not None:
+            return await asyncio.to_thread(Stream.load, stored)
+        with suppress(ShedError, ValueError):
+            return await _caught_up(cached, stored)
+        return await self._load(name, None)
 
 
 async def _caught_up(cached: Stream, stored: Stored) -> Stream:

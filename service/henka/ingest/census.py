@@ -1,4 +1,4 @@
-"""The limit on the number of streams."""
+"""Enforces the limit on the number of streams."""
 
 import time
 
@@ -9,7 +9,7 @@ FRESH_SECONDS = 1.0
 
 
 class Census:
-    """It counts once a second, so a burst may pass the limit by a second's worth."""
+    """Counts the streams once a second, so a burst may pass the limit by that much."""
 
     def __init__(self, store: Store, limit: int) -> None:
         self._store, self._limit = store, limit
@@ -30,4 +30,5 @@ class Census:
         self._count += 1
 
     def forget(self) -> None:
+        """Have the streams counted again before the next is admitted."""
         self._expires = 0.0

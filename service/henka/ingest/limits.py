@@ -1,4 +1,4 @@
-"""How much a server keeps. Light to import, for the command line."""
+"""How much a server keeps. It imports no numba, so that the command line starts quickly."""
 
 from dataclasses import dataclass
 

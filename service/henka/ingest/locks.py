@@ -1,4 +1,4 @@
-"""One request at a time for each stream, within a worker."""
+"""Lets one request at a time work on each stream, within a worker."""
 
 import asyncio
 
@@ -8,7 +8,7 @@ PATIENCE_SECONDS = 10.0
 
 
 class Locks:
-    """Taking a free one needs no await, so a request can take thousands cheaply."""
+    """A lock for each name. Taking a free one needs no await, so a request can take thousands."""
 
     def __init__(self) -> None:
         self._waiting: dict[str, list[asyncio.Future[None]]] = {}

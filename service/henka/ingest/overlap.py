@@ -1,10 +1,10 @@
-"""Which part of a request the stream already holds. This is what makes a retry harmless."""
+"""Finds the part of a request that the stream already holds, which makes a retry harmless."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from henka.ingest.intake import Read
 from henka.schema.alarms import Alarm
 from henka.schema.errors import ConflictError
 from henka.schema.matching import as_bytes, find_repeat
@@ -13,17 +13,17 @@ from henka.schema.times import UNTIMED, to_datetime
 from henka.streams.head import Progress
 from henka.streams.retained import Retained
 
-Read = Callable[[int, int], Awaitable[Retained]]  # takes a start and a length
-
 
 @dataclass(frozen=True)
 class Overlap:
+    """How many leading rows are repeats, and the events that they led to the first time."""
+
     length: int = 0
     events: list[Alarm] = field(default_factory=list)
 
 
 def only_appends(progress: Progress, rows: Rows, start_index: int | None) -> bool:
-    """Whether it is plain, without a look at the history, that every row is new and in order."""
+    """Tell whether the head alone shows that every row is new and in order."""
     if first_step_back(rows) is not None:
         return False
     first: int = rows["time"].item(0)
@@ -37,7 +37,7 @@ def only_appends(progress: Progress, rows: Rows, start_index: int | None) -> boo
 async def find_overlap(
     progress: Progress, rows: Rows, start_index: int | None, read: Read
 ) -> Overlap:
-    """The leading rows that repeat retained ones. Raises `ConflictError` if the rest misfit."""
+    """Find the leading rows that repeat retained ones. Raise `ConflictError` on a contradiction."""
     if (position := first_step_back(rows)) is not None:
         raise _conflict(progress, f"timestamps.{position} is earlier than the time before it")
     if start_index is None:
@@ -78,7 +78,7 @@ async def _by_index(progress: Progress, rows: Rows, start: int, read: Read) -> O
 
 
 async def retained_since(progress: Progress, first: int, expected: int, read: Read) -> Retained:
-    """From before the time `first`, or all. `expected` is a guess at how many that is."""
+    """Read the retained rows back to before the time `first`. `expected` guesses how many."""
     reach = expected + 1
     while True:
         start = max(progress.count - reach, 0)

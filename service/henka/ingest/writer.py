@@ -1,4 +1,4 @@
-"""The one path by which streams change: check, update the detector, commit."""
+"""The one path by which streams change: lock, plan, run the detector, commit."""
 
 import asyncio
 import secrets
@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from henka.detection.engines.inspection import Model
 from henka.detection.history import ShedError
 from henka.ingest.cache import StreamCache
 from henka.ingest.census import Census
+from henka.ingest.intake import Intake, Plan
 from henka.ingest.limits import Limits
 from henka.ingest.locks import PATIENCE_SECONDS, Locks
-from henka.ingest.posts import Intake, Plan
 from henka.schema.alarms import Alarm
 from henka.schema.errors import BusyError, NoSuchStreamError
+from henka.schema.model import Model
 from henka.schema.observations import Rows
 from henka.schema.settings import Settings
 from henka.store.protocol import Store
@@ -25,17 +25,18 @@ from henka.streams.head import Config, Progress, view_fields
 from henka.streams.retained import Retained
 from henka.streams.stream import Change, Stream
 
-INLINE_VALUES = 256  # more leave the event loop, as do any of several channels, which may refit
+# More values than this are worked on in a thread. So are any of several channels, which may refit.
+INLINE_VALUES = 256
 QUEUED_VALUES = 3_000_000  # some seconds of work
 _LONG_BATCHES = ThreadPoolExecutor(2, "batch")  # so that they never hold up short ones
 FREE_ATTEMPTS = 2  # after these, a writer that keeps losing the race takes a lease
 LEASE_SECONDS = 1.0
-WARY_SECONDS = 600.0
+WARY_SECONDS = 600.0  # after a failed commit, for how long detectors are not updated in place
 
 
 @dataclass(slots=True)
 class Receipt:
-    """It holds no detector, so thousands may be kept."""
+    """What came of one intake. It holds no detector, so a request can keep thousands."""
 
     name: str
     config: Config
@@ -60,7 +61,7 @@ class _StaleError(Exception):
     """Another worker changed the stream first."""
 
 
-class Ingest:
+class Writer:
     def __init__(self, store: Store, limits: Limits) -> None:
         self._store, self._retain = store, limits.retain_observations
         self._cache, self._locks = StreamCache(store, limits.cache_bytes), Locks()
@@ -68,11 +69,15 @@ class Ingest:
         self._queued, self._wary_until = 0, 0.0
 
     async def apply(self, intake: Intake, trust_cache: bool = True) -> Receipt:
-        """Apply what is new, all or none, creating the stream if need be."""
+        """Apply what is new in an intake, all or none, creating the stream if need be.
+
+        If another worker commits first, this catches up and tries again.
+        """
         name, token = intake.name, secrets.token_bytes(16)
         await self._locks.take(name)
         try:
-            deadline, tries, took, whole = time.monotonic() + PATIENCE_SECONDS, 0, 0.0, False
+            deadline, tries, took = time.monotonic() + PATIENCE_SECONDS, 0, 0.0
+            with_history = False
             while (began := time.monotonic()) < deadline + FREE_ATTEMPTS * took:
                 lease = LEASE_SECONDS + 2 * took
                 if tries >= FREE_ATTEMPTS and not await self._store.lease(name, token, lease):
@@ -80,10 +85,10 @@ class Ingest:
                     continue
                 try:
                     plan = self._plain_plan(intake) if trust_cache else None
-                    plan = plan or await self._plan(intake, whole)
+                    plan = plan or await self._plan(intake, with_history)
                     return await self._carry_out(plan, token)
                 except ShedError:
-                    whole = True
+                    with_history = True
                 except _StaleError:
                     tries, took = tries + 1, time.monotonic() - began
                 trust_cache = False
@@ -92,40 +97,48 @@ class Ingest:
         raise BusyError(f"stream {name} is too busy with other writers")
 
     def prepare(self, intake: Intake, token: bytes) -> Change | None:
-        """A short and plain append, worked out with no await. Its stream is then locked."""
+        """Work out a short append to a cached stream without awaiting, and lock the stream.
+
+        Return None if the intake needs more than that. Pass the change to `commit` or `abandon`.
+        """
         stream = None if self._locks.is_taken(intake.name) else self._cache.get(intake.name)
         rows = intake.plainly_new(stream) if stream else None
         if not stream or rows is None or not _is_light(stream, rows):
             return None
-        consume, change = time.monotonic() > self._wary_until, None
+        in_place, change = time.monotonic() > self._wary_until, None
         try:
-            change = stream.change(rows, intake.backfill, token, self._retain, consume)
+            change = stream.prepare_commit(rows, intake.backfill, token, self._retain, in_place)
             self._locks.try_to_take(stream.name)
         except ShedError:
             pass
         finally:
-            if consume and not change:
+            if in_place and not change:
                 self._cache.drop(stream.name)
         return change
 
-    async def settle(self, changes: Sequence[Change]) -> list[Receipt | None]:
-        """Commit prepared changes, and unlock. None stands for one that met another writer."""
+    async def commit(self, changes: Sequence[Change]) -> list[Receipt | None]:
+        """Commit prepared changes and unlock their streams. One that lost a race gives None."""
         try:
             applied = await self._store.commit(*(change.commit for change in changes))
         except BaseException:
             self.abandon(changes)
             raise
         self.abandon([change for change, won in zip(changes, applied, strict=True) if not won])
-        receipts = [self._kept(c) if won else None for c, won in zip(changes, applied, strict=True)]
+        receipts = [
+            self._committed(c) if won else None for c, won in zip(changes, applied, strict=True)
+        ]
         for receipt in filter(None, receipts):
             self._locks.release(receipt.name)
         return receipts
 
     def abandon(self, changes: Sequence[Change]) -> None:
-        """A consumed stream must be loaded anew, so after a failure none is, for a while."""
+        """Unlock streams whose commit failed, and evict any that were updated in place.
+
+        For `WARY_SECONDS`, copies are updated instead, so that further conflicts need no reload.
+        """
         for change in changes:
             self._wary_until = time.monotonic() + WARY_SECONDS
-            if change.consumed:
+            if change.in_place:
                 self._cache.drop(change.commit.name)
             self._locks.release(change.commit.name)
 
@@ -149,13 +162,17 @@ class Ingest:
             self._locks.release(name)
 
     def _plain_plan(self, intake: Intake) -> Plan | None:
-        """Only a commit proves the cache right, so no refusal and no overlap may rest on it."""
+        """Plan a plain append from the cache alone, or return None.
+
+        Only a commit proves the cache right, so no refusal and no overlap may rest on it.
+        """
         stream = self._cache.get(intake.name)
         rows = intake.plainly_new(stream) if stream else None
         return Plan(stream, rows, backfill=intake.backfill) if stream and rows is not None else None
 
-    async def _plan(self, intake: Intake, whole: bool) -> Plan:
-        if stream := await self._cache.fresh(intake.name, whole):
+    async def _plan(self, intake: Intake, with_history: bool) -> Plan:
+        """Plan against the stream as the store has it now, or against a new one."""
+        if stream := await self._cache.fresh(intake.name, with_history):
             return await intake.plan(stream, partial(self._retained, stream))
         stream = Stream.new(intake.name, await self._store.vacancy(intake.name))
         plan = await intake.plan(stream, partial(self._retained, stream))
@@ -165,18 +182,19 @@ class Ingest:
     async def _carry_out(self, plan: Plan, token: bytes) -> Receipt:
         stream, rows = plan.stream, plan.rows
         if len(rows) or plan.alters:
-            work = partial(stream.change, rows, plan.backfill, token, self._retain)
-            change = work() if _is_light(stream, rows) else await self._aside(work, rows)
+            work = partial(stream.prepare_commit, rows, plan.backfill, token, self._retain)
+            change = work() if _is_light(stream, rows) else await self._in_thread(work, rows)
             if not (await self._store.commit(change.commit))[0]:
                 raise _StaleError
-            receipt = self._kept(change)
+            receipt = self._committed(change)
         else:
             receipt = Receipt.of(stream, 0, ())
         receipt.alarms = [*plan.repeated, *receipt.alarms]
         receipt.duplicates, receipt.late = plan.duplicates, plan.late
         return receipt
 
-    async def _aside(self, work: "partial[Change]", rows: Rows) -> Change:
+    async def _in_thread(self, work: "partial[Change]", rows: Rows) -> Change:
+        """Run work off the event loop. Long batches have their own threads and a bounded queue."""
         if (size := rows["value"].size) <= INLINE_VALUES:
             return await asyncio.to_thread(work)
         if self._queued > QUEUED_VALUES:
@@ -187,7 +205,8 @@ class Ingest:
         finally:
             self._queued -= size
 
-    def _kept(self, change: Change) -> Receipt:
+    def _committed(self, change: Change) -> Receipt:
+        """Cache the stream of a change that was committed, and make its receipt."""
         self._cache.advance(change.stream)
         return Receipt.of(change.stream, change.accepted, change.events)
 
@@ -199,4 +218,5 @@ class Ingest:
 
 
 def _is_light(stream: Stream, rows: Rows) -> bool:
+    """Tell whether the rows are quick enough to work on in the event loop."""
     return len(rows) <= INLINE_VALUES and not stream.config.channels

@@ -5,6 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+Kind = Literal["level", "variance", "trend", "dynamics", "correlation", "latent_dimension"]
+JOINT_KINDS = ("correlation", "latent_dimension")  # changes between channels, and in none alone
+
 
 class Regime(BaseModel):
     """One side of a change, in the stream's own units."""
@@ -36,7 +39,7 @@ class Alarm(BaseModel):
     detected_index: int = Field(description="The observation that raised it. Never revised.")
     detected_time: datetime | None
     revised_index: int = Field(description="The observation that led to this revision.")
-    kind: Literal["level", "variance", "trend", "dynamics", "correlation", "latent_dimension"]
+    kind: Kind | str = Field(description="What changed. Later releases may add kinds.")
     direction: Literal["up", "down"] | None
     evidence_bits: float = Field(description="The code length saved by declaring the change.")
     before: Regime
@@ -50,5 +53,5 @@ class Alarm(BaseModel):
 
 
 def last_revisions(events: list[Alarm]) -> list[Alarm]:
-    """Each alarm once, as last revised, in the order in which they were raised."""
+    """Keep each alarm once, as last revised, in the order in which they were raised."""
     return list({alarm.id: alarm for alarm in events}.values())

@@ -30,6 +30,12 @@ def width_of(rows: Rows) -> int:
     return rows.itemsize // 8 - 1
 
 
+def column_of(rows: Rows, channel: int) -> NDArray[np.float64]:
+    """Select one channel's values. A stream of one channel has only channel 0."""
+    values = rows["value"]
+    return values if values.ndim == 1 else values[:, channel]
+
+
 def make_rows(values: ArrayLike, timestamps: Any = None, names: Sequence[str] = ()) -> Rows:
     """Check and pack values. NaN and None are missing; times are datetimes or Unix seconds."""
     if type(values) is float and (row := _plain_row(values, timestamps)) is not None:

@@ -1,4 +1,4 @@
-"""A stream's settings."""
+"""A stream's settings, and the checks on what users give for them."""
 
 import re
 from collections.abc import Mapping
@@ -10,9 +10,6 @@ from pydantic_core import PydanticCustomError
 
 from henka.schema.durations import DURATION, EXAMPLES, seconds_in
 from henka.schema.errors import InvalidInputError
-from henka_kernels.order.tracker import Tracker
-from henka_kernels.season.pace import SECOND, Pace
-from henka_kernels.season.past import Given
 
 DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY = 50_000, 100, 10**15
 LONGEST_PERIOD, LONGEST_PERIOD_DAYS = 4000, 13  # two cycles must fit what is retained
@@ -21,7 +18,7 @@ _PERCENTAGE = r"^\d{1,6}(\.\d+)?%$"
 
 
 def _whole(value: Any) -> Any:
-    """1e6 is a fine way to write a count."""
+    """Turn a whole float into an int, since 1e6 is a fine way to write a count."""
     is_whole = isinstance(value, np.integer) or (isinstance(value, float) and value.is_integer())
     return int(value) if is_whole else value
 
@@ -123,32 +120,14 @@ class Settings(BaseModel):
     )
 
     def tracked(self, channels: int) -> int:
-        """How many of so many channels have a tracker of their own."""
+        """Count the channels that get a tracker of their own, in a stream of this many."""
         wanted = (
             channels <= TRACKED_BY_DEFAULT if self.channel_orders is None else self.channel_orders
         )
         return channels if wanted else 0
 
-    def tracker(self, start: int) -> Tracker:
-        adjacent = self.order_transitions == "adjacent"
-        return Tracker.new(self.max_order, self.frontier_size, start, adjacent)
-
-    def every(self, pace: Pace) -> float:
-        """`false_alarm_every` in observations."""
-        if not isinstance(self.false_alarm_every, str):
-            return self.false_alarm_every
-        if not pace.mean:
-            return DEFAULT_EVERY
-        count = seconds_in(self.false_alarm_every) * SECOND / pace.mean
-        return min(max(count, LEAST_EVERY), MOST_EVERY)
-
-    @property
-    def given_period(self) -> Given | None:
-        if not isinstance(self.period, str):
-            return Given(self.period, is_time=False)
-        return Given(length * SECOND, is_time=True) if (length := seconds_in(self.period)) else None
-
     def check_untimed(self) -> None:
+        """Raise `InvalidInputError` if a setting cannot apply to a stream without timestamps."""
         for name in ("false_alarm_every", "period"):
             if isinstance(value := getattr(self, name), str) and seconds_in(value):
                 raise InvalidInputError(name, f"is {value}, and a duration needs timestamps")
@@ -161,7 +140,7 @@ class Settings(BaseModel):
 
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:
-    """None stands for the default."""
+    """Check settings as a user gave them. None stands for the default."""
     for name in given.keys() - Settings.model_fields.keys():
         raise InvalidInputError(name, f"no such setting; use {', '.join(Settings.model_fields)}")
     try:

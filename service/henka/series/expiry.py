@@ -4,9 +4,8 @@ import logging
 import time
 from contextlib import suppress
 
-from henka.schema.errors import DamagedStreamError
 from henka.store.protocol import Store
-from henka.streams.head import read_head
+from henka.streams.codec import UNREADABLE, read_head
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +17,7 @@ async def expire(store: Store, idle_seconds: float) -> None:
     after, removed, cutoff = "", 0, time.time() - idle_seconds
     while heads := await store.heads("", after, PAGE):
         for head in heads:
-            with suppress(DamagedStreamError):
+            with suppress(*UNREADABLE):
                 config, progress = read_head(head)
                 if config.expires and (progress.arrived or 0.0) < cutoff:
                     removed += await store.delete(head.name, head.token)

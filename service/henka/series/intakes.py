@@ -1,4 +1,4 @@
-"""From series and their samples to what `Ingest` takes. A protocol's adapter ends here."""
+"""From series and their samples to what `Writer` takes. A protocol's adapter ends here."""
 
 from collections.abc import Iterable
 

@@ -11,8 +11,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from pydantic import BaseModel
 
-from henka.ingest.overlap import Read, retained_since
-from henka.ingest.posts import Plan
+from henka.detection.counters import rate_per_second
+from henka.ingest.intake import Plan, Read
+from henka.ingest.overlap import retained_since
 from henka.schema.durations import seconds_in
 from henka.schema.errors import InvalidInputError
 from henka.schema.observations import LARGEST_VALUE, Rows, make_rows, unpack_rows
@@ -144,7 +145,10 @@ def _advance(waiting: _Waiting, target: Target, at: int, value: float) -> float:
     if not target.counter or math.isnan(value):
         return value
     last, member.total = member.total, (at, value)
-    return (value - last[1]) / (at - last[0]) * 1e6 if last and value >= last[1] else math.nan
+    if last is None:
+        return math.nan
+    last_time, last_total = last
+    return rate_per_second(value - last_total, at - last_time)
 
 
 def _add(row: _OpenRow, target: Target, value: float) -> None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from henka.ingest.overlap import Read, retained_since
-from henka.ingest.posts import Plan, reconfigured
+from henka.ingest.intake import Plan, Read, reconfigured
+from henka.ingest.overlap import retained_since
 from henka.schema.errors import InvalidInputError
 from henka.schema.matching import as_bytes
 from henka.schema.observations import Rows, one_row, row_type

@@ -1,4 +1,8 @@
-"""A whole store as one file: gzipped JSON lines, the same for every kind of store."""
+"""A whole store as one file: gzipped JSON lines, the same for every kind of store.
+
+A backup of format 1 differs only in having no long histories. Streams are copied as the bytes that
+they are, and a server converts those of an earlier release afterwards, as in any store.
+"""
 
 import asyncio
 import gzip
@@ -140,11 +144,11 @@ async def refuse_if_half_imported(store: Store) -> None:
 
 
 async def restore_stream(store: Store, stored: Stored) -> None:
-    head, blocks = stored.head, stored.blocks or [Block(0, b"", b"")]
-    changes: list[Checkpoint | bytes] = [
-        Checkpoint(head.config, (stored.snapshot or b"") if block is blocks[-1] else b"", block, 0)
-        for block in blocks
-    ]
+    """Write a stream into a store: a checkpoint for each block, and then its journal."""
+    head, (*older, newest) = stored.head, stored.blocks or [Block(0, b"", b"")]
+    changes: list[Checkpoint | bytes] = [Checkpoint(head.config, b"", block, 0) for block in older]
+    snapshot, long_history = stored.snapshot or b"", stored.long_history
+    changes.append(Checkpoint(head.config, snapshot, newest, 0, long_history=long_history))
     if stored.journal:
         changes.append(b"".join(stored.journal))
     await store.delete(head.name)  # what an interrupted import left

@@ -1,15 +1,17 @@
 """What Henka asks of a store. Nothing above this module knows which one is in use.
 
 A store keeps opaque bytes. Each stream has a head, a snapshot, a journal of the commits since that
-snapshot, and blocks of retained observations up to it. The feed is one log for all streams.
+snapshot, blocks of retained observations up to it, and its long history. The feed is one log for
+all streams.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-# Raise this with any change to keys, tables or encodings, and add the migration.
-FORMAT = 1
+# Of the keys, the tables and a backup's lines. Raise it with any change to them, and add the
+# migration. The bytes in them have formats of their own, in `henka.formats`.
+FORMAT = 2
 EVERYTHING = 2**40  # a length that no stream retains
 ABSENT = b""  # as a token: that of any stream that does not exist
 
@@ -24,7 +26,7 @@ class StoreUnavailableError(StoreError):
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """An alarm or a revision of one."""
+    """An alarm or a revision of one. Its body may also be of a type that a later release adds."""
 
     stream: str
     alarm_id: str
@@ -50,6 +52,7 @@ class Checkpoint:
     block: Block  # not kept if it has no rows
     keep_from: int  # blocks that end at or before this index go
     events: Sequence[Event] = ()
+    long_history: bytes | None = None  # None leaves it as it is
 
 
 class Commit(NamedTuple):
@@ -78,6 +81,7 @@ class Stored:
     snapshot: bytes | None
     blocks: Sequence[Block]  # oldest first
     journal: Sequence[bytes]
+    long_history: bytes = b""  # it comes with the snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,9 +104,11 @@ class Store(Protocol):
     """Any number of processes may share a store. Any method may raise `StoreError`."""
 
     async def open(self, to_read: bool = False) -> list[str]:
-        """Connect, mark a new store with `FORMAT`, and refuse a store of another format.
+        """Connect, bring a new or older store to `FORMAT`, and refuse a store of a later format.
 
-        Gives warnings for the operator. `to_read` refuses a new store, and takes an unsafe one.
+        This takes no longer for a large store, and several processes may do it at once. It returns
+        warnings for the operator. `to_read` refuses a new store, takes an unsafe one, and leaves an
+        older one such that its own release can still open it.
         """
 
     async def close(self) -> None: ...
@@ -131,8 +137,8 @@ class Store(Protocol):
         """What a holder of the token `known` lacks.
 
         That is only the journal after `known`, with no snapshot, if it is the token of the
-        snapshot's commit or a later one. Otherwise it is the snapshot (empty if lost), the blocks
-        that hold the last `rows` observations before it, and the whole journal.
+        snapshot's commit or a later one. Otherwise it is the snapshot (empty if lost), the long
+        history, the blocks with the last `rows` observations before it, and the whole journal.
         """
 
     async def retained(self, name: str, start: int, length: int) -> Stored | None:
@@ -177,8 +183,9 @@ class Store(Protocol):
 
 
 def check_format(found: int, where: str) -> None:
-    if found != FORMAT:
+    """Refuse a format that only a later release can read."""
+    if not 1 <= found <= FORMAT:
         raise StoreError(
-            f"{where} holds Henka data of format {found}, and this release reads format {FORMAT}. "
+            f"{where} holds Henka data of format {found}, and this release reads up to {FORMAT}. "
             "Upgrade Henka, or name another store."
         )

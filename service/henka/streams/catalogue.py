@@ -1,21 +1,23 @@
-"""Reading streams. This needs their heads and retained observations, and no detector."""
+"""Lists and reads streams. That needs their heads and retained observations, and no detector."""
 
 import logging
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
 from henka.schema.batch import Channels
-from henka.schema.errors import DamagedStreamError, NoSuchStreamError
+from henka.schema.errors import NoSuchStreamError
 from henka.schema.names import Glob
 from henka.schema.observations import Rows, listed
+from henka.schema.streams import Status, StreamView
 from henka.schema.times import UNTIMED, from_micros
 from henka.store.protocol import Head, Store
-from henka.streams.head import Config, Progress, Status, StreamView, read_head
+from henka.streams.codec import UNREADABLE, read_head
+from henka.streams.head import Config, Progress, view_of
 from henka.streams.retained import Retained
 
 log = logging.getLogger(__name__)
@@ -56,14 +58,20 @@ class Filter:
     words: tuple[str, ...] = ()  # in lower case, each somewhere in the name or the labels
     status: Status | None = None
 
-    def admits(self, head: Head) -> bool:
-        if not self.glob.matches(head.name):
-            return False
-        config, progress = read_head(head)
-        pairs = {f"{name}={value}" for name, value in config.labels.items()}
-        text = " ".join([head.name, *pairs]).lower()
+    def admits(self, name: str, config: Config, progress: Progress) -> bool:
+        pairs = {f"{label}={value}" for label, value in config.labels.items()}
+        text = " ".join([name, *pairs]).lower()
         fits = self.labels <= pairs and all(word in text for word in self.words)
         return fits and (not self.status or self.status == progress.status(time.time()))
+
+
+class Excerpt(NamedTuple):
+    """A run of a stream's retained observations, with its head as it was then."""
+
+    config: Config
+    progress: Progress
+    start: int
+    rows: Rows
 
 
 class Catalogue:
@@ -71,49 +79,54 @@ class Catalogue:
         self._store = store
 
     async def get(self, name: str) -> StreamView:
-        if (head := await self._store.head(name)) is None:
-            raise NoSuchStreamError(name)
-        return StreamView.of(head)
+        return view_of(name, *read_head(await self._head(name)))
 
     async def page(self, query: Filter, after: str, limit: int) -> StreamPage:
-        """Streams by name."""
+        """List the streams that pass a filter, in order of name."""
         found: list[StreamView] = []
         total, step = await self._store.count_streams(), min(limit + 1, SCAN_STEP)
         for _ in range(SCAN_LIMIT // SCAN_STEP):
             heads = await self._store.heads(query.glob.prefix, after, step)
-            for head in _admitted(heads, query):
+            for view in _admitted(heads, query):
                 if len(found) == limit:
                     return StreamPage(streams=found, next=found[-1].name, total=total)
-                found.append(StreamView.of(head))
+                found.append(view)
             if len(heads) < step:
                 return StreamPage(streams=found, next=None, total=total)
             after, step = heads[-1].name, SCAN_STEP
         return StreamPage(streams=found, next=after, total=total)
 
     async def history(self, name: str, start: int | None, limit: int) -> History:
-        config, progress, start, rows = await self.rows(name, start, limit, MAX_CELLS)
-        timed = progress.newest_time != UNTIMED
-        return History.of(start, config.channels, rows, progress.count, timed)
+        found = await self.excerpt(name, start, limit, MAX_CELLS)
+        count, timed = found.progress.count, found.progress.newest_time != UNTIMED
+        return History.of(found.start, found.config.channels, found.rows, count, timed)
 
-    async def rows(
-        self, name: str, start: int | None, limit: int, most_cells: int
-    ) -> tuple[Config, Progress, int, Rows]:
-        """Retained observations from `start` or the oldest; without `start`, the newest."""
-        stream = await self.get(name)
-        limit = min(limit, most_cells // len(stream.channels or "."))
+    async def excerpt(self, name: str, start: int | None, limit: int, most_cells: int) -> Excerpt:
+        """Read retained observations from `start` or the oldest. Without `start`, the newest."""
+        config, progress = read_head(await self._head(name))
+        limit = min(limit, most_cells // (len(config.channels) or 1))
         if start is None:
-            start = max(stream.count - limit, 0)
+            start = max(progress.count - limit, 0)
         if (stored := await self._store.retained(name, start, limit)) is None:
             raise NoSuchStreamError(name)
         retained, (config, progress) = Retained.of(stored), read_head(stored.head)
         start = min(max(start, retained.start), progress.count)
-        return config, progress, start, retained.between(start, start + limit)
+        return Excerpt(config, progress, start, retained.between(start, start + limit))
+
+    async def _head(self, name: str) -> Head:
+        if (head := await self._store.head(name)) is None:
+            raise NoSuchStreamError(name)
+        return head
 
 
-def _admitted(heads: Iterable[Head], query: Filter) -> Iterator[Head]:
+def _admitted(heads: Iterable[Head], query: Filter) -> Iterator[StreamView]:
     for head in heads:
+        if not query.glob.matches(head.name):
+            continue
         try:
-            if query.admits(head):
-                yield head
-        except DamagedStreamError as error:
+            config, progress = read_head(head)
+        except UNREADABLE as error:
             log.warning("Left out of a list: %s", error)
+            continue
+        if query.admits(head.name, config, progress):
+            yield view_of(head.name, config, progress)

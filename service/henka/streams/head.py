@@ -1,131 +1,90 @@
-"""What a store keeps in a stream's head, and the stream object that users read from it."""
+"""A stream's head: the small record that lists and status pages read, with no detector loaded.
+
+Its configuration is written with each snapshot, and its progress with every commit.
+"""
 
 import time
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field
+from typing import Any
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel
 
-from henka.schema.errors import DamagedStreamError
-from henka.schema.settings import Settings, parse_settings
+from henka.detection.readings import Readings
+from henka.formats.settings import decode_settings
+from henka.schema.settings import Settings
+from henka.schema.streams import Status, StreamView
 from henka.schema.times import UNTIMED, to_datetime
-from henka.store.protocol import Head
 
-Status = Literal["warming", "live", "silent"]
-
+# A new field in a head needs only a default. Raise this if one goes or changes its meaning.
+HEAD_FORMAT = 1
 SILENT_INTERVALS = 10
 SILENT_SECONDS = 60.0  # at least, so that a burst of requests does not set the pace
 
 
-class Config(BaseModel, frozen=True):
+class Config(BaseModel, frozen=True, extra="allow"):
+    """It is stored as JSON. Fields and settings of a later release are passed over, but kept."""
+
+    format: int = HEAD_FORMAT
+    snapshot_format: int = 1  # of the stored snapshot, so that old ones are found without a load
     incarnation: str  # begins each alarm's id, and differs in a recreated stream
     settings: dict[str, Any] = {}  # only those that the user gave
     defaults: dict[str, Any] = {}  # those that rules gave a series, where the user gave none
-    expires: bool = False  # whether it goes when its series has vanished
+    expires: bool = False  # whether it is deleted when its series has vanished
     labels: dict[str, str] = {}
     channels: tuple[str, ...] = ()  # empty for one channel
 
     def parsed(self) -> Settings:
-        return parse_settings(self.defaults | self.settings)
+        """Work out the settings that are in force."""
+        return decode_settings(self.defaults | self.settings)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Progress:
-    """Never changed once made. Every commit writes one, and freezing would slow that."""
+    """Treat it as frozen. One is made for every commit, and freezing the class would slow that."""
 
     count: int = 0
     alarm_count: int = 0
     newest_time: int = UNTIMED
-    arrived: float | None = None  # by the server's clock
+    arrived: float | None = None  # when the last observation came, by the server's clock
     interval: float = 0.0  # the longest recent wait for observations, in seconds; 0 if unknown
     backfilled: int | None = None  # where the latest backfilled alarm was raised
     waiting: Any = None  # what the stream's intake keeps between requests, as JSON
-    # The rest are `Detector.readings`.
-    warming: bool = True
-    order: int = 0
-    channel_orders: dict[str, int] | None = None
-    latent_dimension: int | None = None
-    latent_provisional: bool = False
-    period: float | None = None
-    channel_periods: dict[str, float] | None = None
-    young: bool = True
-    evidence_bits: float = 0.0
-    threshold_bits: float = 0.0
-    segment_start: int = 0
+    readings: Readings = field(default_factory=Readings)
 
     def status(self, now: float) -> Status:
         patience = max(SILENT_INTERVALS * self.interval, SILENT_SECONDS)
         if self.interval and self.arrived is not None and now - self.arrived > patience:
             return "silent"
-        return "warming" if self.warming else "live"
+        return "warming" if self.readings.warming else "live"
 
 
-_PROGRESS = TypeAdapter(Progress)
-
-
-def status_of(progress: Progress) -> bytes:
-    return _PROGRESS.serializer.to_json(progress, exclude_none=True)
-
-
-class StreamView(BaseModel, title="Stream", json_schema_serialization_defaults_required=True):
-    name: str
-    incarnation: str = Field(description="Begins its alarms' ids. A recreated stream has another.")
-    labels: dict[str, str]
-    count: int = Field(description="Observations so far, missing ones included.")
-    status: Status
-    order: int = Field(description="The autoregressive order of the current regime.")
-    channels: list[str] | None = Field(description="Null for one channel.")
-    latent_dimension: int | None = Field(
-        description="Null for one channel, and before a first fit."
-    )
-    latent_provisional: bool = Field(description="Whether that dimension is still being learnt.")
-    channel_orders: dict[str, int] | None = Field(description="Null unless channels are tracked.")
-    period: float | None = Field(description="The season's length in observations, or null.")
-    channel_periods: dict[str, float] | None = Field(description="Null for one channel.")
-    young: bool = Field(description="Whether the stream is too young to know its cycle.")
-    evidence_bits: float = Field(description="The evidence for a change at the last observation.")
-    threshold_bits: float = Field(description="The evidence that an alarm needs.")
-    segment_start_index: int = Field(description="The onset of the latest alarm, or 0.")
-    alarm_count: int
-    newest_time: datetime | None = Field(description="The last observation's time.")
-    settings: Settings
-
-    @classmethod
-    def of(cls, head: Head) -> Self:
-        config, progress = read_head(head)
-        return cls(**view_fields(head.name, config, progress, config.parsed()))
+def view_of(name: str, config: Config, progress: Progress) -> StreamView:
+    return StreamView(**view_fields(name, config, progress, config.parsed()))
 
 
 def view_fields(
     name: str, config: Config, progress: Progress, settings: Settings
 ) -> dict[str, Any]:
-    """A `StreamView`'s, for replies that need not pay for checking them."""
+    """List a `StreamView`'s fields, for replies that need not pay for checking them."""
+    readings = progress.readings
     return {
         "name": name,
         "incarnation": config.incarnation,
         "labels": config.labels,
         "count": progress.count,
         "status": progress.status(time.time()),
-        "order": progress.order,
+        "order": readings.order,
         "channels": list(config.channels) or None,
-        "latent_dimension": progress.latent_dimension,
-        "latent_provisional": progress.latent_provisional,
-        "channel_orders": progress.channel_orders,
-        "period": progress.period,
-        "channel_periods": progress.channel_periods,
-        "young": progress.young,
-        "evidence_bits": progress.evidence_bits,
-        "threshold_bits": progress.threshold_bits,
-        "segment_start_index": progress.segment_start,
+        "latent_dimension": readings.latent_dimension,
+        "latent_provisional": readings.latent_provisional,
+        "channel_orders": readings.channel_orders,
+        "period": readings.period,
+        "channel_periods": readings.channel_periods,
+        "young": readings.young,
+        "evidence_bits": readings.evidence_bits,
+        "threshold_bits": readings.threshold_bits,
+        "segment_start_index": readings.segment_start_index,
         "alarm_count": progress.alarm_count,
         "newest_time": to_datetime(progress.newest_time),
         "settings": vars(settings),
     }
-
-
-def read_head(head: Head) -> tuple[Config, Progress]:
-    try:
-        return Config.model_validate_json(head.config), _PROGRESS.validate_json(head.status)
-    except ValidationError:
-        raise DamagedStreamError(head.name) from None

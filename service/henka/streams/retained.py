@@ -1,16 +1,13 @@
-"""A stream's retained observations, and the events that they raised."""
+"""Decodes a stream's retained observations, and the events that they raised."""
 
 from dataclasses import dataclass
 from typing import Self
 
-from pydantic import TypeAdapter
-
+from henka.formats.alarms import decode_alarms
 from henka.schema.alarms import Alarm
 from henka.schema.observations import Rows, row_type, unpack_rows
 from henka.store.protocol import Stored
-from henka.streams.head import read_head
-
-EVENTS = TypeAdapter(list[Alarm])
+from henka.streams.codec import read_head
 
 
 @dataclass(frozen=True)
@@ -21,12 +18,13 @@ class Retained:
 
     @classmethod
     def of(cls, stored: Stored) -> Self:
+        """Join the blocks that were read, and the journal if they reach it."""
         config, progress = read_head(stored.head)
         count, width = progress.count, len(config.channels)
         parts, end = [block.rows for block in stored.blocks], count
-        sealed = count - sum(map(len, stored.journal)) // row_type(width).itemsize
-        if stored.blocks and stored.blocks[-1].end < sealed:
-            end = stored.blocks[-1].end  # the read stopped short of the journal
+        journal_start = count - sum(map(len, stored.journal)) // row_type(width).itemsize
+        if stored.blocks and stored.blocks[-1].end < journal_start:
+            end = stored.blocks[-1].end
         else:
             parts += stored.journal
         rows = unpack_rows(width, *parts)
@@ -36,6 +34,6 @@ class Retained:
         return self.rows[start - self.start : stop - self.start]
 
     def events(self, start: int, stop: int) -> list[Alarm]:
-        """The alarms and revisions that the observations from `start` to `stop` led to."""
-        events = (e for block in self.stored.blocks for e in EVENTS.validate_json(block.events))
+        """List the alarms and revisions that the observations from `start` to `stop` led to."""
+        events = (each for block in self.stored.blocks for each in decode_alarms(block.events))
         return [event for event in events if start <= event.revised_index < stop]

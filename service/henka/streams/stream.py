@@ -1,5 +1,11 @@
-"""A stream as a worker holds it. Each step gives a new one, so a failed commit changes nothing."""
+"""A stream as a worker holds it, and the commits that store its changes.
 
+Each step returns a new `Stream`, so a failed commit leaves the old one usable. The exception is
+`prepare_commit` with `in_place`, which gives up that safety to save copying the detector.
+"""
+
+import copy
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,74 +13,105 @@ from hashlib import blake2b
 from typing import Self
 from zlib import crc32
 
-from henka.detection.detector import Detector
-from henka.detection.history import HISTORY
-from henka.detection.reporting.reporter import Report
+from henka.detection import rebuild, snapshot
+from henka.detection.long_history import LongHistory
+from henka.detection.pipeline import Pipeline
+from henka.formats.alarms import encode_alarm, encode_alarms
+from henka.formats.snapshots import FORMAT
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
-from henka.schema.observations import Rows, unpack_rows
+from henka.schema.errors import NewerFormatError
+from henka.schema.observations import Rows, row_type, unpack_rows
 from henka.schema.times import UNTIMED
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, Event, Stored
-from henka.streams.head import Config, Progress, read_head, status_of
-from henka.streams.retained import EVENTS, Retained
+from henka.streams.codec import NewerStreamError, encode_config, encode_progress, read_head
+from henka.streams.head import Config, Progress
+from henka.streams.retained import Retained
 
-JOURNAL_LIMIT = 256  # observations between snapshots
-EMPTY_LIMIT = 1024  # commits without rows between snapshots
+log = logging.getLogger(__name__)
+
+JOURNAL_ROWS = 256  # observations between snapshots
+EMPTY_COMMITS = 1024  # commits without rows between snapshots
 OBJECT_BYTES = 10_000  # what Python takes for a stream beside its arrays, with a full journal
 
 
 @dataclass(slots=True)
 class Change:
+    """A commit that is ready to be sent, and what follows if it applies."""
+
     commit: Commit
-    stream: "Stream"  # once the commit has applied
+    stream: "Stream"
     accepted: int
     events: Sequence[Alarm]
-    consumed: bool  # whether the stream from before it is spoilt
+    in_place: bool  # whether it updated the old stream's detector, which is then of no more use
 
 
 @dataclass(slots=True)
 class Stream:
     name: str
-    token: bytes
+    token: bytes  # of the last commit
     config: Config
     progress: Progress
-    detector: Detector
+    detector: Pipeline
     journal: bytes = b""  # the rows since the stored snapshot
     events: tuple[Alarm, ...] = ()  # not yet committed
-    needs_snapshot: bool = False
+    needs_snapshot: bool = False  # whether the stored snapshot and journal no longer lead here
     empty_commits: int = 0  # in the journal
 
     @classmethod
     def new(cls, name: str, vacancy: bytes) -> Self:
-        """If a failover undoes its creation, it comes back with the same ids for its alarms."""
+        """Make a stream that is not yet stored.
+
+        Its incarnation derives from the store's vacancy token. So if a failover undoes its
+        creation, it comes back with the same ids for its alarms.
+        """
         config = Config(incarnation=blake2b(name.encode(), digest_size=8, key=vacancy).hexdigest())
-        return cls(name, vacancy, config, Progress(), Detector(), needs_snapshot=True)
+        detector = Pipeline.new(config.parsed())
+        return cls(name, vacancy, config, Progress(), detector, needs_snapshot=True)
 
     @classmethod
-    def restore(cls, stored: Stored) -> Self:
-        """From a snapshot and the journal. Raises `ValueError` if they do not add up."""
+    def load(cls, stored: Stored) -> Self:
+        """Decode a whole stream. If its snapshot is damaged, relearn it from its observations."""
+        try:
+            return cls._from_snapshot(stored)
+        except NewerFormatError as error:
+            raise NewerStreamError(stored.head.name, error) from error
+        except ValueError as error:
+            log.warning("Rebuilding %s from its retained observations: %s", stored.head.name, error)
+        return cls._from_observations(stored)
+
+    @classmethod
+    def _from_snapshot(cls, stored: Stored) -> Self:
         config, progress = read_head(stored.head)
-        history = unpack_rows(len(config.channels), *(block.rows for block in stored.blocks))
-        detector = Detector.restore(stored.snapshot or b"", history)
-        if detector.settings != config.parsed():
+        rows = unpack_rows(len(config.channels), *(block.rows for block in stored.blocks))
+        detector, was_rebuilt = snapshot.restore(stored.snapshot or b"", rows, stored.long_history)
+        if (settings := config.parsed()).structure != detector.settings.structure:
             raise ValueError("the snapshot has other settings than the stream")
-        if len(history) < min(detector.count, HISTORY):
-            raise ValueError("retained observations are missing")
-        detector.compile()
-        return cls(stored.head.name, ABSENT, config, progress, detector).caught_up(stored)
+        detector.settings = settings
+        detector.engine.compile()
+        stream = cls(
+            stored.head.name, ABSENT, config, progress, detector, needs_snapshot=was_rebuilt
+        )
+        return stream.caught_up(stored)
 
     @classmethod
-    def rebuild(cls, retained: Retained) -> Self:
-        """From the retained observations alone, raising no alarm."""
-        head = retained.stored.head
-        config, progress = read_head(head)
-        last_alarm = next(reversed(retained.events(0, progress.count)), None)
-        report = Report.closed(last_alarm) if last_alarm else None
-        settings = config.parsed()
-        detector = Detector.rebuild(
-            settings, config.channels, retained.start, retained.rows, report
+    def _from_observations(cls, stored: Stored) -> Self:
+        (config, progress), retained = read_head(stored.head), Retained.of(stored)
+        width = len(config.channels) or 1
+        try:
+            long = LongHistory.from_bytes(stored.long_history, width)
+        except ValueError:
+            long = LongHistory.empty(width)
+        detector = rebuild.recover(
+            config.parsed(),
+            config.channels,
+            retained.start,
+            retained.rows,
+            long,
+            last_alarm=next(reversed(retained.events(0, progress.count)), None),
+            published_onset=progress.readings.segment_start_index,
         )
-        journal = b"".join(retained.stored.journal)
+        head, journal = stored.head, b"".join(stored.journal)
         return cls(head.name, head.token, config, progress, detector, journal, needs_snapshot=True)
 
     @property
@@ -85,68 +122,70 @@ class Stream:
     @property
     def size_bytes(self) -> int:
         texts = sum(len(name) + len(text) + 120 for name, text in self.config.labels.items())
-        journal = JOURNAL_LIMIT * 8 * len(self.config.channels)
+        journal = JOURNAL_ROWS * 8 * len(self.config.channels)
         return self.detector.size_bytes + journal + texts + OBJECT_BYTES
 
     def shed(self) -> Self:
+        """Return a copy without the detector's history, which is most of its size."""
         return replace(self, detector=self.detector.shed())
 
     def caught_up(self, stored: Stored) -> Self:
-        """After the journal records of other workers.
+        """Apply the journal records that other workers have committed.
 
-        A journal never spans an alarm, so one that its replay raises is new, and is committed.
+        A journal never spans an alarm, so one that its replay raises is new, and will be committed.
         """
         stream = self._after(unpack_rows(len(self.config.channels), *stored.journal))
-        stream.token, stream.progress = stored.head.token, read_head(stored.head)[1]
+        stream.token, (_, stream.progress) = stored.head.token, read_head(stored.head)
         stream.empty_commits += stored.journal.count(b"")
         if stream.detector.count != stream.progress.count:
             raise ValueError("the journal does not reach the stream's count")
         return stream
 
     def with_channels(self, channels: Channels) -> Self:
-        """Before its first observation."""
+        """Fix the channels of a stream that has no observations yet."""
         config = self.config.model_copy(update={"channels": channels})
-        detector = Detector.starting(self.detector.settings, channels)
+        detector = Pipeline.new(self.detector.settings, channels)
         return replace(self, config=config, detector=detector, needs_snapshot=True)
 
     def configured(self, config: Config, retained: Retained | None) -> Self:
-        """A new structure is learnt from `retained`."""
-        parsed, old = config.parsed(), self.detector
+        """Take a new configuration. Pass `retained` if it changes the structure of the state."""
+        settings, old = config.parsed(), self.detector
         if retained:
-            detector = Detector.rebuild(
-                parsed, old.channels, retained.start, retained.rows, old.report
-            )
+            detector = rebuild.restructure(old, settings, retained.start, retained.rows)
         elif old.count:
-            detector = old.with_threshold(parsed)
+            detector = copy.copy(old)
+            detector.settings = settings
         else:
-            detector = Detector.starting(parsed, old.channels)
-        detector.compile()
+            detector = Pipeline.new(settings, old.channels)
+        detector.engine.compile()
         return replace(self, config=config, detector=detector, needs_snapshot=True)
 
-    def change(
-        self, rows: Rows, backfill: bool, token: bytes, retain: int, consume: bool = False
+    def prepare_commit(
+        self, rows: Rows, backfill: bool, token: bytes, retain: int, in_place: bool = False
     ) -> Change:
-        """What stores it, with these rows more. There may be none.
+        """Run the detector on rows, which may be none. Return the commit that stores the result.
 
-        `consume` saves copying the detector, and leaves this stream unfit for any further use.
+        Most commits only append to the journal. Those with events, and a few more, are checkpoints.
         """
-        stream = self._after(rows, consume)
+        stream = self._after(rows, in_place)
         stream.token, stream.progress = token, stream._progress(rows, time.time())
         stream.empty_commits += not len(rows)
         if events := stream.events:
-            events = stream._mark(backfill)
+            events = stream._count_and_mark_events(backfill)
         # Streams that move in step take their snapshots at different counts.
-        phase = (self.progress.count + crc32(self.name.encode())) % JOURNAL_LIMIT
-        is_long = phase + len(rows) >= JOURNAL_LIMIT or stream.empty_commits >= EMPTY_LIMIT
+        phase = (self.progress.count + crc32(self.name.encode())) % JOURNAL_ROWS
+        is_long = phase + len(rows) >= JOURNAL_ROWS or stream.empty_commits >= EMPTY_COMMITS
         stored: Checkpoint | bytes = stream.journal[len(self.journal) :]
         if self.needs_snapshot or events or is_long:
+            if stream.config.snapshot_format != FORMAT:
+                stream.config = stream.config.model_copy(update={"snapshot_format": FORMAT})
             stored = stream._checkpoint(retain)
-            stream = type(self)(self.name, token, self.config, stream.progress, stream.detector)
-        commit = Commit(self.name, self.token, token, status_of(stream.progress), stored)
-        return Change(commit, stream, len(rows), events, consume)
+            stream = type(self)(self.name, token, stream.config, stream.progress, stream.detector)
+        commit = Commit(self.name, self.token, token, encode_progress(stream.progress), stored)
+        return Change(commit, stream, len(rows), events, in_place)
 
-    def _mark(self, backfill: bool) -> tuple[Alarm, ...]:
-        """Count the new alarms. A revision is backfilled if its alarm was, whatever led to it."""
+    def _count_and_mark_events(self, backfill: bool) -> tuple[Alarm, ...]:
+        """Count the new alarms, and mark backfilled ones. A revision is marked if its alarm was."""
         progress, marked = self.progress, []
         for event in self.events:
             progress.alarm_count += not event.revision
@@ -157,26 +196,26 @@ class Stream:
         self.events = tuple(marked)
         return self.events
 
-    def _after(self, rows: Rows, consume: bool = False) -> Self:
-        """A copy that is still the caller's to change."""
-        detector, events = self.detector if consume else self.detector.__copy__(), self.events
+    def _after(self, rows: Rows, in_place: bool = False) -> Self:
+        """Apply rows to a copy, which the caller may still change."""
+        detector, events = self.detector if in_place else self.detector.__copy__(), self.events
         if raised := detector.apply(rows):
-            events += tuple(map(self._named, raised))
-        journal = self.journal + rows.tobytes()
+            events += tuple(map(self._identified, raised))
         return type(self)(
             self.name,
             self.token,
             self.config,
             self.progress,
             detector,
-            journal,
-            events,
-            self.needs_snapshot,
-            self.empty_commits,
+            journal=self.journal + rows.tobytes(),
+            events=events,
+            needs_snapshot=self.needs_snapshot,
+            empty_commits=self.empty_commits,
         )
 
     def _progress(self, rows: Rows, now: float) -> Progress:
-        before, detector = self.progress, self.detector
+        """Work out the progress after these rows, which the detector has just read."""
+        before = self.progress
         newest, arrived, interval = before.newest_time, before.arrived or now, before.interval
         if len(rows):
             times = rows["time"]
@@ -185,31 +224,32 @@ class Stream:
             wait = now - arrived if before.count else 0.0
             arrived, interval = now, max(0.99 * interval, wait, step)
         return Progress(
-            detector.count,
-            before.alarm_count,
-            newest,
-            arrived,
-            interval,
-            before.backfilled,
-            before.waiting,
-            *detector.readings(),
+            count=self.detector.count,
+            alarm_count=before.alarm_count,
+            newest_time=newest,
+            arrived=arrived,
+            interval=interval,
+            backfilled=before.backfilled,
+            waiting=before.waiting,
+            readings=self.detector.readings(),
         )
 
-    def _named(self, alarm: Alarm) -> Alarm:
+    def _identified(self, alarm: Alarm) -> Alarm:
+        """Give an alarm the stream's name and labels, and an id that is unique in the store."""
         identity = f"{self.config.incarnation}-{alarm.detected_index}"
         return alarm.model_copy(
             update={"id": identity, "stream": self.name, "labels": self.config.labels}
         )
 
     def _checkpoint(self, retain: int) -> Checkpoint:
-        count = self.detector.count
+        count, long = self.detector.count, self.detector.history.long
+        last_snapshot = count - len(self.journal) // row_type(len(self.config.channels)).itemsize
+        long_is_stored = long.extended_at <= last_snapshot and not self.needs_snapshot
         return Checkpoint(
-            config=self.config.model_dump_json().encode(),
-            snapshot=self.detector.snapshot(),
-            block=Block(count, self.journal, EVENTS.dump_json(list(self.events))),
+            config=encode_config(self.config),
+            snapshot=snapshot.snapshot_of(self.detector),
+            block=Block(count, self.journal, encode_alarms(self.events)),
             keep_from=count - retain,
-            events=[
-                Event(self.name, each.id, each.revision, each.model_dump_json().encode())
-                for each in self.events
-            ],
+            events=[Event(self.name, e.id, e.revision, encode_alarm(e)) for e in self.events],
+            long_history=None if long_is_stored else long.to_bytes(),
         )

@@ -7,9 +7,10 @@ likelihood ratio against it: its logarithm is the code length that declaring the
 
 import math
 
+from henka_kernels.mechanisms import Adjustment
 from henka_kernels.order.shapes import IntegerPerSlot, PerSlot, Size
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Record
+from henka_kernels.runtime.records import Flags, Record
 
 EMPTY = -1
 CONFIRMING_POINTS = 5  # a slot this young is neither evicted nor believed
@@ -45,25 +46,29 @@ def weakest_slot(frontier: Frontier, size: Size, spared: int) -> int:
 
 
 @kernel
-def open_slot(frontier: Frontier, slot: int, index: int, order: int, observed: int) -> None:
+def open_slot(
+    frontier: Frontier, slot: int, index: int, order: int, observed: int, on: Flags
+) -> None:
+    head_start = HEAD_START if on[Adjustment.HEAD_START.value] else 0.0
     frontier.start[slot] = index
     frontier.held[slot] = 0.0
     frontier.order_before[slot] = order
     frontier.evidence[slot] = 1.0
     # Half, since the watchers take the rest of the false-alarm allowance.
-    frontier.strict[slot] = 0.5 * (1 + HEAD_START / (1 + (observed / EARLY) ** 2))
+    frontier.strict[slot] = 0.5 * (1 + head_start / (1 + (observed / EARLY) ** 2))
 
 
 @kernel
-def weigh(frontier: Frontier, size: Size, density: PerSlot, no_change: float) -> None:
+def weigh(frontier: Frontier, size: Size, density: PerSlot, no_change: float, on: Flags) -> None:
     """Add one observation, with each slot's density P (slots,) and the density Q of no change.
 
     F <- F min(P / Q, 16);        E <- min(E min(P / P_incumbent, 16), 10^6 F)
     """
     incumbent = density[frontier.incumbent]
+    cap = LARGEST_RATIO if on[Adjustment.EVIDENCE_CAP.value] else LARGEST_EVIDENCE
     for s in range(size.slots):
-        strict = frontier.strict[s] * min(density[s] / no_change, LARGEST_RATIO)
-        evidence = frontier.evidence[s] * min(density[s] / incumbent, LARGEST_RATIO)
+        strict = frontier.strict[s] * min(density[s] / no_change, cap)
+        evidence = frontier.evidence[s] * min(density[s] / incumbent, cap)
         frontier.strict[s] = min(strict, LARGEST_EVIDENCE)
         frontier.evidence[s] = min(evidence, LARGEST_LEAD * strict, LARGEST_EVIDENCE)
         frontier.held[s] += 1.0

@@ -8,9 +8,10 @@ moves. A density has no such floor in the thesis, and grows without limit on exa
 
 import math
 
+from henka_kernels.mechanisms import Adjustment
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.hashing import uniform
-from henka_kernels.runtime.records import Record
+from henka_kernels.runtime.records import Flags, Record
 
 ROUNDING = 1e-14  # relative differences below this are not moves
 LEAST_VARIANCE = 1e-100
@@ -27,7 +28,7 @@ class Ties(Record):
 
 
 @kernel
-def update_ties(ties: Ties, previous: float, value: float) -> None:
+def update_ties(ties: Ties, previous: float, value: float, on: Flags) -> None:
     """Count one pair of neighbours, and set the floor for the next observation."""
     move = value - previous
     tied = abs(move) <= ROUNDING * abs(value)
@@ -38,6 +39,8 @@ def update_ties(ties: Ties, previous: float, value: float) -> None:
         ties.log_move += (math.log(abs(move)) - ties.log_move) / min(ties.moves, MOVE_MEMORY)
     fraction = min(max(ties.share, 0.1), 1.3 * math.sqrt(1.0 - ties.share), 0.45)
     typical_move = math.exp(ties.log_move) if ties.moves else 0.0
+    if not on[Adjustment.VARIANCE_FLOOR.value]:
+        typical_move = 0.0
     grain = max(fraction * typical_move, ROUNDING * abs(value))
     ties.floor = max(grain * grain, LEAST_VARIANCE)
 

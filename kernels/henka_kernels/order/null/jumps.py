@@ -3,11 +3,11 @@
 A residual beyond J starts a hold, which lasts while residuals stay beyond 0.7 J. J follows the
 weight of the stream's own tails, so that a heavy-tailed walk is left to jump:
 
-    J = clip(sinh(1.3 + 20 beta^2), 1.7 sqrt(ln N), 50)
+    J = clip(sinh(1.3 + 20 beta^2), least_jump, 50)
 
 beta is the mean of min(|asinh(residual)| - 1.3, 2) where that is positive: 0.21 for Gaussian
 residuals, and 0.44 for Student's t with 3 degrees. On smooth data most holds end in an alarm, so
-the lower limit is what Gaussian noise passes less than once in N, the observations per false alarm.
+the lower limit follows the false-alarm setting.
 """
 
 import math
@@ -35,9 +35,9 @@ def learn_tail(jumps: Jumps, y: float) -> None:
 
 
 @kernel
-def update_hold(jumps: Jumps, residual: float, every: float) -> float:
+def update_hold(jumps: Jumps, residual: float, least_jump: float) -> float:
     """Start or end a hold, and give the residual over J."""
     beta = GAUSSIAN_EXCESS + jumps.excess
-    bar = min(max(math.sinh(TAIL_START + 20 * beta * beta), 1.7 * math.sqrt(math.log(every))), 50.0)
+    bar = min(max(math.sinh(TAIL_START + 20 * beta * beta), least_jump), 50.0)
     jumps.holding = abs(residual) > (0.7 * bar if jumps.holding else bar)
     return residual / bar

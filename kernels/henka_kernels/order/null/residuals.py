@@ -5,13 +5,14 @@ It always learns, and acts once the stream is mature. Not in the thesis.
 
 import math
 
+from henka_kernels.mechanisms import Adjustment
 from henka_kernels.order.dms.ties import Ties, tie_breaker
 from henka_kernels.order.null.jumps import DELAY, Jumps, learn_tail, update_hold
 from henka_kernels.order.null.ranks import Memory, compare, normal_score, recall, remember
 from henka_kernels.order.null.score_filters import Habits, apply_habits, reconsider_habits
 from henka_kernels.order.null.shiryaev_roberts import Watchers, credit_jump, reset_watchers, watch
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Record
+from henka_kernels.runtime.records import Flags, Record
 
 CALM = 30.0  # G up to this is no suspicion of a change
 LEAST_TO_RANK = 64
@@ -35,7 +36,8 @@ def study(
     density: float,
     mature: bool,
     persists: bool,
-    every: float,
+    least_jump: float,
+    on: Flags,
 ) -> float:
     """Take the incumbent's error, predictive variance V and density P. Give Q, that of no change.
 
@@ -54,15 +56,16 @@ def study(
     if mature:
         size, below, mass = compare(stage.memory, y, math.asinh(residual))
         learnt = mass / (unit * math.sqrt(1.0 + residual * residual))
-        no_change = max(density, (PRIOR_POINTS * density + learnt) / (PRIOR_POINTS + size))
-        if size >= LEAST_TO_RANK:
+        if on[Adjustment.RESIDUAL_DENSITY.value]:
+            no_change = max(density, (PRIOR_POINTS * density + learnt) / (PRIOR_POINTS + size))
+        if size >= LEAST_TO_RANK and on[Adjustment.SHIRYAEV_ROBERTS.value]:
             watch(stage.watchers, normal_score(below, size))
-        reach = update_hold(stage.jumps, residual, every)
-        if persists:
+        reach = update_hold(stage.jumps, residual, least_jump)
+        if persists and on[Adjustment.JUMP_CREDIT.value]:
             credit_jump(stage.watchers, reach)
     calm = stage.watchers.evidence <= CALM
     if calm:
-        reconsider_habits(stage.habits)
+        reconsider_habits(stage.habits, on)
     remember(stage.memory, y, calm)
     if stage.memory.written > DELAY:
         learn_tail(stage.jumps, recall(stage.memory, DELAY))

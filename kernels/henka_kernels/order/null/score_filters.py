@@ -10,8 +10,9 @@ b is c while the first habit is on, and otherwise a. A habit is on while it has 
 
 import math
 
+from henka_kernels.mechanisms import Adjustment
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Record
+from henka_kernels.runtime.records import Flags, Record
 
 FORGETTING = 0.9998
 NATS_TO_SWITCH_ON = 5.0
@@ -45,10 +46,12 @@ def apply_habits(habits: Habits, error: float, least_variance: float) -> tuple[f
 
 
 @kernel
-def reconsider_habits(habits: Habits) -> None:
+def reconsider_habits(habits: Habits, on: Flags) -> None:
     """Switch each on or off. Call this only in calm: switched on mid-change, a habit absorbs it."""
-    habits.follows_level = habits.level_saving > NATS_TO_SWITCH_ON
-    habits.follows_variance = habits.variance_saving > NATS_TO_SWITCH_ON
+    if on[Adjustment.LEVEL_FILTER.value]:
+        habits.follows_level = habits.level_saving > NATS_TO_SWITCH_ON
+    if on[Adjustment.VOLATILITY_FILTER.value]:
+        habits.follows_variance = habits.variance_saving > NATS_TO_SWITCH_ON
 
 
 @kernel

@@ -1,102 +1,93 @@
-"""The seasons of several channels. The latent model reads what their patterns leave."""
+"""The seasons of several channels. The joint model reads the residuals of their patterns."""
 
-from dataclasses import dataclass, replace
-from typing import IO, Self
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from henka.detection.engines.seasons import onset_of, past_of, places
+from henka.detection.budget import Budget, season_bits
+from henka.detection.engines.engine import Refit
+from henka.detection.engines.seasons import finding_of, past_of, positions
 from henka.detection.history import History
-from henka.detection.reporting.channel_reporting import Cause
 from henka.schema.observations import Rows
-from henka_kernels.runtime import storage
+from henka_kernels.findings import Finding
+from henka_kernels.mechanisms import Veto
 from henka_kernels.runtime.records import Floats
 from henka_kernels.season import discovery
 from henka_kernels.season.choice import LEAST_POINTS
 from henka_kernels.season.pace import DAY, Pace
-from henka_kernels.season.past import Given
-from henka_kernels.season.pattern import Pattern
 from henka_kernels.season.season import Season
 
+Seasons = tuple[Season, ...]  # one for each channel
 
-@dataclass(frozen=True)
-class ChannelSeasons:
-    """Each step gives a new one."""
+UNMOVED_STRENGTH = 0.5  # a pattern without noise that stays below this had no part in a change
 
-    each: tuple[Season, ...]
 
-    @classmethod
-    def new(cls, width: int) -> Self:
-        return cls((Season.new(),) * width)
+class Deseasoned(NamedTuple):
+    seasons: Seasons  # after the rows
+    # (rows, channels): a seasonal channel's residuals, or NaN if it has no noise; others' values
+    values: Floats
+    alarmed: bool  # whether a pattern raised an alarm at the last of them
 
-    @classmethod
-    def read(cls, source: IO[bytes], width: int) -> Self:
-        return cls(tuple(storage.read(source, Season) for _ in range(width)))
 
-    def to_bytes(self) -> bytes:
-        return b"".join(map(storage.to_bytes, self.each))
+def advance(seasons: Seasons, rows: Rows, start: int, budget: Budget) -> Deseasoned:
+    """Read rows from index `start`, and stop at the first alarm of any channel's pattern."""
+    values, moved, alarmed = np.array(rows["value"], order="C"), list(seasons), False
+    seasonal = [(j, season.pattern) for j, season in enumerate(seasons) if season.pattern]
+    for j, pattern in seasonal:
+        at, threshold = positions(pattern, rows, start), budget.season(len(seasonal))
+        after, residuals, alarm = pattern.advance(at, values[:, j], threshold)
+        if len(residuals) < len(rows):
+            return advance(seasons, rows[: len(residuals)], start, budget)
+        values[:, j] = np.nan if pattern.is_noiseless else residuals
+        moved[j], alarmed = replace(seasons[j], pattern=after), alarmed or alarm
+    return Deseasoned(tuple(moved), values, alarmed)
 
-    @property
-    def patterns(self) -> list[Pattern | None]:
-        return [season.pattern for season in self.each]
 
-    def advance(self, rows: Rows, start: int, every: float) -> tuple[Self, Floats, list[int]]:
-        """Read rows up to the first alarm. Give their values less the patterns, and who alarmed."""
-        values, seasons, alarmed = np.array(rows["value"], order="C"), list(self.each), []
-        seasonal = [(j, pattern) for j, pattern in enumerate(self.patterns) if pattern]
-        for j, pattern in seasonal:
-            at = places(pattern, rows, start)
-            moved, errors, alarm = pattern.advance(at, values[:, j], every * len(seasonal))
-            if len(errors) < len(rows):
-                return self.advance(rows[: len(errors)], start, every)
-            values[:, j] = np.nan if pattern.is_noiseless else errors
-            seasons[j] = replace(seasons[j], pattern=moved)
-            alarmed += [j] * alarm
-        return type(self)(tuple(seasons)), values, alarmed
+def strongest_finding(seasons: Seasons, history: History) -> Finding:
+    """Make the finding for an alarm at the last row. Channels with half its evidence share it."""
+    bits = np.array([season_bits(s.pattern.strength) if s.pattern else 0.0 for s in seasons])
+    lead = int(np.argmax(bits.round(6)))
+    pattern = seasons[lead].pattern
+    assert pattern is not None
+    return replace(finding_of(pattern, history, lead), shares=bits * (bits >= bits[lead] / 2))
 
-    def cause(self, history: History, alarmed: list[int]) -> Cause | None:
-        if not alarmed:
-            return None
-        bits = np.array([pattern.evidence_bits if pattern else 0.0 for pattern in self.patterns])
-        lead = int(np.argmax(bits.round(6)))
-        pattern = self.patterns[lead]
-        assert pattern is not None
-        onset, shares = onset_of(pattern, history, lead), bits * (bits >= bits[lead] / 2)
-        return Cause("season", onset, shares, float(bits[lead]), pattern.suspects_level)
 
-    def retimed(self, history: History, pace: Pace, onset: int, channel: int) -> Self | None:
-        """If a channel's timing explains its values since `onset`. Clocks change for all."""
-        old = self.each[channel]
-        if not (moved := old.retimed(past_of(history, pace, channel), onset)):
-            return None
-        each = [
-            season if moved.clock == old.clock else season.under(moved.clock)
-            for season in self.each
-        ]
-        each[channel] = moved
-        return type(self)(tuple(each))
+def retimed(
+    seasons: Seasons, history: History, pace: Pace, finding: Finding
+) -> tuple[Seasons, Veto | None]:
+    """Try `Season.retimed` on a finding's leading channel. A clock change applies to all."""
+    old = seasons[finding.lead]
+    new, veto = old.retimed(past_of(history, pace, finding.lead), finding.onset)
+    moved = [season if new.clock == old.clock else season.under(new.clock) for season in seasons]
+    moved[finding.lead] = new
+    return tuple(moved), veto
 
-    def restarted(self, history: History) -> Self:
-        """After an alarm, whose change any channel may share. One without noise would show it."""
-        place, seasons = (history.end - 1, history.rows["time"][-1]), []
-        for season in self.each:
-            pattern = season.pattern
-            untouched = pattern and pattern.is_noiseless and pattern.scan.strength < 0.5
-            seasons.append(season if untouched else season.restarted(*place))
-        return type(self)(tuple(seasons))
 
-    def reviewed(self, history: History, pace: Pace, given: Given | None) -> Self:
-        """One search of all channels says which are worth a search of their own."""
-        values = history.rows["value"]
-        if len(values) < LEAST_POINTS:
-            return self
-        day = DAY / pace.interval if pace.interval else 0.0
-        promising = discovery.plainly_repeating(values, day) | (given is not None)
-        return type(self)(
-            tuple(
-                season.reviewed(past_of(history, pace, j), given, promising[j])
-                if promising[j] or season.pattern or pace.is_fast
-                else season
-                for j, season in enumerate(self.each)
-            )
-        )
+def restarted(seasons: Seasons, history: History) -> Seasons:
+    """Restart the patterns after an alarm, whose change any channel may share.
+
+    A pattern without noise would have shown its share plainly. If it did not, it carries on.
+    """
+
+    def is_unmoved(season: Season) -> bool:
+        pattern = season.pattern
+        return bool(pattern and pattern.is_noiseless and pattern.strength < UNMOVED_STRENGTH)
+
+    index, time = history.end - 1, history.newest_time
+    return tuple(each if is_unmoved(each) else each.restarted(index, time) for each in seasons)
+
+
+def refitted(seasons: Seasons, history: History, refit: Refit) -> Seasons:
+    """Refit the seasons. One cheap screening of all channels picks those worth a full search."""
+    values, pace = history.rows["value"], refit.pace
+    if len(values) < LEAST_POINTS:
+        return seasons
+    rows_a_day = DAY / pace.interval if pace.interval else 0.0
+    promising = discovery.plainly_repeating(values, rows_a_day) | (refit.given is not None)
+    refits = list(seasons)
+    for j, season in enumerate(seasons):
+        if promising[j] or season.pattern or refit.former[j] or pace.is_fast:
+            past = past_of(history, pace, j, refit.has_new_means[j])
+            refits[j] = season.refitted(past, refit.given, promising[j], refit.former[j])
+    return tuple(refits)

@@ -1,112 +1,107 @@
-"""A one-channel tracker for each of several channels, and when its alarms count."""
+"""A one-channel tracker for each of several channels.
+
+Each gives its channel's order, and sees a sudden change sooner than the joint model does.
+"""
 
 import copy
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import IO, Self
 
-from henka.detection.engines.engine import Terms
-from henka.schema.alarms import Alarm
-from henka.schema.batch import Channels
+import numpy as np
+
+from henka.detection.budget import Budget
+from henka.detection.engines.engine import new_tracker
 from henka.schema.settings import Settings
+from henka_kernels.findings import Finding
+from henka_kernels.mechanisms import Trigger, Veto, is_on
+from henka_kernels.order.alarms import Thresholds
 from henka_kernels.order.tracker import Tracker
 from henka_kernels.runtime.records import Floats, Integers
-from henka_kernels.season.pattern import Pattern
-
-CAUTION = 8  # together they get an eighth of the false-alarm allowance
-SUDDEN = 12  # rows from onset to alarm
-FEW = 3
-SHORT = 256  # rows of a stream
-# A channel's change that began this soon after an alarm is taken as part of it.
-SAME_STEP = 32
-SAME_CHANGE = 320
-
-
-@dataclass(frozen=True)
-class ChannelAlarm:
-    taken: int
-    channel: int
-    onset: int
-    bits: float
-
-
-@dataclass(frozen=True)
-class Reading:
-    values: Floats  # (n, channels), less their patterns, which raise those channels' alarms
-    times: Integers
-    start: int
-    patterns: list[Pattern | None]
-    terms: Terms
 
 
 class ChannelTrackers:
-    def __init__(self, channels: Channels, trackers: list[Tracker]) -> None:
-        self._channels, self._trackers = channels, trackers
+    """There are none if the setting `channel_orders` says so."""
+
+    def __init__(self, trackers: list[Tracker]) -> None:
+        self._trackers = trackers
 
     @classmethod
-    def new(cls, channels: Channels, settings: Settings, start: int) -> Self:
-        return cls(
-            channels, [settings.tracker(start) for _ in range(settings.tracked(len(channels)))]
-        )
+    def new(cls, width: int, settings: Settings, start: int) -> Self:
+        return cls([new_tracker(settings, start) for _ in range(settings.tracked(width))])
 
     @classmethod
-    def from_bytes(cls, channels: Channels, settings: Settings, data: bytes) -> Self:
-        sizes = settings.max_order, settings.frontier_size
-        each = Tracker.new(*sizes).size_bytes
-        starts = range(0, each * settings.tracked(len(channels)), each)
-        return cls(channels, [Tracker.from_bytes(*sizes, data[at : at + each]) for at in starts])
+    def read(cls, source: IO[bytes], width: int, settings: Settings) -> Self:
+        order, slots = settings.max_order, settings.frontier_size
+        return cls([Tracker.read(source, order, slots) for _ in range(settings.tracked(width))])
 
-    def to_bytes(self) -> bytes:
-        return b"".join(tracker.to_bytes() for tracker in self._trackers)
+    def write(self, out: IO[bytes]) -> None:
+        out.writelines(tracker.to_bytes() for tracker in self._trackers)
 
     def __copy__(self) -> Self:
-        return type(self)(self._channels, [copy.copy(tracker) for tracker in self._trackers])
+        return type(self)([copy.copy(tracker) for tracker in self._trackers])
 
-    def anew(self, start: int, which: list[bool]) -> Self:
-        pairs = zip(self._trackers, which, strict=False)
-        return type(self)(
-            self._channels, [each.anew(start) if new else each for each, new in pairs]
-        )
+    def reset(self, start: int, which: list[bool]) -> None:
+        """Start the trackers of the chosen channels afresh at this index."""
+        for j, tracker in enumerate(self._trackers):
+            if which[j]:
+                self._trackers[j] = tracker.anew(start)
 
-    def advance(self, reading: Reading, last: Alarm | None) -> ChannelAlarm | None:
-        """Read the rows, or only up to the first new change in any channel."""
-        values, threshold = reading.values, self._threshold(reading)
-        saved = [copy.copy(tracker) for tracker in self._trackers] if len(values) > 1 else []
-        found = [self._follow(j, reading, last) for j in range(len(self._trackers))]
-        first = min(filter(None, found), key=lambda alarm: (alarm.taken, -alarm.bits), default=None)
-        if first and first.taken < len(values):
-            self._trackers, times = saved, reading.times[: first.taken]
-            for j, tracker in enumerate(saved):
-                tracker.replay(
-                    values[: first.taken, j], threshold, times, reading.terms.pace.interval
-                )
-        return first
+    def advance(
+        self,
+        values: Floats,
+        times: Integers,
+        interval: float,
+        budget: Budget,
+        veto_of: Callable[[Finding], Veto | None],
+    ) -> list[Finding]:
+        """Read values (n, channels), and stop at the first finding that no veto stops.
 
-    def _threshold(self, reading: Reading) -> float:
-        return reading.terms.every * CAUTION * len(self._trackers)
-
-    def _follow(self, channel: int, reading: Reading, last: Alarm | None) -> ChannelAlarm | None:
-        tracker, values, done = self._trackers[channel], reading.values[:, channel], 0
-        while done < len(values):
-            clock = reading.times[done : len(values)], reading.terms.pace.interval
-            taken, alarmed = tracker.advance(values[done:], self._threshold(reading), *clock)
-            done, onset = done + taken, tracker.regime_start
-            counts = alarmed and not reading.patterns[channel]
-            if counts and self._is_new(channel, onset, reading.start + done, last):
-                return ChannelAlarm(done, channel, onset, tracker.evidence_bits)
-        return None
-
-    def _is_new(self, channel: int, onset: int, now: int, last: Alarm | None) -> bool:
-        """The latent tracker judges gradual changes better, unless there are few channels or rows.
-
-        After a change between channels, a channel's tracker may take hundreds of rows to notice it.
+        Return the findings up to there, in order. `interval` is the stream's regular one, or 0.
         """
-        sudden, few = now - onset < SUDDEN, len(self._channels) <= FEW
-        if last is None:
-            return sudden or few or now < SHORT
-        wait = SAME_CHANGE
-        if sudden and last.kind not in ("correlation", "latent_dimension"):
-            wait = 0 if self._channels[channel] == last.channels[0].name else SAME_STEP
-        return (sudden or few) and onset > last.detected_index + wait
+        if not self._trackers:
+            return []
+        thresholds, before = budget.channel_tracker(len(self._trackers)), self._trackers
+        if len(values) > 1:
+            self._trackers = [copy.copy(tracker) for tracker in before]
+        start = before[0].index
+        found = [
+            finding
+            for j in range(len(before))
+            for finding in self._follow(j, values[:, j], times, interval, thresholds, veto_of)
+        ]
+        # At one row, those with a veto come first, and then the strongest of the rest.
+        found.sort(key=lambda each: (each.index, not each.vetoed_by, -each.bits))
+        first = next((i for i, each in enumerate(found) if not each.vetoed_by), None)
+        if first is None:
+            return found
+        if (taken := found[first].index + 1 - start) < len(values):  # some have read too far
+            self._trackers = before
+            for j, tracker in enumerate(before):
+                tracker.replay(values[:taken, j], thresholds, times[:taken], interval)
+        return found[: first + 1]
+
+    def _follow(
+        self,
+        channel: int,
+        values: Floats,
+        times: Integers,
+        interval: float,
+        thresholds: Thresholds,
+        veto_of: Callable[[Finding], Veto | None],
+    ) -> Iterator[Finding]:
+        """Advance one channel's tracker, and yield its findings up to the first without a veto."""
+        while len(values):
+            taken, found = self._trackers[channel].advance(values, thresholds, times, interval)
+            values, times = values[taken:], times[taken:]
+            if found and is_on(Trigger.CHANNEL_ODDS):
+                shares = 1.0 * (np.arange(len(self._trackers)) == channel)
+                found = replace(
+                    found, trigger=Trigger.CHANNEL_ODDS, shares=shares, order_before=None
+                )
+                yield (found := found.vetoed(found.vetoed_by or veto_of(found)))
+                if not found.vetoed_by:
+                    return
 
     def compile(self) -> None:
         for tracker in self._trackers[:1]:
@@ -121,7 +116,5 @@ class ChannelTrackers:
         return any(tracker.can_alarm for tracker in self._trackers)
 
     @property
-    def orders(self) -> dict[str, int]:
-        """By name, so that the order of a file's columns does not show."""
-        orders = (tracker.order for tracker in self._trackers)
-        return dict(sorted(zip(self._channels, orders, strict=False)))
+    def orders(self) -> list[int]:
+        return [tracker.order for tracker in self._trackers]

@@ -1,46 +1,79 @@
-"""What `Detector` asks of the mathematics for one channel, and for several."""
+"""What the pipeline asks of an engine. There is one for a single channel, and one for several."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import IO, NamedTuple, Protocol, Self
 
-from henka.detection.engines.inspection import Model
+from henka.detection.budget import Budget
 from henka.detection.history import History
-from henka.detection.reporting.reporter import Report
 from henka.schema.alarms import Alarm
+from henka.schema.model import Model
 from henka.schema.observations import Rows
+from henka.schema.settings import Settings
+from henka_kernels.findings import Finding
+from henka_kernels.order.tracker import Tracker
+from henka_kernels.season.choice import Period
 from henka_kernels.season.pace import Pace
 from henka_kernels.season.past import Given
 from henka_kernels.season.pattern import Pattern
+from henka_kernels.season.season import Season
 
 
-@dataclass(slots=True)
-class Terms:
-    """What an engine works under for a step."""
+class Step(NamedTuple):
+    """What an engine made of some rows."""
 
-    every: float  # observations for each false alarm; infinite when none may be raised
+    history: History  # extended by the rows that it read
+    findings: Sequence[Finding] = ()  # in order. Only the last can be without a veto.
+    dimension_settled: bool = False  # whether the latest alarm's regime now has a known dimension
+
+
+@dataclass(frozen=True)
+class Refit:
+    """What a refit of the seasons goes by. The sequences have an entry for each channel."""
+
     pace: Pace
-    reviews: tuple[int, ...]  # an alarm is looked at again this many observations later
-    is_worth_it: Callable[[Alarm], bool] | None  # None if every change is
+    given: Given | None
+    has_new_means: Sequence[bool]  # whether the long history is worth a new search
+    former: Sequence[Period | None]  # in a rebuild, the period of the pattern that was lost
+
+
+@dataclass(frozen=True)
+class CurrentModels:
+    """What a report needs of an engine. The sequences have an entry for each channel."""
+
+    patterns: Sequence[Pattern | None]
+    orders: Sequence[int]
+    max_order: int  # of the autoregression with which a change is described
+    dimension: int | None = None  # the latent dimension, if one has settled
+    follows_known_dimension: bool = False  # whether one had settled in the regime before, too
 
 
 class Engine(Protocol):
-    report: Report | None
-    pending: int  # a rebuild leaves a change this recent, if unreported, to the next observation
+    seasons: tuple[Season, ...]  # one for each channel
+    pending_rows: int  # a rebuild leaves a change this recent, if unreported, to be raised
 
-    def step(self, history: History, rows: Rows, terms: Terms) -> tuple[History, list[Alarm]]:
-        """Take one or more of the leading rows."""
+    def step(
+        self, history: History, rows: Rows, budget: Budget, pace: Pace, last_alarm: Alarm | None
+    ) -> Step:
+        """Read one or more of the leading rows, and stop at a finding that no veto stops."""
 
-    def review_seasons(self, history: History, pace: Pace, given: Given | None) -> None: ...
+    def start_regime(self, history: History, onset: int) -> None:
+        """Forget what suits only the old regime, after an alarm at the history's last row."""
 
-    def recall(self, history: History, alarm: Alarm) -> None:
-        """In a rebuild, at a published alarm: start a regime, unless it has just started one."""
+    def mark_reported(self, index: int) -> None:
+        """Find no change that began at or before this index. A rebuild knows it was reported."""
 
-    def compile(self) -> None: ...
+    def refit_seasons(self, history: History, refit: Refit) -> None: ...
+
+    def current_models(self) -> CurrentModels: ...
+
+    def compile(self) -> None:
+        """Compile or load the machine code that depends on the settings' sizes."""
 
     def model(self) -> Model: ...
 
-    def to_bytes(self) -> bytes: ...
+    def write(self, out: IO[bytes]) -> None:
+        """Write the state, which the engine's class method `read` takes back."""
 
     def __copy__(self) -> Self: ...
 
@@ -50,6 +83,8 @@ class Engine(Protocol):
 
     @property
     def size_bytes(self) -> int: ...
+
+    # `Detector` explains the rest.
 
     @property
     def warming(self) -> bool: ...
@@ -67,4 +102,10 @@ class Engine(Protocol):
     def latent_dimension(self) -> int | None: ...
 
     @property
-    def provisional(self) -> bool: ...
+    def latent_provisional(self) -> bool: ...
+
+
+def new_tracker(settings: Settings, start: int) -> Tracker:
+    """Make a one-channel tracker whose first observation will have the index `start`."""
+    adjacent = settings.order_transitions == "adjacent"
+    return Tracker.new(settings.max_order, settings.frontier_size, start, adjacent)

@@ -1,22 +1,27 @@
-"""Between a stream's rows and its channels' seasons."""
+"""Adapters between a stream's rows and the kernels for one channel's season."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from henka.detection.history import History, Indexed
+from henka.detection.budget import season_bits
+from henka.detection.history import History
+from henka.schema.durations import seconds_in
 from henka.schema.observations import Rows
-from henka_kernels.describe.change import Change, describe
-from henka_kernels.describe.seasonal import describe_seasonal
+from henka.schema.settings import Settings
+from henka_kernels.findings import Finding
+from henka_kernels.mechanisms import Trigger
 from henka_kernels.runtime.records import Floats
 from henka_kernels.season.choice import Axis
-from henka_kernels.season.pace import Pace
-from henka_kernels.season.past import Past
+from henka_kernels.season.pace import SECOND, Pace
+from henka_kernels.season.past import Given, Past
 from henka_kernels.season.pattern import Pattern
 
 
 @dataclass(frozen=True)
 class Cycle:
+    """The length of a season."""
+
     observations: float
     microseconds: float | None  # None if it runs by index
 
@@ -28,44 +33,35 @@ def cycle_of(pattern: Pattern, pace: Pace) -> Cycle:
     return Cycle(period / (pace.interval or pace.mean or period), period)
 
 
-def past_of(history: History, pace: Pace, channel: int | None = None) -> Past:
+def given_period(settings: Settings) -> Given | None:
+    """Read the setting `period`. Return None if it is auto or off."""
+    if not isinstance(settings.period, str):
+        return Given(settings.period, is_time=False)
+    seconds = seconds_in(settings.period)
+    return Given(seconds * SECOND, is_time=True) if seconds else None
+
+
+def past_of(history: History, pace: Pace, channel: int, has_new_means: bool = False) -> Past:
+    """Gather all that the history holds of one channel, in the form that a season reads."""
     points = history.points(range(history.start, history.end), channel)
     indices, times, values = (np.array(points[name], float) for name in ("index", "time", "value"))
-    return Past(indices, times, values, pace)
+    return Past(indices, times, values, pace, history.long.means[channel], has_new_means)
 
 
-def places(pattern: Pattern, rows: Rows, start: int) -> Floats:
-    """Where rows from index `start` lie along the pattern's axis."""
+def positions(pattern: Pattern, rows: Rows, start: int) -> Floats:
+    """Place rows from index `start` on the pattern's axis, which is their index or their time."""
     if pattern.axis == Axis.INDEX:
         return np.arange(start, start + len(rows), dtype=float)
     return rows["time"].astype(float)
 
 
-def onset_of(pattern: Pattern, history: History, channel: int | None = None) -> int:
-    """Where the window that raised the pattern's alarm begins."""
+def finding_of(pattern: Pattern, history: History, channel: int) -> Finding:
+    """Make the finding of a pattern that raised an alarm at the history's last row.
+
+    Its onset is where the window that raised the alarm begins.
+    """
     points = history.points(range(history.start, history.end), channel)
-    return int(points["index"][-pattern.observations_behind(points["time"]) :][0])
-
-
-def describe_points(
-    points: Indexed,
-    onset: int,
-    onsets: range,
-    max_order: int,
-    pattern: Pattern | None,
-    is_level: bool | None,
-) -> Change:
-    """`is_level` is what the pattern's scan found, or None if it raised no alarm."""
-    values, t = points["value"], points["index"]
-    if pattern is None or is_level is None:
-        return describe(values, t, onset, onsets, max_order)
-    return describe_seasonal(values, t, _shape(points, pattern), onset, onsets, is_level)
-
-
-def less_pattern(points: Indexed, pattern: Pattern | None) -> Floats:
-    return np.asarray(points["value"] - (_shape(points, pattern)[0] if pattern else 0.0))
-
-
-def _shape(points: Indexed, pattern: Pattern) -> tuple[Floats, Floats]:
-    at = points["index" if pattern.axis == Axis.INDEX else "time"]
-    return pattern.profile.shape(at.astype(float))
+    onset = int(points["index"][-pattern.observations_behind(points["time"]) :][0])
+    is_return = pattern.trigger == Trigger.SEASON_RETURN
+    bits = pattern.return_bits if is_return else season_bits(pattern.strength)
+    return Finding(pattern.trigger, history.end - 1, onset, bits)

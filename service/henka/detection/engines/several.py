@@ -1,255 +1,250 @@
-"""The engine of a stream with several channels: the latent tracker, and one for each channel.
+"""The engine of a stream with several channels.
 
-Each channel's own tracker gives its order, and sees a sudden change sooner.
-Whichever sees a change first raises its one alarm.
+Three parts look for changes: each channel's season, the joint latent model, and each channel's own
+tracker. The first to find one raises the alarm. At one row, they take precedence in that order.
 """
 
 import copy
-import io
 import math
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import IO, NamedTuple, Self
 
 import numpy as np
 
-from henka.detection.engines.channel_seasons import ChannelSeasons
-from henka.detection.engines.channel_trackers import ChannelAlarm, ChannelTrackers, Reading
-from henka.detection.engines.engine import Terms
-from henka.detection.engines.inspection import Model, latent_model_of
+from henka.detection.budget import Budget, season_bits
+from henka.detection.engines import channel_seasons
+from henka.detection.engines.channel_trackers import ChannelTrackers
+from henka.detection.engines.engine import CurrentModels, Refit, Step
+from henka.detection.engines.inspection import latent_model_of
+from henka.detection.engines.vetoes import veto_in_seasonal_channel, veto_of_channel_tracker
 from henka.detection.history import History
-from henka.detection.reporting.channel_reporting import JOINT, Cause, ChannelReporter
-from henka.detection.reporting.reporter import Report
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
+from henka.schema.model import Model
 from henka.schema.observations import Rows
 from henka.schema.settings import Settings
+from henka_kernels.findings import Finding
 from henka_kernels.latent.dimension import UNKNOWN
-from henka_kernels.latent.regime import Suspect
 from henka_kernels.latent.tracker import WINDOW, LatentTracker
+from henka_kernels.mechanisms import Trigger, Veto
 from henka_kernels.runtime import storage
 from henka_kernels.runtime.records import Integers
 from henka_kernels.season.pace import Pace
-from henka_kernels.season.past import Given
 from henka_kernels.season.pattern import Pattern
+from henka_kernels.season.season import Season
 
-STRIDE = 512
-LONG_GAP = 8  # rows
+STEP_ROWS = 512  # at most, which bounds the work that is done again after a finding
+LONG_GAP_ROWS = 8
+DESCRIBING_ORDER = 4  # the highest with which a change in one channel is described
+JOINT_ORDER = 1  # the joint model's, which stands in where channels have no trackers
 
 
+@dataclass(slots=True)
 class SeveralChannels:
-    pending = 128
-
-    def __init__(
-        self,
-        channels: Channels,
-        parts: tuple[ChannelSeasons, LatentTracker, ChannelTrackers],
-        report: Report | None,
-    ) -> None:
-        self._channels, self.report = channels, report
-        self._seasons, self._latent, self._trackers = parts
+    channels: Channels
+    seasons: tuple[Season, ...]
+    latent: LatentTracker
+    trackers: ChannelTrackers
+    pending_rows = 128
 
     @classmethod
     def new(cls, channels: Channels, settings: Settings, start: int) -> Self:
-        latent = LatentTracker.new(len(channels), settings.max_latent_dimension, start)
-        trackers = ChannelTrackers.new(channels, settings, start)
-        return cls(channels, (ChannelSeasons.new(len(channels)), latent, trackers), None)
+        width = len(channels)
+        latent = LatentTracker.new(width, settings.max_latent_dimension, start)
+        trackers = ChannelTrackers.new(width, settings, start)
+        return cls(channels, (Season.new(),) * width, latent, trackers)
 
     @classmethod
-    def from_bytes(
-        cls, channels: Channels, settings: Settings, data: bytes, report: Report | None
-    ) -> Self:
-        source = io.BytesIO(data)
-        seasons, latent = (
-            ChannelSeasons.read(source, len(channels)),
-            storage.read(source, LatentTracker),
-        )
-        trackers = ChannelTrackers.from_bytes(channels, settings, source.read())
-        return cls(channels, (seasons, latent, trackers), report)
+    def read(cls, source: IO[bytes], channels: Channels, settings: Settings) -> Self:
+        seasons = tuple(storage.read(source, Season) for _ in channels)
+        latent = storage.read(source, LatentTracker)
+        return cls(channels, seasons, latent, ChannelTrackers.read(source, len(channels), settings))
 
-    def to_bytes(self) -> bytes:
-        return self._seasons.to_bytes() + storage.to_bytes(self._latent) + self._trackers.to_bytes()
+    def write(self, out: IO[bytes]) -> None:
+        for part in (*self.seasons, self.latent):
+            storage.write(out, part)
+        self.trackers.write(out)
 
-    def step(self, history: History, rows: Rows, terms: Terms) -> tuple[History, list[Alarm]]:
-        """Each part stops at its first change. Those that went further than another go again."""
-        review_at = self.report.next_review(history.end) if self.report else None
-        rows = rows[: min(STRIDE, (review_at or 2**62) - history.end)]
-        # The latent tracker never sees an empty row, so that an outage leaves its window as it was.
-        rows, empty, resumes = _stretch(history, rows, terms.pace)
-        start, every = history.end, terms.every
-        seasons, values, alarmed = self._seasons.advance(rows, start, every)
-        before = self._latent.after_gap(values[0]) if resumes else self._latent
-        latent, suspect = (before, None) if empty else before.advance(values, every)
+    def step(
+        self, history: History, rows: Rows, budget: Budget, pace: Pace, last_alarm: Alarm | None
+    ) -> Step:
+        """Advance the three parts in turn, each no further than the one before it got.
+
+        If a later part stops sooner, the earlier ones are run again up to there.
+        """
+        run, start = _leading_run(history, rows[:STEP_ROWS], pace), history.end
+        deseasoned = channel_seasons.advance(self.seasons, run.rows, start, budget)
+        values = deseasoned.values
+        before = self.latent.after_gap(values[0]) if run.ends_gap else self.latent
+        # The joint model never sees an empty row, so that an outage leaves its window as it was.
+        latent, joint = (before, None) if run.is_empty else before.advance(values, budget.latent)
         taken = latent.index - before.index or len(values)
-        reading = Reading(values[:taken], rows["time"], start, self.patterns, terms)
-        first = self._trackers.advance(reading, self.report.alarm if self.report else None)
-        if first and first.taken < taken:
-            taken = first.taken
-            latent, suspect = before.advance(values[:taken], every)
+
+        def veto_of(finding: Finding) -> Veto | None:
+            is_seasonal = self.seasons[finding.lead].pattern is not None
+            return veto_of_channel_tracker(finding, self.channels, is_seasonal, last_alarm)
+
+        times = run.rows["time"][:taken]
+        findings = self.trackers.advance(values[:taken], times, pace.interval, budget, veto_of)
+        own = findings.pop() if findings and not findings[-1].vetoed_by else None
+        if own and own.index + 1 - start < taken:
+            taken = own.index + 1 - start
+            latent, joint = before.advance(values[:taken], budget.latent)
         if taken < len(values):
-            seasons, _, alarmed = self._seasons.advance(rows[:taken], start, every)
-        self._seasons, self._latent, history = seasons, latent, history.extended(rows[:taken])
-        cause = self._cause(history, terms.pace, alarmed, suspect, first)
-        return history, self._tell(history, before, cause, history.end == review_at, terms)
+            deseasoned = channel_seasons.advance(self.seasons, run.rows[:taken], start, budget)
+        self.seasons, self.latent = deseasoned.seasons, latent
+        history = history.extended(run.rows[:taken])
 
-    def _cause(
-        self,
-        history: History,
-        pace: Pace,
-        alarmed: list[int],
-        suspect: Suspect | None,
-        first: ChannelAlarm | None,
-    ) -> Cause | None:
-        """The change to report, if any. A clock change or a stale model is mended in silence."""
-        if cause := self._seasons.cause(history, alarmed):
-            lead = int(np.argmax(cause.shares))
-        elif suspect:
-            onset, lead = _rows_ago(history, suspect.length), int(np.argmax(suspect.shares))
-            cause = Cause(suspect.family, onset, suspect.shares, suspect.nats / math.log(2))
-        elif first:
-            shares = np.eye(len(self._channels))[first.channel]
-            return Cause("channel", first.onset, shares, first.bits)
-        else:
-            return None
-        if not self.patterns[lead]:
-            return cause
-        shifted = self._seasons.retimed(history, pace, cause.onset, lead)
-        # A seasonal channel's own level and noise are for its scan to judge.
-        if not shifted and cause.family in ("season", *JOINT):
-            return cause
-        self._seasons, self._latent = shifted or self._seasons, self._latent.refitting()
-        return None
+        if deseasoned.alarmed:
+            seasonal = channel_seasons.strongest_finding(self.seasons, history)
+            findings.append(self._judged(seasonal, history, pace))
+        elif joint:
+            onset = _filled_rows_ago(history, joint.index + 1 - joint.onset)
+            findings.append(
+                self._judged(replace(joint, index=history.end - 1, onset=onset), history, pace)
+            )
+        elif own:
+            findings.append(own)
+        return self._with_dimension(history, findings, before)
 
-    def _tell(
-        self,
-        history: History,
-        before: LatentTracker,
-        cause: Cause | None,
-        review: bool,
-        terms: Terms,
-    ) -> list[Alarm]:
-        old, new = before.dimension, self._latent.dimension
-        resettled = new.settled not in (old.settled, UNKNOWN) and (
-            new.before != UNKNOWN or not old.provisional
+    def _judged(self, finding: Finding, history: History, pace: Pace) -> Finding:
+        """Apply the vetoes for a finding that a seasonal channel leads.
+
+        After a veto, the joint model has seen a change that was none, so it is fitted anew.
+        """
+        if not self.seasons[finding.lead].pattern:
+            return finding
+        self.seasons, veto = channel_seasons.retimed(self.seasons, history, pace, finding)
+        if veto := veto or veto_in_seasonal_channel(finding):
+            self.latent = self.latent.refitting()
+        return finding.vetoed(veto)
+
+    def _with_dimension(
+        self, history: History, findings: list[Finding], before: LatentTracker
+    ) -> Step:
+        """Finish a step, with what a refit in it has made of the latent dimension.
+
+        A dimension that settles while a regime is young revises the alarm that began the regime.
+        Later it is a finding of its own. A stream's first dimension is no change.
+        """
+        old, new = before.dimension, self.latent.dimension
+        if new.settled in (old.settled, UNKNOWN):
+            return Step(history, findings)
+        if old.provisional:
+            return Step(history, findings, dimension_settled=new.before != UNKNOWN)
+        lengths = self.latent.code_lengths
+        saved_nats = float(lengths[min(old.settled, len(lengths) - 1)] - lengths[new.settled])
+        larger = self.latent if new.settled > old.settled else before
+        finding = Finding(
+            Trigger.DIMENSION,
+            index=history.end - 1,
+            onset=_filled_rows_ago(history, WINDOW),  # the first of the two refits that agreed
+            bits=saved_nats / math.log(2),
+            shares=larger.weakest_factor(),
+            dimension_before=old.settled,
         )
-        if not (cause or review or resettled):
-            return []
-        reporter = ChannelReporter(
-            history, self._channels, self.channel_orders, self.patterns, self.report
-        )
-        events = []
-        alarms_itself = resettled and not old.provisional
-        if alarms_itself:
-            lengths = self._latent.code_lengths
-            saved = lengths[min(old.settled, len(lengths) - 1)] - lengths[new.settled]
-            onset = _rows_ago(history, WINDOW)  # the first of the two fits that agreed saw it
-            larger = self._latent if new.settled > old.settled else before
-            bits = max(saved, math.log(terms.every)) / math.log(2)
-            found = Cause("dimension", onset, larger.weakest_factor(), bits)
-            events += reporter.raise_alarm(found, old.settled, new.settled, terms)
-        elif resettled or (review and not cause):
-            events += reporter.review(new.settled if new.before != UNKNOWN else UNKNOWN)
-        if cause and not alarms_itself:  # one row raises one alarm
-            events += reporter.raise_alarm(cause, new.settled, new.settled, terms)
-            self._restart(history, events[-1].onset_index)
-        self.report = reporter.report
-        return events
+        return Step(history, [*(each for each in findings if each.vetoed_by), finding])
 
-    def _restart(self, history: History, onset: int) -> None:
-        """The patterns' filters jump at an alarm, so then no earlier row suits the new regime."""
-        self._seasons = self._seasons.restarted(history)
-        self._latent = self._latent.restarted(
-            0 if any(self.patterns) else _rows_since(history, onset)
-        )
+    def start_regime(self, history: History, onset: int) -> None:
+        self.seasons = channel_seasons.restarted(self.seasons, history)
+        # The patterns' filters jump at an alarm, so then no earlier row suits the new regime.
+        kept = 0 if any(self.patterns) else int((_filled_rows(history) >= onset).sum())
+        self.latent = self.latent.restarted(kept)
 
-    def review_seasons(self, history: History, pace: Pace, given: Given | None) -> None:
-        had, self._seasons = self.patterns, self._seasons.reviewed(history, pace, given)
+    def mark_reported(self, index: int) -> None:
+        """Do nothing: the veto SAME_CHANGE keeps the channels' trackers from repeating an alarm."""
+
+    def refit_seasons(self, history: History, refit: Refit) -> None:
+        had, self.seasons = self.patterns, channel_seasons.refitted(self.seasons, history, refit)
         changed = [
             (old and old.is_noiseless) != (new and new.is_noiseless)
             for old, new in zip(had, self.patterns, strict=True)
         ]
-        if any(changed):  # the others are about to read other values in those channels
-            self._latent = self._latent.forgetting(sum(p is not None for p in self.patterns) > 1)
-            self._trackers = self._trackers.anew(history.end, changed)
+        if any(changed):  # the other parts are about to read other values in those channels
+            self.latent = self.latent.forgetting(sum(p is not None for p in self.patterns) > 1)
+            self.trackers.reset(history.end, changed)
 
-    def recall(self, history: History, alarm: Alarm) -> None:
-        if self.report is None or self.report.alarm.detected_index < alarm.onset_index:
-            self._restart(history, alarm.onset_index)
+    def current_models(self) -> CurrentModels:
+        dimension = self.latent.dimension
+        return CurrentModels(
+            self.patterns,
+            self.trackers.orders or [JOINT_ORDER] * len(self.channels),
+            DESCRIBING_ORDER,
+            dimension=None if dimension.settled == UNKNOWN else dimension.settled,
+            follows_known_dimension=dimension.before != UNKNOWN,
+        )
 
     def compile(self) -> None:
-        self._trackers.compile()
+        self.trackers.compile()
 
     def model(self) -> Model:
-        return latent_model_of(self._channels, self._latent, self.order)
+        return latent_model_of(self.channels, self.latent, self.order)
 
     def __copy__(self) -> Self:
-        parts = self._seasons, self._latent, copy.copy(self._trackers)
-        return type(self)(self._channels, parts, self.report)
+        return type(self)(self.channels, self.seasons, self.latent, copy.copy(self.trackers))
 
     @property
     def patterns(self) -> list[Pattern | None]:
-        return self._seasons.patterns
+        return [season.pattern for season in self.seasons]
 
     @property
     def size_bytes(self) -> int:
-        parts = self._latent, *self._seasons.each
-        return sum(map(storage.size_bytes, parts)) + self._trackers.size_bytes
+        return sum(map(storage.size_bytes, (self.latent, *self.seasons))) + self.trackers.size_bytes
 
     @property
     def warming(self) -> bool:
-        fitted = self._latent.dimension.reported != UNKNOWN
-        return not (fitted or self._trackers.can_alarm)
+        return self.latent_dimension is None and not self.trackers.can_alarm
 
     @property
     def evidence_bits(self) -> float:
-        seasonal = (pattern.evidence_bits for pattern in self.patterns if pattern)
-        return max([self._latent.evidence / math.log(2), *seasonal])
+        seasonal = (season_bits(pattern.strength) for pattern in self.patterns if pattern)
+        return max([self.latent.evidence / math.log(2), *seasonal])
 
     @property
     def order(self) -> int:
-        """The highest of the channels' orders, or else that of the latent model."""
-        return max(self._trackers.orders.values(), default=1)
+        return max(self.trackers.orders, default=JOINT_ORDER)
 
     @property
     def channel_orders(self) -> dict[str, int] | None:
-        return self._trackers.orders or None
+        """Sorted by name, so that the order of a file's columns does not show."""
+        return dict(sorted(zip(self.channels, self.trackers.orders, strict=False))) or None
 
     @property
     def latent_dimension(self) -> int | None:
-        reported = self._latent.dimension.reported
+        reported = self.latent.dimension.reported
         return None if reported == UNKNOWN else reported
 
     @property
-    def provisional(self) -> bool:
-        return self._latent.dimension.provisional
+    def latent_provisional(self) -> bool:
+        return self.latent.dimension.provisional
 
 
-def _stretch(history: History, rows: Rows, pace: Pace) -> tuple[Rows, bool, bool]:
-    """The leading rows that are all empty or all not, with no gap in time among them.
+class _Run(NamedTuple):
+    """Rows that are either all empty or all not, with no gap in time among them."""
 
-    With them, whether they are empty, and whether they end a gap.
-    """
-    empty = np.isnan(rows["value"]).all(axis=1)
-    waits = np.diff(
-        rows["time"], prepend=history.rows["time"][-1:] if len(history.rows) else rows["time"][0]
-    )
-    gaps = waits > LONG_GAP * (pace.interval or np.inf)
+    rows: Rows
+    is_empty: bool
+    ends_gap: bool  # whether its first row follows a long wait, or many empty rows
+
+
+def _leading_run(history: History, rows: Rows, pace: Pace) -> _Run:
+    empty, recent = np.isnan(rows["value"]).all(axis=1), history.rows[-LONG_GAP_ROWS:]
+    waits = np.diff(rows["time"], prepend=recent["time"][-1:] if len(recent) else rows["time"][0])
+    gaps = waits > LONG_GAP_ROWS * (pace.interval or np.inf)
     breaks = (empty != empty[0]) | gaps
     breaks[0] = False
-    outage = len(history.rows) >= LONG_GAP and np.isnan(history.rows["value"][-LONG_GAP:]).all()
-    return (
+    follows_outage = len(recent) == LONG_GAP_ROWS and np.isnan(recent["value"]).all()
+    return _Run(
         rows[: np.argmax(breaks) or None],
-        bool(empty[0]),
-        bool(gaps[0] or (outage and not empty[0])),
+        is_empty=bool(empty[0]),
+        ends_gap=bool(gaps[0] or (follows_outage and not empty[0])),
     )
 
 
-def _filled(history: History) -> Integers:
-    """The indices of the recent rows that are not empty."""
+def _filled_rows(history: History) -> Integers:
+    """List the indices of the recent rows that are not empty, which the joint model has seen."""
     return np.flatnonzero(~np.isnan(history.rows["value"]).all(axis=1)) + history.start
 
 
-def _rows_ago(history: History, count: int) -> int:
-    return int(_filled(history)[-count:][0])
-
-
-def _rows_since(history: History, index: int) -> int:
-    return int((_filled(history) >= index).sum())
+def _filled_rows_ago(history: History, count: int) -> int:
+    return int(_filled_rows(history)[-count:][0])

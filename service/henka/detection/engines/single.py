@@ -1,107 +1,96 @@
 """The engine of a stream with one channel.
 
-Without a season, the tracker reads the values and raises the alarms. With one, the pattern's scan
-raises them, and the tracker reads what the pattern leaves, for its order.
+Without a season, the tracker reads the values and finds the changes. With one, the pattern's scan
+finds them, and the tracker reads the pattern's residuals only to give their order.
 """
 
-import io
 from dataclasses import replace
-from typing import Self
+from typing import IO, Self
 
-from henka.detection.engines.engine import Terms
-from henka.detection.engines.inspection import Model, model_of
-from henka.detection.engines.seasons import onset_of, past_of, places
+from henka.detection.budget import CALIBRATED_EVERY, Budget, season_bits
+from henka.detection.engines.engine import CurrentModels, Refit, Step, new_tracker
+from henka.detection.engines.inspection import model_of
+from henka.detection.engines.seasons import finding_of, past_of, positions
 from henka.detection.history import History
-from henka.detection.reporting.reporter import Report, Reporter, Suspicion
 from henka.schema.alarms import Alarm
+from henka.schema.model import Model
 from henka.schema.observations import Rows
-from henka.schema.settings import DEFAULT_EVERY, Settings
-from henka_kernels.order.tracker import UNREACHABLE, Tracker
+from henka.schema.settings import Settings
+from henka_kernels.order.tracker import Tracker
 from henka_kernels.runtime import storage
 from henka_kernels.season.pace import Pace
-from henka_kernels.season.past import Given
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.season.season import Season
 
-RELEARNT = 1024  # observations that a tracker reads again when a season ends
+RELEARNT_ROWS = 1024  # that the tracker reads again, as plain values, when a season ends
 
 
-class OneChannel:
+class SingleChannel:
     channel_orders = None
     latent_dimension = None
-    provisional = False
-    pending = 256
-    __slots__ = ("_season", "_tracker", "report")
+    latent_provisional = False
+    pending_rows = 256
+    __slots__ = ("_tracker", "seasons")
 
-    def __init__(self, tracker: Tracker, season: Season, report: Report | None) -> None:
-        self._tracker, self._season, self.report = tracker, season, report
+    def __init__(self, seasons: tuple[Season, ...], tracker: Tracker) -> None:
+        self.seasons, self._tracker = seasons, tracker
 
     @classmethod
     def new(cls, settings: Settings, start: int) -> Self:
-        return cls(settings.tracker(start), Season.new(), None)
+        return cls((Season.new(),), new_tracker(settings, start))
 
     @classmethod
-    def from_bytes(cls, settings: Settings, data: bytes, report: Report | None) -> Self:
-        source = io.BytesIO(data)
+    def read(cls, source: IO[bytes], settings: Settings) -> Self:
         season = storage.read(source, Season)
-        tracker = Tracker.from_bytes(settings.max_order, settings.frontier_size, source.read())
-        return cls(tracker, season, report)
+        return cls((season,), Tracker.read(source, settings.max_order, settings.frontier_size))
 
-    def to_bytes(self) -> bytes:
-        return storage.to_bytes(self._season) + self._tracker.to_bytes()
+    def write(self, out: IO[bytes]) -> None:
+        storage.write(out, self.seasons[0])
+        out.write(self._tracker.to_bytes())
 
-    def step(self, history: History, rows: Rows, terms: Terms) -> tuple[History, list[Alarm]]:
-        review_at = self.report.next_review(history.end) if self.report else None
-        if review_at:
-            rows = rows[: review_at - history.end]
-        tracker, every = self._tracker, min(terms.every, UNREACHABLE)
-        if pattern := self._season.pattern:
-            at = places(pattern, rows, history.end)
-            pattern, errors, alarmed = pattern.advance(at, rows["value"], terms.every)
-            self._season, taken = replace(self._season, pattern=pattern), len(errors)
-            tracker.replay(errors, every)
-        else:
-            taken, alarmed = tracker.advance(
-                rows["value"], every, rows["time"], terms.pace.interval
-            )
+    def step(
+        self, history: History, rows: Rows, budget: Budget, pace: Pace, last_alarm: Alarm | None
+    ) -> Step:
+        if pattern := self.seasons[0].pattern:
+            return self._seasonal_step(pattern, history, rows, budget, pace)
+        taken, finding = self._tracker.advance(
+            rows["value"], budget.tracker, rows["time"], pace.interval
+        )
         history = history.extended(rows if taken == len(rows) else rows[:taken])
-        suspicion = self._suspicion(history) if alarmed else None
-        if suspicion and pattern:
-            shifted = self._season.retimed(past_of(history, terms.pace), suspicion.onset)
-            self._season, suspicion = shifted or self._season, None if shifted else suspicion
-        if not suspicion and history.end != review_at:
-            return history, []
-        reporter = Reporter(history, self.report, pattern, tracker.max_order)
-        if suspicion:
-            events = reporter.raise_alarm(suspicion, tracker.order, terms.reviews)
-            self._season = self._season.restarted(history.end - 1, history.newest_time)
-        else:
-            events = reporter.review(history.end, tracker.order)
-        self.report = reporter.report
-        return history, events
+        return Step(history, [finding] if finding else ())
 
-    def _suspicion(self, history: History) -> Suspicion:
-        tracker, bits = self._tracker, self.evidence_bits
-        if pattern := self._season.pattern:
-            return Suspicion(
-                onset_of(pattern, history), bits, tracker.order, pattern.suspects_level
-            )
-        return Suspicion(tracker.regime_start, bits, tracker.order_before_regime, None)
+    def _seasonal_step(
+        self, pattern: Pattern, history: History, rows: Rows, budget: Budget, pace: Pace
+    ) -> Step:
+        at = positions(pattern, rows, history.end)
+        pattern, residuals, alarmed = pattern.advance(at, rows["value"], budget.season())
+        self.seasons = (replace(self.seasons[0], pattern=pattern),)
+        self._tracker.replay(residuals, budget.tracker)
+        history = history.extended(rows[: len(residuals)])
+        if not alarmed:
+            return Step(history)
+        finding = finding_of(pattern, history, 0)
+        season, veto = self.seasons[0].retimed(past_of(history, pace, 0), finding.onset)
+        self.seasons = (season,)
+        return Step(history, [finding.vetoed(veto)])
 
-    def review_seasons(self, history: History, pace: Pace, given: Given | None) -> None:
-        had_one = self._season.pattern is not None
-        self._season = self._season.reviewed(past_of(history, pace), given)
-        if had_one and self._season.pattern is None:
-            rows = history.rows[-RELEARNT:]
+    def start_regime(self, history: History, onset: int) -> None:
+        self.seasons = (self.seasons[0].restarted(history.end - 1, history.newest_time),)
+
+    def mark_reported(self, index: int) -> None:
+        self._tracker.mark_reported(index)
+
+    def refit_seasons(self, history: History, refit: Refit) -> None:
+        old, past = self.seasons[0], past_of(history, refit.pace, 0, refit.has_new_means[0])
+        self.seasons = (old.refitted(past, refit.given, former=refit.former[0]),)
+        if old.pattern and not self.seasons[0].pattern:
+            rows, thresholds = history.rows[-RELEARNT_ROWS:], Budget(CALIBRATED_EVERY).tracker
             self._tracker = self._tracker.anew(history.end - len(rows))
-            self._tracker.replay(rows["value"], DEFAULT_EVERY, rows["time"], pace.interval)
+            self._tracker.replay(rows["value"], thresholds, rows["time"], refit.pace.interval)
             self._tracker.mark_reported(history.end - 1)
-            self.report = self.report and Report.closed(self.report.alarm)
 
-    def recall(self, history: History, alarm: Alarm) -> None:
-        self._tracker.mark_reported(alarm.detected_index)
-        if self.report is None or self.report.alarm.detected_index < alarm.onset_index:
-            self._season = self._season.restarted(history.end - 1, history.newest_time)
+    def current_models(self) -> CurrentModels:
+        return CurrentModels(self.patterns, [self.order], self._tracker.max_order)
 
     def compile(self) -> None:
         self._tracker.compile()
@@ -110,15 +99,15 @@ class OneChannel:
         return model_of(self._tracker)
 
     def __copy__(self) -> Self:
-        return type(self)(self._tracker.__copy__(), self._season, self.report)
+        return type(self)(self.seasons, self._tracker.__copy__())
 
     @property
     def patterns(self) -> list[Pattern | None]:
-        return [self._season.pattern]
+        return [self.seasons[0].pattern]
 
     @property
     def size_bytes(self) -> int:
-        return self._tracker.size_bytes + storage.size_bytes(self._season)
+        return self._tracker.size_bytes + storage.size_bytes(self.seasons[0])
 
     @property
     def warming(self) -> bool:
@@ -126,7 +115,8 @@ class OneChannel:
 
     @property
     def evidence_bits(self) -> float:
-        return (self._season.pattern or self._tracker).evidence_bits
+        pattern = self.seasons[0].pattern
+        return season_bits(pattern.strength) if pattern else self._tracker.evidence_bits
 
     @property
     def order(self) -> int:

@@ -1,170 +1,206 @@
-"""From the tracker's "something changed" to an alarm, and to its revisions."""
+"""Turns a finding into an alarm, and revises that alarm as more observations come.
 
-from dataclasses import dataclass
-from typing import Any, Self
+A stream of one channel is the case of width 1. With several, an alarm's `before` and `after` are
+those of its leading channel.
+"""
 
-from pydantic import BaseModel
+from dataclasses import replace
 
-from henka.detection.engines.seasons import describe_points
+from henka.detection.engines.engine import CurrentModels
 from henka.detection.history import History
-from henka.detection.reporting.summary import summarise
-from henka.schema.alarms import Alarm, Regime
+from henka.detection.reporting.attribution import led_by, moved_channels, named_channels
+from henka.detection.reporting.description import Claim, describe_claim
+from henka.detection.reporting.gate import veto_by_settings
+from henka.detection.reporting.report import Report
+from henka.schema.alarms import Alarm, ChannelShare
+from henka.schema.batch import Channels
+from henka.schema.settings import Settings
 from henka.schema.times import to_datetime
-from henka_kernels.describe.change import BEFORE, pulse_end
+from henka_kernels.describe.change import pulse_end
 from henka_kernels.describe.explain import LEAST_POINTS
-from henka_kernels.runtime.records import Floats, Integers
-from henka_kernels.season.pattern import Pattern
+from henka_kernels.findings import JOINT_TRIGGERS, Finding
+from henka_kernels.mechanisms import Trigger
 
-MATERIAL = 0.1  # the changed figure is worth a revision when it moves by this share of the change
+REVISIT_DELAYS = (32, 160)  # observations after an alarm, at which it is described again
+LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet grow to `min_change`
+LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel is the change
+MATERIAL_SHARE = 0.1  # of the change: a figure that moves by so much is worth a revision
 _FIGURES = {"variance": ("spread",), "trend": ("slope", "level"), "dynamics": ("autocorrelation",)}
 
 
-class Report(BaseModel, frozen=True):
-    """A stream's latest alarm as last revised, and what a review of it needs."""
-
-    alarm: Alarm
-    old_regime_start: int
-    earliest_onset: int
-    reviews: tuple[int, ...]  # the stream's counts at which they are due
-    joint: bool = False  # whether it is a change between channels, and in none alone
-    is_level: bool | None = None  # as in `Suspicion`
-
-    @classmethod
-    def closed(cls, alarm: Alarm) -> Self:
-        return cls(alarm=alarm, old_regime_start=0, earliest_onset=0, reviews=())
-
-    def next_review(self, count: int) -> int | None:
-        return next((due for due in self.reviews if due > count), None)
-
-
-@dataclass(frozen=True)
-class Suspicion:
-    onset: int
-    bits: float
-    order_before: int
-    is_level: bool | None  # what a pattern's scan found; None without a season
-
-
 class Reporter:
-    """Brings `report` up to date with the history of one moment."""
+    """Brings `report` up to date with the history and the models of one moment."""
 
     def __init__(
-        self, history: History, report: Report | None, pattern: Pattern | None, max_order: int
+        self,
+        settings: Settings,
+        channels: Channels,
+        history: History,
+        models: CurrentModels,
+        report: Report | None,
     ) -> None:
-        self.report = report
-        self._history, self._pattern, self._max_order = history, pattern, max_order
+        self.report, self._settings, self._channels = report, settings, channels
+        self._history, self._models = history, models
 
-    def raise_alarm(self, found: Suspicion, order: int, reviews: tuple[int, ...]) -> list[Alarm]:
-        """The new alarm, after a last revision of the one before if this cuts its regime short."""
-        count, previous = self._history.end, self.report
-        start = previous.alarm.onset_index if previous else 0
-        earliest = previous.alarm.detected_index + 1 if previous else 0
-        orders, is_level = (found.order_before, order), found.is_level
-        findings = self._find(
-            range(start, count), found.onset, range(earliest, count), orders, is_level
-        )
-        onset = findings["onset_index"]
-        cut_short = previous and previous.next_review(onset) and start > self._history.start
-        revisions = self.review(onset, findings["before"].order) if cut_short else []
-        if revisions and start < revisions[0].onset_index <= onset - LEAST_POINTS:
-            start = revisions[0].onset_index  # or `before` would hold values from before that
-            findings = self._find(
-                range(start, count), onset, range(onset, onset + 1), orders, is_level
-            )
-        alarm = new_alarm(self._history, found.bits, findings)
+    def raise_alarm(self, finding: Finding) -> list[Alarm]:
+        """Make a finding's alarm. If that cuts the last one's regime short, revise that first."""
+        claim, alarm = self._most_wanted(finding)
+        revisions = self._end_last_regime(claim, alarm.onset_index)
+        if revisions:
+            # The old regime may now start later, and `before` must hold nothing from before that.
+            start, onset = revisions[0].onset_index, alarm.onset_index
+            if claim.window.start < start <= onset - LEAST_POINTS:
+                window, fixed = range(start, self._history.end), range(onset, onset + 1)
+                alarm = self._alarm(
+                    replace(claim, window=window, onset=onset, onsets=fixed), finding
+                )
+                claim = replace(claim, window=window)
+        delays = REVISIT_DELAYS + LATE_REVISIT_DELAYS * bool(self._settings.min_change)
         self.report = Report(
             alarm=alarm,
-            old_regime_start=start,
-            earliest_onset=earliest,
-            reviews=tuple(count + delay for delay in reviews),
-            is_level=found.is_level,
+            old_regime_start=claim.window.start,
+            earliest_onset=self._earliest_onset(),
+            revisits=tuple(self._history.end + delay for delay in delays),
+            joint=claim.is_joint,
+            is_level=claim.is_level,
         )
         return [*revisions, alarm]
 
-    def review(self, until: int, order: int) -> list[Alarm]:
-        """A revision of the latest alarm, if the observations before `until` call for one."""
-        assert self.report is not None
-        alarm, is_level = self.report.alarm, self.report.is_level
-        points = self._history.points(range(alarm.onset_index, until))
-        end = regime_end(alarm, points["index"], points["value"])
-        if is_level is None and end < len(points):
-            until = int(points["index"][end])
-        findings = self._find(
-            range(self.report.old_regime_start, until),
-            alarm.onset_index,
-            range(self.report.earliest_onset, alarm.detected_index + 1),
-            (alarm.before.order, order),
-            is_level,
-        )
-        revised = revision_of(alarm, self._history, findings)
-        if not differs(alarm, revised):
+    def revisit(self) -> list[Alarm]:
+        """Describe the latest alarm again, and return a revision if that differs materially."""
+        if self.report is None:
             return []
-        self.report = self.report.model_copy(update={"alarm": revised})
+        models = self._models
+        order = models.orders[self._lead_of(self.report.alarm.channels)]
+        dimension = models.dimension if models.follows_known_dimension else None
+        return self._revise(self.report, self._history.end, order, dimension)
+
+    def _most_wanted(self, finding: Finding) -> tuple[Claim, Alarm]:
+        """Describe a finding by its leading channel.
+
+        If the settings would leave that alarm out, another channel's part in the same change may be
+        wanted. Then that channel leads instead.
+        """
+        claim = self._claim(finding, is_level=finding.trigger != Trigger.SEASON_NOISE)
+        alarm = self._alarm(claim, finding)
+        if self._channels and veto_by_settings(alarm, self._settings):
+            patterns, start = self._models.patterns, claim.window.start
+            for channel in moved_channels(self._history, patterns, start, alarm.onset_index):
+                shares = led_by(finding.shares, channel)
+                other_claim = self._claim(replace(finding, shares=shares), is_level=True)
+                other = self._alarm(other_claim, finding)
+                if not veto_by_settings(other, self._settings):
+                    return other_claim, other
+        return claim, alarm
+
+    def _claim(self, finding: Finding, is_level: bool) -> Claim:
+        """State what a finding says. `is_level` counts only if the leading channel is seasonal."""
+        models, end, earliest = self._models, self._history.end, self._earliest_onset()
+        named = named_channels(finding.shares, self._channels)
+        lead = self._lead_of(named)
+        order, moved = models.orders[lead], finding.dimension_before is not None
+        is_joint = finding.trigger == Trigger.BROKEN_RELATION or (
+            finding.trigger in JOINT_TRIGGERS and (moved or named[0].share < LEADING_SHARE)
+        )
+        onset = max(finding.onset, earliest, self._history.first_known)
+        return Claim(
+            named=named,
+            lead=lead,
+            window=range(self.report.alarm.onset_index if self.report else 0, end),
+            onset=onset,
+            onsets=range(onset, onset + 1) if is_joint else range(earliest, end),
+            is_joint=is_joint,
+            is_level=is_level if models.patterns[lead] else None,
+            order_before=order if finding.order_before is None else finding.order_before,
+            order_after=order,
+            dimension_before=finding.dimension_before if moved else models.dimension,
+            dimension_after=models.dimension,
+        )
+
+    def _alarm(self, claim: Claim, finding: Finding) -> Alarm:
+        return Alarm(
+            id=str(finding.index),
+            revision=0,
+            detected_index=finding.index,
+            detected_time=to_datetime(self._history.newest_time),
+            revised_index=finding.index,
+            evidence_bits=finding.bits,
+            channels=claim.named,
+            **describe_claim(claim, self._history, self._models),
+        )
+
+    def _end_last_regime(self, claim: Claim, onset: int) -> list[Alarm]:
+        """Revisit the last alarm a last time, if a new onset comes before its revisits are over."""
+        last = self.report
+        if not (last and last.next_revisit(onset) and last.alarm.onset_index > self._history.start):
+            return []
+        lead = self._lead_of(last.alarm.channels)
+        order = claim.order_before if lead == claim.lead else self._models.orders[lead]
+        return self._revise(last, onset, order, None)
+
+    def _revise(self, report: Report, until: int, order: int, dimension: int | None) -> list[Alarm]:
+        """Revise an alarm by the observations before `until`, if they call for it.
+
+        `order` and `dimension` are its regime's. Without a dimension, it keeps the one it has.
+        """
+        alarm, lead = report.alarm, self._lead_of(report.alarm.channels)
+        onset = alarm.onset_index
+        if onset < self._history.first_known:
+            return []
+        dimension = alarm.after.latent_dimension if dimension is None else dimension
+        # One channel's values cannot date a change that lies between channels.
+        is_fixed = report.joint or dimension != alarm.before.latent_dimension
+        open_onsets = range(report.earliest_onset, alarm.detected_index + 1)
+        if report.is_level is None:
+            until = self._end_of_pulse(alarm, lead, until)
+        claim = Claim(
+            named=alarm.channels,
+            lead=lead,
+            window=range(report.old_regime_start, until),
+            onset=onset,
+            onsets=range(onset, onset + 1) if is_fixed else open_onsets,
+            is_joint=report.joint,
+            is_level=report.is_level,
+            order_before=alarm.before.order,
+            order_after=order,
+            dimension_before=alarm.before.latent_dimension,
+            dimension_after=dimension,
+        )
+        version = {"revision": alarm.revision + 1, "revised_index": self._history.end - 1}
+        revised = alarm.model_copy(
+            update=version | describe_claim(claim, self._history, self._models)
+        )
+        if dimension == alarm.after.latent_dimension and (is_fixed or not _differs(alarm, revised)):
+            return []
+        self.report = report.model_copy(update={"alarm": revised})
         return [revised]
 
-    def _find(
-        self,
-        window: range,
-        onset: int,
-        onsets: range,
-        orders: tuple[int, int],
-        is_level: bool | None,
-    ) -> dict[str, Any]:
-        """An alarm's revisable fields, from the observations in `window`."""
-        points = self._history.points(range(max(window.start, onset - 2 * BEFORE), window.stop))
-        if is_level is not None or points["index"].searchsorted(onset) < 1.5 * BEFORE:
-            points = self._history.points(window)  # for whole cycles, or past missing values
-        change = describe_points(points, onset, onsets, self._max_order, self._pattern, is_level)
-        before = Regime(**vars(change.before), order=orders[0])
-        after = Regime(**vars(change.after), order=orders[1])
-        index = change.onset
-        time = to_datetime(points["time"][points["index"].searchsorted(index)])
-        return {
-            "onset_index": index,
-            "onset_time": time,
-            "kind": change.kind,
-            "direction": change.direction,
-            "before": before,
-            "after": after,
-            "summary": summarise(change.kind, before, after, index, time),
-        }
+    def _end_of_pulse(self, alarm: Alarm, channel: int, until: int) -> int:
+        """Find where a step went back to its old level without an alarm, or else return `until`."""
+        points = self._history.points(range(alarm.onset_index, until), channel)
+        known = int(points["index"].searchsorted(alarm.detected_index + 1))
+        if alarm.kind != "level" or not known:
+            return until
+        end = pulse_end(points["value"], known, alarm.before.level, alarm.after.level)
+        return int(points["index"][end]) if end < len(points) else until
+
+    def _earliest_onset(self) -> int:
+        """Give the first index at which a new change may begin: just after the last alarm."""
+        return self.report.alarm.detected_index + 1 if self.report else 0
+
+    def _lead_of(self, named: list[ChannelShare]) -> int:
+        return self._channels.index(named[0].name) if named else 0
 
 
-def new_alarm(history: History, bits: float, findings: dict[str, Any]) -> Alarm:
-    """Raised at the history's last observation."""
-    now = history.end - 1
-    return Alarm(
-        id=str(now),
-        revision=0,
-        detected_index=now,
-        detected_time=to_datetime(history.rows["time"][-1]),
-        revised_index=now,
-        evidence_bits=bits,
-        **findings,
-    )
-
-
-def revision_of(alarm: Alarm, history: History, findings: dict[str, Any]) -> Alarm:
-    version = {"revision": alarm.revision + 1, "revised_index": history.end - 1}
-    return alarm.model_copy(update=version | findings)
-
-
-def regime_end(alarm: Alarm, t: Integers, values: Floats) -> int:
-    """How many of the values at indices t precede a step's return, if it came without an alarm."""
-    first, known = t.searchsorted([alarm.onset_index, alarm.detected_index + 1]).tolist()
-    if alarm.kind != "level" or known == first:
-        return len(t)
-    return int(
-        first + pulse_end(values[first:], known - first, alarm.before.level, alarm.after.level)
-    )
-
-
-def differs(old: Alarm, new: Alarm) -> bool:
+def _differs(old: Alarm, new: Alarm) -> bool:
+    """Tell whether a new description of an alarm is worth publishing as a revision."""
     facts = {(each.onset_index, each.kind, each.direction, each.after.order) for each in (old, new)}
-    figures = _FIGURES.get(new.kind, ("level",))
-    sides = (
-        [getattr(side, name) for side in (old.after, new.before, new.after)] for name in figures
-    )
-    return len(facts) > 1 or any(
-        abs(now - was) > MATERIAL * abs(now - then) for was, then, now in sides
-    )
+    if len(facts) > 1:
+        return True
+    for name in _FIGURES.get(new.kind, ("level",)):
+        reported, before, after = (
+            getattr(side, name) for side in (old.after, new.before, new.after)
+        )
+        if abs(after - reported) > MATERIAL_SHARE * abs(after - before):
+            return True
+    return False

@@ -1,4 +1,4 @@
-"""An alarm's one sentence."""
+"""Writes an alarm's one sentence."""
 
 import math
 from datetime import datetime
@@ -6,19 +6,37 @@ from datetime import datetime
 from henka.schema.alarms import Regime
 from henka.schema.times import format_time
 
+NAMED_CHANNELS = 3
 
-def summarise(kind: str, before: Regime, after: Regime, index: int, time: datetime | None) -> str:
-    return f"{_what(kind, before, after)} at {_when(index, time)}"
+
+def summarise(
+    kind: str,
+    before: Regime,
+    after: Regime,
+    index: int,
+    time: datetime | None,
+    channel: str | None = None,
+) -> str:
+    """Sum up a change in a stream's only channel, or in the one that is named."""
+    prefix = "" if channel is None else f"{_printable(channel)}: "
+    return f"{prefix}{_what(kind, before, after)} at {_when(index, time)}"
 
 
 def summarise_jointly(
     dimensions: tuple[int, int] | None, channels: list[str], index: int, time: datetime | None
 ) -> str:
+    """Sum up a change between channels: of the latent dimension if given, or of correlation."""
     what = "correlation between channels changed"
     if dimensions:
         old, new = dimensions
         what = f"latent dimension {'rose' if new > old else 'fell'} from {old} to {new}"
-    return f"{what} at {_when(index, time)}, most in {', '.join(channels)}"
+    names = ", ".join(map(_printable, channels[:NAMED_CHANNELS]))
+    return f"{what} at {_when(index, time)}, most in {names}"
+
+
+def _printable(name: str) -> str:
+    """Escape control characters in a name, since a summary is one line and may reach a terminal."""
+    return name if name.isprintable() else ascii(name)
 
 
 def _when(index: int, time: datetime | None) -> str:
@@ -52,7 +70,7 @@ def _moved(name: str, old: float, new: float) -> str:
 
 
 def _distinct(old: float, new: float) -> tuple[str, str]:
-    """Both to three digits of the larger, or to as many as show two of their difference."""
+    """Format two numbers to three digits of the larger, or to enough to tell them apart."""
     largest, gap = max(abs(old), abs(new)) or 1.0, abs(new - old)
     size = math.floor(math.log10(largest))
     decimals = max(2 - size, 1 - math.floor(math.log10(gap or largest)))

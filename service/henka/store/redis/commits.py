@@ -41,6 +41,7 @@ def _checkpoint(commit: Commit, change: Checkpoint) -> Command:
     arguments: list[Argument] = [commit.name, commit.expected, commit.token, commit.status]
     arguments += block.rows, change.config, change.snapshot, block.end, block.events
     arguments.append(max(change.keep_from, 0) + 1)
+    arguments += int(change.long_history is not None), change.long_history or b""
     for event in change.events:
         arguments += fields_of(event)
     return script("checkpoint", [*partition.everything(commit.name), partition.outbox], *arguments)

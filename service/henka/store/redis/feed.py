@@ -22,18 +22,12 @@ class RedisFeed:
     def __init__(self, redis: Connection) -> None:
         self._redis = redis
 
-    async def claim(self) -> None:
-        """Mark an empty Redis as ours, and check the format of one that is."""
-        read = ("HMGET", keys.FEED_MARKS, "format", "epoch")
-        found, epoch = await self._redis.call(*read)
-        if found is None or epoch is None:
-            *_, (found, _) = await self._redis.pipeline(
-                [
-                    ("HSETNX", keys.FEED_MARKS, "format", FORMAT),
-                    ("HSETNX", keys.FEED_MARKS, "epoch", secrets.token_hex(4)),
-                    read,
-                ]
-            )
+    async def claim(self, to_read: bool = False) -> None:
+        """Mark an empty or older store with `FORMAT`, unless only `to_read`. Refuse a later one."""
+        found, epoch = await self._redis.call("HMGET", keys.FEED_MARKS, "format", "epoch")
+        if found is None or epoch is None or (int(found) < FORMAT and not to_read):
+            arguments = FORMAT, secrets.token_hex(4), int(not to_read)
+            found = await self._redis.call(*script("claim", [keys.FEED_MARKS], *arguments))
         check_format(int(found), "Redis")
 
     async def hand_over(

@@ -36,12 +36,17 @@ class Partition(NamedTuple):
         """String."""
         return f"{self.prefix}s:{name}"
 
+    def long_history(self, name: str) -> str:
+        """String, or absent if the stream has none."""
+        return f"{self.prefix}m:{name}"
+
     def blocks(self, name: str) -> str:
         """Stream: rows and events, with the block's end as the ID."""
         return f"{self.prefix}o:{name}"
 
     def contents(self, name: str) -> tuple[str, ...]:
-        return self.head(name), self.snapshot(name), self.journal(name), self.blocks(name)
+        parts = self.head, self.snapshot, self.long_history, self.journal, self.blocks
+        return tuple(part(name) for part in parts)
 
     def everything(self, name: str) -> tuple[str, ...]:
         return *self.contents(name), self.lease(name), self.names, self.vacancy

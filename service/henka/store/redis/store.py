@@ -42,7 +42,7 @@ class RedisStore(RedisFeed):
                 raise StoreError(
                     "this Redis may evict Henka's keys: set maxmemory-policy noeviction"
                 )
-        await self.claim()
+        await self.claim(to_read)
         with suppress(StoreError):  # a full Redis must open, so that streams can be deleted
             await self._redis.pipeline([_vacancy(partition) for partition in keys.ALL])
         if all(info.get("aof_enabled") == "1" for info in nodes):
@@ -103,9 +103,9 @@ class RedisStore(RedisFeed):
         (reply,) = await self._reads.submit([command])
         if reply is None:
             return None
-        token, config, status, snapshot, blocks, journal = reply
+        token, config, status, snapshot, blocks, journal, long_history = reply
         head = Head(name, token, config, status)
-        return Stored(head, snapshot, [Block(*block) for block in blocks], journal)
+        return Stored(head, snapshot, [Block(*block) for block in blocks], journal, long_history)
 
     async def head(self, name: str) -> Head | None:
         return next(iter(await self._heads([name])), None)

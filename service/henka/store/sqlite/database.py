@@ -18,7 +18,8 @@ APPLICATION_ID = int.from_bytes(b"HNKA")
 BUSY_SECONDS = 5
 PROBE_BYTES = 2**18
 
-TABLES = (
+# A new file gets the tables of format 1, and then goes through the migrations like any other.
+FORMAT_1_TABLES = (
     """CREATE TABLE streams (name TEXT PRIMARY KEY, token BLOB NOT NULL,
         snapshot_token BLOB NOT NULL, config BLOB NOT NULL, status BLOB NOT NULL)""",
     "CREATE TABLE snapshots (name TEXT PRIMARY KEY, snapshot BLOB NOT NULL)",
@@ -38,6 +39,10 @@ TABLES = (
     "CREATE TABLE bookmarks (name TEXT PRIMARY KEY, text TEXT NOT NULL)",
     "CREATE TABLE probe (bytes BLOB NOT NULL)",
 )
+# The statements that lead to each later format. They must be quick, and harmless to run again.
+MIGRATIONS = {
+    2: ("CREATE TABLE IF NOT EXISTS long_histories (name TEXT PRIMARY KEY, data BLOB NOT NULL)",),
+}
 
 
 class Session:
@@ -70,6 +75,15 @@ class Session:
         if self._connection is not None:
             await asyncio.wrap_future(self._thread.submit(self._connection.close))
         self._thread.shutdown()
+
+
+def migrate(db: sqlite3.Connection, to_read: bool) -> None:
+    """Bring the tables up to `FORMAT`. Unless it is only `to_read`, mark the file as having it."""
+    for target in range(_format_of(db) + 1, FORMAT + 1):
+        for statement in MIGRATIONS[target]:
+            db.execute(statement)
+        if not to_read:
+            db.execute(f"PRAGMA user_version = {target}")
 
 
 def probe(db: sqlite3.Connection) -> None:
@@ -114,12 +128,16 @@ def _use_write_ahead_log(db: sqlite3.Connection) -> None:
 
 def _create_or_check(db: sqlite3.Connection) -> None:
     if db.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
-        for table in TABLES:
+        for table in FORMAT_1_TABLES:
             db.execute(table)
         db.execute("INSERT INTO feed VALUES (?, 0, 0)", (secrets.token_hex(4),))
         db.execute("INSERT INTO vacancy VALUES (randomblob(16))")
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        db.execute(f"PRAGMA user_version = {FORMAT}")
+        db.execute("PRAGMA user_version = 1")
     if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise StoreError("the SQLite file belongs to another program. Name another store.")
-    check_format(db.execute("PRAGMA user_version").fetchone()[0], "the SQLite file")
+    check_format(_format_of(db), "the SQLite file")
+
+
+def _format_of(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])

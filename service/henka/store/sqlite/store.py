@@ -40,7 +40,7 @@ class SqliteStore:
     async def open(self, to_read: bool = False) -> list[str]:
         if to_read and not await asyncio.to_thread(self._path.exists):
             raise StoreError(f"there is no store at {self}; name one with --store")
-        await self._writer.run(feed.newest)
+        await self._writer.run(database.migrate, to_read)
         await self._reader.run(feed.newest)
         return []
 

@@ -36,6 +36,8 @@ def _checkpoint(db: Connection, commit: Commit, checkpoint: Checkpoint) -> None:
         (name, commit.token, commit.token, checkpoint.config, commit.status),
     )
     db.execute("REPLACE INTO snapshots VALUES (?, ?)", (name, checkpoint.snapshot))
+    if checkpoint.long_history is not None:
+        db.execute("REPLACE INTO long_histories VALUES (?, ?)", (name, checkpoint.long_history))
     db.execute("DELETE FROM journal WHERE name = ?", (name,))
     if block.rows:
         db.execute(
@@ -75,7 +77,10 @@ def load(db: Connection, name: str, known: bytes, rows: int) -> Stored | None:
         "SELECT ifnull(max(stop), 0) FROM blocks WHERE name = ?", (name,)
     ).fetchone()
     blocks = _blocks(db, name, end - rows, rows)
-    return Stored(found, snapshot[0] if snapshot else b"", blocks, journal)
+    long = db.execute("SELECT data FROM long_histories WHERE name = ?", (name,)).fetchone()
+    return Stored(
+        found, snapshot[0] if snapshot else b"", blocks, journal, long[0] if long else b""
+    )
 
 
 def retained(db: Connection, name: str, start: int, length: int) -> Stored | None:
@@ -121,7 +126,7 @@ def delete(db: Connection, name: str, token: bytes | None) -> bool:
     found = head(db, name)
     if found is None or token not in (None, found.token):
         return False
-    for table in ("streams", "snapshots", "journal", "blocks", "leases"):
+    for table in ("streams", "snapshots", "long_histories", "journal", "blocks", "leases"):
         db.execute(f"DELETE FROM {table} WHERE name = ?", (name,))
     db.execute("UPDATE vacancy SET token = randomblob(16)")
     return True

@@ -1,8 +1,8 @@
 #!lua
 -- Gives 0 if it does not apply. With events, gives the outbox's last IDs before and after them.
-local head, snapshot, journal, blocks, lease, names, vacancy, outbox = unpack(KEYS)
-local name, expected, token, status, rows, config, state, block_end, block_events, first_kept =
-  unpack(ARGV, 1, 10)
+local head, snapshot, long_history, journal, blocks, lease, names, vacancy, outbox = unpack(KEYS)
+local name, expected, token, status, rows, config, state, block_end, block_events, first_kept,
+  sets_long, long = unpack(ARGV, 1, 12)
 
 local current, holder = redis.call('HGET', head, 'token'), redis.call('GET', lease)
 if (holder or token) ~= token then return 0 end
@@ -10,7 +10,7 @@ if current then
   if expected ~= current then return 0 end
 else
   if expected ~= '' and expected ~= redis.call('GET', vacancy) then return 0 end
-  redis.call('DEL', blocks)
+  redis.call('DEL', blocks, long_history)
   redis.call('ZADD', names, 0, name)
 end
 
@@ -19,13 +19,18 @@ if rows ~= '' then
 end
 redis.call('XTRIM', blocks, 'MINID', first_kept)
 redis.call('SET', snapshot, state)
+if long ~= '' then
+  redis.call('SET', long_history, long)
+elseif sets_long == '1' then
+  redis.call('DEL', long_history)
+end
 redis.call('DEL', journal, lease)
 redis.call('HSET', head, 'token', token, 'snapshot_token', token, 'config', config,
   'status', status, 'end', block_end)
-if #ARGV == 10 then return 1 end
+if #ARGV == 12 then return 1 end
 
 local before, after = redis.call('XREVRANGE', outbox, '+', '-', 'COUNT', 1)[1], nil
-for i = 11, #ARGV, 4 do
+for i = 13, #ARGV, 4 do
   after = redis.call('XADD', outbox, '*',
     'stream', ARGV[i], 'id', ARGV[i + 1], 'revision', ARGV[i + 2], 'body', ARGV[i + 3])
 end

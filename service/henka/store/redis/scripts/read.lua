@@ -1,6 +1,6 @@
 #!lua flags=no-writes
 -- Serves both `load` (ARGV: 'load', rows, known token) and `retained` ('retained', length, start).
-local head, snapshot, journal, blocks = unpack(KEYS)
+local head, snapshot, long_history, journal, blocks = unpack(KEYS)
 local loading, length = ARGV[1] == 'load', tonumber(ARGV[2])
 
 local token, config, status, snapshot_token, newest_end =
@@ -13,7 +13,7 @@ for i = 1, #records, 2 do
   rows[#rows + 1] = records[i + 1]
   if loading and records[i] == ARGV[3] then caught_up, rows = true, {} end
 end
-if caught_up then return {token, config, status, false, {}, rows} end
+if caught_up then return {token, config, status, false, {}, rows, ''} end
 
 local found, stop = {}, nil
 local position = loading and math.max(newest_end - length, 0) or tonumber(ARGV[3])
@@ -24,4 +24,6 @@ while not stop or position < stop do
   stop = stop or position + length
   found[#found + 1] = {position, block[2][2], block[2][4]}
 end
-return {token, config, status, loading and (redis.call('GET', snapshot) or ''), found, rows}
+if not loading then return {token, config, status, false, found, rows, ''} end
+local state, long = unpack(redis.call('MGET', snapshot, long_history))
+return {token, config, status, state or '', found, rows, long or ''}

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from henka.detection.budget import Budget
 from henka_kernels.order.dms import ties
 from henka_kernels.order.null import jumps, ranks
+from henka_kernels.order.null import models as ordinary
 from henka_kernels.order.null import score_filters as habits
 from henka_kernels.order.null import shiryaev_roberts as watchers
-from tests.kernels.helpers import compiled, fresh
+from henka_kernels.runtime import records
+from tests.kernels.helpers import ON, compiled, fresh
 
 
 @pytest.mark.parametrize(
@@ -67,7 +70,7 @@ def test_a_habit_switches_on_only_where_it_pays(level, spread, expected):
     noise = np.random.default_rng(0).standard_t(6, 3000)
     for error in level * wave + np.exp(spread * wave) * noise:
         compiled(habits.apply_habits)(state, error, 0.0)
-        compiled(habits.reconsider_habits)(state)
+        compiled(habits.reconsider_habits)(state, ON)
     assert (state.follows_level, state.follows_variance) == expected
 
 
@@ -78,7 +81,7 @@ def test_the_bar_for_a_jump_follows_the_tails(freedom, holds):
         compiled(jumps.learn_tail)(state, np.arcsinh(residual))
     seen = []
     for residual in (4.0, 8.0, 4.5, 1.0, 4.5):
-        compiled(jumps.update_hold)(state, residual, 50_000.0)
+        compiled(jumps.update_hold)(state, residual, Budget(50_000).tracker.least_jump)
         seen.append(state.holding)
     assert seen == [False, holds, holds, False, False]
 
@@ -87,7 +90,7 @@ def test_the_floor_follows_the_share_of_ties_and_the_size_of_moves():
     state = fresh()[0].ties
     x = np.array([5.0, 5, 3, 3, 11, 12, 16, 15, 13, 17, 18])
     for previous, value in zip(x[:-1], x[1:], strict=True):  # noqa: RUF007
-        compiled(ties.update_ties)(state, previous, value)
+        compiled(ties.update_ties)(state, previous, value, ON)
     moves = np.abs(np.diff(x))
     assert state.floor == pytest.approx((0.2 * stats.gmean(moves[moves > 0])) ** 2)
 
@@ -96,3 +99,12 @@ def test_the_floor_follows_the_share_of_ties_and_the_size_of_moves():
         noise.append(compiled(ties.tie_breaker)(state) / np.sqrt(state.floor))
     assert stats.kstest(noise, stats.uniform(-(3**0.5), 12**0.5).cdf).pvalue > 0.01
     assert abs(np.corrcoef(noise[1:], noise[:-1])[0, 1]) < 0.05
+
+
+def test_the_ordinary_accounts_mix_students_densities_by_their_odds():
+    accounts = records.zeroed(ordinary.Ordinary)
+    ordinary.restart_accounts(accounts, np.array([1.0, 2, 0]), 4.0)
+    for value in np.random.default_rng(0).normal(1, 2, 20):
+        each = stats.t.pdf(value, ordinary.FREEDOM, accounts.level, np.sqrt(accounts.variance))
+        expected = (0.1 + accounts.odds @ each) / (1 + accounts.odds.sum())
+        assert ordinary.mix(accounts, value, 0.0, 0.1, calm=True) == pytest.approx(expected)

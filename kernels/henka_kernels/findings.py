@@ -1,0 +1,47 @@
+"""The one form in which every trigger says that something changed."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from henka_kernels.mechanisms import Trigger, Veto
+from henka_kernels.runtime.records import Floats
+
+SEASON_TRIGGERS = (
+    Trigger.SEASON_LEVEL,
+    Trigger.SEASON_NOISE,
+    Trigger.SEASON_RUN,
+    Trigger.SEASON_RETURN,
+)
+# These find changes in how channels move together.
+JOINT_TRIGGERS = (
+    Trigger.FACTOR_COVARIANCE,
+    Trigger.NEW_FACTOR,
+    Trigger.LOST_FACTOR,
+    Trigger.DIMENSION,
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A change that a trigger found. Unless a veto stopped it, it becomes an alarm."""
+
+    trigger: Trigger
+    index: int  # of the observation at which it was found
+    onset: int  # the trigger's estimate of the first changed observation, which a report refines
+    bits: float  # the code length that declaring the change saves
+    # Each channel's part in the evidence (channels,), in any unit.
+    shares: Floats = field(default_factory=lambda: np.ones(1))
+    vetoed_by: Veto | None = None
+    # The model before the change, where the trigger knows that it differs from the present one.
+    order_before: int | None = None
+    dimension_before: int | None = None
+
+    @property
+    def lead(self) -> int:
+        """The channel with the largest share."""
+        return int(np.argmax(self.shares))
+
+    def vetoed(self, veto: Veto | None) -> Self:
+        return replace(self, vetoed_by=veto)

@@ -1,0 +1,49 @@
+"""Watches the channels that a `Frame` set aside as constants, copies or sums. Not in the thesis."""
+
+import math
+
+import numpy as np
+
+from henka_kernels.findings import Finding
+from henka_kernels.latent.frame import Frame
+from henka_kernels.mechanisms import Trigger, is_on
+from henka_kernels.runtime.records import Floats
+
+BROKEN_ROWS = 8  # in a row, before a broken relation is a change
+
+
+def check_relations(
+    frame: Frame, rows: Floats, runs: Floats, index: int, earlier_rows: int, may_alarm: bool
+) -> tuple[int, Floats, Finding | None]:
+    """Read rows (n, channels) from `index`, stopping when a relation has been broken long enough.
+
+    `runs` (relations,) counts the latest rows in a row that broke each, and `earlier_rows` those
+    that the regime had before these. Return how many were read, the new runs, and the finding.
+    """
+    broken = frame.broken(rows)
+    if not runs.any() and not (broken == 1).any():
+        return len(rows), runs, None
+    for taken, row in enumerate(broken, start=1):
+        runs = np.where(np.isnan(row), runs, (runs + 1) * row)
+        if runs.max() < BROKEN_ROWS or not may_alarm:
+            continue
+        has_sources = frame.rules[:, runs.argmax()].any()
+        trigger = Trigger.BROKEN_RELATION if has_sources else Trigger.BROKEN_CONSTANT
+        if is_on(trigger):
+            shares = np.zeros(len(frame.centre))
+            shares[frame.ruled] = runs >= BROKEN_ROWS
+            bits = bits_saved(earlier_rows + taken - BROKEN_ROWS, BROKEN_ROWS)
+            end = index + taken
+            return taken, runs, Finding(trigger, end - 1, end - BROKEN_ROWS, bits, shares)
+    return len(rows), runs, None
+
+
+def bits_saved(kept: int, broken: int) -> float:
+    """Measure what declaring a change saves, when `broken` rows follow `kept` that obey a relation.
+
+    A channel without noise has no density, so the code is for the flag "this row breaks it". By the
+    Krichevsky-Trofimov estimate, the i-th broken row has probability (i + 1/2) / (kept + i + 1)
+    without a change, and (i + 1/2) / (i + 1) with one. The product of the ratios is a binomial
+    coefficient.
+    """
+    return math.log2(math.comb(kept + broken, broken))

@@ -1,0 +1,136 @@
+"""The name of every rule that raises, stops or reweighs an alarm, and a switch for each.
+
+The switches serve benchmarks, which measure what a rule is worth by running without it:
+
+    with switched_off(Veto.CLOCK_CHANGE):
+        henka.detect(values)
+
+Python code asks `is_on`. Compiled code is handed `switches()`, and indexes it by a rule's value.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import IntEnum, auto
+
+import numpy as np
+
+from henka_kernels.runtime.records import Flags
+
+
+class Trigger(IntEnum):
+    """A test that finds a change."""
+
+    # One channel
+    REGIME_ODDS = 1  # a candidate onset codes the values since then shorter than no change does
+    # A seasonal channel
+    SEASON_LEVEL = auto()  # a window's mean error is larger than in past cycles
+    SEASON_NOISE = auto()  # so is the change in a window's roughness
+    SEASON_RUN = auto()  # several values in a row lie further from the pattern than ever before
+    SEASON_RETURN = auto()  # the level from before the last alarm fits again
+    # Several channels
+    MEAN = auto()  # the mean of some channels' whitened errors has moved
+    VARIANCE = auto()  # their variance has
+    SCALE = auto()  # the noise of all channels has grown or shrunk together
+    FACTOR_COVARIANCE = auto()  # the covariance of the latent factors has changed
+    NEW_FACTOR = auto()  # the errors share a direction that the model lacks
+    LOST_FACTOR = auto()  # one of the model's factors no longer shows
+    DIMENSION = auto()  # refits within one regime settle on another number of factors
+    LEAP = auto()  # a channel has jumped far out of its recent range, and stays there
+    BROKEN_CONSTANT = auto()  # a constant channel has moved
+    BROKEN_RELATION = auto()  # a copy or a sum of other channels no longer follows them
+    CHANNEL_ODDS = auto()  # REGIME_ODDS, in one channel's own tracker
+
+
+class Veto(IntEnum):
+    """A reason why a change that was found raises no alarm."""
+
+    WEAK_ONSET = max(Trigger) + 1  # no candidate onset clearly beats the current regime
+    NULL_MODEL = auto()  # a walk, bursts or the like describe the stream about as well
+    ALREADY_OVER = auto()  # the newest value suits the current regime better
+    TOO_FEW_POINTS = auto()  # it has lasted fewer than five observations
+    CLOCK_CHANGE = auto()  # the pattern has only moved by an hour, as for daylight saving
+    PHASE_AFTER_GAP = auto()  # the pattern has only resumed at another phase after a gap
+    SEASONAL_CHANNEL = auto()  # it lies in one seasonal channel, whose own triggers judge that
+    GRADUAL_IN_CHANNEL = auto()  # it is slow and in one channel, which the joint model judges
+    SAME_CHANGE = auto()  # one channel has been late to notice the last alarm's change
+    MIN_CHANGE = auto()  # it is smaller than that setting
+    DIRECTION = auto()  # it goes the other way than that setting
+
+
+class Adjustment(IntEnum):
+    """A rule that raises or lowers the evidence before any trigger sees it."""
+
+    # One channel
+    WARM_UP = max(Veto) + 1  # no change may begin in a stream's first values
+    AFTER_LAST_ALARM = auto()  # nor at or before the last alarm
+    HEAD_START = auto()  # a young stream's changes need less evidence
+    EVIDENCE_CAP = auto()  # no observation counts for more than 4 bits
+    OUTLIER_TERM = auto()  # a lone outlier costs every candidate the same
+    VARIANCE_FLOOR = auto()  # data without noise is given some
+    NULL_MODELS = auto()  # a change must also beat a walk, bursts and the like
+    RESIDUAL_DENSITY = auto()  # and the learnt density of the residuals
+    LEVEL_FILTER = auto()  # residuals are taken about a level that may wander
+    VOLATILITY_FILTER = auto()  # and divided by a scale that may
+    SHIRYAEV_ROBERTS = auto()  # tests for small changes add their evidence
+    JUMP_HOLD = auto()  # a large jump is kept out of the lags
+    JUMP_CREDIT = auto()  # a jump counts towards the small shift that follows it
+    OUTLIER_RUN = auto()  # a second outlier in a row enters the lags
+    GAP_DRIFT = auto()  # a level may drift, and a trend pause, during a gap
+    SUCCESSION = auto()  # a better onset for the last alarm takes over in silence
+    # Seasons
+    SEASONS = auto()  # periods are searched for at all
+    WEEK_SHARES_DAY = auto()  # a weekly pattern starts from the daily one
+    NOISE_BY_PHASE = auto()  # the noise may differ along the cycle
+    EDGE_SLACK = auto()  # a pattern may come a little early or late
+    PAST_EXTREMES = auto()  # a threshold lies beyond the extremes of past cycles
+    NOISELESS_FLOOR = auto()  # a pattern without noise has a least threshold
+    SPIKE_CLIP = auto()  # an error counts for little more than the one before
+    WINDOW_MAJORITY = auto()  # half of a window's values must share its departure
+    AFTERSHOCK = auto()  # errors count for less after a large change
+    GROWN_NOISE = auto()  # and for less still, if they have grown since it
+    GAP_VARIANCE = auto()  # the level is less certain after a gap
+    # Several channels
+    WILD_CLIP = auto()  # values far outside a channel's range are clipped
+    CELL_REPAIR = auto()  # an outlying cell is pulled in
+    ROW_SHRINK = auto()  # so is an outlying row
+    ROW_WEIGHTS = auto()  # rows are weighted as under a multivariate t, and clipped
+    YOUNG_FIT = auto()  # a fit on few rows needs more evidence
+    COMPARABLE_WINDOWS = auto()  # a window needs enough rows before it
+    CALIBRATION = auto()  # statistics are divided by the fitted rows' long-run variances
+    EXTRAPOLATION = auto()  # a mean counts for less where the inputs have left the fitted range
+    SATURATION = auto()  # six clipped errors in a row are a change, whatever the doubts
+    MISFIT = auto()  # a stream that its model fits badly needs more evidence
+    SEASONAL_MISFIT = auto()  # so does one with several seasonal channels
+    DETRENDING = auto()  # a wandering channel is modelled less its running level
+    GAP_RELEVELLING = auto()  # and may resume at any level after a gap
+    DIMENSION_TWICE = auto()  # a new dimension must win two refits in a row
+
+
+Mechanism = Trigger | Veto | Adjustment
+MECHANISMS: tuple[Mechanism, ...] = (*Trigger, *Veto, *Adjustment)
+NO_VETO = 0  # where compiled code holds a `Veto` as a number
+
+_ALL_ON = np.ones(max(MECHANISMS) + 1, bool)
+_SWITCHES = ContextVar("switches", default=_ALL_ON)
+
+
+def switches() -> Flags:
+    """Return a flag for each mechanism, indexed by its value. Do not change the array."""
+    return _SWITCHES.get()
+
+
+def is_on(mechanism: Mechanism) -> bool:
+    return bool(_SWITCHES.get()[mechanism])
+
+
+@contextmanager
+def switched_off(*mechanisms: Mechanism) -> Iterator[None]:
+    """Run detectors without these mechanisms, in this thread and until the block ends."""
+    flags = switches().copy()
+    flags[list(mechanisms)] = False
+    token = _SWITCHES.set(flags)
+    try:
+        yield
+    finally:
+        _SWITCHES.reset(token)

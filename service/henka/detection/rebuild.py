@@ -1,0 +1,127 @@
+"""Relearns a detector's state from what is retained of its stream, without raising any alarm.
+
+That is needed when saved state is of another format or damaged, and when a setting changes the
+state's structure. A stream that is retained from its first observation is replayed whole, which
+gives the state of an unbroken run. For an older one, the seasons are fitted to the recent rows and
+the long history, and only the last rows are replayed.
+"""
+
+import copy
+from dataclasses import replace
+
+from henka.detection.counters import Counters
+from henka.detection.history import History
+from henka.detection.long_history import LongHistory
+from henka.detection.notes import Notes, SeasonNotes
+from henka.detection.pipeline import Pipeline
+from henka.detection.reporting.gate import Gate
+from henka.detection.reporting.report import Report
+from henka.schema.alarms import Alarm
+from henka.schema.batch import Channels
+from henka.schema.observations import Rows, is_timed
+from henka.schema.settings import Settings
+from henka_kernels.season.pace import Pace
+
+REPLAYED_ROWS = 2048  # four times the longest window of any trigger
+
+
+def rebuild(
+    settings: Settings,
+    channels: Channels,
+    history: History,
+    counters: Counters | None,
+    notes: Notes,
+) -> Pipeline:
+    """Relearn the state at the end of a history. The latest alarm keeps its pending revisits."""
+    skipped = max(history.held - REPLAYED_ROWS, 0) if history.start else 0
+    pipeline = Pipeline.new(settings, channels, history.start + skipped)
+    seasons = notes.seasons or [SeasonNotes()] * (len(channels) or 1)
+    if skipped:
+        _start_within(pipeline, history, seasons)
+    pipeline = _replay(
+        pipeline, history.rows[skipped:], notes.report.alarm if notes.report else None
+    )
+    pipeline.history, pipeline.counters = history, counters
+    former = [season.former_period() for season in seasons]
+    found = [pattern and pattern.period for pattern in pipeline.engine.patterns]
+    if skipped and any(old and old != new for old, new in zip(former, found, strict=True)):
+        pipeline.refit_seasons(former)  # it may have taken the last rows to show that period
+    pipeline.report, pipeline.gate, pipeline.log = notes.report, notes.gate, notes.log
+    return pipeline
+
+
+def restructure(old: Pipeline, settings: Settings, start: int, rows: Rows) -> Pipeline:
+    """Relearn under settings of another structure, from observations that begin at index `start`.
+
+    The latest alarm gets no more revisions, since they would rest on another model.
+    """
+    notes = Notes.of(old)
+    report = Report.closed(notes.report.alarm) if notes.report else None
+    notes, long = notes.model_copy(update={"report": report}), old.history.long
+    if settings.counter != old.settings.counter:  # what was learnt of totals does not suit rates
+        notes, long = notes.model_copy(update={"seasons": []}), LongHistory.empty(len(long.means))
+    return _from_observations(settings, old.channels, start, rows, long, notes)
+
+
+def recover(
+    settings: Settings,
+    channels: Channels,
+    start: int,
+    rows: Rows,
+    long: LongHistory,
+    last_alarm: Alarm | None,
+    published_onset: int,
+) -> Pipeline:
+    """Relearn without any snapshot, from observations that begin at index `start`."""
+    report = Report.closed(last_alarm) if last_alarm else None
+    notes = Notes(report=report, gate=Gate(published_onset=published_onset))
+    return _from_observations(settings, channels, start, rows, long, notes)
+
+
+def _from_observations(
+    settings: Settings, channels: Channels, start: int, rows: Rows, long: LongHistory, notes: Notes
+) -> Pipeline:
+    counters = Counters.new(len(channels) or 1) if settings.counter else None
+    if counters and len(rows):
+        rows, counters = counters.rates(rows, start)
+    history = History.empty(len(channels), start).extended(rows)
+    if history.start and is_timed(rows) and Pace.of(history.rows["time"]).is_fast:
+        long = long.extended(rows, history.end)  # a store may retain more rows than a history
+    return rebuild(settings, channels, history.with_long(long), counters, notes)
+
+
+def _start_within(pipeline: Pipeline, history: History, seasons: list[SeasonNotes]) -> None:
+    """Give a new pipeline the part of the history before its first row, and fit its seasons."""
+    index = pipeline.count
+    rows, time = history.rows[: index - history.start], history.time_at(index)
+    pipeline.history = History.of(index, rows, history.earlier, history.long.before(time))
+    pipeline.engine.seasons = tuple(season.season_at(index, time) for season in seasons)
+    # The long history spans more than any cycle that a stream can be too young to know.
+    pipeline.schedule = replace(pipeline.schedule, born=history.long.first_time)
+    pipeline.refit_seasons([season.former_period() for season in seasons])
+
+
+def _replay(pipeline: Pipeline, rows: Rows, last_alarm: Alarm | None) -> Pipeline:
+    """Run rows through a pipeline, in such a way that it repeats no alarm and swallows none.
+
+    It must start a regime at the stream's last alarm, even if it would not have raised that. A
+    change that it finds in the very last rows, and that was not reported, is left to be raised.
+    """
+    start, engine = pipeline.count, pipeline.engine
+    reported = max(last_alarm.detected_index + 1 - start, 0) if last_alarm else 0
+    pipeline.run(rows[:reported])
+    if last_alarm:
+        own = pipeline.report
+        if reported and (own is None or own.alarm.detected_index < last_alarm.onset_index):
+            engine.start_regime(pipeline.history, last_alarm.onset_index)
+        engine.mark_reported(last_alarm.detected_index)
+        if own is None or own.alarm.detected_index != last_alarm.detected_index:
+            pipeline.report = Report.closed(last_alarm)
+    settled = max(len(rows) - engine.pending_rows, reported)
+    pipeline.run(rows[reported:settled])
+    cautious = copy.copy(pipeline)
+    pipeline.run(rows[settled:])
+    if pipeline.report is None or pipeline.report.alarm.detected_index < start + settled:
+        return pipeline
+    cautious.run(rows[settled:], may_alarm=False)
+    return cautious

@@ -1,0 +1,107 @@
+"""Describes a change in the user's terms: its onset, kind and figures, and one sentence."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from henka.detection.engines.engine import CurrentModels
+from henka.detection.history import History, Indexed
+from henka.detection.reporting.summary import summarise, summarise_jointly
+from henka.schema.alarms import ChannelShare, Regime
+from henka.schema.times import to_datetime
+from henka_kernels.describe.change import BEFORE, Change, Side, describe
+from henka_kernels.describe.explain import LEAST_POINTS
+from henka_kernels.describe.seasonal import describe_seasonal
+from henka_kernels.runtime.records import Floats
+from henka_kernels.season.choice import Axis
+from henka_kernels.season.pattern import Pattern
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """What is already known of a change. `describe_claim` takes the rest from the observations."""
+
+    named: list[ChannelShare]  # the channels behind it, largest share first; empty for one channel
+    lead: int  # the channel whose figures describe it
+    window: range  # the indices from the old regime's start to the new one's end
+    onset: int  # as proposed
+    onsets: range  # those that may be chosen instead
+    is_joint: bool  # whether it lies between channels, and in none alone
+    is_level: bool | None  # whether a pattern's level moved, or its noise; None without a pattern
+    order_before: int
+    order_after: int
+    dimension_before: int | None
+    dimension_after: int | None
+
+
+def describe_claim(claim: Claim, history: History, models: CurrentModels) -> dict[str, Any]:
+    """Work out those of an alarm's fields that a revision may change."""
+    change = _change_in_lead(claim, history, models)
+    index = claim.onset if len(claim.onsets) == 1 else change.onset
+    time = to_datetime(history.time_at(index))
+    old, new = claim.dimension_before, claim.dimension_after
+    before = Regime(**vars(change.before), order=claim.order_before, latent_dimension=old)
+    after = Regime(**vars(change.after), order=claim.order_after, latent_dimension=new)
+    names = [channel.name for channel in claim.named]
+    kind: str
+    if old is not None and new is not None and old != new:
+        kind, direction = "latent_dimension", "up" if new > old else "down"
+        summary = summarise_jointly((old, new), names, index, time)
+    elif claim.is_joint:
+        kind, direction = "correlation", None
+        summary = summarise_jointly(None, names, index, time)
+    else:
+        kind, direction = change.kind, change.direction
+        summary = summarise(kind, before, after, index, time, *names[:1])
+    return {
+        "onset_index": index,
+        "onset_time": time,
+        "kind": kind,
+        "direction": direction,
+        "before": before,
+        "after": after,
+        "summary": summary,
+    }
+
+
+def expected_by(pattern: Pattern, points: Indexed) -> tuple[Floats, Floats]:
+    """Look up the pattern's shape and noise scale at each point."""
+    at = points["index" if pattern.axis == Axis.INDEX else "time"]
+    return pattern.profile.shape(at.astype(float))
+
+
+def _change_in_lead(claim: Claim, history: History, models: CurrentModels) -> Change:
+    pattern = None if claim.is_level is None else models.patterns[claim.lead]
+    points = _points_to_describe(claim, history, is_seasonal=pattern is not None)
+    t, values = points["index"], points["value"]
+    first, stop = t.searchsorted([claim.onsets.start, claim.onsets.stop]).tolist()
+    stop = max(stop, first + 1)  # a fixed onset may fall on a missing value
+    if max(first, LEAST_POINTS) >= min(stop, len(t) - LEAST_POINTS + 1):
+        return _change_of_few_points(values, int(t.searchsorted(claim.onset)), claim.onset)
+    onsets = range(t[first], t[stop - 1] + 1)
+    if pattern is None:
+        return describe(values, t, claim.onset, onsets, models.max_order)
+    expected = expected_by(pattern, points)
+    return describe_seasonal(values, t, expected, claim.onset, onsets, bool(claim.is_level))
+
+
+def _points_to_describe(claim: Claim, history: History, is_seasonal: bool) -> Indexed:
+    """Read the claim's window, or for speed only the end of it, if that holds all that is used."""
+    window, start = claim.window, claim.onset - 2 * BEFORE
+    if start > window.start and not is_seasonal:
+        points = history.points(range(start, window.stop), claim.lead)
+        if points["index"].searchsorted(claim.onset) >= 1.5 * BEFORE:  # unless many are missing
+            return points
+    return history.points(window, claim.lead)
+
+
+def _change_of_few_points(values: Floats, split: int, onset: int) -> Change:
+    """Describe a change by plain means, where one side has too few values for a model."""
+
+    def side(part: Floats) -> Side:
+        part = part if len(part) else values if len(values) else np.zeros(1)
+        return Side(float(part.mean()), float(part.std()), slope=0.0, autocorrelation=0.0)
+
+    before, after = side(values[:split]), side(values[split:])
+    return Change(onset, "level", "up" if after.level > before.level else "down", before, after)

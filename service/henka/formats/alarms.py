@@ -1,0 +1,101 @@
+"""An alarm as it is stored: in the feed, beside retained observations, and in a snapshot.
+
+Servers of different releases may share a store. So a reader passes over fields that it does not
+know, and over whole events of another type or a later format. An alarm of an unknown kind is
+still an alarm, and is delivered as it is.
+"""
+
+import logging
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import from_json
+
+from henka.schema.alarms import Alarm
+
+log = logging.getLogger(__name__)
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, from_attributes=True)
+
+
+class _Regime(_Record):
+    level: float
+    spread: float
+    slope: float
+    autocorrelation: float
+    order: int
+    latent_dimension: int | None
+
+
+class _Share(_Record):
+    name: str
+    share: float
+
+
+class AlarmRecord(_Record):
+    """A new field needs a default. Raise `format` only if a field goes or changes its meaning."""
+
+    type: Literal["alarm"] = "alarm"
+    format: Literal[1] = 1
+    id: str
+    revision: int
+    stream: str | None
+    labels: dict[str, str]
+    onset_index: int
+    onset_time: datetime | None
+    detected_index: int
+    detected_time: datetime | None
+    revised_index: int
+    kind: str
+    direction: str | None
+    evidence_bits: float
+    before: _Regime
+    after: _Regime
+    channels: list[_Share]
+    young: bool
+    backfill: bool
+    summary: str
+
+    @classmethod
+    def of(cls, alarm: Alarm) -> Self:
+        return cls.model_validate(alarm)
+
+    def to_alarm(self) -> Alarm:
+        return Alarm.model_validate(self, from_attributes=True)
+
+
+def encode_alarm(alarm: Alarm) -> bytes:
+    return AlarmRecord.of(alarm).model_dump_json().encode()
+
+
+def decode_alarm(event: bytes) -> Alarm | None:
+    """Read a stored event. Return None if it is no alarm that this release can read."""
+    try:
+        return _alarm_in(from_json(event))
+    except ValueError:
+        log.warning("Passed over a stored event that is not JSON")
+        return None
+
+
+def encode_alarms(alarms: Iterable[Alarm]) -> bytes:
+    return b"[%b]" % b",".join(map(encode_alarm, alarms))
+
+
+def decode_alarms(events: bytes) -> list[Alarm]:
+    """Read a stored list of events, and keep the alarms that this release can read."""
+    return [alarm for fields in from_json(events) if (alarm := _alarm_in(fields))]
+
+
+def _alarm_in(fields: Any) -> Alarm | None:
+    if isinstance(fields, dict) and fields.get("type", "alarm") != "alarm":
+        return None
+    try:
+        return AlarmRecord.model_validate(fields).to_alarm()
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"]))
+        log.warning("Passed over a stored alarm whose %r this release cannot read", field)
+        return None

@@ -1,0 +1,57 @@
+"""What the writer asks of each way in, such as a post or Prometheus's samples."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from henka.schema.alarms import Alarm
+from henka.schema.observations import Rows
+from henka.schema.times import UNTIMED
+from henka.store.protocol import EVERYTHING
+from henka.streams.retained import Retained
+from henka.streams.stream import Stream
+
+Read = Callable[[int, int], Awaitable[Retained]]  # reads retained observations by start and length
+
+
+class Plan(NamedTuple):
+    """What to commit for one intake."""
+
+    stream: Stream  # ready for the rows
+    rows: Rows  # the new ones, which may be none
+    duplicates: int = 0
+    repeated: Sequence[Alarm] = ()  # the events that the duplicates once led to
+    alters: bool = False  # whether the stream must be stored even without rows
+    late: int = 0  # samples that came too late to be used
+    backfill: bool = False  # whether its alarms are history, which pages nobody
+
+
+class Intake(Protocol):
+    """One request's change to one stream. It decides which rows are new; `Writer` does the rest."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def backfill(self) -> bool:
+        """Whether the rows of `plainly_new` are history."""
+
+    def plainly_new(self, stream: Stream) -> Rows | None:
+        """Return its rows if they can all simply be appended, or else None.
+
+        The stream may be out of date, so this never refuses anything.
+        """
+
+    async def plan(self, stream: Stream, read: Read) -> Plan:
+        """Work out the change against an up-to-date stream, or raise the reason for refusing it."""
+
+
+async def reconfigured(stream: Stream, changes: Mapping[str, object], read: Read) -> Stream:
+    """Change fields of a stream's `Config`, and relearn its state if the settings need that."""
+    config, progress = stream.config.model_copy(update=changes), stream.progress
+    settings = config.parsed()
+    if progress.count and progress.newest_time == UNTIMED:
+        settings.check_untimed()
+    restructured = progress.count and settings.structure != stream.detector.settings.structure
+    retained = await read(0, EVERYTHING) if restructured else None
+    return await asyncio.to_thread(stream.configured, config, retained)
