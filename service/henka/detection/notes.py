@@ -80,9 +80,16 @@ class Notes(Record):
     report: Report | None = None
     gate: Gate = Gate()
     log: FindingLog = FindingLog()
+    next_refit: int | None = None  # the count at which it is due
     seasons: list[SeasonNotes] = []  # one for each channel, or none if nothing is known
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> Self:
         seasons = [SeasonNotes.of(season) for season in pipeline.engine.seasons]
-        return cls(report=pipeline.report, gate=pipeline.gate, log=pipeline.log, seasons=seasons)
+        return cls(
+            report=pipeline.report,
+            gate=pipeline.gate,
+            log=pipeline.log,
+            next_refit=pipeline.schedule.due,
+            seasons=seasons,
+        )

@@ -139,6 +139,10 @@ class Pipeline:
         last_alarm = report.alarm.detected_index if report else None
         self.schedule = self.schedule.after_refit(self.history, last_alarm, self.engine.patterns)
 
+    def refit_soon(self) -> None:
+        """Bring the next refit forward, as an alarm or a revision calls for."""
+        self.schedule = self.schedule.after_alarm(self.history, self._cycle())
+
     def _report(self, step: Step, revisit_is_due: bool) -> list[Alarm]:
         """Revisit the last alarm and raise a new one, as the step calls for. Return what passes."""
         finding = None
@@ -163,7 +167,7 @@ class Pipeline:
             veto = veto_by_settings(events[-1], self.settings)
             self.log = self.log.with_finding(finding.vetoed(veto), self.channels)
         if events:
-            self.schedule = self.schedule.after_alarm(self.history, self._cycle())
+            self.refit_soon()
         return published
 
     def _publish(self, events: list[Alarm]) -> list[Alarm]:

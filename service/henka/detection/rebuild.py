@@ -42,10 +42,12 @@ def rebuild(
         pipeline, history.rows[skipped:], notes.report.alarm if notes.report else None
     )
     pipeline.history, pipeline.counters = history, counters
-    former = [season.former_period() for season in seasons]
-    found = [pattern and pattern.period for pattern in pipeline.engine.patterns]
-    if skipped and any(old and old != new for old, new in zip(former, found, strict=True)):
-        pipeline.refit_seasons(former)  # it may have taken the last rows to show that period
+    if skipped and any(former := [season.former_period() for season in seasons]):
+        pipeline.refit_seasons(former)
+    drifts = any(each and not each.is_calendar for each in pipeline.engine.patterns)
+    if skipped and notes.next_refit and not drifts:
+        # Or the streams of a fleet that were rebuilt together would from then on refit together.
+        pipeline.schedule = replace(pipeline.schedule, due=notes.next_refit)
     pipeline.report, pipeline.gate, pipeline.log = notes.report, notes.gate, notes.log
     return pipeline
 
@@ -107,17 +109,12 @@ def _replay(pipeline: Pipeline, rows: Rows, last_alarm: Alarm | None) -> Pipelin
     It must start a regime at the stream's last alarm, even if it would not have raised that. A
     change that it finds in the very last rows, and that was not reported, is left to be raised.
     """
-    start, engine = pipeline.count, pipeline.engine
+    start = pipeline.count
     reported = max(last_alarm.detected_index + 1 - start, 0) if last_alarm else 0
     pipeline.run(rows[:reported])
     if last_alarm:
-        own = pipeline.report
-        if reported and (own is None or own.alarm.detected_index < last_alarm.onset_index):
-            engine.start_regime(pipeline.history, last_alarm.onset_index)
-        engine.mark_reported(last_alarm.detected_index)
-        if own is None or own.alarm.detected_index != last_alarm.detected_index:
-            pipeline.report = Report.closed(last_alarm)
-    settled = max(len(rows) - engine.pending_rows, reported)
+        _catch_up_with(pipeline, last_alarm, is_replayed=reported > 0)
+    settled = max(len(rows) - pipeline.engine.pending_rows, reported)
     pipeline.run(rows[reported:settled])
     cautious = copy.copy(pipeline)
     pipeline.run(rows[settled:])
@@ -125,3 +122,15 @@ def _replay(pipeline: Pipeline, rows: Rows, last_alarm: Alarm | None) -> Pipelin
         return pipeline
     cautious.run(rows[settled:], may_alarm=False)
     return cautious
+
+
+def _catch_up_with(pipeline: Pipeline, alarm: Alarm, is_replayed: bool) -> None:
+    """Make a pipeline know of an alarm, unless its replay has just raised the same one."""
+    own = pipeline.report.alarm.detected_index if pipeline.report else -1
+    if own == alarm.detected_index:
+        return
+    if is_replayed and own < alarm.onset_index:
+        pipeline.engine.start_regime(pipeline.history, alarm.onset_index)
+        pipeline.refit_soon()
+    pipeline.engine.mark_reported(alarm.detected_index)
+    pipeline.report = Report.closed(alarm)
