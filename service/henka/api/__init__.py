@@ -1,1 +1,1 @@
-"""REST, WebSocket and metrics: translation only."""
+"""The REST, WebSocket and metrics interfaces. They only translate to and from the layers below."""

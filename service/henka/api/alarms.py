@@ -12,16 +12,16 @@ from fastapi import APIRouter, Path, Request, WebSocket, WebSocketDisconnect, st
 from henka.api import metrics
 from henka.api.guard import SUBPROTOCOL
 from henka.api.parameters import FeedStart, Limit, PageStart, Pattern
-from henka.api.problems import documented
+from henka.api.problems import error_responses
 from henka.api.services import services
 from henka.delivery.feed import AlarmPage, EventPage
 from henka.schema.alarms import Alarm
 from henka.schema.names import Glob
 from henka.store.protocol import StoreError
 
-SEND_SECONDS = 10.0  # a subscriber that takes nothing for this long is dropped, and can resume
+SEND_TIMEOUT_SECONDS = 10.0  # a subscriber that blocks a send this long is dropped; it can resume
 
-router = APIRouter(tags=["Alarms"], responses=documented(422, 503))
+router = APIRouter(tags=["Alarms"], responses=error_responses(422, 503))
 
 
 @router.get("/v1/alarms")
@@ -32,12 +32,12 @@ async def list_alarms(
     return await services(request).feed.alarms(Glob(stream), after, limit)
 
 
-@router.get("/v1/alarms/{id}", responses=documented(404))
+@router.get("/v1/alarms/{id}", responses=error_responses(404))
 async def get_alarm(request: Request, alarm_id: Annotated[str, Path(alias="id")]) -> Alarm:
     return await services(request).feed.alarm(alarm_id)
 
 
-@router.get("/v1/events", responses=documented(410))
+@router.get("/v1/events", responses=error_responses(410))
 async def poll_events(
     request: Request, stream: Pattern = "*", after: FeedStart = "oldest", limit: Limit = 1000
 ) -> EventPage:
@@ -47,13 +47,16 @@ async def poll_events(
 
 @router.websocket("/v1/alarms/ws")
 async def subscribe(socket: WebSocket, stream: Pattern = "*", after: FeedStart = "now") -> None:
-    # "Now" is fixed before the handshake ends, so that nothing posted after it is missed.
+    # Resolve "now" before the handshake ends, so that nothing posted after the handshake is missed.
     cursor = await services(socket).feed.locate(after)
     await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
     metrics.SUBSCRIPTIONS.inc()
     sender = _Sender(socket)
     messages = services(socket).hub.subscribe(Glob(stream), cursor)
-    tasks = [asyncio.create_task(sender.send(messages)), asyncio.create_task(_listen(socket))]
+    tasks = [
+        asyncio.create_task(sender.send(messages)),
+        asyncio.create_task(_wait_for_disconnect(socket)),
+    ]
     try:
         done: set[asyncio.Task[None]] = set()
         while not (done or sender.is_stuck):
@@ -68,7 +71,10 @@ async def subscribe(socket: WebSocket, stream: Pattern = "*", after: FeedStart =
 
 
 class _Sender:
-    """It notes when a send began, which costs less than a timer for each."""
+    """Sends messages to a socket, and can tell when a send is stuck.
+
+    It records when each send began, which is cheaper than setting a timer for each.
+    """
 
     def __init__(self, socket: WebSocket) -> None:
         self._socket, self._began = socket, math.inf
@@ -84,10 +90,10 @@ class _Sender:
 
     @property
     def is_stuck(self) -> bool:
-        return time.monotonic() - self._began > SEND_SECONDS
+        return time.monotonic() - self._began > SEND_TIMEOUT_SECONDS
 
 
-async def _listen(socket: WebSocket) -> None:
-    """Ignore what the client says, until it leaves."""
+async def _wait_for_disconnect(socket: WebSocket) -> None:
+    """Discard the client's messages until it disconnects."""
     while (await socket.receive())["type"] != "websocket.disconnect":
         pass

@@ -1,4 +1,4 @@
-"""The application, put together."""
+"""Assembles the FastAPI application."""
 
 import gc
 from collections.abc import AsyncIterator
@@ -16,7 +16,7 @@ from henka.api.bodies import ManyObservations, Observations, StreamChange
 from henka.api.guard import Guard, is_open
 from henka.api.metrics import CountRequests
 from henka.api.options import Options
-from henka.api.problems import Problem, answer_errors_as_problems, documented
+from henka.api.problems import Problem, answer_errors_as_problems, error_responses
 from henka.api.services import Services
 from henka.delivery.upkeep import upkeep
 from henka.detection.offline import compile_kernels
@@ -30,9 +30,9 @@ def create_app(options: Options) -> FastAPI:
         async with opened(store := store_at(options.store)):
             services = Services(options, store)
             for webhook in services.webhooks:
-                await webhook.enrol()
+                await webhook.register()
             async with upkeep(services.chores()):
-                gc.freeze()  # or each full collection would walk every imported module
+                gc.freeze()  # otherwise each full collection would scan every imported module
                 yield {"services": services}
 
     app = FastAPIOffline(
@@ -44,7 +44,7 @@ def create_app(options: Options) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.router.routes.append(observations.SHORTCUT)
+    app.router.routes.append(observations.FAST_ROUTE)
     for routes in (observations, remote_write, streams, replays, alarms, operations, page):
         app.include_router(routes.router)
     answer_errors_as_problems(app)
@@ -56,7 +56,10 @@ def create_app(options: Options) -> FastAPI:
 
 
 def _add_schemas(app: FastAPI) -> None:
-    """Add to the OpenAPI document what FastAPI cannot see: raw bodies, and the middleware."""
+    """Add to the OpenAPI document what FastAPI cannot infer.
+
+    That is the bodies that routes parse themselves, and the middleware's authentication and errors.
+    """
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
@@ -68,7 +71,7 @@ def _add_schemas(app: FastAPI) -> None:
         document = generate()
         document["components"]["schemas"].update(found["$defs"])
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        refusals = {str(status): each for status, each in documented(401, 403, 503).items()}
+        refusals = {str(status): each for status, each in error_responses(401, 403, 503).items()}
         for path, methods in document["paths"].items():
             for operation in () if is_open(path) else methods.values():
                 operation["security"] = [{"token": []}, {}]

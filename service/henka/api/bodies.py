@@ -1,4 +1,4 @@
-"""Request bodies, read straight from JSON, which takes a fraction of FastAPI's usual time."""
+"""Request bodies. They are validated straight from JSON, in a fraction of FastAPI's usual time."""
 
 import re
 import time
@@ -17,7 +17,7 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from henka.api.admission import BODY
+from henka.api.admission import BODY_KEY
 from henka.ingest.posts import Post
 from henka.schema.batch import MAX_CHANNELS, MAX_ROWS, TOO_MANY_ROWS, Batch
 from henka.schema.errors import InvalidInputError
@@ -34,11 +34,11 @@ from henka.schema.settings import (
     Period,
 )
 
-MAX_BATCH = 100_000
+MAX_BATCH_ROWS = 100_000
 MAX_STREAMS = 10_000  # in one request
-MAX_SECONDS_AHEAD = 86_400
+MAX_SECONDS_AHEAD = 86_400  # how far a timestamp may be ahead of the server's clock
 
-# The pattern keeps out digits in quotes, which pydantic would read as seconds or as milliseconds.
+# The pattern refuses a quoted number, which pydantic would read as seconds or as milliseconds.
 _RFC_3339 = core_schema.chain_schema(
     [
         core_schema.str_schema(pattern=r"^\d{4}-"),
@@ -73,7 +73,7 @@ Observation = Annotated[
     float | list[float | None] | dict[str, float | None] | None,
     GetPydanticSchema(lambda *_: _OBSERVATION),
 ]
-_BATCH = Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)
+_BATCH_LIMITS = Field(min_length=1, max_length=MAX_BATCH_ROWS, fail_fast=True)
 
 
 class Body(BaseModel):
@@ -89,8 +89,8 @@ class Observations(Body):
 
     value: Observation = None
     timestamp: Time | None = None
-    values: Annotated[list[Observation], _BATCH] | None = None
-    timestamps: Annotated[list[Time], _BATCH] | None = None
+    values: Annotated[list[Observation], _BATCH_LIMITS] | None = None
+    timestamps: Annotated[list[Time], _BATCH_LIMITS] | None = None
     channels: Annotated[list[str], Field(max_length=MAX_CHANNELS, fail_fast=True)] | None = Field(
         default=None, description="The names of the columns, when an observation is a row."
     )
@@ -101,11 +101,14 @@ class Observations(Body):
         default=False, description="This is history: record its alarms, but page nobody."
     )
 
-    def post(self, name: str) -> Post:
+    def to_post(self, name: str) -> Post:
         return Post(name, self._batch(), self.start_index, self.backfill)
 
-    def cells(self) -> int:
-        """At most, once each row has every channel. It costs no more than reading them did."""
+    def max_cells(self) -> int:
+        """Return an upper bound on the number of values, once every row has every channel.
+
+        This does not build the rows, so it costs no more than parsing them did.
+        """
         if not self.values:
             return 1
         names = {name for row in self.values if type(row) is dict for name in row}
@@ -113,6 +116,7 @@ class Observations(Body):
         return len(self.values) * max(1, len(names), len(self.channels or ()), *widths)
 
     def _batch(self) -> Batch:
+        """Check that the fields given belong together, and build the batch."""
         single = self.value is not None or "value" in self.model_fields_set
         if single == (self.values is not None):
             raise InvalidInputError("body", "needs either value or values")
@@ -121,26 +125,30 @@ class Observations(Body):
         if not single and self.timestamp is not None:
             raise InvalidInputError("timestamp", "goes with value; use timestamps with values")
         if not single:
-            return self._rows(self.values or [], self.timestamps)
+            return self._batch_of_rows(self.values or [], self.timestamps)
         try:
             if type(self.value) is float and self.channels is None:
-                return _not_ahead(Batch.of(self.value, self.timestamp))
-            return self._rows([self.value], None if self.timestamp is None else [self.timestamp])
+                return _refuse_future_times(Batch.of(self.value, self.timestamp))
+            return self._batch_of_rows(
+                [self.value], None if self.timestamp is None else [self.timestamp]
+            )
         except InvalidInputError as error:
+            # Name the singular field that the client sent: `value`, and not `values.0`.
             field = re.sub(r"^(value|timestamp)s(\.0)?", r"\1", error.field)
             raise InvalidInputError(field, error.reason) from None
 
-    def _rows(self, values: list[Any], timestamps: Any) -> Batch:
+    def _batch_of_rows(self, values: list[Any], timestamps: Any) -> Batch:
+        """Build a batch from a list of observations. Among rows, a null is a row of nulls."""
         kinds = set(map(type, values))
         if len(values) > MAX_ROWS and (self.channels or {dict, list} & kinds):
             raise InvalidInputError("values", TOO_MANY_ROWS)
         first = next(row for row in values if type(row) is list) if list in kinds else self.channels
         if first is not None:
             values = [[None] * len(first) if row is None else row for row in values]
-        return _not_ahead(Batch.of(values, timestamps, self.channels))
+        return _refuse_future_times(Batch.of(values, timestamps, self.channels))
 
 
-def _not_ahead(batch: Batch) -> Batch:
+def _refuse_future_times(batch: Batch) -> Batch:
     times, latest = batch.rows["time"], (time.time() + MAX_SECONDS_AHEAD) * 1e6
     if (times.max() if len(times) > 1 else times.item()) > latest:
         raise InvalidInputError(
@@ -170,7 +178,7 @@ class ManyObservations(_Several[StreamObservations]):
 
 
 class UncheckedObservations(_Several[Any]):
-    """For when some entry is invalid, so that the others can still be applied."""
+    """A request with unvalidated entries. If one is invalid, the others can still be applied."""
 
 
 class SettingsChange(Body):
@@ -207,17 +215,18 @@ B = TypeVar("B", bound=Body)
 
 
 def documented_body(kind: type[Body]) -> dict[str, Any]:
-    """The OpenAPI entry of a route that calls `read_body`."""
+    """Return the OpenAPI request body for a route that parses its body itself."""
     schema = {"$ref": f"#/components/schemas/{kind.__name__}"}
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
 def read_body(request: Request, kind: type[B]) -> B:
-    return parsed(kind, json_bytes(request))
+    return parse_body(kind, json_bytes(request))
 
 
 def json_bytes(request: Request) -> bytes:
-    body: bytes = request.scope[BODY]
+    """Return a request's body, or `{}` if it is empty. Refuse any but uncompressed JSON."""
+    body: bytes = request.scope[BODY_KEY]
     headers = dict(request.scope["headers"])
     media_type = headers.get(b"content-type", b"").partition(b";")[0]
     if body and media_type.strip().lower() != b"application/json":
@@ -227,7 +236,8 @@ def json_bytes(request: Request) -> bytes:
     return body or b"{}"
 
 
-def parsed(kind: type[B], text: bytes) -> B:
+def parse_body(kind: type[B], text: bytes) -> B:
+    """Validate JSON against a model. Malformed JSON leads to a 400, and invalid fields to a 422."""
     try:
         return kind.model_validate_json(text)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""henka.toml."""
+"""Reads and validates the configuration file, henka.toml."""
 
 import tomllib
 from pathlib import Path
@@ -23,7 +23,10 @@ class Config(Section):
 
 
 def read_config(path: Path) -> Config:
-    """Raises `ValueError`, which never quotes a value: it may be a secret."""
+    """Read a configuration file, or raise `ValueError`.
+
+    The error never quotes a value, which may be a secret.
+    """
     try:
         return Config.model_validate(
             tomllib.loads(path.read_text("utf-8-sig")), context=path.parent

@@ -17,24 +17,24 @@ SENSORS = ("inlet", "outlet", "flow", "pressure", "torque", "current", "bearing"
 
 
 def _latency(random: Generator) -> Iterator[float]:
-    """It steps up a few seconds after the start, and then every three minutes."""
+    """Generate a latency that rises a few seconds after startup, then shifts every 3 minutes."""
     for i in itertools.count():
         slow = 500 <= i < 800 or (i >= 1206 and (i - 1206) // 360 % 2 == 0)
         yield random.normal(151 if slow else 102, 5)
 
 
 def _vibration(random: Generator) -> Iterator[float]:
-    """Plain noise and a resonance of order 2 in turn, with the same spread."""
+    """Alternate between white noise and an AR(2) resonance of the same standard deviation."""
     last, before = 0.0, 0.0
     for i in itertools.count():
-        rings = i // 700 % 2
-        value = 1.3 * last - 0.8 * before + random.normal(0, 0.42) if rings else random.normal()
+        resonates = i // 700 % 2
+        value = 1.3 * last - 0.8 * before + random.normal(0, 0.42) if resonates else random.normal()
         last, before = value, last
         yield 4 + 0.5 * value
 
 
 def _traffic(random: Generator) -> Iterator[float]:
-    """Every 15 minutes, with an outage of two and a half hours on the day before the start."""
+    """Generate 15-minute counts with a daily cycle and a 2.5-hour outage the day before startup."""
     for i in itertools.count():
         rate = 1500 - 1000 * np.cos(2 * np.pi * i / 96)
         yield float(
@@ -43,7 +43,10 @@ def _traffic(random: Generator) -> Iterator[float]:
 
 
 def _sensors(random: Generator) -> Iterator[Any]:
-    """Some follow others. One hidden factor moves them all, then two, then one again."""
+    """Generate channels that alternate between one latent factor and two.
+
+    Some channels also depend on the previous value of another.
+    """
     loadings = np.array(
         [[1.2, 1.0, 1.4, 0.9, 1.1, 1.3, 0.8, 1.0], [1.5, -1.4, 0, 0, 1.3, -1.2, 1.4, 0]]
     )
@@ -62,7 +65,7 @@ class _Source:
     labels: dict[str, str]
     values: Callable[[Generator], Iterator[Any]]
     seconds: float  # between observations
-    history: int
+    history: int  # observations from before startup
     channels: tuple[str, ...] | None = None
 
 
@@ -81,16 +84,17 @@ class Demo:
         self._counts = dict.fromkeys(self._values, 0)
 
     async def feed(self) -> None:
-        """Post what has come due. Call it in a loop."""
+        """Post the observations that have become due. Call it in a loop."""
         for source in SOURCES:
             name, count = source.name, self._counts[source.name]
-            zero = (self._began // source.seconds - source.history) * source.seconds
-            due = min(int((time.time() - zero) / source.seconds) + 1, count + 5000)
-            if not count:  # or the fast ones would be too young to know their daily cycle
+            first_time = (self._began // source.seconds - source.history) * source.seconds
+            due = min(int((time.time() - first_time) / source.seconds) + 1, count + 5000)
+            if not count:  # create the stream
+                # With seasons on, the fast streams would be too young to know their daily cycle.
                 settings = {"period": "off"} if source.seconds < 60 else {}
                 await self._writer.apply(Amendment(name, settings, source.labels))
             if due > count:
                 self._counts[name] = due
                 values = np.round(list(itertools.islice(self._values[name], due - count)), 3)
-                times = zero + source.seconds * np.arange(count, due)
+                times = first_time + source.seconds * np.arange(count, due)
                 await self._writer.apply(Post(name, Batch.of(values, times, source.channels)))

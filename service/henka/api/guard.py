@@ -1,8 +1,9 @@
-"""Who may use the server.
+"""Access control.
 
-With tokens, a request needs one. Without, whoever reaches the port may, except other sites' pages
-in the user's browser: Origin must be the server itself, since a WebSocket ignores CORS, and Host
-must be a name that the server knows, since DNS rebinding gets past the first check.
+If the server has tokens, a request needs one. If not, anyone who can reach the port may use it,
+except other sites' pages in the user's browser. Two checks keep those out. Origin must be the
+server itself, since WebSockets ignore CORS. And Host must be a name that the server knows, since
+DNS rebinding defeats the Origin check.
 """
 
 from functools import lru_cache
@@ -14,17 +15,18 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from henka.api.options import Options
-from henka.api.problems import answer, problem
+from henka.api.problems import problem, problem_response
 
-# A browser cannot set a socket's headers, and a query would be logged. So it offers two protocols.
+# A browser cannot set a WebSocket's headers, and a token in the query would be logged. So it offers
+# two subprotocols: SUBPROTOCOL, and its token after TOKEN_PREFIX.
 SUBPROTOCOL, TOKEN_PREFIX = "henka", "bearer."
 _OPEN_PATHS = ("/", "/healthz", "/readyz", "/metrics", "/docs", "/openapi.json")
 _OPEN_FOLDERS = ("/web/", "/static-offline-docs/")
-_READING_POST = "/v1/detect"
+_READ_ONLY_POST_PATH = "/v1/detect"
 
 
 def is_open(path: str) -> bool:
-    """Whether it needs no token, because it tells nothing of any stream."""
+    """Tell whether a path needs no token, because it reveals nothing about any stream."""
     return path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)
 
 
@@ -36,10 +38,12 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
+    """ASGI middleware that checks a request's token or, without tokens, its Host and Origin."""
+
     def __init__(self, app: ASGIApp, options: Options) -> None:
         self._app = app
         self._allowed = frozenset(name.lower() for name in options.allow_hosts)
-        # By digest, so that the time of a look-up says nothing about a token.
+        # Tokens are looked up by digest, so that the timing of a look-up reveals nothing of them.
         self._may_write = {_digest(token.encode()): False for token in options.read_tokens}
         self._may_write |= {_digest(token.encode()): True for token in options.write_tokens}
 
@@ -49,11 +53,14 @@ class Guard:
             headers = dict(scope["headers"])
             if self._may_write:
                 refusal = self._check_token(scope, headers.get(b"authorization", b""))
-            elif reason := _foreign(headers.get(b"host"), headers.get(b"origin"), self._allowed):
-                refusal = answer(problem(403, reason))
+            elif reason := _cross_site_refusal(
+                headers.get(b"host"), headers.get(b"origin"), self._allowed
+            ):
+                refusal = problem_response(problem(403, reason))
         await (refusal or self._app)(scope, receive, send)
 
     def _check_token(self, scope: Scope, authorization: bytes) -> Response | None:
+        """Return a 401 or 403 response, or None if the request may proceed."""
         if is_open(scope["path"]):
             return None
         scheme, _, token = authorization.partition(b" ")
@@ -64,14 +71,14 @@ class Guard:
         may_write = self._may_write.get(_digest(token))
         if may_write is None:
             reason = "the token is not one of this server's" if token else _NEEDS_TOKEN
-            return answer(problem(401, reason), {"WWW-Authenticate": "Bearer"})
+            return problem_response(problem(401, reason), {"WWW-Authenticate": "Bearer"})
         if (
             may_write
             or scope.get("method", "GET") in ("GET", "HEAD")
-            or scope["path"] == _READING_POST
+            or scope["path"] == _READ_ONLY_POST_PATH
         ):
             return None
-        return answer(problem(403, "this token may only read; use a write token"))
+        return problem_response(problem(403, "this token may only read; use a write token"))
 
 
 _NEEDS_TOKEN = "this server needs a token: send the header Authorization: Bearer TOKEN"
@@ -82,7 +89,10 @@ def _digest(token: bytes) -> bytes:
 
 
 @lru_cache(64)
-def _foreign(host: bytes | None, origin: bytes | None, allowed: frozenset[str]) -> str | None:
+def _cross_site_refusal(
+    host: bytes | None, origin: bytes | None, allowed: frozenset[str]
+) -> str | None:
+    """Return the reason for refusing this Host or Origin, or None if both are trusted."""
     asked = (host or b"localhost").decode("latin-1").lower()
     name = _without_port(asked)
     if not (name in allowed or name == "localhost" or _is_address(name)):
@@ -94,7 +104,7 @@ def _foreign(host: bytes | None, origin: bytes | None, allowed: frozenset[str]) 
 
 
 def _is_address(name: str) -> bool:
-    """Only a name can be rebound."""
+    """Tell whether a host is an IP address, which DNS rebinding cannot exploit."""
     try:
         ip_address(name.strip("[]"))
     except ValueError:

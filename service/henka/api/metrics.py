@@ -27,7 +27,7 @@ SKIPPED_SAMPLES = Counter(
     "henka_remote_write_skipped_samples", "Samples that were not stored.", ["reason"]
 )
 for _reason in ("stale", "dropped", "histogram", "late", "invalid"):
-    SKIPPED_SAMPLES.labels(_reason)  # from 0, so that the first shows as an increase
+    SKIPPED_SAMPLES.labels(_reason)  # export a 0, so that the first skip shows as an increase
 SUBSCRIPTIONS = Counter("henka_websocket_connections", "WebSocket connections accepted.")
 SLOW_SUBSCRIBERS = Counter("henka_websocket_slow_drops", "Subscribers dropped for not reading.")
 
@@ -35,6 +35,7 @@ _METHODS = frozenset(HTTPMethod.__members__)
 
 
 def count_receipts(receipts: Iterable[Receipt]) -> None:
+    """Add writes to the counters. Revisions, and alarms that a retry repeats, are not counted."""
     accepted = duplicates = alarms = 0
     for receipt in receipts:
         accepted, duplicates = accepted + receipt.accepted, duplicates + receipt.duplicates
@@ -47,6 +48,7 @@ def count_receipts(receipts: Iterable[Receipt]) -> None:
 
 
 def process_metrics(store_is_up: bool) -> bytes:
+    """Render the metrics of all this server's workers in Prometheus's text format."""
     registry = CollectorRegistry()
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     registry.register(_StoreUp(store_is_up))
@@ -62,7 +64,10 @@ class _StoreUp:
 
 
 class CountRequests:
-    """Plain ASGI: Starlette's middleware base class would triple a request's cost."""
+    """Middleware that counts and times HTTP requests.
+
+    It is plain ASGI, since Starlette's middleware base class would triple the cost of a request.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -81,14 +86,15 @@ class CountRequests:
         try:
             await self._app(scope, receive, note_status)
         finally:
-            # Templates and known methods only, so that clients cannot mint series.
+            # Label only by route templates and known methods, so that clients cannot create any
+            # number of series.
             route = getattr(scope.get("route"), "path", "other")
             method = scope["method"] if scope["method"] in _METHODS else "other"
-            requests, duration = _series(method, route, status)
+            requests, duration = _request_metrics(method, route, status)
             requests.inc()
             duration.observe(time.perf_counter() - began)
 
 
 @cache
-def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+def _request_metrics(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
     return REQUESTS.labels(method, route, status), DURATION.labels(route)

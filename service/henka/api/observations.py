@@ -1,4 +1,4 @@
-"""Routes that take observations. They write their replies' JSON themselves, to save time."""
+"""Routes that accept observations. They serialise their own replies, which is faster."""
 
 from collections import Counter
 from typing import Any
@@ -17,11 +17,11 @@ from henka.api.bodies import (
     UncheckedObservations,
     documented_body,
     json_bytes,
-    parsed,
+    parse_body,
     read_body,
 )
 from henka.api.parameters import NAME_PARAMETER, name_in
-from henka.api.problems import Problem, answer, documented, problem_of
+from henka.api.problems import Problem, error_responses, problem_of, problem_response
 from henka.api.services import services
 from henka.ingest.bulk import apply_all
 from henka.ingest.posts import Post
@@ -33,11 +33,11 @@ from henka.schema.streams import StreamView
 
 router = APIRouter(
     tags=["Observations"],
-    responses=documented(400, 408, 413, 415, 422),
+    responses=error_responses(400, 408, 413, 415, 422),
 )
 
 
-_ONE_STREAM = "/v1/streams/{name}/observations"
+_ONE_STREAM_PATH = "/v1/streams/{name}/observations"
 
 
 class Applied(BaseModel):
@@ -68,9 +68,9 @@ class Results(BaseModel):
 
 
 @router.post(
-    _ONE_STREAM,
+    _ONE_STREAM_PATH,
     response_model=StreamReceipt,
-    responses=documented(409),
+    responses=error_responses(409),
     openapi_extra=documented_body(Observations) | {"parameters": [NAME_PARAMETER]},
 )
 async def post_observations(request: Request) -> Response:
@@ -78,9 +78,9 @@ async def post_observations(request: Request) -> Response:
 
     The answer comes after the commit. A retry is harmless if it has `start_index` or timestamps.
     """
-    request.scope["route"] = SHORTCUT  # for its metrics; only FastAPI's own routes set this
+    request.scope["route"] = FAST_ROUTE  # metrics need this, and only FastAPI's routes set it
     name = name_in(request)
-    receipt = await services(request).writer.apply(read_body(request, Observations).post(name))
+    receipt = await services(request).writer.apply(read_body(request, Observations).to_post(name))
     metrics.count_receipts([receipt])
     return _json(
         {
@@ -92,8 +92,9 @@ async def post_observations(request: Request) -> Response:
     )
 
 
-# The route above documents it, and this one serves it, without what FastAPI adds to each request.
-SHORTCUT = Route(_ONE_STREAM, post_observations, methods=["POST"])
+# The FastAPI route above only documents the endpoint. This plain Starlette route serves it, without
+# FastAPI's overhead on each request.
+FAST_ROUTE = Route(_ONE_STREAM_PATH, post_observations, methods=["POST"])
 
 
 @router.post(
@@ -104,63 +105,65 @@ SHORTCUT = Route(_ONE_STREAM, post_observations, methods=["POST"])
 )
 async def post_to_many(request: Request) -> Response:
     """Post to many streams. Each entry is applied whole or not at all, whatever the others do."""
-    names, posts = _posts(json_bytes(request))
+    names, posts = _parse_posts(json_bytes(request))
     valid = [post for post in posts if isinstance(post, Post)]
     applied = iter(await apply_all(services(request).writer, valid))
     outcomes = [next(applied) if isinstance(post, Post) else post for post in posts]
     receipts = [each for each in outcomes if isinstance(each, Receipt)]
     metrics.count_receipts(receipts)
-    results = list(map(_result, names, outcomes))
+    results = list(map(_entry_result, names, outcomes))
     if not receipts and all(result["status"] == 503 for result in results):
-        return answer(Problem(**results[0]))
+        return problem_response(Problem(**results[0]))
     failed = len(results) - len(receipts)
     return _json({"failed": failed, "results": results}, 207 if failed else 200)
 
 
-def _posts(text: bytes) -> tuple[list[str | None], list[Post | Exception]]:
+def _parse_posts(text: bytes) -> tuple[list[str | None], list[Post | Exception]]:
+    """Parse a request to many streams. Return each entry's name, and its post or its error."""
     entries: list[Any]
     try:
-        entries = parsed(ManyObservations, text).streams
+        entries = parse_body(ManyObservations, text).streams
     except RequestValidationError:
-        entries = parsed(UncheckedObservations, text).streams
+        entries = parse_body(UncheckedObservations, text).streams
     names = list(map(_name_of, entries))
     if len(set(names)) < len(names):
         for name, times in Counter(filter(None, names)).most_common(1):
             if times > 1:
                 raise InvalidInputError("streams", f"has {name} twice; give it one entry")
-    entries = [_checked(entry) for entry in entries]
-    if sum(each.cells() for each in entries if type(each) is StreamObservations) > MAX_CELLS:
+    entries = [_validated_entry(entry) for entry in entries]
+    if sum(each.max_cells() for each in entries if type(each) is StreamObservations) > MAX_CELLS:
         reason = f"has over {MAX_CELLS:,} values, with absent channels counted; split the request"
         raise InvalidInputError("streams", reason)
-    return names, list(map(_post, entries))
+    return names, list(map(_post_or_error, entries))
 
 
 def _name_of(entry: Any) -> str | None:
+    """Return an entry's stream name, if it has one, even if the entry is invalid."""
     if type(entry) is StreamObservations:
         return entry.name
     name = entry.get("name") if isinstance(entry, dict) else None
     return name[:201] if isinstance(name, str) else None
 
 
-def _checked(entry: Any) -> StreamObservations | Exception:
+def _validated_entry(entry: Any) -> StreamObservations | Exception:
     try:
         return (
             entry
             if type(entry) is StreamObservations
-            else parsed(StreamObservations, to_json(entry))
+            else parse_body(StreamObservations, to_json(entry))
         )
     except RequestValidationError as error:
         return error
 
 
-def _post(entry: StreamObservations | Exception) -> Post | Exception:
+def _post_or_error(entry: StreamObservations | Exception) -> Post | Exception:
     try:
-        return entry if isinstance(entry, Exception) else entry.post(entry.name)
+        return entry if isinstance(entry, Exception) else entry.to_post(entry.name)
     except InvalidInputError as error:
         return error
 
 
-def _result(name: str | None, outcome: Receipt | Exception) -> dict[str, Any]:
+def _entry_result(name: str | None, outcome: Receipt | Exception) -> dict[str, Any]:
     if isinstance(outcome, Exception):
         return {"name": name, **problem_of(outcome).model_dump(exclude_unset=True)}
     return {

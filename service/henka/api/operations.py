@@ -1,4 +1,4 @@
-"""Routes for those who run the server."""
+"""Routes for operators: health checks and metrics."""
 
 import asyncio
 from contextlib import suppress
@@ -11,14 +11,14 @@ from pydantic import BaseModel
 
 from henka.api.metrics import process_metrics
 from henka.api.parameters import Pattern
-from henka.api.problems import documented
+from henka.api.problems import error_responses
 from henka.api.services import services
-from henka.api.stream_metrics import HOLD_SECONDS, StreamMetrics
+from henka.api.stream_metrics import ALARM_EXPORT_SECONDS, StreamMetrics
 from henka.schema.names import Glob
 from henka.store.protocol import StoreError, StoreUnavailableError
 from henka.streams.catalogue import Filter
 
-READY_SECONDS = 2
+PING_TIMEOUT_SECONDS = 2
 
 router = APIRouter(tags=["Operations"])
 
@@ -32,7 +32,7 @@ async def alive() -> Health:
     return Health()
 
 
-@router.get("/readyz", responses=documented(503))
+@router.get("/readyz", responses=error_responses(503))
 async def ready(request: Request) -> Health:
     """The store takes writes. The server listens only once its kernels are compiled."""
     await _ping(request)
@@ -41,9 +41,11 @@ async def ready(request: Request) -> Health:
 
 async def _ping(request: Request) -> None:
     try:
-        await asyncio.wait_for(services(request).store.ping(), READY_SECONDS)
+        await asyncio.wait_for(services(request).store.ping(), PING_TIMEOUT_SECONDS)
     except TimeoutError:
-        raise StoreUnavailableError(f"the store gave no answer in {READY_SECONDS} s") from None
+        raise StoreUnavailableError(
+            f"the store gave no answer in {PING_TIMEOUT_SECONDS} s"
+        ) from None
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
@@ -56,7 +58,9 @@ async def server_metrics(request: Request) -> Response:
     return Response(process_metrics(store_is_up), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-@router.get("/metrics/streams", response_class=PlainTextResponse, responses=documented(422, 503))
+@router.get(
+    "/metrics/streams", response_class=PlainTextResponse, responses=error_responses(422, 503)
+)
 async def stream_metrics(request: Request, stream: Pattern = "*") -> Response:
     """The first streams by name, recent alarms, and webhooks. Every replica gives the same."""
     here, glob = services(request), Glob(stream)
@@ -64,7 +68,7 @@ async def stream_metrics(request: Request, stream: Pattern = "*") -> Response:
     found = StreamMetrics(
         streams=page.streams,
         omitted=page.total - len(page.streams) if page.next else 0,
-        alarms=await here.feed.pageable(glob, HOLD_SECONDS),
+        alarms=await here.feed.recent_live_alarms(glob, ALARM_EXPORT_SECONDS),
         public_url=here.options.url,
         webhook_lags={each.name: await each.lag_seconds() for each in here.webhooks},
     )

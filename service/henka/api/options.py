@@ -1,10 +1,10 @@
-"""A server's options. Light to import, for the command line."""
+"""A server's options. This module imports little, so that the CLI starts quickly."""
 
 from dataclasses import dataclass, field
 
 from henka.ingest.limits import Limits
 
-OPTIONS_VARIABLE = "_HENKA_WORKER_OPTIONS"  # how they reach the workers, as JSON
+OPTIONS_VARIABLE = "_HENKA_WORKER_OPTIONS"  # passes the options to the workers, as JSON
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Options:
 
     @property
     def url(self) -> str:
-        """Where links lead."""
+        """The base URL for links to this server."""
         host = "localhost" if self.host in ("0.0.0.0", "::") else self.host
         host = f"[{host}]" if ":" in host else host
         return self.public_url or f"http{'s' if self.tls_cert else ''}://{host}:{self.port}"

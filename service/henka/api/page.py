@@ -1,4 +1,4 @@
-"""The web page's files."""
+"""Routes that serve the web page's files."""
 
 from pathlib import Path
 
@@ -6,8 +6,8 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import FileResponse
 
 FOLDER = Path(__file__).parents[1] / "web"
-# Named here, because some systems' tables call a script plain text.
-_TYPES = {
+# These are listed here because some systems' MIME tables map .js to plain text.
+_MEDIA_TYPES = {
     ".js": "text/javascript",
     ".css": "text/css",
     ".svg": "image/svg+xml",
@@ -20,7 +20,7 @@ _HEADERS = {
     "frame-ancestors 'none'; require-trusted-types-for 'script'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",  # or an upgrade could mix old modules with new
+    "Cache-Control": "no-cache",  # otherwise an upgrade could mix old modules with new
 }
 
 router = APIRouter(include_in_schema=False)
@@ -35,4 +35,6 @@ async def page() -> Response:
 async def page_file(name: str) -> Response:
     if not (path := _FILES.get(name)):
         raise HTTPException(404, "the page has no such file")
-    return FileResponse(path, headers=_HEADERS, media_type=_TYPES.get(path.suffix, "text/plain"))
+    return FileResponse(
+        path, headers=_HEADERS, media_type=_MEDIA_TYPES.get(path.suffix, "text/plain")
+    )

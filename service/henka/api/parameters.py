@@ -26,7 +26,10 @@ _is_name = re.compile(NAME).fullmatch
 
 
 def name_in(request: Request) -> str:
-    """`Name` without FastAPI's cost, for a route that documents `NAME_PARAMETER`."""
+    """Read and validate the stream's name in the path, as `Name` does but at less cost.
+
+    A route that uses this must add `NAME_PARAMETER` to its OpenAPI entry.
+    """
     name: str = request.scope["path_params"]["name"]
     if not _is_name(name):
         raise InvalidInputError("name", NAME_RULE)

@@ -1,4 +1,4 @@
-"""Every error as RFC 9457 problem details."""
+"""Reports every error as RFC 9457 problem details."""
 
 import logging
 import time
@@ -28,9 +28,10 @@ from henka.store.protocol import StoreError
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
-MOST_ERRORS = 10
-QUIET_SECONDS = 10
-_PLAINER = {
+MAX_FIELD_ERRORS = 10
+WARNING_INTERVAL_SECONDS = 10
+# Replacements for pydantic's messages, by the type of error or by the pattern that did not match.
+_PLAIN_MESSAGES = {
     "extra_forbidden": "no such field",
     "model_type": "must be a JSON object",
     NAME: NAME_RULE,
@@ -59,14 +60,14 @@ def problem(status: int, detail: str, **extensions: Any) -> Problem:
     return Problem(type="about:blank", title=title, status=status, detail=detail, **extensions)
 
 
-def answer(found: Problem, headers: Mapping[str, str] | None = None) -> Response:
+def problem_response(found: Problem, headers: Mapping[str, str] | None = None) -> Response:
     if found.status == 503:
         headers = {"Retry-After": "1"}
     return Response(found.model_dump_json(exclude_unset=True), found.status, headers, MEDIA_TYPE)
 
 
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """OpenAPI responses for these errors."""
+def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """Return the OpenAPI response entries for these error statuses."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {s: {"description": HTTPStatus(s).phrase, "content": content} for s in statuses}
 
@@ -85,17 +86,19 @@ def answer_errors_as_problems(app: FastAPI) -> None:
         DamagedStreamError,
         Exception,
     ):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, _handle_error)
 
 
-async def _answer(connection: HTTPConnection, error: Exception) -> Response:
-    return answer(problem_of(error), error.headers if isinstance(error, HTTPException) else None)
+async def _handle_error(connection: HTTPConnection, error: Exception) -> Response:
+    return problem_response(
+        problem_of(error), error.headers if isinstance(error, HTTPException) else None
+    )
 
 
 def problem_of(error: Exception) -> Problem:
     match error:
         case RequestValidationError() | WebSocketRequestValidationError():
-            return _invalid([_field_error(each) for each in error.errors()[:MOST_ERRORS]])
+            return _invalid([_field_error(each) for each in error.errors()[:MAX_FIELD_ERRORS]])
         case InvalidInputError():
             return _invalid([FieldError(field=error.field, detail=error.reason)])
         case ConflictError():
@@ -103,7 +106,7 @@ def problem_of(error: Exception) -> Problem:
         case ExpiredCursorError():
             return problem(410, str(error), oldest=str(error.oldest))
         case StoreError() | BusyError():
-            _warn(str(error), int(time.monotonic() // QUIET_SECONDS))
+            _warn_once(str(error), int(time.monotonic() // WARNING_INTERVAL_SECONDS))
             return problem(503, str(error))
         case DamagedStreamError():
             return problem(500, str(error))
@@ -115,8 +118,8 @@ def problem_of(error: Exception) -> Problem:
 
 
 @lru_cache(64)
-def _warn(text: str, period: int) -> None:
-    """Once in each period, however many requests fail."""
+def _warn_once(text: str, period: int) -> None:
+    """Log a warning. The cache limits each text to once per period, however many requests fail."""
     log.warning("%s", text)
 
 
@@ -125,8 +128,8 @@ def _invalid(errors: Sequence[FieldError]) -> Problem:
 
 
 def _field_error(error: Mapping[str, Any]) -> FieldError:
-    """The input is never echoed: it may be huge, or NaN."""
+    """Convert one of pydantic's errors. The input is never echoed, since it may be huge or NaN."""
     place, *path = error["loc"]
     cause = error.get("ctx", {}).get("pattern", error["type"])
     field = ".".join(str(part)[:80] for part in path) or place
-    return FieldError(field=field, detail=_PLAINER.get(cause, error["msg"]))
+    return FieldError(field=field, detail=_PLAIN_MESSAGES.get(cause, error["msg"]))

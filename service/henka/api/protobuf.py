@@ -5,8 +5,8 @@ from typing import Any
 from google.protobuf import descriptor_pb2, message_factory
 
 _Field = descriptor_pb2.FieldDescriptorProto
-# Each field's name, number, type, and whether it repeats. Labels stay as bytes, which a series is
-# looked up by, and are decoded only when it is new.
+# Each field's name, number, type, and whether it repeats. Labels are left as bytes: those are the
+# key for looking up a series, and are decoded only when the series is new.
 _MESSAGES: dict[str, list[tuple[str, int, int | str, bool]]] = {
     "WriteRequest": [("timeseries", 1, "TimeSeries", True)],
     "TimeSeries": [

@@ -1,7 +1,7 @@
-"""Prometheus remote write 1.0.
+"""The route for Prometheus remote write 1.0.
 
-Prometheus resends a request for ever after a 5xx, and never after a 4xx. So an outage gets 503,
-and bad data gets 400 once all the good data beside it is stored.
+Prometheus resends a request indefinitely after a 5xx, and never after a 4xx. So an outage gets a
+503, and bad data gets a 400 only after all the good data in the request has been stored.
 """
 
 from email.message import Message
@@ -10,8 +10,8 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from henka.api import metrics
-from henka.api.admission import BODY
-from henka.api.problems import documented
+from henka.api.admission import BODY_KEY
+from henka.api.problems import error_responses
 from henka.api.services import services
 from henka.ingest.bulk import apply_all
 from henka.ingest.writer import Receipt
@@ -20,20 +20,23 @@ from henka.series.intakes import intakes_of
 from henka.store.protocol import StoreError
 
 MEDIA_TYPE, MESSAGE = "application/x-protobuf", "prometheus.WriteRequest"
-LATE = (
+LATE_REASON = (
     "samples came after later ones or at another's time, or after their row had closed, "
     "or from a second series for one channel"
 )
-_BODY = {
+_OPENAPI_BODY = {
     "required": True,
     "content": {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}},
 }
 
-router = APIRouter(tags=["Observations"], responses=documented(400, 408, 413, 415, 422))
+router = APIRouter(tags=["Observations"], responses=error_responses(400, 408, 413, 415, 422))
 
 
 @router.post(
-    "/api/v1/write", status_code=204, response_class=Response, openapi_extra={"requestBody": _BODY}
+    "/api/v1/write",
+    status_code=204,
+    response_class=Response,
+    openapi_extra={"requestBody": _OPENAPI_BODY},
 )
 async def remote_write(
     request: Request,
@@ -42,30 +45,33 @@ async def remote_write(
     """Prometheus remote write 1.0. Each series becomes a stream, unless a rule says otherwise."""
     _check_headers(request)
     here = services(request)
-    reading = here.write_reader.read(request.scope[BODY])
-    intakes = intakes_of(reading.series, backfill)
+    parsed = here.write_reader.read(request.scope[BODY_KEY])
+    intakes = intakes_of(parsed.series, backfill)
     receipts, outage = [], None
     for intake, outcome in zip(intakes, await apply_all(here.writer, intakes), strict=True):
         if isinstance(outcome, Receipt):
             receipts.append(outcome)
             if outcome.late:
-                reading.refuse(outcome.late, f"{intake.name}: {LATE}", "late")
+                parsed.refuse(outcome.late, f"{intake.name}: {LATE_REASON}", "late")
         elif isinstance(outcome, StoreError | BusyError):
             outage = outcome
         else:
-            reading.refuse(intake.size, f"{intake.name}: {outcome}")
+            parsed.refuse(intake.size, f"{intake.name}: {outcome}")
     metrics.count_receipts(receipts)
     if outage:
         raise outage
-    for reason, count in reading.skipped.items():
+    for reason, count in parsed.skipped.items():
         metrics.SKIPPED_SAMPLES.labels(reason).inc(count)
-    if complaints := list(dict.fromkeys(reading.complaints)):
-        more = f"; and {len(complaints) - 3:,} more" if len(complaints) > 3 else ""
-        raise HTTPException(400, f"{'; '.join(complaints[:3])}{more}. The rest is stored.")
+    if reasons := list(dict.fromkeys(parsed.reasons)):
+        more = f"; and {len(reasons) - 3:,} more" if len(reasons) > 3 else ""
+        raise HTTPException(400, f"{'; '.join(reasons[:3])}{more}. The rest is stored.")
 
 
 def _check_headers(request: Request) -> None:
-    """A 2.0 body can pass for an empty 1.0 one. This 415 makes its sender fall back."""
+    """Refuse anything but Snappy-compressed remote write 1.0.
+
+    A 2.0 body could be parsed as an empty 1.0 one. The 415 makes its sender fall back to 1.0.
+    """
     header = Message()
     header["Content-Type"] = request.headers.get("content-type", MEDIA_TYPE)
     if (header.get_content_type(), header.get_param("proto", MESSAGE)) != (MEDIA_TYPE, MESSAGE):

@@ -1,4 +1,4 @@
-"""Running the application in one or several processes."""
+"""Runs the application in one or several worker processes."""
 
 import asyncio
 import logging
@@ -23,13 +23,15 @@ from henka.store.location import opened, store_at
 
 log = logging.getLogger(__name__)
 
-DRAIN_SECONDS = 10
-IDLE_SECONDS = 75  # longer than proxies keep a connection, or they would race to close it
+DRAIN_SECONDS = 10  # how long a shutdown waits for requests in progress
+# Longer than proxies keep an idle connection, so that the server does not close one that a proxy is
+# about to reuse.
+KEEP_ALIVE_SECONDS = 75
 _OPTIONS = TypeAdapter(Options)
 
 
 def serve(options: Options) -> None:
-    """Serve until stopped. Raises `StoreError` if the store cannot be used."""
+    """Serve until stopped. Raise `StoreError` if the store cannot be used."""
     # uvicorn raises the signal again once it has drained, which would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with tempfile.TemporaryDirectory(prefix="henka-") as folder:
@@ -37,9 +39,9 @@ def serve(options: Options) -> None:
             options = replace(options, store=str(Path(folder, "demo.sqlite")), workers=1)
         asyncio.run(_check_store(options))
         allow_many_sockets()
-        compile_kernels()  # here, so that the workers do not each compile
+        compile_kernels()  # once, so that the workers need not each compile them
         log.info("Page: %s", options.url)
-        # prometheus_client reads this on import, so only the factory imports the application.
+        # prometheus_client reads this on import, which is why only `worker_app` imports the app.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         os.environ[OPTIONS_VARIABLE] = _OPTIONS.dump_json(options).decode()
         uvicorn.run(
@@ -52,15 +54,16 @@ def serve(options: Options) -> None:
             ssl_keyfile=options.tls_key,
             access_log=False,
             proxy_headers=False,
-            ws_max_size=4096,  # subscribers have nothing to say
+            ws_max_size=4096,  # subscribers have no need to send anything
             ws_per_message_deflate=False,  # it would compress each event once for each subscriber
-            timeout_keep_alive=IDLE_SECONDS,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=DRAIN_SECONDS,
-            timeout_worker_healthcheck=10,  # a worker that dies in mid-check is missed so long
+            timeout_worker_healthcheck=10,  # a death during a check goes unnoticed this long
         )
 
 
 def worker_app() -> FastAPI:
+    """Set up a worker process, and create its application. uvicorn calls this in each worker."""
     from henka.api.app import create_app  # noqa: PLC0415
 
     if parent := multiprocessing.parent_process():
@@ -71,7 +74,7 @@ def worker_app() -> FastAPI:
 
         threading.Thread(target=stop_with_parent, daemon=True).start()
     tune_worker()
-    # uvicorn logs each socket's query, where a client may have put a token by mistake.
+    # uvicorn logs each WebSocket's query string, where a client may have put a token by mistake.
     logging.getLogger("uvicorn.error").addFilter(_is_not_about_a_socket)
     return create_app(_OPTIONS.validate_json(os.environ[OPTIONS_VARIABLE]))
 

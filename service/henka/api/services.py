@@ -1,4 +1,4 @@
-"""What the routes work with, and what runs beside them."""
+"""The objects that a worker's routes share, and its background tasks."""
 
 import secrets
 import time
@@ -20,10 +20,11 @@ from henka.series.expiry import expire
 from henka.store.protocol import Store
 from henka.streams.catalogue import Catalogue
 
+# The pauses between runs of the background tasks.
 SWEEP_SECONDS = 1.0
 TRIM_SECONDS = 60.0
 EXPIRY_SECONDS = 3600.0
-UPGRADE_SECONDS = 2.0  # between tries for the lease, while another worker has it
+UPGRADE_RETRY_SECONDS = 2.0  # between attempts to take the lease, while another worker holds it
 
 
 class Services:
@@ -39,6 +40,7 @@ class Services:
         self._idle_seconds = seconds_in(config.prometheus.expire_after)
 
     def chores(self) -> list[Chore]:
+        """List the tasks that each worker repeats in the background."""
         retain, expiry = self.options.retain_alarms_seconds, min(EXPIRY_SECONDS, self._idle_seconds)
 
         async def trim() -> None:
@@ -52,8 +54,13 @@ class Services:
             Chore("follow the feed", self.hub.follow, 0),
             Chore("sweep for alarms", self.store.sweep, SWEEP_SECONDS),
             Chore("trim the feed", trim, min(TRIM_SECONDS, retain)),
-            Chore("convert old streams", Upgrade(self.store, self.writer).resume, UPGRADE_SECONDS),
-            # Not at once: after a long stop, Prometheus must first be able to write again.
+            Chore(
+                "convert old streams",
+                Upgrade(self.store, self.writer).resume,
+                UPGRADE_RETRY_SECONDS,
+            ),
+            # Delay the first run: after a long downtime every series looks idle, until Prometheus
+            # has been able to write again.
             Chore("expire series", expire_series, expiry, delay=expiry),
             *([Chore("feed the demo", Demo(self.writer).feed, 0.5)] if self.options.demo else []),
             *(Chore(f"serve webhook {w.name}", w.serve, RENEW_SECONDS / 2) for w in self.webhooks),
@@ -61,5 +68,6 @@ class Services:
 
 
 def services(connection: HTTPConnection) -> Services:
+    """Return the services of the worker that handles this request or WebSocket."""
     found: Services = connection.scope["state"]["services"]
     return found

@@ -1,4 +1,4 @@
-"""The series that are read from the store at each scrape, so that every replica gives the same."""
+"""Metrics about streams and alarms. Each scrape reads the store, so all replicas agree."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,8 +10,11 @@ from henka.delivery.messages import link_to
 from henka.schema.alarms import Alarm
 from henka.schema.streams import StreamView
 
-HOLD_SECONDS = 900  # a change is an instant, and an alert that ends at once pages nobody
-MOST_ALARMS = 1000
+# How long an alarm stays in the metrics. A change is a single moment, but a Prometheus alert that
+# ended at once would page nobody.
+ALARM_EXPORT_SECONDS = 900
+MAX_EXPORTED_ALARMS = 1000
+# Each metric's type, name, attribute of `StreamView` and help text.
 _STREAM_SERIES = (
     (GaugeMetricFamily, "order", "order", "The autoregressive order of the current regime."),
     (GaugeMetricFamily, "latent_dimension", "latent_dimension", "Latent factors, if it has any."),
@@ -23,9 +26,11 @@ _STREAM_SERIES = (
 
 @dataclass(frozen=True)
 class StreamMetrics:
+    """A Prometheus collector of the data that was read for one scrape."""
+
     streams: Sequence[StreamView]
-    omitted: int
-    alarms: Sequence[tuple[float, Alarm]]  # with when each was raised, oldest first
+    omitted: int  # matching streams that are not in `streams`
+    alarms: Sequence[tuple[float, Alarm]]  # each with the Unix time it was raised at, oldest first
     public_url: str
     webhook_lags: dict[str, float]
 
@@ -38,10 +43,10 @@ class StreamMetrics:
             yield family
         yield GaugeMetricFamily("henka_streams_omitted", "Streams not listed here.", self.omitted)
         raised = GaugeMetricFamily("henka_alarm_raised_timestamp_seconds", "Each recent alarm.")
-        for when, alarm in self.alarms[-MOST_ALARMS:]:
+        for when, alarm in self.alarms[-MAX_EXPORTED_ALARMS:]:
             raised.add_sample(raised.name, self._labels(alarm), when)
         yield raised
-        omitted = max(len(self.alarms) - MOST_ALARMS, 0)
+        omitted = max(len(self.alarms) - MAX_EXPORTED_ALARMS, 0)
         yield GaugeMetricFamily("henka_alarms_omitted", "Recent alarms not listed here.", omitted)
         meaning = "The age of the oldest event that waits."
         lags = GaugeMetricFamily("henka_webhook_lag_seconds", meaning, labels=["webhook"])
@@ -50,7 +55,10 @@ class StreamMetrics:
         yield lags
 
     def _labels(self, alarm: Alarm) -> dict[str, str]:
-        """The stream's own get a prefix, so that none can pose as job or severity."""
+        """Build the labels of an alarm's series.
+
+        The stream's own labels get a prefix, so that none can override one such as job or severity.
+        """
         own = {
             "label_" + re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_"): text
             for name, text in alarm.labels.items()

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from henka.api.bodies import MAX_BATCH, StreamChange, documented_body, read_body
+from henka.api.bodies import MAX_BATCH_ROWS, StreamChange, documented_body, read_body
 from henka.api.parameters import Limit, Name, PageStart, Pattern
-from henka.api.problems import documented
+from henka.api.problems import error_responses
 from henka.api.services import services
 from henka.ingest.posts import Amendment
 from henka.schema.errors import InvalidInputError
@@ -15,15 +15,15 @@ from henka.schema.names import MAX_LABELS, Glob
 from henka.schema.streams import Status, StreamView
 from henka.streams.catalogue import Filter, History, StreamPage
 
-router = APIRouter(tags=["Streams"], responses=documented(422, 503))
+router = APIRouter(tags=["Streams"], responses=error_responses(422, 503))
 
 
-@router.get("/v1/streams/{name}/observations", responses=documented(404))
+@router.get("/v1/streams/{name}/observations", responses=error_responses(404))
 async def get_observations(
     request: Request,
     name: Name,
     start_index: Annotated[int | None, Query(ge=0, le=10**15)] = None,
-    limit: Annotated[int, Query(ge=1, le=MAX_BATCH)] = 10_000,
+    limit: Annotated[int, Query(ge=1, le=MAX_BATCH_ROWS)] = 10_000,
 ) -> History:
     """The newest retained observations, or those from `start_index` (or the oldest, if later)."""
     return await services(request).catalogue.history(name, start_index, limit)
@@ -51,14 +51,14 @@ async def list_streams(
     return await services(request).catalogue.page(query, after, limit)
 
 
-@router.get("/v1/streams/{name}", responses=documented(404))
+@router.get("/v1/streams/{name}", responses=error_responses(404))
 async def get_stream(request: Request, name: Name) -> StreamView:
     return await services(request).catalogue.get(name)
 
 
 @router.put(
     "/v1/streams/{name}",
-    responses=documented(400, 413, 415),
+    responses=error_responses(400, 413, 415),
     openapi_extra=documented_body(StreamChange),
 )
 async def put_stream(request: Request, name: Name) -> StreamView:
@@ -73,14 +73,14 @@ async def put_stream(request: Request, name: Name) -> StreamView:
 
 
 @router.delete(
-    "/v1/streams/{name}", status_code=204, response_class=Response, responses=documented(404)
+    "/v1/streams/{name}", status_code=204, response_class=Response, responses=error_responses(404)
 )
 async def delete_stream(request: Request, name: Name) -> None:
     """Remove a stream and its observations. Its alarms stay."""
     await services(request).writer.delete(name)
 
 
-@router.get("/v1/streams/{name}/model", responses=documented(404))
+@router.get("/v1/streams/{name}/model", responses=error_responses(404))
 async def get_model(request: Request, name: Name) -> Model:
     """The fixed-share weights and the frontier, or for several channels the latent model."""
     return await services(request).writer.model(name)

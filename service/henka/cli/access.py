@@ -1,4 +1,4 @@
-"""The options that say where a server is, and who may use it."""
+"""Validates the options for a server's URL, tokens and TLS."""
 
 import re
 import ssl
@@ -13,7 +13,10 @@ _TOKEN = re.compile(r"[A-Za-z0-9._~+/-]{16,512}=*")
 
 
 def read_tokens(option: str, given: list[str] | None) -> tuple[str, ...]:
-    """Each is a token, or @FILE for those in a file. No error quotes one."""
+    """Collect an option's tokens. Each value is a token, or @FILE for a file of them.
+
+    No error message quotes a token.
+    """
     tokens: list[str] = []
     for each in given or ():
         try:
@@ -30,6 +33,7 @@ def read_tokens(option: str, given: list[str] | None) -> tuple[str, ...]:
 
 
 def check_access(options: Options) -> None:
+    """Refuse to listen beyond loopback without tokens, unless allowed. Check the TLS files too."""
     from henka.api.guard import is_loopback  # noqa: PLC0415
 
     has_tokens = options.read_tokens or options.write_tokens

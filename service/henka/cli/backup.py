@@ -1,4 +1,4 @@
-"""henka export and henka import."""
+"""The commands `henka export` and `henka import`."""
 
 import asyncio
 from collections.abc import Coroutine

@@ -1,4 +1,4 @@
-"""henka detect."""
+"""The command `henka detect`, with the live detector."""
 
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,19 @@ from henka.detection.trace import traced
 from henka.files.series import Series
 from henka.schema.settings import parse_settings
 
-LONG = 100_000  # values that take long enough for a progress bar
+MIN_PROGRESS_BAR_VALUES = 100_000  # fewer are done too quickly to need a progress bar
 
 
 def run(series: Series, settings: dict[str, Any], as_json: bool, plot: Path | None) -> None:
+    """Run the detector on a file's series, print the result, and plot it if asked."""
     with settings_as_options():
         detector = Pipeline.new(parse_settings(settings), series.batch.channels())
         detector.check_timing(series.rows)
     detector.engine.compile()
     rows = series.rows
-    with progress_bar("Detecting", len(rows), rows["value"].size >= LONG) as advance:
+    with progress_bar(
+        "Detecting", len(rows), rows["value"].size >= MIN_PROGRESS_BAR_VALUES
+    ) as advance:
         events, trace = traced(detector, rows, advance)
     final = detector.readings()
     result = Result.of(detector.count, final, events)

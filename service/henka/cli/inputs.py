@@ -1,4 +1,4 @@
-"""The options that several commands share, and what they stand for."""
+"""The options that several commands share, and helpers that open the file or server they name."""
 
 # ruff: noqa: PLC0415
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _reading(name: str, meaning: str, **details: Any) -> Any:
+def _file_option(name: str, meaning: str, **details: Any) -> Any:
     return typer.Option(name, help=meaning, rich_help_panel="Reading the file", **details)
 
 
@@ -30,18 +30,19 @@ File = Annotated[
     str, typer.Argument(metavar="FILE", help="CSV, TSV or JSON Lines; - is standard input.")
 ]
 Columns = Annotated[
-    list[str] | None, _reading("--column", "A column to read. By default, all.", metavar="NAME")
+    list[str] | None, _file_option("--column", "A column to read. By default, all.", metavar="NAME")
 ]
-Untimed = Annotated[bool, _reading("--untimed", "Ignore the file's times.")]
-Encoding = Annotated[str, _reading("--encoding", "Such as utf-16 or cp1252.")]
-Decimal = Annotated[Literal[".", ","] | None, _reading("--decimal", "The decimal mark.")]
+Untimed = Annotated[bool, _file_option("--untimed", "Ignore the file's times.")]
+Encoding = Annotated[str, _file_option("--encoding", "Such as utf-16 or cp1252.")]
+Decimal = Annotated[Literal[".", ","] | None, _file_option("--decimal", "The decimal mark.")]
 Dates = Annotated[
-    str | None, _reading("--dates", "day-first, month-first, year-first, serial, or as %d.%m.%Y.")
+    str | None,
+    _file_option("--dates", "day-first, month-first, year-first, serial, or as %d.%m.%Y."),
 ]
 Timezone = Annotated[
-    str | None, _reading("--timezone", "Of times without an offset.", show_default="UTC")
+    str | None, _file_option("--timezone", "Of times without an offset.", show_default="UTC")
 ]
-KeepEmpty = Annotated[bool, _reading("--keep-empty", "Read an empty row as a missing value.")]
+KeepEmpty = Annotated[bool, _file_option("--keep-empty", "Read an empty row as a missing value.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Url = Annotated[
     str,
@@ -54,6 +55,7 @@ Url = Annotated[
 
 
 def read_file(file: str, hints: Hints) -> "Series":
+    """Read a file, or standard input for `-`, and log the reader's notes as warnings."""
     from henka.files.series import read_series
 
     try:
@@ -70,6 +72,7 @@ def read_file(file: str, hints: Hints) -> "Series":
 
 @contextmanager
 def connected(url: str, batch_size: int = 1000) -> Iterator["Client"]:
+    """Yield a client, and report its failures as `CommandError`."""
     from httpx2 import InvalidURL
 
     from henka.client.blocking import Client

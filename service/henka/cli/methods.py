@@ -1,4 +1,4 @@
-"""henka detect --method: a whole file through one of the theses' algorithms, as defined."""
+"""`henka detect --method`: runs one of the theses' exact algorithms on a whole file."""
 
 import math
 from itertools import pairwise
@@ -17,32 +17,41 @@ from henka.schema.times import format_time, to_datetime
 from henka_kernels import exact
 from henka_kernels.runtime.records import Floats, Integers
 
-# The most observations for up to 9 orders, and the power of their number by which that falls.
-LIMITS = {"switching": (5000, 0.5), "switching-shared": (3000, 1.5), "resetting": (3000, 1.5)}
-MOST_ROWS, MOST_CHANNELS = 3000, 32
-HALF_WINDOW, STRIDE = 100, 20
+# For each method, the most observations that it takes with up to 9 orders, and an exponent p. With
+# k > 9 orders, the limit is multiplied by (9 / k)^p.
+ROW_LIMITS = {"switching": (5000, 0.5), "switching-shared": (3000, 1.5), "resetting": (3000, 1.5)}
+MAX_DNML_ROWS, MAX_DNML_CHANNELS = 3000, 32
+HALF_WINDOW_ROWS, STRIDE_ROWS = 100, 20  # of the sliding window for DNML's change statistic
 
 
 class Segment(BaseModel):
+    """A run of observations with the same `value`, which is an order or a latent dimension."""
+
     start_index: int
     length: int
     value: int
 
 
 class Outcome(BaseModel):
+    """A method's result, as `--json` prints it."""
+
     method: str
     count: int
     order: int
     latent_dimension: int | None
     code_length_bits: float
     segments: list[Segment]
-    sequence: list[int]
+    sequence: list[int]  # the order or latent dimension at each index
     alarms: tuple[()] = ()
 
 
 def run(
     series: Series, method: str, given: dict[str, Any], as_json: bool, plot: Path | None
 ) -> None:
+    """Standardise the series, run the method, and show the result.
+
+    The code length is converted back to the series' own units.
+    """
     settings, values = _settings(method, given), series.rows["value"]
     if (missing := np.isnan(values)).any():
         row = int(np.argwhere(missing)[0][0])
@@ -50,15 +59,16 @@ def run(
     x = values - values[0]
     x -= x.mean(axis=0)
     scale = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
-    if x.ndim == 1 and len(x) > 1:  # by the noise, which a shift in level would not show
+    # Scale one channel by its mean absolute first difference, which a level shift barely affects.
+    if x.ndim == 1 and len(x) > 1:
         scale = np.maximum(np.abs(np.diff(x)).mean(), 1e-3 * scale)
     x /= np.maximum(scale, 1e-150)
     if method == "dnml":
-        _check_table(x, series.columns)
-        sequence, nats = _dimensions(x, min(settings.max_latent_dimension, x.shape[1] // 2))
+        _check_dnml_input(x, series.columns)
+        sequence, nats = _select_dimensions(x, min(settings.max_latent_dimension, x.shape[1] // 2))
     else:
-        sequence, nats = _orders(x, method, settings.max_order + 1)
-    coded = len(x) - (method == "dnml")  # its first row is given
+        sequence, nats = _select_orders(x, method, settings.max_order + 1)
+    coded = len(x) - (method == "dnml")  # DNML conditions on the first row, and does not code it
     outcome = Outcome(
         method=method,
         count=len(x),
@@ -74,6 +84,7 @@ def run(
 
 
 def _settings(method: str, given: dict[str, Any]) -> Settings:
+    """Validate the settings, and refuse any that this method does not use."""
     used = "max_latent_dimension" if method == "dnml" else "max_order"
     unused = [name for name, value in given.items() if value is not None and name != used]
     with settings_as_options():
@@ -82,10 +93,11 @@ def _settings(method: str, given: dict[str, Any]) -> Settings:
         return parse_settings(given)
 
 
-def _orders(x: Floats, method: str, orders: int) -> tuple[Integers, float]:
+def _select_orders(x: Floats, method: str, orders: int) -> tuple[Integers, float]:
+    """Return the autoregressive order at each index, and the total code length in nats."""
     if x.ndim > 1:
         raise CommandError(f"--method {method} reads one column; choose it with --column")
-    most, power = LIMITS[method]
+    most, power = ROW_LIMITS[method]
     if len(x) > (limit := int(most * min(9 / orders, 1) ** power)):
         raise CommandError(
             f"--method {method} takes at most {limit:,} observations with --max-order "
@@ -99,32 +111,39 @@ def _orders(x: Floats, method: str, orders: int) -> tuple[Integers, float]:
     return exact.switching_dms(exact.fixed_share_code_lengths(restarted, 1 / (len(x) + 1)))
 
 
-def _check_table(x: Floats, names: list[str]) -> None:
-    if not 2 <= len(names) <= MOST_CHANNELS or not 2 * HALF_WINDOW < len(x) <= MOST_ROWS:
+def _check_dnml_input(x: Floats, names: list[str]) -> None:
+    """Refuse a table of the wrong size, or with a constant or collinear column in any window."""
+    if (
+        not 2 <= len(names) <= MAX_DNML_CHANNELS
+        or not 2 * HALF_WINDOW_ROWS < len(x) <= MAX_DNML_ROWS
+    ):
         raise CommandError(
-            f"--method dnml takes 2 to {MOST_CHANNELS} columns and {2 * HALF_WINDOW + 1} to "
-            f"{MOST_ROWS:,} rows, and there are {len(names)} and {len(x):,}"
+            f"--method dnml takes 2 to {MAX_DNML_CHANNELS} columns and "
+            f"{2 * HALF_WINDOW_ROWS + 1} to {MAX_DNML_ROWS:,} rows, "
+            f"and there are {len(names)} and {len(x):,}"
         )
-    for start in range(0, len(x) - HALF_WINDOW, STRIDE):
-        window = np.hstack([x[start:][:HALF_WINDOW], x[start + 1 :][:HALF_WINDOW]])  # with its lags
+    for start in range(0, len(x) - HALF_WINDOW_ROWS, STRIDE_ROWS):
+        # Each row holds an observation and the one after it.
+        window = np.hstack([x[start:][:HALF_WINDOW_ROWS], x[start + 1 :][:HALF_WINDOW_ROWS]])
         window -= window.mean(axis=0)
-        own = np.abs(np.diagonal(np.linalg.qr(window, mode="r")))
-        if (degenerate := own <= 1e-6 * np.linalg.norm(window, axis=0) + 1e-12).any():
+        residual_norms = np.abs(np.diagonal(np.linalg.qr(window, mode="r")))
+        if (degenerate := residual_norms <= 1e-6 * np.linalg.norm(window, axis=0) + 1e-12).any():
             raise CommandError(
                 f"--method dnml needs noise in every column, but from index {start}, "
                 f"{names[degenerate.argmax() % len(names)]!r} is constant or made of others"
             )
 
 
-def _dimensions(x: Floats, most: int) -> tuple[Integers, float]:
-    """The code length is the sum of the segments' DNML."""
-    statistics = exact.change_statistics(x, most, HALF_WINDOW, stride=STRIDE)
+def _select_dimensions(x: Floats, most: int) -> tuple[Integers, float]:
+    """Return the latent dimension at each index, and the segments' summed DNML code in nats."""
+    statistics = exact.change_statistics(x, most, HALF_WINDOW_ROWS, stride=STRIDE_ROWS)
     series = exact.dimension_series(*statistics, len(x))
     fits = (exact.learn(x[max(a - 1, 0) : b], series[a])[-1] for a, b in _runs(series))
     return series, sum(map(exact.dnml, fits))
 
 
 def _runs(sequence: Integers) -> list[tuple[int, int]]:
+    """Return the start and stop index of each run of equal values."""
     return list(pairwise([0, *(np.flatnonzero(np.diff(sequence)) + 1).tolist(), len(sequence)]))
 
 

@@ -12,7 +12,7 @@ from henka.schema.alarms import Alarm
 
 @contextmanager
 def progress_bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int], None]]:
-    """Gives a function that advances the bar. It shows only on a terminal."""
+    """Yield a function that advances a progress bar. The bar shows only on a terminal."""
     console = Console(stderr=True)
     with Progress(
         console=console, transient=True, disable=not (shown and console.is_terminal)
@@ -22,6 +22,7 @@ def progress_bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int]
 
 
 def counted(count: int, noun: str) -> str:
+    """Format a count with its noun, as in "1 alarm" or "2 alarms"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -35,7 +36,7 @@ def print_alarms(alarms: Sequence[Alarm]) -> None:
 
 
 def print_table(figures: Sequence[str], words: Sequence[str], rows: list[list[str]]) -> None:
-    """The headings of the columns of figures, and of those of words after them."""
+    """Print a table with right-aligned columns headed `figures`, then left-aligned `words`."""
     table = Table(box=None, pad_edge=False)
     for heading in figures:
         table.add_column(heading, justify="right", no_wrap=True)

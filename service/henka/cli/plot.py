@@ -1,4 +1,4 @@
-"""A picture of a series and its alarms."""
+"""Plots a series and its alarms."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,11 +16,11 @@ from henka.schema.alarms import Alarm
 from henka.schema.model import Latent
 from henka.schema.observations import is_timed
 
-SERIES, ALARM, SHADE = "#23558c", "#c8372d", "#eef1f5"
-MOST_LABELS = 24
-MOST_TICKS = 32
+SERIES_COLOUR, ALARM_COLOUR, SHADE_COLOUR = "#23558c", "#c8372d", "#eef1f5"
+MAX_LABELLED_ALARMS = 24
+MAX_TICKS = 32
 _STYLE: Any = {
-    "text.parse_math": False,  # a $ in a column's name is a dollar
+    "text.parse_math": False,  # a $ in a column's name must not start a formula
     "date.converter": "concise",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -35,21 +35,24 @@ def draw(
     latent: Latent | None,
     path: Path,
 ) -> None:
-    """`dimensions` are indices with the latent dimension there."""
-    rows, names, x = series.rows, series.columns, _axis(series)
+    """Plot a series with its alarms and, for several channels, its latent model.
+
+    `dimensions` holds pairs of an index and the latent dimension at that index.
+    """
+    rows, names, x = series.rows, series.columns, _x_values(series)
     with rc_context(_STYLE):
         figure = Figure(figsize=(12, 4.5 if len(names) == 1 else 11), dpi=120, layout="constrained")
         if len(names) == 1:
             axes = lowest = figure.subplots()
-            _line(axes, x, rows["value"])
+            _draw_line(axes, x, rows["value"])
             axes.set(ylabel=names[0])
         else:
             panels = figure.subplot_mosaic("xxx;kkk;BBC", height_ratios=(5, 1, 4))
             axes, lowest = panels["x"], panels["k"]
-            _channels(axes, x, rows["value"], names)
-            _dimension(lowest, axes, x, dimensions)
-            _heat_maps(panels["B"], panels["C"], latent)
-        _mark(axes, x, alarms)
+            _draw_channels(axes, x, rows["value"], names)
+            _draw_dimension(lowest, axes, x, dimensions)
+            _draw_heat_maps(panels["B"], panels["C"], latent)
+        _mark_alarms(axes, x, alarms)
         lowest.set(xlabel=series.axis if is_timed(rows) else "index")
         axes.margins(x=0.01)
         figure.suptitle(f"{series.source}: {counted(len(alarms), 'alarm')}", x=0.01, ha="left")
@@ -59,23 +62,23 @@ def draw(
 
 
 def draw_sequence(series: Series, sequence: list[int], what: str, title: str, path: Path) -> None:
-    """With the order or dimension at each index, below the series."""
-    rows, names, x = series.rows, series.columns, _axis(series)
+    """Plot a series, and below it the order or latent dimension at each index."""
+    rows, names, x = series.rows, series.columns, _x_values(series)
     with rc_context(_STYLE):
         figure = Figure(figsize=(12, 5.5 if len(names) == 1 else 8), dpi=120, layout="constrained")
         axes, lower = figure.subplots(2, height_ratios=(3, 1))
         if len(names) == 1:
-            _line(axes, x, rows["value"])
+            _draw_line(axes, x, rows["value"])
             axes.set(ylabel=names[0])
         else:
-            _channels(axes, x, rows["value"], names)
-        _dimension(lower, axes, x, list(enumerate(sequence)))
+            _draw_channels(axes, x, rows["value"], names)
+        _draw_dimension(lower, axes, x, list(enumerate(sequence)))
         lower.set(xlabel=series.axis if is_timed(rows) else "index", ylabel=what.replace(" ", "\n"))
         figure.suptitle(title, x=0.01, ha="left")
         _save(figure, path)
 
 
-def _axis(series: Series) -> Any:
+def _x_values(series: Series) -> Any:
     rows = series.rows
     return rows["time"].astype("datetime64[us]") if is_timed(rows) else np.arange(len(rows))
 
@@ -87,32 +90,32 @@ def _save(figure: Figure, path: Path) -> None:
         raise CommandError(f"cannot write the plot: {error}") from None
 
 
-def _line(axes: Axes, x: Any, values: Any) -> None:
+def _draw_line(axes: Axes, x: Any, values: Any) -> None:
     present = ~np.isnan(values)
-    axes.plot(x[present], values[present], color=SERIES, linewidth=0.7)
+    axes.plot(x[present], values[present], color=SERIES_COLOUR, linewidth=0.7)
 
 
-def _channels(axes: Axes, x: Any, values: Any, names: Sequence[str]) -> None:
-    """One above another, each scaled to its own band."""
+def _draw_channels(axes: Axes, x: Any, values: Any, names: Sequence[str]) -> None:
+    """Draw the channels one above another, each scaled to its own band."""
     for j, column in enumerate(values.T):
         if not np.isnan(column).all():
             low, high = np.nanmin(column), np.nanmax(column)
-            _line(axes, x, (column - (low + high) / 2) / ((high - low) or 1) * 0.9 - j)
+            _draw_line(axes, x, (column - (low + high) / 2) / ((high - low) or 1) * 0.9 - j)
     axes.set_yticks(*_ticks(names, -1), fontsize=7)
 
 
-def _dimension(
+def _draw_dimension(
     axes: Axes, above: Axes, x: Any, dimensions: Sequence[tuple[int, int | None]]
 ) -> None:
     indices, values = np.array(dimensions, float).T
     axes.sharex(above)
     above.tick_params(labelbottom=False)
-    axes.step(x[indices.astype(int)], values, where="post", color=SERIES)
+    axes.step(x[indices.astype(int)], values, where="post", color=SERIES_COLOUR)
     highest = int(np.nan_to_num(values).max())
     axes.set(ylabel="latent\ndimension", yticks=range(highest + 1), ylim=(-0.3, highest + 0.3))
 
 
-def _heat_maps(graph: Axes, loadings: Axes, latent: Latent | None) -> None:
+def _draw_heat_maps(graph: Axes, loadings: Axes, latent: Latent | None) -> None:
     graph.set_title("B: each column's effect on the next row", fontsize=9)
     loadings.set_title("C: loadings on the factors", fontsize=9)
     for axes, matrix in ((graph, latent and latent.B), (loadings, latent and latent.C)):
@@ -130,32 +133,33 @@ def _heat_maps(graph: Axes, loadings: Axes, latent: Latent | None) -> None:
 
 
 def _ticks(names: Sequence[str], direction: int = 1) -> tuple[list[int], list[str]]:
-    shown = range(0, len(names), -(-len(names) // MOST_TICKS))
+    """Return tick positions and labels, thinned to at most `MAX_TICKS`."""
+    shown = range(0, len(names), -(-len(names) // MAX_TICKS))
     return [direction * j for j in shown], [names[j][:24] for j in shown]
 
 
-def _mark(axes: Axes, x: Any, alarms: Sequence[Alarm]) -> None:
+def _mark_alarms(axes: Axes, x: Any, alarms: Sequence[Alarm]) -> None:
     """Shade every other regime, and draw each alarm's onset and detection."""
     full_height: Any = {
         "ymin": 0,
         "ymax": 1,
         "transform": axes.get_xaxis_transform(),
-        "color": ALARM,
+        "color": ALARM_COLOUR,
     }
     onsets = [alarm.onset_index for alarm in alarms]
     detections = [alarm.detected_index for alarm in alarms]
     axes.vlines(x[onsets], label="onset", linewidth=1.2, **full_height)
     axes.vlines(x[detections], label="detected", linewidth=0.8, linestyle=":", **full_height)
     for start, stop in zip(onsets[::2], [*onsets[1::2], len(x) - 1], strict=False):
-        axes.axvspan(x[start], x[stop], color=SHADE, zorder=0)
-    for i, alarm in enumerate(alarms if len(alarms) <= MOST_LABELS else ()):
+        axes.axvspan(x[start], x[stop], color=SHADE_COLOUR, zorder=0)
+    for i, alarm in enumerate(alarms if len(alarms) <= MAX_LABELLED_ALARMS else ()):
         axes.annotate(
             f"{alarm.kind.removeprefix('latent_')} {alarm.direction or ''}".strip(),
             (x[alarm.onset_index], 1),
             (0, 3 + 11 * (i % 3)),
             xycoords=("data", "axes fraction"),
             textcoords="offset points",
-            color=ALARM,
+            color=ALARM_COLOUR,
             fontsize=8,
             ha="center",
         )

@@ -1,4 +1,4 @@
-"""henka send."""
+"""The command `henka send`."""
 
 import json
 import re
@@ -16,6 +16,7 @@ from henka.schema.observations import is_timed
 def run(
     client: Client, series: Series, name: str, start: int | None, backfill: bool, as_json: bool
 ) -> None:
+    """Post a file's series to a stream, and print what was accepted and any alarms."""
     if not re.fullmatch(NAME, name):
         raise CommandError(f"--stream {NAME_RULE}")
     (rows, channels), timed = series.batch, is_timed(series.rows)
@@ -52,6 +53,7 @@ def run(
 
 
 def _advice(error: ServerError, timed: bool) -> str:
+    """Return a hint to append to an error's message, or an empty string."""
     if error.status == 401:
         return "\nSet HENKA_TOKEN."
     if error.status == 409 and not timed:

@@ -1,4 +1,4 @@
-"""henka serve and its options."""
+"""The command `henka serve` and its options."""
 
 # ruff: noqa: PLC0415
 
@@ -16,7 +16,7 @@ from henka.schema.durations import EXAMPLES, seconds_in
 
 log = logging.getLogger(__name__)
 
-USUAL_CONFIG = Path("henka.toml")
+DEFAULT_CONFIG_PATH = Path("henka.toml")
 
 
 def _duration(text: str) -> float:
@@ -25,12 +25,13 @@ def _duration(text: str) -> float:
     return seconds
 
 
-def _config(path: Path | None) -> str:
+def _config_json(path: Path | None) -> str:
+    """Read the given configuration file, or the default one if it exists, and return it as JSON."""
     from henka.api.config import read_config
 
-    if not (path or USUAL_CONFIG.exists()):
+    if not (path or DEFAULT_CONFIG_PATH.exists()):
         return Options.config
-    log.info("Configuration: %s", path := path or USUAL_CONFIG)
+    log.info("Configuration: %s", path := path or DEFAULT_CONFIG_PATH)
     try:
         return read_config(path).model_dump_json()
     except ValueError as error:
@@ -38,6 +39,7 @@ def _config(path: Path | None) -> str:
 
 
 def _server_option(name: str, meaning: str, **details: Any) -> Any:
+    """Declare an option that can also be set by a HENKA_ environment variable."""
     variable = f"HENKA_{name.upper().replace('-', '_')}"
     return typer.Option(f"--{name}", envvar=variable, help=meaning, **details)
 
@@ -111,7 +113,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the server."""
-    if context.args:  # not quoted, since one may be a token
+    if context.args:  # the error does not quote them, since one may be a token
         raise CommandError("serve takes only options; repeat an option to give it several values")
     options = Options(
         host=host or Options.host,
@@ -132,7 +134,7 @@ def serve(
         public_url=public_url and checked_url(public_url, "--public-url").rstrip("/"),
         demo=demo,
         # A demo must not page anyone through a configuration that happens to be here.
-        config=Options.config if demo and not config else _config(config),
+        config=Options.config if demo and not config else _config_json(config),
     )
     check_access(options)
     from henka.api.server import serve

@@ -1,4 +1,4 @@
-"""henka watch."""
+"""The command `henka watch`."""
 
 import logging
 

@@ -1,1 +1,1 @@
-"""Talking to a Henka server."""
+"""The Python clients of a Henka server, blocking and asynchronous."""

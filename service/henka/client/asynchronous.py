@@ -11,9 +11,9 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
 from henka.client.buffer import Buffer, Time, Value
-from henka.client.following import RECONNECT_SECONDS, Following, Message, alarm_in
+from henka.client.following import RECONNECT_SECONDS, Message, Subscription, alarm_in
 from henka.client.operations import Operations
-from henka.client.parcels import Parcel, Receipt
+from henka.client.parcels import Receipt, Upload
 from henka.client.steps import Server, Steps, T
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Batch
@@ -21,7 +21,7 @@ from henka.schema.streams import StreamView
 
 
 class AsyncClient:
-    """`Client`, with each method awaited. Posts to one stream keep the order of their calls."""
+    """The asyncio version of `Client`. Posts to one stream are sent in the order of the calls."""
 
     def __init__(
         self,
@@ -32,12 +32,12 @@ class AsyncClient:
         batch_size: int = 1000,
         tls: ssl.SSLContext | None = None,
     ) -> None:
-        self._do = Operations(Server(url, token, patience), batch_size)
+        self._operations = Operations(Server(url, token, patience), batch_size)
         self._http = httpx2.AsyncClient(verify=tls or True)
         self._socket_options: dict[str, Any] = {"ssl": tls} if tls else {}
-        self._socket_options["additional_headers"] = self._do.server.headers
-        self._locating: set[asyncio.Task[str]] = set()
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._socket_options["additional_headers"] = self._operations.server.headers
+        self._cursor_lookups: set[asyncio.Task[str]] = set()
+        self._stream_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def post(
         self,
@@ -51,26 +51,26 @@ class AsyncClient:
         progress: Callable[[int], None] | None = None,
     ) -> Receipt:
         batch = Batch.of(values, timestamps, channels)
-        parcel = Parcel(stream, batch, start_index, backfill, progress)
-        async with self._turns.setdefault(stream, asyncio.Lock()):
-            return await self._run(self._do.post(parcel))
+        upload = Upload(stream, batch, start_index, backfill, progress)
+        async with self._stream_locks.setdefault(stream, asyncio.Lock()):
+            return await self._run(self._operations.post(upload))
 
     def batch(self, size: int = 1000, seconds: float = 1.0) -> "AsyncBatcher":
-        return AsyncBatcher(Buffer(self._do.courier, size, seconds), self._run)
+        return AsyncBatcher(Buffer(self._operations.uploader, size, seconds), self._run)
 
     async def stream(self, name: str) -> StreamView:
-        return await self._run(self._do.stream(name))
+        return await self._run(self._operations.stream(name))
 
     async def streams(self, pattern: str = "*") -> list[StreamView]:
-        return await self._run(self._do.streams(pattern))
+        return await self._run(self._operations.streams(pattern))
 
     async def configure(
         self, name: str, labels: Mapping[str, str | None] | None = None, **settings: Any
     ) -> StreamView:
-        return await self._run(self._do.configure(name, labels, settings))
+        return await self._run(self._operations.configure(name, labels, settings))
 
     async def delete(self, name: str) -> None:
-        await self._run(self._do.delete(name))
+        await self._run(self._operations.delete(name))
 
     def alarms(
         self, stream: str = "*", after: str = "now", revisions: bool = False
@@ -79,21 +79,23 @@ class AsyncClient:
         return (alarm async for alarm in found if alarm)
 
     def events(self, stream: str = "*", after: str = "now") -> AsyncIterator[Message]:
-        cursor = asyncio.create_task(self._drive(self._do.cursor(after)))
-        self._locating.add(cursor)
-        cursor.add_done_callback(self._locating.discard)
+        cursor = asyncio.create_task(self._drive(self._operations.cursor(after)))
+        self._cursor_lookups.add(cursor)
+        cursor.add_done_callback(self._cursor_lookups.discard)
         return self._follow(stream, cursor)
 
     async def _follow(self, stream: str, cursor: Awaitable[str]) -> AsyncIterator[Message]:
-        feed = Following(self._do.server, stream, await cursor)
+        subscription = Subscription(self._operations.server, stream, await cursor)
         while True:
             try:
-                async with connect(feed.url, close_timeout=1, **self._socket_options) as socket:
+                async with connect(
+                    subscription.url, close_timeout=1, **self._socket_options
+                ) as socket:
                     while True:
-                        if message := feed.heard(await socket.recv()):
+                        if message := subscription.on_message(await socket.recv()):
                             yield message
             except (OSError, WebSocketException) as error:
-                feed.lost(error)
+                subscription.on_disconnect(error)
             await asyncio.sleep(RECONNECT_SECONDS)
 
     async def close(self) -> None:
@@ -106,11 +108,16 @@ class AsyncClient:
         await self.close()
 
     async def _run(self, steps: Steps[T]) -> T:
-        if self._locating:  # so that a subscription hears what is posted after its call
-            await asyncio.wait(self._locating)
+        """Run an operation, once any new subscription has resolved `now` to a cursor.
+
+        That way, a subscription receives the alarms of whatever is posted after it was requested.
+        """
+        if self._cursor_lookups:
+            await asyncio.wait(self._cursor_lookups)
         return await self._drive(steps)
 
     async def _drive(self, steps: Steps[T]) -> T:
+        """Perform the requests and pauses that an operation yields, and return its result."""
         outcome: httpx2.Response | httpx2.RequestError | None = None
         try:
             while True:
@@ -129,7 +136,7 @@ class AsyncClient:
 
 
 class AsyncBatcher:
-    """`Batcher`, with each method awaited. Tasks may share it."""
+    """The asyncio version of `Batcher`. Several tasks may share it."""
 
     def __init__(
         self, buffer: Buffer, run: Callable[[Steps[list[Receipt]]], Awaitable[list[Receipt]]]

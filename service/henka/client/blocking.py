@@ -1,4 +1,4 @@
-"""The client for ordinary code."""
+"""The blocking client."""
 
 import ssl
 import time
@@ -10,9 +10,9 @@ from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
 from henka.client.buffer import Buffer, Time, Value
-from henka.client.following import RECONNECT_SECONDS, Following, Message, alarm_in
+from henka.client.following import RECONNECT_SECONDS, Message, Subscription, alarm_in
 from henka.client.operations import Operations
-from henka.client.parcels import Parcel, Receipt
+from henka.client.parcels import Receipt, Upload
 from henka.client.steps import Server, Steps, T
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Batch
@@ -20,7 +20,7 @@ from henka.schema.streams import StreamView
 
 
 class Client:
-    """A Henka server. `url` and `token` default to HENKA_URL and HENKA_TOKEN.
+    """A client of a Henka server. `url` and `token` default to HENKA_URL and HENKA_TOKEN.
 
     Once the server has answered, requests are retried for `patience` seconds, and never apply
     twice. A refusal raises `henka.ServerError`, and bad input `ValueError`.
@@ -35,7 +35,7 @@ class Client:
         batch_size: int = 1000,
         tls: ssl.SSLContext | None = None,
     ) -> None:
-        self._do = Operations(Server(url, token, patience), batch_size)
+        self._operations = Operations(Server(url, token, patience), batch_size)
         self._http, self._tls = httpx2.Client(verify=tls or True), tls
 
     def post(
@@ -49,43 +49,57 @@ class Client:
         backfill: bool = False,
         progress: Callable[[int], None] | None = None,
     ) -> Receipt:
-        """Send what `Detector.update` takes, in requests of `batch_size`.
+        """Send observations, in any form that `Detector.update` takes, `batch_size` at a time.
 
         The observations go at `start_index`, or where their times put them, or else at the end.
         `progress` is called with each request's number of rows.
         """
         batch = Batch.of(values, timestamps, channels)
-        return self._run(self._do.post(Parcel(stream, batch, start_index, backfill, progress)))
+        return self._run(
+            self._operations.post(Upload(stream, batch, start_index, backfill, progress))
+        )
 
     def batch(self, size: int = 1000, seconds: float = 1.0) -> "Batcher":
-        """Gathers observations for any streams, until an `add` finds so many or one so old."""
-        return Batcher(Buffer(self._do.courier, size, seconds), self._run)
+        """Return a batcher, which buffers observations for any streams and sends them together.
+
+        It flushes when an `add` finds that `size` observations are buffered, or that the oldest has
+        waited for `seconds`.
+        """
+        return Batcher(Buffer(self._operations.uploader, size, seconds), self._run)
 
     def stream(self, name: str) -> StreamView:
-        return self._run(self._do.stream(name))
+        return self._run(self._operations.stream(name))
 
     def streams(self, pattern: str = "*") -> list[StreamView]:
-        return self._run(self._do.streams(pattern))
+        return self._run(self._operations.streams(pattern))
 
     def configure(
         self, name: str, labels: Mapping[str, str | None] | None = None, **settings: Any
     ) -> StreamView:
-        """Create a stream, or merge labels and settings into it. None removes either."""
-        return self._run(self._do.configure(name, labels, settings))
+        """Create a stream, or merge labels and settings into it.
+
+        A value of None removes a label, or restores a setting's default.
+        """
+        return self._run(self._operations.configure(name, labels, settings))
 
     def delete(self, name: str) -> None:
         """Remove a stream if it exists. Its alarms stay."""
-        self._run(self._do.delete(name))
+        self._run(self._operations.delete(name))
 
     def alarms(
         self, stream: str = "*", after: str = "now", revisions: bool = False
     ) -> Iterator[Alarm]:
-        """Each alarm after this call, a cursor or `oldest`. It reconnects, and never ends."""
+        """Iterate over the alarms that follow `after`, which is `now`, `oldest` or a cursor.
+
+        `now` is the moment of this call. The iterator reconnects when needed, and never ends.
+        """
         return filter(None, (alarm_in(each, revisions) for each in self.events(stream, after)))
 
     def events(self, stream: str = "*", after: str = "now") -> Iterator[Message]:
-        """As `alarms`, but the feed's own messages, each with a cursor to resume after."""
-        return self._follow(Following(self._do.server, stream, self._run(self._do.cursor(after))))
+        """Iterate like `alarms`, but over the feed's messages, each with a cursor for resuming."""
+        return self._follow(
+            Subscription(self._operations.server, stream, self._run(self._operations.cursor(after)))
+        )
 
     def close(self) -> None:
         self._http.close()
@@ -96,21 +110,22 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _follow(self, feed: Following) -> Iterator[Message]:
-        headers = self._do.server.headers
+    def _follow(self, subscription: Subscription) -> Iterator[Message]:
+        headers = self._operations.server.headers
         while True:
             try:
                 with connect(
-                    feed.url, additional_headers=headers, ssl=self._tls, close_timeout=1
+                    subscription.url, additional_headers=headers, ssl=self._tls, close_timeout=1
                 ) as socket:
                     while True:
-                        if message := feed.heard(socket.recv()):
+                        if message := subscription.on_message(socket.recv()):
                             yield message
             except (OSError, WebSocketException) as error:
-                feed.lost(error)
+                subscription.on_disconnect(error)
             time.sleep(RECONNECT_SECONDS)
 
     def _run(self, steps: Steps[T]) -> T:
+        """Perform the requests and pauses that an operation yields, and return its result."""
         outcome: httpx2.Response | httpx2.RequestError | None = None
         try:
             while True:
@@ -129,7 +144,10 @@ class Client:
 
 
 class Batcher:
-    """What an outage kept from being sent goes with the next flush. For one thread."""
+    """Buffers observations, and sends them together. It is not thread-safe.
+
+    Observations that could not be sent during an outage are sent with the next flush.
+    """
 
     def __init__(
         self, buffer: Buffer, run: Callable[[Steps[list[Receipt]]], list[Receipt]]
@@ -137,7 +155,7 @@ class Batcher:
         self._buffer, self._run = buffer, run
 
     def add(self, stream: str, value: Value, timestamp: Time = None) -> list[Receipt]:
-        """Gives receipts if it led to a flush."""
+        """Buffer an observation. If that causes a flush, return its receipts, and otherwise []."""
         return self.flush() if self._buffer.add(stream, value, timestamp) else []
 
     def flush(self) -> list[Receipt]:

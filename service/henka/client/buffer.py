@@ -1,4 +1,4 @@
-"""Observations for any streams, gathered so that they share requests."""
+"""Buffers observations for any streams, so that they can share requests."""
 
 import time
 from collections.abc import Mapping
@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from henka.client.courier import Courier
+from henka.client.courier import Uploader
 from henka.client.errors import ServerError
-from henka.client.parcels import Parcel, Receipt, checked_name
+from henka.client.parcels import Receipt, Upload, checked_name
 from henka.client.steps import Steps
 from henka.schema.batch import MAX_CHANNELS, Batch
 from henka.schema.times import UNTIMED
@@ -19,39 +19,47 @@ Time = datetime | float | None
 
 
 class Buffer:
-    def __init__(self, courier: Courier, size: int, seconds: float) -> None:
-        self._courier, self._size, self._seconds = courier, size, seconds
-        self._gathered: dict[str, _Gathered] = {}
+    """The state and logic that both batchers share. It does no I/O itself."""
+
+    def __init__(self, uploader: Uploader, size: int, seconds: float) -> None:
+        self._uploader, self._size, self._seconds = uploader, size, seconds
+        self._gathered: dict[str, _StreamBuffer] = {}
         self._count, self._since = 0, 0.0
-        self._parcels: list[Parcel] = []  # kept through an outage
+        self._uploads: list[Upload] = []  # unfinished ones stay here through an outage
 
     def add(self, name: str, value: Value, timestamp: Time) -> bool:
-        """Tell whether a flush is due. Bad input is refused here, and harms no other."""
-        gathered = self._gathered.get(checked_name(name)) or _Gathered()
+        """Buffer an observation, and tell whether a flush is due.
+
+        Bad input is refused here, so that it cannot make a flush fail for other observations.
+        """
+        gathered = self._gathered.get(checked_name(name)) or _StreamBuffer()
         gathered.add(value, timestamp)
         self._gathered[name] = gathered
         self._count, self._since = self._count + 1, self._since or time.monotonic()
         return self._count >= self._size or time.monotonic() - self._since >= self._seconds
 
     def flush(self) -> Steps[list[Receipt]]:
-        """Raises for the streams that refused, after delivering all the rest."""
-        yield from self._courier.deliver(self._parcels)
-        self._parcels += [
-            Parcel(name, each.batch(), is_new=True) for name, each in self._gathered.items()
+        """Send what an earlier flush left unsent, and then the buffered observations.
+
+        If the server refuses some streams, deliver all the others before raising `ServerError`.
+        """
+        yield from self._uploader.deliver(self._uploads)
+        self._uploads += [
+            Upload(name, each.batch(), is_new=True) for name, each in self._gathered.items()
         ]
         self._gathered, self._count, self._since = {}, 0, 0.0
-        yield from self._courier.deliver(self._parcels)
-        finished, self._parcels = self._parcels, []
-        if failed := [(parcel.name, parcel.error) for parcel in finished if parcel.error]:
+        yield from self._uploader.deliver(self._uploads)
+        finished, self._uploads = self._uploads, []
+        if failed := [(upload.name, upload.error) for upload in finished if upload.error]:
             reasons = "; ".join(f"{name}: {error}" for name, error in failed[:10])
             refusal = ServerError(reasons, failed[0][1].problem)
-            refusal.accepted = sum(parcel.receipt.accepted for parcel in finished)
+            refusal.accepted = sum(upload.receipt.accepted for upload in finished)
             raise refusal
-        return [parcel.receipt for parcel in finished]
+        return [upload.receipt for upload in finished]
 
 
-class _Gathered:
-    """One stream's observations, copied, and checked so that together they make a batch."""
+class _StreamBuffer:
+    """Copies of one stream's observations, validated so that together they form a valid batch."""
 
     def __init__(self) -> None:
         self._values: list[Any] = []

@@ -1,4 +1,4 @@
-"""What a client raises."""
+"""The exceptions that a client raises."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,8 +18,9 @@ class ServerError(Exception):
 
 
 class UnavailableError(ServerError):
-    """The server stayed away for longer than the client's patience."""
+    """The server could not be reached, or stayed unavailable for longer than `patience`."""
 
 
 def refusal(problem: Mapping[str, Any]) -> ServerError:
+    """Build the exception for an RFC 9457 problem that the server returned."""
     return ServerError(problem.get("detail", "the server refused"), problem)

@@ -1,4 +1,4 @@
-"""Following the feed across connections, without I/O, so that both clients share it."""
+"""Tracks a subscription across reconnections. It does no I/O, so that both clients can share it."""
 
 import json
 import logging
@@ -15,12 +15,14 @@ from henka.schema.messages import AlarmMessage, Notice
 log = logging.getLogger(__name__)
 
 RECONNECT_SECONDS = 1.0
-REMEMBERED = 10_000  # alarms, against those that a failover delivers again
+MAX_REMEMBERED_ALARMS = 10_000  # for dropping those that a failover delivers again
 
 Message = AlarmMessage | Notice
 
 
-class Following:
+class Subscription:
+    """A subscriber's cursor in the feed, and the revisions that it has already received."""
+
     def __init__(self, server: Server, stream: str, after: str) -> None:
         self._server, self._stream, self._after = server, stream, after
         self._connected = False
@@ -31,8 +33,11 @@ class Following:
         query = urlencode({"stream": self._stream, "after": self._after})
         return f"ws{self._server.url.removeprefix('http')}/v1/alarms/ws?{query}"
 
-    def heard(self, text: str | bytes) -> Message | None:
-        """None for a repeat, and for a kind of message that this client does not know."""
+    def on_message(self, text: str | bytes) -> Message | None:
+        """Parse a message, and advance the cursor.
+
+        Return None for a duplicate, or for a type of message that this client does not know.
+        """
         self._connected = self._server.has_answered = True
         fields = json.loads(text)
         self._after = fields.get("cursor", self._after)
@@ -46,12 +51,12 @@ class Following:
         if self._revisions.get(message.alarm.id, -1) >= message.alarm.revision:
             return None
         self._revisions[message.alarm.id] = message.alarm.revision
-        if len(self._revisions) > REMEMBERED:
+        if len(self._revisions) > MAX_REMEMBERED_ALARMS:
             self._revisions.popitem(last=False)
         return message
 
-    def lost(self, error: Exception) -> None:
-        """Raises unless another try may help."""
+    def on_disconnect(self, error: Exception) -> None:
+        """Handle a failed or lost connection. Raise unless reconnecting may help."""
         if isinstance(error, InvalidStatus) and error.response.status_code < 500:
             response = error.response
             if response.headers.get("content-type") == "application/problem+json":
@@ -65,5 +70,6 @@ class Following:
 
 
 def alarm_in(message: Message, revisions: bool) -> Alarm | None:
+    """Return a message's alarm. Return None for a notice, or for a revision that is unwanted."""
     wanted = isinstance(message, AlarmMessage) and (revisions or message.type == "alarm")
     return message.alarm if wanted else None  # type: ignore[union-attr]

@@ -1,28 +1,28 @@
-"""What a client can do, once for both."""
+"""The operations that both clients offer, written once as generators that do no I/O."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from henka.client.courier import Courier
+from henka.client.courier import Uploader
 from henka.client.errors import ServerError
-from henka.client.parcels import Parcel, Receipt, checked_name
+from henka.client.parcels import Receipt, Upload, checked_name
 from henka.client.steps import Server, Steps
 from henka.schema.streams import StreamView
 
 
 class Operations:
     def __init__(self, server: Server, batch_size: int) -> None:
-        self.server, self.courier = server, Courier(server, batch_size)
+        self.server, self.uploader = server, Uploader(server, batch_size)
 
-    def post(self, parcel: Parcel) -> Steps[Receipt]:
+    def post(self, upload: Upload) -> Steps[Receipt]:
         try:
-            yield from self.courier.deliver([parcel])
-            if parcel.error:
-                raise parcel.error
+            yield from self.uploader.deliver([upload])
+            if upload.error:
+                raise upload.error
         except ServerError as error:
-            error.accepted = parcel.receipt.accepted
+            error.accepted = upload.receipt.accepted
             raise
-        return parcel.receipt
+        return upload.receipt
 
     def stream(self, name: str) -> Steps[StreamView]:
         return _stream((yield from self.server.call("GET", _path(name))).body)
@@ -43,7 +43,7 @@ class Operations:
         return _stream((yield from self.server.call("PUT", _path(name), json=body)).body)
 
     def delete(self, name: str) -> Steps[None]:
-        self.courier.ends.pop(name, None)
+        self.uploader.ends.pop(name, None)
         try:
             yield from self.server.call("DELETE", _path(name))
         except ServerError as error:
@@ -51,7 +51,7 @@ class Operations:
                 raise
 
     def cursor(self, after: str) -> Steps[str]:
-        """`now` as a cursor, so that it does not move."""
+        """Resolve `now` to a fixed cursor. Return any other value of `after` unchanged."""
         if after != "now":
             return after
         params = {"after": after, "stream": "-"}  # matches no stream
@@ -63,5 +63,5 @@ def _path(name: str) -> str:
 
 
 def _stream(body: dict[str, Any]) -> StreamView:
-    """A later server may have settings that this client does not know."""
+    """Parse a stream, and ignore unknown fields, since a later server may have more settings."""
     return StreamView.model_validate(body, extra="ignore")

@@ -1,4 +1,4 @@
-"""Observations on their way to one stream, and where in it they belong."""
+"""Tracks the observations being sent to one stream, and finds the index at which they belong."""
 
 import re
 from collections.abc import Callable
@@ -18,38 +18,43 @@ from henka.schema.times import UNTIMED, from_micros, to_micros
 
 @dataclass
 class Receipt:
+    """The outcome of sending observations to one stream."""
+
     stream: str
     accepted: int = 0
-    duplicates: int = 0  # those that the stream already held
-    too_old: int = 0  # passed over, as older than the server retains
-    count: int = 0  # the stream's, afterwards
-    alarms: list[Alarm] = field(default_factory=list)  # and revisions, in order
+    duplicates: int = 0  # observations that the stream already held
+    too_old: int = 0  # observations skipped because they are older than the server retains
+    count: int = 0  # the stream's number of observations afterwards
+    alarms: list[Alarm] = field(default_factory=list)  # alarms and revisions, in order
 
 
 @dataclass
-class End:
-    """A stream's end, as this client last saw it."""
+class StreamEnd:
+    """A stream's count and newest time, as this client last saw them."""
 
     count: int
     time: int
-    in_doubt: bool = False  # whether a request that got no answer may lie beyond it
+    may_have_unconfirmed_rows: bool = False  # whether an unanswered request may have added rows
 
     @classmethod
-    def of(cls, conflict: dict[str, Any]) -> "End":
+    def of(cls, conflict: dict[str, Any]) -> "StreamEnd":
+        """Read a stream's end from the body of a 409 response."""
         time = conflict["newest_time"]
         return cls(conflict["count"], to_micros(datetime.fromisoformat(time)) if time else UNTIMED)
 
 
 @dataclass
-class Parcel:
+class Upload:
+    """A batch that is being sent to one stream, in as many requests as it needs."""
+
     name: str
     batch: Batch
-    start: int | None = None  # the index of its first row, once that is known
+    start: int | None = None  # the stream's index for its first row, once that is known
     backfill: bool = False
     progress: Callable[[int], None] | None = None
-    is_new: bool = False  # whether a row is new even if it repeats the stream's last
-    appends: bool = False  # whether it goes wherever the end is, and `start` is only our belief
-    done: int = 0
+    is_new: bool = False  # whether a row at the stream's newest time is new, rather than a retry
+    appends: bool = False  # whether it goes at the end, wherever that is, so `start` may move
+    done: int = 0  # rows that have been delivered or skipped
     error: ServerError | None = None
     receipt: Receipt = field(init=False)
 
@@ -61,7 +66,7 @@ class Parcel:
         return self.done < len(self.batch.rows) and not self.error
 
     def entry(self, start_index: int, size: int) -> dict[str, Any]:
-        """Its next rows, as an entry of `POST /v1/observations`."""
+        """Build an entry of `POST /v1/observations` from the next `size` rows at most."""
         rows, names = self.batch
         rows = rows[self.done :][: min(size, MAX_ROWS) if rows["value"].ndim > 1 else size]
         entry = {"name": self.name, "start_index": start_index, "values": listed(rows)}
@@ -75,16 +80,22 @@ class Parcel:
         if self.progress:
             self.progress(rows)
 
-    def place(self, end: End, server: Server) -> Steps[None]:
-        """What is left goes after the end, unless its times lie before that."""
+    def place(self, end: StreamEnd, server: Server) -> Steps[None]:
+        """Set `start` so that the remaining rows follow the stream's end.
+
+        If their times overlap the stream's, locate them among its observations instead.
+        """
         rest = self.batch.rows[self.done :]
         first = rest["time"].item(0)
         self.appends = UNTIMED in (first, end.time) or first + self.is_new > end.time
         index = end.count if self.appends else (yield from self._index_by_time(end, server))
         self.start = index - self.done
 
-    def pass_over_the_expired(self, server: Server) -> Steps[bool]:
-        """Rows that the server no longer retains, if later ones can vouch for them."""
+    def skip_expired_rows(self, server: Server) -> Steps[bool]:
+        """Skip the rows that the server no longer retains, and return whether any were skipped.
+
+        None are skipped unless later rows remain, which the server can compare with its own.
+        """
         assert self.start is not None
         oldest = (yield from self._history(server, start_index=0, limit=1))["start_index"]
         too_old = oldest - self.start - self.done
@@ -94,8 +105,11 @@ class Parcel:
         self.advance(too_old)
         return True
 
-    def _index_by_time(self, end: End, server: Server) -> Steps[int]:
-        """A guess that the server checks: it compares every row that overlaps."""
+    def _index_by_time(self, end: StreamEnd, server: Server) -> Steps[int]:
+        """Find the stream's index for the next row, by matching against the retained rows.
+
+        A wrong guess is safe, since the server compares every row that overlaps.
+        """
         page = yield from self._history(server, limit=100_000)
         rows = self.batch.fitted_to(tuple(page["channels"] or ()))[self.done :]
         held = make_rows(page["values"], list(map(datetime.fromisoformat, page["timestamps"])))

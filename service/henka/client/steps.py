@@ -1,7 +1,7 @@
-"""Requests and their retries, without I/O, so that both clients share them.
+"""Requests and their retries, written without I/O so that both clients can share them.
 
-An operation is a generator. It yields a request and is sent the response or the transport's error,
-or it yields a number of seconds to wait.
+An operation is a generator of type `Steps`. It yields either a request, and is then sent the
+response or the transport's error, or a number of seconds to wait.
 """
 
 import os
@@ -20,8 +20,8 @@ Steps = Generator[httpx2.Request | float, httpx2.Response | httpx2.RequestError 
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 TIMEOUT_SECONDS = 60.0
-LONGEST_PAUSE = 2.0
-PASSING = (408, 502, 503, 504)
+MAX_BACKOFF_SECONDS = 2.0
+TRANSIENT_STATUSES = (408, 502, 503, 504)  # those that are worth a retry
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ class Reply:
     repeated: bool  # whether an earlier attempt may have been applied
 
 
-class Patience:
+class Backoff:
+    """Exponential backoff with jitter, which gives up after `seconds`."""
+
     def __init__(self, seconds: float) -> None:
         self._seconds, self._deadline, self._pause = seconds, 0.0, 0.05
 
@@ -39,11 +41,13 @@ class Patience:
         self._deadline = self._deadline or time.monotonic() + self._seconds
         if time.monotonic() >= self._deadline:
             raise error
-        self._pause = min(2 * self._pause, LONGEST_PAUSE)
+        self._pause = min(2 * self._pause, MAX_BACKOFF_SECONDS)
         yield self._pause * random.uniform(0.5, 1)
 
 
 class Server:
+    """A server's address and credentials, and the policy for retrying requests to it."""
+
     def __init__(self, url: str | None, token: str | None, patience: float) -> None:
         self.url = (url or os.environ.get("HENKA_URL") or DEFAULT_URL).rstrip("/")
         if not self.url.startswith(("http://", "https://")):
@@ -56,10 +60,10 @@ class Server:
         self.has_answered = False
 
     def call(self, method: str, path: str, **options: Any) -> Steps[Reply]:
-        """A request that is safe to repeat, repeated while the server is away."""
+        """Make a request, and retry while the server is unavailable. It must be safe to repeat."""
         request = httpx2.Request(method, self.url + path, headers=self.headers, **options)
         request.extensions["timeout"] = httpx2.Timeout(TIMEOUT_SECONDS).as_dict()
-        patience, repeated = Patience(self.patience), False
+        backoff, repeated = Backoff(self.patience), False
         while True:
             response = yield request
             if not isinstance(response, httpx2.Response):
@@ -68,12 +72,12 @@ class Server:
                     raise error
             else:
                 self.has_answered = True
-                if response.status_code not in PASSING:
+                if response.status_code not in TRANSIENT_STATUSES:
                     return Reply(_body(response), repeated)
                 problem = _problem(response)
                 error = UnavailableError(problem["detail"], problem)
             repeated = True
-            yield from patience.wait(error)
+            yield from backoff.wait(error)
 
     def unreachable(self, cause: object) -> UnavailableError:
         address = httpx2.URL(self.url).netloc.decode()
@@ -81,6 +85,7 @@ class Server:
 
 
 def _body(response: httpx2.Response) -> Any:
+    """Return a successful response's JSON, or None for a 204. Otherwise raise `ServerError`."""
     if response.status_code == 204:
         return None
     if response.is_success and response.headers.get("content-type") == "application/json":
@@ -89,6 +94,7 @@ def _body(response: httpx2.Response) -> Any:
 
 
 def _problem(response: httpx2.Response) -> Any:
+    """Return a response's problem details, or make some up if it did not come from Henka."""
     if response.headers.get("content-type") == "application/problem+json":
         return response.json()
     status = response.status_code

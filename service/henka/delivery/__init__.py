@@ -1,1 +1,1 @@
-"""Getting alarms to those who wait for them."""
+"""Delivers alarms to WebSocket subscribers, pollers and webhooks."""

@@ -1,4 +1,4 @@
-"""A webhook as the operator configures it, and the requests that it gets."""
+"""A webhook's configuration, and the bodies and headers of the requests that are sent to it."""
 
 import base64
 import hmac
@@ -17,11 +17,14 @@ from henka.schema.alarms import Alarm
 from henka.schema.names import GLOB, NAME
 
 SECRET_PREFIX = "whsec_"
-SLACK_TEXT = 400  # characters of each part; escaping can make five of one
+MAX_SLACK_PART_CHARS = 400  # before escaping, which can turn one character into five
 
 
-def _looked_up(value: Any, info: ValidationInfo) -> Any:
-    """$NAME is a variable of the environment, and @FILE a file beside the configuration."""
+def _resolve_reference(value: Any, info: ValidationInfo) -> Any:
+    """Replace $NAME with an environment variable, and @FILE with a file's text.
+
+    A file's path is relative to the folder of the configuration file.
+    """
     if not isinstance(value, str) or not value.startswith(("$", "@")):
         return value
     try:
@@ -32,13 +35,15 @@ def _looked_up(value: Any, info: ValidationInfo) -> Any:
         raise ValueError(f"cannot read {value}") from None
 
 
-Hidden = Annotated[str, BeforeValidator(_looked_up), Field(repr=False)]
+SecretText = Annotated[str, BeforeValidator(_resolve_reference), Field(repr=False)]
 
 
 class Endpoint(BaseModel, extra="forbid", frozen=True):
+    """One entry of `webhooks` in henka.toml."""
+
     name: Annotated[str, Field(pattern=NAME)]  # its cursor is stored under this
-    url: Hidden
-    secret: Hidden = ""  # or several, separated by spaces
+    url: SecretText
+    secret: SecretText = ""  # or several, separated by spaces
     format: Literal["standard", "slack"] = "standard"
     streams: Annotated[str, Field(pattern=GLOB)] = "*"
     revisions: bool = False
@@ -52,7 +57,7 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
         if url.scheme not in ("http", "https") or not url.host:
             raise ValueError("url must begin with https:// or http://")
         try:
-            sizes = [len(key) for key in self._keys()]
+            sizes = [len(key) for key in self._signing_keys()]
         except ValueError:
             sizes = [0]
         if not all(24 <= size <= 64 for size in sizes) or not (sizes or self.format == "slack"):
@@ -63,9 +68,11 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
         return self
 
     def wants(self, alarm: Alarm) -> bool:
+        """Tell whether to send an alarm. Backfill is never sent, and revisions only on request."""
         return not alarm.backfill and (self.revisions or not alarm.revision)
 
     def body(self, alarm: Alarm, link: str, position: int) -> bytes:
+        """Build a request's JSON. The event's `position` in the feed gives its timestamp."""
         if self.format == "slack":
             return to_json({"text": _slack_text(alarm, link)})
         return to_json(
@@ -77,28 +84,32 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
         )
 
     def headers(self, alarm: Alarm, body: bytes) -> dict[str, str]:
-        """As Standard Webhooks has them. Each attempt is signed anew."""
+        """Build the headers that Standard Webhooks specifies. Each attempt is signed anew."""
         identity, now = f"{alarm.id}-{alarm.revision}", int(time.time())
         headers = {"content-type": "application/json"}
         signed = f"{identity}.{now}.".encode() + body
-        digests = [base64.b64encode(hmac.digest(key, signed, "sha256")) for key in self._keys()]
+        digests = [
+            base64.b64encode(hmac.digest(key, signed, "sha256")) for key in self._signing_keys()
+        ]
         if digests:
             headers["webhook-signature"] = " ".join(f"v1,{each.decode()}" for each in digests)
         return headers | {"webhook-id": identity, "webhook-timestamp": str(now)}
 
-    def _keys(self) -> list[bytes]:
+    def _signing_keys(self) -> list[bytes]:
         texts = (each.removeprefix(SECRET_PREFIX) for each in self.secret.split())
         return [base64.b64decode(text, validate=True) for text in texts]
 
 
 def _slack_text(alarm: Alarm, link: str) -> str:
     labels = ", ".join(f"{name}={text}" for name, text in alarm.labels.items())
-    lines = [f"{'Revised' if alarm.revision else 'Change'} in {_literal(alarm.stream or '')}"]
-    lines += map(_literal, filter(None, [alarm.summary, labels]))
+    lines = [f"{'Revised' if alarm.revision else 'Change'} in {_slack_code(alarm.stream or '')}"]
+    lines += map(_slack_code, filter(None, [alarm.summary, labels]))
     return "\n".join([*lines, f"<{escape(link, quote=False)}|Open in Henka>"])
 
 
-def _literal(text: str) -> str:
-    """As code that nothing in it can end, so that it formats nothing and mentions nobody."""
-    inert = re.sub(r"\s+", " ", text[:SLACK_TEXT]).replace("`", "'").replace("@", "@\u200b")
+def _slack_code(text: str) -> str:
+    """Format text as inline code that it cannot break out of, to disable markup and mentions."""
+    inert = (
+        re.sub(r"\s+", " ", text[:MAX_SLACK_PART_CHARS]).replace("`", "'").replace("@", "@\u200b")
+    )
     return f"`{escape(inert, quote=False)}`"

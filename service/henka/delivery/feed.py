@@ -1,4 +1,4 @@
-"""Reading the feed from the store: by cursor for pollers, and alarm by alarm."""
+"""Reads the feed from the store, as events after a cursor or as a list of alarms."""
 
 import time
 
@@ -12,9 +12,9 @@ from henka.schema.messages import AlarmMessage
 from henka.schema.names import Glob
 from henka.store.protocol import Store
 
-PAGE = 1000
-SCAN_PAGES = 100  # a filter that finds little gives a short page with `next`
-END_OF_TIME = 10**16
+PAGE_ENTRIES = 1000  # in one read from the store
+MAX_SCAN_PAGES = 100  # per request; a filter that matches little gives a short page with `next`
+MAX_POSITION = 10**16  # later than any position in the feed
 
 
 class EventPage(BaseModel):
@@ -32,33 +32,35 @@ class Feed:
         self._store = store
 
     async def locate(self, after: str) -> Cursor:
-        """The cursor for `now`, `oldest`, or a cursor's text."""
+        """Resolve `now`, `oldest` or a cursor's text to a cursor."""
         if after not in ("now", "oldest"):
             return Cursor.parse(after)
         page = await self._store.read_feed(0, 0)
         return Cursor(page.epoch, page.newest if after == "now" else page.trimmed)
 
     async def read(self, after: Cursor, wait: float = 0.0) -> tuple[Cursor, list[FeedEvent]]:
-        """The next events, and the cursor that they follow.
+        """Read the next events. Return the cursor that they follow, and the events.
 
-        That is `after`, unless a failover or a restored backup has undone the events up to it.
+        That cursor is `after`, unless a failover or a restored backup has rolled the feed back to
+        an earlier position. Raise `ExpiredCursorError` if events after it may be gone.
         """
-        page = await self._store.read_feed(after.position, PAGE, wait)
+        page = await self._store.read_feed(after.position, PAGE_ENTRIES, wait)
         if after.epoch != page.epoch or after.position < page.trimmed:
             raise ExpiredCursorError(Cursor(page.epoch, page.trimmed))
         events = [FeedEvent.of(page.epoch, entry) for entry in page.entries]
         return min(after, Cursor(page.epoch, page.newest)), events
 
     async def poll(self, glob: Glob, after: str, limit: int) -> EventPage:
+        """Return up to `limit` events of the matching streams, and the cursor for the next poll."""
         cursor = await self.locate(after)
         found: list[AlarmMessage] = []
-        for _ in range(SCAN_PAGES):
+        for _ in range(MAX_SCAN_PAGES):
             try:
                 cursor, events = await self.read(cursor)
             except ExpiredCursorError as error:
                 if after != "oldest" or found:
                     raise
-                cursor = error.oldest  # it moved on since it was located
+                cursor = error.oldest  # the feed was trimmed after `oldest` was resolved
                 continue
             for event in events:
                 cursor = event.cursor
@@ -66,22 +68,25 @@ class Feed:
                     found.append(event.message)
                     if len(found) == limit:
                         return EventPage(events=found, next=str(cursor))
-            if len(events) < PAGE:
+            if len(events) < PAGE_ENTRIES:
                 break
         return EventPage(events=found, next=str(cursor))
 
-    async def pageable(self, glob: Glob, seconds: float) -> list[tuple[float, Alarm]]:
-        """The alarms of the last seconds but backfilled ones, as first raised and with when."""
+    async def recent_live_alarms(self, glob: Glob, seconds: float) -> list[tuple[float, Alarm]]:
+        """List the alarms of the last `seconds`, except backfilled ones.
+
+        Each is as first raised, and comes with the Unix time at which it entered the feed.
+        """
         position = int((time.time() - seconds) * 1e6)
         found: list[tuple[float, Alarm]] = []
-        for _ in range(SCAN_PAGES):
-            entries = (await self._store.read_feed(position, PAGE)).entries
+        for _ in range(MAX_SCAN_PAGES):
+            entries = (await self._store.read_feed(position, PAGE_ENTRIES)).entries
             for entry in entries:
                 position, event = entry.position, entry.event
                 if not event.revision and glob.matches(event.stream):
                     alarm = decode_alarm(event.body)
                     found += [(position / 1e6, alarm)] if alarm and not alarm.backfill else []
-            if len(entries) < PAGE:
+            if len(entries) < PAGE_ENTRIES:
                 break
         return found
 
@@ -92,18 +97,18 @@ class Feed:
         return alarm
 
     async def alarms(self, glob: Glob, after: str | None, limit: int) -> AlarmPage:
-        """Each alarm once, as last revised, newest first."""
+        """List a page of alarms, newest first, each in its latest revision."""
         epoch = (await self.locate("now")).epoch
-        before = Cursor.parse(after).position if after else END_OF_TIME
+        before = Cursor.parse(after).position if after else MAX_POSITION
         found: list[Alarm] = []
-        for _ in range(SCAN_PAGES):
-            entries = await self._store.alarms(glob.only, before, PAGE)
+        for _ in range(MAX_SCAN_PAGES):
+            entries = await self._store.alarms(glob.only, before, PAGE_ENTRIES)
             for entry in entries:
                 if glob.matches(entry.event.stream) and (alarm := decode_alarm(entry.event.body)):
                     if len(found) == limit:
                         return AlarmPage(alarms=found, next=str(Cursor(epoch, before)))
                     found.append(alarm)
                 before = entry.position
-            if len(entries) < PAGE:
+            if len(entries) < PAGE_ENTRIES:
                 return AlarmPage(alarms=found, next=None)
         return AlarmPage(alarms=found, next=str(Cursor(epoch, before)))

@@ -1,7 +1,7 @@
-"""Live delivery. One reader per worker fills a ring, and each subscriber pulls at its own pace.
+"""Live delivery. Each worker reads the feed into a ring buffer, which its subscribers pull from.
 
 Nothing is queued for a subscriber, so a slow one costs the others neither time nor memory. One
-that falls out of the ring reads from the store.
+whose cursor is older than the ring reads from the store instead.
 """
 
 import asyncio
@@ -15,20 +15,22 @@ from henka.delivery.messages import Cursor, ExpiredCursorError, FeedEvent, notic
 from henka.schema.names import Glob
 from henka.store.protocol import Store
 
-RING = 2000
-WAIT_SECONDS = 1.0
+RING = 2000  # the number of recent events that a worker keeps in memory
+MAX_READ_WAIT_SECONDS = 1.0
 _CURSOR = attrgetter("cursor")
 
 
 class Hub:
+    """A worker's ring of recent events, shared by all its subscribers."""
+
     def __init__(self, store: Store, heartbeat_seconds: float) -> None:
         self._feed = Feed(store)
-        # Subscribers wake after every read, events or none, so they need no timers of their own.
-        self._wait = min(WAIT_SECONDS, heartbeat_seconds / 3)
+        # Subscribers wake after every read, even an empty one, so heartbeats need no timers.
+        self._wait = min(MAX_READ_WAIT_SECONDS, heartbeat_seconds / 3)
         self._longest_silence = heartbeat_seconds - self._wait
         self._ring: list[FeedEvent] = []
         self._floor: Cursor | None = None  # the ring holds every event after this
-        self._read = asyncio.Event()
+        self._read_done = asyncio.Event()
 
     async def follow(self) -> None:
         """Bring the ring up to date, or wait a moment for events. Call it in a loop."""
@@ -44,16 +46,16 @@ class Hub:
         except ExpiredCursorError as expired:
             self._ring, self._floor = [], expired.oldest
         finally:
-            self._read.set()
-            self._read = asyncio.Event()
-        await asyncio.sleep(0)  # subscribers go before the next read
+            self._read_done.set()
+            self._read_done = asyncio.Event()
+        await asyncio.sleep(0)  # let the subscribers run before the next read
 
     async def subscribe(self, glob: Glob, cursor: Cursor) -> AsyncIterator[str]:
-        """The socket's messages, without end."""
+        """Yield, as JSON and without end, the notices and the matching events after a cursor."""
         yield notice("hello", cursor)
-        spoke = time.monotonic()
+        last_sent = time.monotonic()
         while True:
-            read: asyncio.Event | None = self._read
+            read: asyncio.Event | None = self._read_done
             if (events := self._in_ring(cursor)) is None:
                 try:
                     cursor, events = await self._feed.read(cursor)
@@ -62,19 +64,20 @@ class Hub:
                     yield notice("gap", cursor)
                     continue
                 if events:
-                    read = None  # there may be more
+                    read = None  # do not wait, since the store may have more
             for event in events:
                 cursor = event.cursor
                 if event.message and glob.matches(event.stream):
                     yield event.text
-                    spoke = time.monotonic()
-            if time.monotonic() - spoke >= self._longest_silence:
+                    last_sent = time.monotonic()
+            if time.monotonic() - last_sent >= self._longest_silence:
                 yield notice("heartbeat", cursor)
-                spoke = time.monotonic()
+                last_sent = time.monotonic()
             if read:
                 await read.wait()
 
     def _in_ring(self, cursor: Cursor) -> list[FeedEvent] | None:
+        """Return the ring's events after a cursor, or None if the cursor is outside the ring."""
         floor, ring = self._floor, self._ring
         if floor and floor <= cursor <= (ring[-1].cursor if ring else floor):
             return ring[bisect_right(ring, cursor, key=_CURSOR) :]

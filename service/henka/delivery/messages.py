@@ -11,6 +11,8 @@ from henka.store.protocol import Entry
 
 
 class Cursor(NamedTuple):
+    """A position in the feed, with the epoch that identifies the feed."""
+
     epoch: str
     position: int
 
@@ -25,7 +27,7 @@ class Cursor(NamedTuple):
 
 
 class ExpiredCursorError(Exception):
-    """Events after the cursor may be gone. Those after `oldest` are all there."""
+    """Events after the cursor may be gone. All those after `oldest` are still in the feed."""
 
     def __init__(self, oldest: Cursor) -> None:
         super().__init__(
@@ -44,7 +46,7 @@ class FeedEvent:
 
     cursor: Cursor
     stream: str
-    message: AlarmMessage | None  # None for an event that this release passes over
+    message: AlarmMessage | None  # None for an event that this release cannot read
     text: str  # the message as JSON
 
     @classmethod
@@ -58,5 +60,5 @@ class FeedEvent:
 
 
 def link_to(public_url: str, alarm_id: str) -> str:
-    """The alarm on the web page."""
+    """Return the URL of an alarm on the web page."""
     return f"{public_url}/#/alarms/{alarm_id}"

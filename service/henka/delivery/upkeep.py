@@ -1,4 +1,4 @@
-"""The work that each worker does in the background."""
+"""Runs a worker's periodic background tasks."""
 
 import asyncio
 import logging
@@ -10,19 +10,22 @@ from henka.store.protocol import StoreError
 
 log = logging.getLogger(__name__)
 
-RETRY_SECONDS = 0.5
+RETRY_SECONDS = 0.5  # the shortest pause after a failure
 
 
 @dataclass(frozen=True)
 class Chore:
-    what: str
+    """A task that is repeated in the background."""
+
+    what: str  # completes "Cannot ..." in the log when it fails
     work: Callable[[], Awaitable[None]]
     pause: float  # seconds between its runs
-    delay: float = 0.0  # before the first
+    delay: float = 0.0  # seconds before its first run
 
 
 @asynccontextmanager
 async def upkeep(chores: Iterable[Chore]) -> AsyncIterator[None]:
+    """Run background tasks until the block ends."""
     tasks = [asyncio.create_task(_repeat(chore)) for chore in chores]
     try:
         yield
@@ -31,7 +34,10 @@ async def upkeep(chores: Iterable[Chore]) -> AsyncIterator[None]:
 
 
 async def stop(tasks: Iterable[asyncio.Task[None]]) -> None:
-    """A call that is just finishing can swallow a cancellation, so it is repeated."""
+    """Cancel tasks, and wait until they have ended.
+
+    A call that is just finishing can swallow a cancellation, so cancelling is repeated.
+    """
     running = set(tasks)
     while running:
         for task in running:
@@ -40,7 +46,7 @@ async def stop(tasks: Iterable[asyncio.Task[None]]) -> None:
 
 
 async def _repeat(chore: Chore) -> None:
-    """Outlive any failure, and log only the first of a run."""
+    """Run a task repeatedly, whatever it raises. Of consecutive failures, log only the first."""
     failing = False
     await asyncio.sleep(chore.delay)
     while True:

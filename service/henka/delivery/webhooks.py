@@ -1,7 +1,8 @@
-"""Sending the feed to a webhook, in order and at least once.
+"""Sends the feed to a webhook, in order and at least once.
 
-Every worker tries for each webhook's lease, and its holder sends. The stored cursor moves only
-after a 2xx, so whoever takes over starts with what is not known to have arrived.
+Every worker tries to take each webhook's lease, and the one that holds it sends. The stored cursor
+passes an alarm only after a 2xx, so a worker that takes over resends whatever is not known to have
+arrived.
 """
 
 import asyncio
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 LEASE_SECONDS = 6.0
 RENEW_SECONDS = 2.0
 TIMEOUT_SECONDS = 15
-FIRST_PAUSE, LONGEST_PAUSE = 0.5, 60.0
+FIRST_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS = 0.5, 60.0
 _MESSAGE: TypeAdapter[AlarmMessage | Notice] = TypeAdapter(AlarmMessage | Notice)
 
 
@@ -39,19 +40,19 @@ class Webhook:
         self._endpoint, self._store, self._hub, self._public_url = endpoint, store, hub, public_url
         self._key, self._token = f"webhook {endpoint.name}", secrets.token_bytes(16)
 
-    async def enrol(self) -> None:
-        """A new webhook starts with the alarms raised from now on."""
+    async def register(self) -> None:
+        """Store a cursor for a new webhook, so that it gets the alarms raised from now on."""
         now = await Feed(self._store).locate("now")
         await self._store.set_bookmark(self._key, str(now), only_new=True)
 
     async def lag_seconds(self) -> float:
-        """The age of the oldest event that it has not dealt with."""
+        """Return the age of the oldest event past the webhook's cursor, or 0 if there is none."""
         cursor = await self._cursor()
         page = await self._store.read_feed(cursor.position, 1)
         return max(time.time() - page.entries[0].position / 1e6, 0.0) if page.entries else 0.0
 
     async def serve(self) -> None:
-        """Send while this worker holds the lease. Call it in a loop."""
+        """Try to take the lease, and send while this worker holds it. Call it in a loop."""
         if not await self._renew():
             return
         sending = asyncio.create_task(self._send_all())
@@ -62,7 +63,7 @@ class Webhook:
             sending.result()
         except asyncio.CancelledError:
             await stop([sending])
-            with suppress(StoreError):  # so that another need not wait for its end
+            with suppress(StoreError):  # release the lease, so that another need not wait
                 await self._store.lease(self._key, self._token, 0.001)
             raise
         finally:
@@ -74,7 +75,7 @@ class Webhook:
     async def _cursor(self) -> Cursor:
         if text := (await self._store.bookmarks()).get(self._key):
             return Cursor.parse(text)
-        return await Feed(self._store).locate("oldest")  # the store was emptied since `enrol`
+        return await Feed(self._store).locate("oldest")  # the store was emptied since `register`
 
     async def _send_all(self) -> None:
         stored = str(start := await self._cursor())
@@ -89,19 +90,25 @@ class Webhook:
                     await self._store.set_bookmark(self._key, stored := message.cursor)
 
     async def _deliver(self, http: httpx2.AsyncClient, message: AlarmMessage) -> None:
-        """The URL is never logged: Slack's is a secret."""
+        """Post one message, and retry with exponential backoff until it gets a 2xx.
+
+        A 410 stops the webhook until a restart. The URL is never logged, since Slack's is a secret.
+        """
         endpoint, alarm = self._endpoint, message.alarm
         link = link_to(self._public_url, alarm.id)
         body = endpoint.body(alarm, link, Cursor.parse(message.cursor).position)
         for attempt in count(1):
-            pause = min(FIRST_PAUSE * 2 ** min(attempt - 1, 9), LONGEST_PAUSE)
+            pause = min(FIRST_BACKOFF_SECONDS * 2 ** min(attempt - 1, 9), MAX_BACKOFF_SECONDS)
             pause *= random.uniform(0.5, 1)
             request = http.stream(
                 "POST", endpoint.url, content=body, headers=endpoint.headers(alarm, body)
             )
             try:
                 async with asyncio.timeout(TIMEOUT_SECONDS), request as response:
-                    status, asked = response.status_code, response.headers.get("retry-after", "")
+                    status, retry_after = (
+                        response.status_code,
+                        response.headers.get("retry-after", ""),
+                    )
             except (httpx2.HTTPError, TimeoutError) as error:
                 cause = type(error).__name__
             else:
@@ -111,7 +118,7 @@ class Webhook:
                     log.warning("Webhook %s is gone (410), and rests until a restart", self.name)
                     await asyncio.Event().wait()
                 cause = f"status {status}"
-                pause = max(pause, min(float(asked), 3600) if asked.isdecimal() else 0)
-            if attempt.bit_count() == 1:
+                pause = max(pause, min(float(retry_after), 3600) if retry_after.isdecimal() else 0)
+            if attempt.bit_count() == 1:  # log only attempts 1, 2, 4, 8 and so on
                 log.warning("Webhook %s failed, attempt %d: %s", self.name, attempt, cause)
             await asyncio.sleep(pause)

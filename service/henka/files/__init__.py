@@ -1,1 +1,1 @@
-"""Files as people save them, read into observations. pandas splits the text and parses dates."""
+"""Reads CSV, TSV and JSON files into observations. pandas splits the text and parses dates."""

@@ -1,4 +1,4 @@
-"""Which of a delimited file's rows are its header, its data, and neither."""
+"""Sorts a delimited file's rows into the header, the data, and rows to leave out."""
 
 import re
 from typing import NamedTuple
@@ -6,9 +6,9 @@ from typing import NamedTuple
 from henka.files.axis import AXIS_NAME
 from henka.files.dates import TIME_OF_DAY, is_date
 from henka.files.numbers import is_missing, is_number
-from henka.files.reading import Column, FileError, Hints, Table, listing
+from henka.files.reading import Column, FileError, Hints, Table, format_lines
 
-SAMPLE = 100  # rows
+SAMPLE_ROWS = 100  # the most that are examined to find the data's columns and first row
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%$€]|[mµn]?s|°[CF]|[kMG]i?[BW]|UTC")
 
@@ -20,10 +20,11 @@ class Row(NamedTuple):
 
 
 def lay_out(rows: list[Row], delimiter: str, hints: Hints) -> Table:
+    """Arrange rows into named columns, with a note on the rows that were left out."""
     filled = [row for row in rows if any(row.cells)]
     if not filled:
         raise FileError("the file is empty")
-    places = _data_places(filled)
+    places = _data_columns(filled)
     start = _data_start(filled, places)
     header = _header(filled[:start], places)
     if start == len(filled):
@@ -40,7 +41,7 @@ def lay_out(rows: list[Row], delimiter: str, hints: Hints) -> Table:
         if reason and (kept or any(row.cells)):
             left_out.setdefault(reason, []).append(row.line)
         elif not reason:
-            kept.append(_fitted(row, width))
+            kept.append(_fit_to_width(row, width))
     if not kept:
         raise FileError("the file has a header and no rows of numbers")
     names = header.cells if header else [str(place + 1) for place in range(width)]
@@ -51,7 +52,7 @@ def lay_out(rows: list[Row], delimiter: str, hints: Hints) -> Table:
         for i, column in enumerate(columns)
         if (header and column.name) or any(column.cells)
     ]
-    notes = [f"Left out {listing(found)}: {why}." for why, found in left_out.items() if found]
+    notes = [f"Left out {format_lines(found)}: {why}." for why, found in left_out.items() if found]
     if header and all(map(is_number, filter(None, header.cells))):
         notes.append(f"Line {header.line} is taken for a header of numbers.")
     return Table(columns, delimiter, notes)
@@ -61,23 +62,23 @@ def _is_data(cell: str) -> bool:
     return is_number(cell) or is_date(cell) or TIME_OF_DAY.fullmatch(cell) is not None
 
 
-def _data_places(rows: list[Row]) -> set[int]:
-    """The columns in which the last rows mostly have numbers or dates."""
+def _data_columns(rows: list[Row]) -> set[int]:
+    """Return the positions of the columns in which the last rows are mostly numbers or dates."""
     votes: dict[int, int] = {}
-    for row in rows[max(len(rows) // 2, len(rows) - SAMPLE) :]:
+    for row in rows[max(len(rows) // 2, len(rows) - SAMPLE_ROWS) :]:
         for place, cell in enumerate(row.cells):
             votes[place] = votes.get(place, 0) + (1 if _is_data(cell) else -(not is_missing(cell)))
     return {place for place, vote in votes.items() if vote > 0}
 
 
 def _data_start(rows: list[Row], places: set[int]) -> int:
-    """After the last row of words that comes before any clean row of data.
+    """Return the position after the last heading row that precedes any clean row of data.
 
-    So a first row with one faulty cell is data, and gets its error.
+    So a first row with one faulty cell still counts as data, and its error is reported.
     """
     start = 0
-    for i, row in enumerate(rows[:SAMPLE]):
-        if _is_wording(row.cells, rows[i + 1 : i + 6]):
+    for i, row in enumerate(rows[:SAMPLE_ROWS]):
+        if _is_heading(row.cells, rows[i + 1 : i + 6]):
             start = i + 1
         elif all(
             _is_data(c) or is_missing(c) for p, c in enumerate(row.cells) if p in places
@@ -86,11 +87,14 @@ def _data_start(rows: list[Row], places: set[int]) -> int:
     return start
 
 
-def _is_wording(cells: list[str], following: list[Row]) -> bool:
-    """Names have letters and data has digits, but pandas may just number its columns."""
+def _is_heading(cells: list[str], following: list[Row]) -> bool:
+    """Tell whether a row is a title, a comment or a header, rather than data.
+
+    Headings usually have words where data has numbers, but pandas may simply number its columns.
+    """
     firsts = [row.cells[0] for row in following]
     if len(cells) > 1 and not cells[0] and all(cells[1:]) and firsts and all(map(_is_data, firsts)):
-        return not any("." in cell for cell in cells)  # an index has no name
+        return not any("." in cell for cell in cells)  # pandas leaves its index unnamed
     if cells == list(map(str, range(len(cells)))) and firsts:
         return len(cells) > 2 or all("." in cell for cell in firsts)
     if cells[0].startswith("#") and not is_missing(cells[0]) and not cells[0].endswith("!"):
@@ -104,7 +108,11 @@ def _is_wording(cells: list[str], following: list[Row]) -> bool:
 
 
 def _header(rows: list[Row], places: set[int]) -> Row | None:
-    """The row that names most columns. A title names only the first, and units are no names."""
+    """Choose the header among the rows above the data, or return None.
+
+    It is the row that names the most columns. A title fills only the first cell, and a row of units
+    loses to a row of names.
+    """
 
     def merit(row: Row) -> tuple[int, bool, bool, int]:
         names = [cell for cell in row.cells if cell]
@@ -122,10 +130,12 @@ def _header(rows: list[Row], places: set[int]) -> Row | None:
 
 
 def _is_observation(row: Row, width: int) -> bool:
+    """Tell whether a row is not blank. In a file of one column, `""` is a missing value."""
     return any(row.cells) or (width == 1 and row.quoted)
 
 
 def _reason_to_skip(row: Row, header: Row | None, width: int, hints: Hints, is_last: bool) -> str:
+    """Return why a row should be left out, or an empty string if it should be kept."""
     cells = row.cells
     if not _is_observation(row, width):
         return "" if hints.keep_empty else "empty; pass --keep-empty if they are missing values"
@@ -142,7 +152,8 @@ def _reason_to_skip(row: Row, header: Row | None, width: int, hints: Hints, is_l
     )
 
 
-def _fitted(row: Row, width: int) -> Row:
+def _fit_to_width(row: Row, width: int) -> Row:
+    """Pad an empty row, or drop a long row's empty trailing cells. Refuse any other mismatch."""
     cells = row.cells
     if len(cells) == width:
         return row

@@ -1,4 +1,4 @@
-"""Numbers, with either decimal mark and the usual grouping of thousands."""
+"""Parses numbers with either decimal mark, and with the usual separators of thousands."""
 
 import math
 import re
@@ -12,20 +12,21 @@ from henka.files.reading import Column
 from henka.schema.observations import LARGEST_VALUE
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "undefined"})
-_UNITS = "$€£¥%"
-_WORD = r" [a-zA-Zμ°][a-zA-Z/]{0,4}"  # a unit, as in 100 ms
-_DRESSED = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+])?[{_UNITS}]? ?(?P<inner>-)?"
+_UNIT_SYMBOLS = "$€£¥%"
+_UNIT_WORD = r" [a-zA-Zμ°][a-zA-Z/]{0,4}"  # as in 100 ms
+# Digits with an optional unit and sign. Brackets or a trailing minus also make a number negative.
+_FORMATTED_NUMBER = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+])?[{_UNIT_SYMBOLS}]? ?(?P<inner>-)?"
     r"(?P<digits>[\d.,][\d.,' ]*?(?:[eE][-+]?\d+)?)"
-    rf"(?: ?[{_UNITS}]|{_WORD})?(?P<last>-)?(?(open)\))"
+    rf"(?: ?[{_UNIT_SYMBOLS}]|{_UNIT_WORD})?(?P<last>-)?(?(open)\))"
 )
-_OTHER = {".": ",", ",": "."}
-_WITH_MARK = {
+_OTHER_MARK = {".": ",", ",": "."}
+_DIGITS_BY_MARK = {
     mark: re.compile(
         rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}' ]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
         r"(?:[eE][-+]?\d+)?"
     )
-    for mark, other in _OTHER.items()
+    for mark, other in _OTHER_MARK.items()
 }
 
 
@@ -34,39 +35,44 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    """With one decimal mark or the other."""
-    digits = _undressed(cell)[1]
-    return any(pattern.fullmatch(digits) for pattern in _WITH_MARK.values())
+    """Tell whether a cell can be read as a number, with either decimal mark."""
+    digits = _sign_and_digits(cell)[1]
+    return any(pattern.fullmatch(digits) for pattern in _DIGITS_BY_MARK.values())
 
 
 def read_numbers(columns: list[Column], decimal: str | None, delimiter: str) -> np.ndarray:
-    """(rows, columns), with NaN where missing. What a column leaves open, the others may settle."""
+    """Parse columns into an array of shape (rows, columns), with NaN for missing values.
+
+    If a column does not show which decimal mark it uses, it takes that of the other columns.
+    """
     has_commas = any("," in "".join(column.cells) for column in columns)
     if decimal or not (has_commas or delimiter == ";"):
         return np.array([_parse(column, decimal or ".") for column in columns]).T
-    marks = [_mark_of(column.cells) for column in columns]
+    marks = [_infer_mark(column.cells) for column in columns]
     proven = set(filter(None, marks))
     shared = proven.pop() if len(proven) == 1 else None
     parsed = [
-        _parse(column, mark or shared or _either(column, delimiter))
+        _parse(column, mark or shared or _default_mark(column, delimiter))
         for column, mark in zip(columns, marks, strict=True)
     ]
     return np.array(parsed).T
 
 
-def _mark_of(cells: Iterable[str]) -> str | None:
-    """By the first cell that can be read with only one."""
+def _infer_mark(cells: Iterable[str]) -> str | None:
+    """Return the decimal mark of the first cell that can be read with only one, or None."""
     for cell in cells:
         if "," in cell or "." in cell:
-            digits = _undressed(cell)[1]
-            fitting = [mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(digits)]
+            digits = _sign_and_digits(cell)[1]
+            fitting = [
+                mark for mark, pattern in _DIGITS_BY_MARK.items() if pattern.fullmatch(digits)
+            ]
             if len(fitting) == 1:
                 return fitting[0]
     return None
 
 
-def _either(column: Column, delimiter: str) -> str:
-    """Nothing settles the mark, so it had better not matter."""
+def _default_mark(column: Column, delimiter: str) -> str:
+    """Return "." for a column whose decimal mark is unknown. Raise if a cell is ambiguous."""
     for row, cell in enumerate(column.cells):
         if ("," in cell or ("." in cell and delimiter == ";")) and is_number(cell):
             reason = (
@@ -77,42 +83,47 @@ def _either(column: Column, delimiter: str) -> str:
 
 
 def _parse(column: Column, mark: str) -> list[float]:
+    """Parse a column with this decimal mark. Refuse a column that mixes units."""
     numbers: list[float] = []
     units: set[str] = set()
     for row, cell in enumerate(column.cells):
-        number = _plain(cell) if mark == "." else None
+        number = _plain_float(cell) if mark == "." else None
         if number is None and is_missing(cell):
             number = math.nan
         elif number is None:
-            negative, digits = _undressed(cell)
-            units |= set(re.findall(f"[{_UNITS}]|{_WORD}$", cell.replace("µ", "μ")))
+            negative, digits = _sign_and_digits(cell)
+            units |= set(re.findall(f"[{_UNIT_SYMBOLS}]|{_UNIT_WORD}$", cell.replace("µ", "μ")))
             if len(units) > 1:
                 raise column.error(row, "is in another unit than the rows before it")
-            if not _WITH_MARK[mark].fullmatch(digits):
+            if not _DIGITS_BY_MARK[mark].fullmatch(digits):
                 raise column.error(row, f"is not a number such as 1234{mark}5, nor empty")
-            number = float(re.sub(f"[{_OTHER[mark]}' ]", "", digits).replace(",", "."))
+            number = float(re.sub(f"[{_OTHER_MARK[mark]}' ]", "", digits).replace(",", "."))
             number = -number if negative else number
         if abs(number) > LARGEST_VALUE:
             raise column.error(row, "is beyond ±1e50")
         numbers.append(number)
-    if any(unit.startswith(" ") for unit in units):  # or 2 k among plain numbers would be 2
+    # If any cell has a unit word, all must. Otherwise "2 k" among plain numbers would be read as 2.
+    if any(unit.startswith(" ") for unit in units):
         for row, cell in enumerate(column.cells):
-            if numbers[row] and _plain(cell) == numbers[row]:
+            if numbers[row] and _plain_float(cell) == numbers[row]:
                 raise column.error(row, f"lacks the unit{units.pop()} of other rows")
     return numbers
 
 
-def _plain(cell: str) -> float | None:
+def _plain_float(cell: str) -> float | None:
     with suppress(ValueError):
         return None if "_" in cell else float(cell)
     return None
 
 
-def _undressed(cell: str) -> tuple[bool, str]:
-    """Whether it is negative, and its digits without a sign, brackets or a unit."""
+def _sign_and_digits(cell: str) -> tuple[bool, str]:
+    """Return whether a number is negative, and its digits without sign, brackets or unit.
+
+    The digits are empty if the cell does not have the form of a number.
+    """
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).translate({0x2212: "-", 0x2019: "'"})
-    if len(cell) > 80 or not (parts := _DRESSED.fullmatch(cell)):
+    if len(cell) > 80 or not (parts := _FORMATTED_NUMBER.fullmatch(cell)):
         return False, ""
     signs = [parts["open"], parts["sign"] == "-", parts["inner"], parts["last"]]
     return any(signs), parts["digits"] if sum(map(bool, signs)) < 2 else ""

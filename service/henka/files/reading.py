@@ -1,15 +1,15 @@
-"""What the parts of the reader share. Light to import, for the command line."""
+"""The types that the file reader shares. It imports little, so that the CLI starts quickly."""
 
 from dataclasses import dataclass, field
 
 
 class FileError(ValueError):
-    """The message names the place, the cause and, where there is one, the option that mends it."""
+    """A file cannot be read. The message gives the place, the cause and any option that helps."""
 
 
 @dataclass(frozen=True)
 class Hints:
-    """What the user says where a file does not."""
+    """The user's options for reading a file, which settle what the file leaves ambiguous."""
 
     columns: list[str] = field(default_factory=list)
     untimed: bool = False
@@ -22,11 +22,14 @@ class Hints:
 
 @dataclass(frozen=True)
 class Column:
+    """One column's cells, as text."""
+
     name: str  # its position from 1, if no header names it
     cells: list[str]
-    lines: list[int]
+    lines: list[int]  # each cell's line in the file, for error messages
 
     def error(self, row: int, reason: str) -> FileError:
+        """Build an error that quotes a cell, and gives its line and column."""
         place = f"line {self.lines[row]}, column {self.name!r}"
         return FileError(f"{place}: {self.cells[row][:60]!r} {reason}")
 
@@ -38,6 +41,7 @@ class Table:
     notes: list[str]  # whatever was left out, or read in a way that may surprise
 
 
-def listing(lines: list[int]) -> str:
+def format_lines(lines: list[int]) -> str:
+    """Format line numbers for a message, as in "lines 3, 7". At most five are listed."""
     more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
     return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"

@@ -1,4 +1,4 @@
-"""A file as observations."""
+"""Reads a whole file into observations."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from henka.files.axis import Axis, split_off_axis
 from henka.files.numbers import is_missing, is_number, read_numbers
 from henka.files.reading import Column, FileError, Hints
 from henka.files.table import read_table
-from henka.schema.batch import MAX_CHANNELS, MAX_NAME, Batch
+from henka.schema.batch import MAX_CHANNELS, MAX_NAME_CHARS, Batch
 from henka.schema.errors import InvalidInputError
 from henka.schema.observations import Rows, first_step_back, make_rows
 
@@ -21,9 +21,11 @@ _SERIES_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Series:
-    source: str
+    """A file's observations, with the names of the columns that they came from."""
+
+    source: str  # the file's name, for display
     columns: list[str]
-    axis: str | None
+    axis: str | None  # the name of the column of times or row numbers
     rows: Rows
     notes: list[str]  # whatever was left out, or read in a way that may surprise
 
@@ -33,11 +35,13 @@ class Series:
 
 
 def read_series(data: bytes, source: str, hints: Hints) -> Series:
-    """Raises `FileError` if it cannot be read, or could be read in two ways."""
+    """Read a file's bytes. Raise `FileError` if they are unreadable or ambiguous."""
     table = read_table(data, hints)
     axis, columns = split_off_axis(table, hints)
     columns = (
-        _named(columns, hints.columns) if hints.columns else _numeric(columns, axis, table.notes)
+        _named_columns(columns, hints.columns)
+        if hints.columns
+        else _numeric_columns(columns, axis, table.notes)
     )
     names = [column.name for column in columns]
     if len(names) > MAX_CHANNELS:
@@ -45,17 +49,17 @@ def read_series(data: bytes, source: str, hints: Hints) -> Series:
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise FileError(f"two columns have the same name, {twice!r}; give each its own")
-    if len(names) > 1 and max(map(len, names)) > MAX_NAME:
-        raise FileError(f"a column's name has over {MAX_NAME} characters")
+    if len(names) > 1 and max(map(len, names)) > MAX_NAME_CHARS:
+        raise FileError(f"a column's name has over {MAX_NAME_CHARS} characters")
     values = read_numbers(columns, hints.decimal, table.delimiter)
     if np.isnan(values).all():
         raise FileError(f"there are no values in {', '.join(map(repr, names)) or 'the file'}")
     timed = axis and axis.micros is not None
-    rows = _timed(values, axis, table.notes) if axis and timed else make_rows(values)
+    rows = _timed_rows(values, axis, table.notes) if axis and timed else make_rows(values)
     return Series(source, names, axis.column.name if axis else None, rows, table.notes)
 
 
-def _named(columns: list[Column], wanted: list[str]) -> list[Column]:
+def _named_columns(columns: list[Column], wanted: list[str]) -> list[Column]:
     names = [column.name for column in columns]
     if absent := [name for name in wanted if name not in names]:
         raise FileError(
@@ -64,8 +68,11 @@ def _named(columns: list[Column], wanted: list[str]) -> list[Column]:
     return [column for column in columns if column.name in wanted]
 
 
-def _numeric(columns: list[Column], axis: Axis | None, notes: list[str]) -> list[Column]:
-    """Those with any number. If none has, the first is kept, for its error."""
+def _numeric_columns(columns: list[Column], axis: Axis | None, notes: list[str]) -> list[Column]:
+    """Keep the columns that have any number.
+
+    If none has, keep the first, so that parsing it reports an error.
+    """
     numeric = [any(map(is_number, column.cells)) for column in columns]
     if not any(numeric):
         return columns[:1]
@@ -78,7 +85,10 @@ def _numeric(columns: list[Column], axis: Axis | None, notes: list[str]) -> list
 
 
 def _refuse_if_it_names_series(column: Column, axis: Axis | None, is_numeric: bool) -> None:
-    """Rows of host a and host b at the same times are two series, and no one stream."""
+    """Refuse a column that seems to say which of several series each row belongs to.
+
+    For example, rows for host a and host b at the same times are two series, not one stream.
+    """
     kinds = {cell for cell in column.cells if not is_missing(cell)}
     if axis and 1 < len(kinds) <= len(column.cells) // 2:
         times = axis.column.cells
@@ -90,7 +100,8 @@ def _refuse_if_it_names_series(column: Column, axis: Axis | None, is_numeric: bo
             )
 
 
-def _timed(values: np.ndarray, axis: Axis, notes: list[str]) -> Rows:
+def _timed_rows(values: np.ndarray, axis: Axis, notes: list[str]) -> Rows:
+    """Pair the values with their times. Reverse a newest-first file, and refuse an unsorted one."""
     assert axis.micros is not None
     try:
         rows = make_rows(values, axis.micros.astype("datetime64[us]"))

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 Kind = Literal["level", "variance", "trend", "dynamics", "correlation", "latent_dimension"]
-JOINT_KINDS = ("correlation", "latent_dimension")  # changes between channels, and in none alone
+JOINT_KINDS = ("correlation", "latent_dimension")  # changes in how the channels relate
 
 
 class Regime(BaseModel):
@@ -53,5 +53,5 @@ class Alarm(BaseModel):
 
 
 def last_revisions(events: list[Alarm]) -> list[Alarm]:
-    """Keep each alarm once, as last revised, in the order in which they were raised."""
+    """Return the last revision of each alarm, in the order in which the alarms were raised."""
     return list({alarm.id: alarm for alarm in events}.values())

@@ -1,4 +1,4 @@
-"""Observations as users give them, checked, and fitted to a stream's channels."""
+"""Validates the observations that users give, and aligns them with a stream's channels."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -8,22 +8,27 @@ import numpy as np
 from henka.schema.errors import InvalidInputError
 from henka.schema.observations import Rows, make_rows, row_type, width_of
 
-Channels = tuple[str, ...]  # empty for a stream of one channel
+Channels = tuple[str, ...]  # the channels' names; empty for a stream of one channel
 
 MAX_CHANNELS = 256
-MAX_NAME = 200
-MAX_ROWS = 10_000  # of several channels, in one request to a server
-MAX_CELLS = MAX_ROWS * MAX_CHANNELS  # in one request, whatever its streams
+MAX_NAME_CHARS = 200  # in a channel's name
+MAX_ROWS = 10_000  # in one request to a server, for a stream of several channels
+MAX_CELLS = MAX_ROWS * MAX_CHANNELS  # values in one request, summed over its streams
 TOO_MANY_ROWS = f"has over {MAX_ROWS:,} rows of channels; split the batch"
 
 
 class Batch(NamedTuple):
+    """Validated observations for one stream, with the names of their columns."""
+
     rows: Rows
     names: Channels | None = None  # None if the columns are not named
 
     @classmethod
     def of(cls, values: Any, timestamps: Any = None, names: Sequence[str] | None = None) -> Self:
-        """From numbers, a matrix, a DataFrame, or one mapping or several from channel to value."""
+        """Build a batch from numbers, a matrix, a DataFrame, or mappings from channel to value.
+
+        A single number or mapping is one observation.
+        """
         if type(values) is float and names is None:
             return cls(make_rows(values, timestamps))
         if isinstance(values, Mapping):
@@ -46,7 +51,7 @@ class Batch(NamedTuple):
         return cls(rows, None if names is None else tuple(names))
 
     def channels(self) -> Channels:
-        """Those of a stream that begins with it."""
+        """Return the channels that a new stream would get if this were its first batch."""
         width = width_of(self.rows)
         if width == 1 and self.names:
             raise InvalidInputError(
@@ -55,7 +60,10 @@ class Batch(NamedTuple):
         return () if width == 1 else self.names or tuple(map(str, range(width)))
 
     def fitted_to(self, channels: Channels) -> Rows:
-        """Its rows with a stream's columns. An absent channel is missing."""
+        """Return the rows with their columns in the order of a stream's channels.
+
+        A channel that the batch lacks gets missing values.
+        """
         rows, names = self
         if names in (None, channels) and width_of(rows) == max(len(channels), 1):
             return rows
@@ -75,7 +83,10 @@ class Batch(NamedTuple):
 
 
 def _tabulate(rows: Sequence[Any]) -> tuple[list[str], list[list[Any]]]:
-    """Names are sorted, so that the order of keys changes nothing."""
+    """Convert mappings from channel to value into column names and rows.
+
+    The names are sorted, so that the order of the keys has no effect.
+    """
     if not all(row is None or isinstance(row, Mapping) for row in rows):
         raise InvalidInputError("values", "must all be named by channel, or none")
     keys = sorted({key for row in rows for key in row or ()}, key=str)
@@ -90,5 +101,5 @@ def _check_names(names: Sequence[str]) -> None:
         raise InvalidInputError("channels", f"a stream has at most {MAX_CHANNELS}")
     if len(set(names)) < len(names):
         raise InvalidInputError("channels", "has the same name twice")
-    if any(len(name) > MAX_NAME for name in names):
-        raise InvalidInputError("channels", f"a name has at most {MAX_NAME} characters")
+    if any(len(name) > MAX_NAME_CHARS for name in names):
+        raise InvalidInputError("channels", f"a name has at most {MAX_NAME_CHARS} characters")

@@ -1,10 +1,10 @@
-"""Why a request on a stream is refused. Nothing has been applied when one of these is raised."""
+"""The reasons for refusing a request on a stream. When one is raised, nothing has been applied."""
 
 from datetime import datetime
 
 
 class InvalidInputError(ValueError):
-    """`field` is a dotted path such as `values.3`."""
+    """A value in the request is invalid. `field` locates it, as a dotted path like `values.3`."""
 
     def __init__(self, field: str, reason: str) -> None:
         super().__init__(f"{field}: {reason}")
@@ -33,11 +33,11 @@ class NewerFormatError(ValueError):
 
 
 class DamagedStreamError(Exception):
-    """What is lost cannot be derived from the rest, as a snapshot can."""
+    """Stored data is damaged and, unlike a snapshot, cannot be rebuilt from the rest."""
 
     def __init__(self, name: str) -> None:
         super().__init__(f"stream {name} is damaged in the store; delete it, or restore a backup")
 
 
 class BusyError(Exception):
-    """There is no room for the request now. There may be in a moment."""
+    """The server has no capacity for the request now. A retry may soon succeed."""

@@ -1,4 +1,4 @@
-"""Finding a request among the rows that a stream holds, when it has times and no index."""
+"""Locates a request's rows among a stream's stored rows, when it has times but no start index."""
 
 from collections.abc import Sequence
 
@@ -6,22 +6,23 @@ from henka.schema.observations import Rows
 
 
 def as_bytes(rows: Rows) -> Rows:
-    """Rows that compare as bytes, so that a missing value equals a missing value."""
+    """View each row as raw bytes, so that missing values (NaN) compare as equal."""
     return rows.view(f"V{rows.itemsize}")
 
 
 def find_repeat(rows: Rows, held: Rows) -> tuple[int, int]:
-    """Where in `held` the leading rows repeat it, and how many do."""
+    """Find the leading rows in `held`. Return their position there, and how many of them match."""
     skipped = int(held["time"].searchsorted(rows["time"][0]))
     at, length = repeat_of(as_bytes(rows).tolist(), as_bytes(held[skipped:]).tolist())
     return skipped + at, length
 
 
 def repeat_of(pattern: Sequence[object], text: Sequence[object]) -> tuple[int, int]:
-    """The place and length of the whole pattern in the text, or else of its prefix at the end.
+    """Return the position and length of the last occurrence of the whole pattern in the text.
 
-    A retry cannot match in any other way. Times may be equal, so a run can start at many places,
-    and Knuth-Morris-Pratt keeps the search linear.
+    If there is none, return those of the pattern's longest prefix that ends the text. A retried
+    request cannot match in any other way. Rows may have equal times, so a match could start at many
+    positions; the Knuth-Morris-Pratt algorithm keeps the search linear.
     """
     joined = [*pattern, None, *text]
     borders = [0] * len(joined)

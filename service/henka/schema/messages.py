@@ -1,4 +1,4 @@
-"""The messages of the feed, as subscribers and pollers get them."""
+"""The feed's messages, in the form that subscribers and pollers receive."""
 
 from typing import Literal
 

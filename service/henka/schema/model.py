@@ -1,4 +1,4 @@
-"""The inside of a stream's detector, as the route /model and `Detector.model` show it."""
+"""A detector's internal state, as the route /model and `Detector.model` show it."""
 
 from pydantic import BaseModel, Field
 

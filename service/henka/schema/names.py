@@ -1,4 +1,4 @@
-"""Stream names, patterns of them, and labels."""
+"""The rules for stream names, name patterns and labels."""
 
 import fnmatch
 import re
@@ -16,11 +16,11 @@ LabelValue = Annotated[str, Field(max_length=2000)]
 
 
 class Glob:
-    """A pattern that matches `GLOB`, in which * stands for any run of characters."""
+    """A pattern of stream names, in which * matches any characters. Its text must match `GLOB`."""
 
     def __init__(self, pattern: str) -> None:
         self.prefix, star, _ = pattern.partition("*")
-        self.only = None if star else pattern
+        self.only = None if star else pattern  # the one name that it matches, if it has no *
         self._regex = re.compile(fnmatch.translate(pattern))
 
     def matches(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Observations as checked rows of time and value: one form in memory and in stores."""
+"""Observations as validated rows of time and value, laid out alike in memory and in stores."""
 
 import struct
 from collections.abc import Sequence
@@ -12,21 +12,22 @@ from numpy.typing import ArrayLike, NDArray
 from henka.schema.errors import InvalidInputError
 from henka.schema.times import EARLIEST, LATEST, UNTIMED, to_micros
 
-LARGEST_VALUE = 1e50
+LARGEST_VALUE = 1e50  # the largest absolute value that is accepted
 
-Rows = NDArray[np.void]
+Rows = NDArray[np.void]  # a structured array of `row_type`
 
 
 @cache
 def row_type(channels: int) -> np.dtype[np.void]:
-    """`value` is a number for one channel, and a vector for more."""
+    """Return a row's dtype. `value` is a scalar for one channel, and a vector for several."""
     return np.dtype([("time", "<i8"), ("value", "<f8", (channels,) if channels > 1 else ())])
 
 
-_SINGLE, _ROW = row_type(1), struct.Struct("<qd")
+_ONE_CHANNEL_TYPE, _ONE_CHANNEL_STRUCT = row_type(1), struct.Struct("<qd")
 
 
 def width_of(rows: Rows) -> int:
+    """Return the number of channels."""
     return rows.itemsize // 8 - 1
 
 
@@ -37,22 +38,26 @@ def column_of(rows: Rows, channel: int) -> NDArray[np.float64]:
 
 
 def make_rows(values: ArrayLike, timestamps: Any = None, names: Sequence[str] = ()) -> Rows:
-    """Check and pack values. NaN and None are missing; times are datetimes or Unix seconds."""
-    if type(values) is float and (row := _plain_row(values, timestamps)) is not None:
+    """Validate values and timestamps, and pack them into rows.
+
+    NaN and None are missing values. Timestamps are datetimes or Unix seconds. `names` are the
+    channels' names, for error messages.
+    """
+    if type(values) is float and (row := _fast_row(values, timestamps)) is not None:
         return row
-    numbers = _numbers(values, names)
+    numbers = _checked_values(values, names)
     if timestamps is None and hasattr(values, "iloc"):
         index = cast(Any, values).index
         timestamps = index if index.dtype.kind == "M" else None
     rows = np.empty(len(numbers), row_type(numbers.shape[1] if numbers.ndim > 1 else 1))
-    # One spelling each for zero and for NaN, so that equal rows have equal bytes.
+    # Normalise -0.0 and every kind of NaN, so that equal rows have equal bytes.
     rows["value"] = np.where(np.isnan(numbers), np.nan, numbers + 0.0)
-    rows["time"] = UNTIMED if timestamps is None else _micros(timestamps, len(numbers))
+    rows["time"] = UNTIMED if timestamps is None else _checked_micros(timestamps, len(numbers))
     return rows
 
 
 def listed(rows: Rows) -> Any:
-    """The values for JSON, with None where missing."""
+    """Return the values as lists for JSON, with None for a missing value."""
     values = rows["value"].astype(object)
     values[np.isnan(rows["value"])] = None
     return values.tolist()
@@ -63,7 +68,7 @@ def is_timed(rows: Rows) -> bool:
 
 
 def first_step_back(rows: Rows) -> int | None:
-    """The position of the first row whose time is before its predecessor's."""
+    """Return the position of the first row whose time is before the previous row's, or None."""
     if len(rows) < 2:
         return None
     back = rows["time"][1:] < rows["time"][:-1]
@@ -71,16 +76,20 @@ def first_step_back(rows: Rows) -> int | None:
 
 
 def unpack_rows(channels: int, *parts: bytes) -> Rows:
+    """Concatenate stored bytes, and view them as rows."""
     return np.frombuffer(b"".join(parts), row_type(channels))
 
 
 def one_row(value: float, micros: int) -> Rows:
-    """For a value and a time that are known to be valid. NaN must be `math.nan`."""
-    return np.frombuffer(_ROW.pack(micros, value + 0.0), _SINGLE)
+    """Pack a value and a time that are known to be valid. A missing value must be `math.nan`."""
+    return np.frombuffer(_ONE_CHANNEL_STRUCT.pack(micros, value + 0.0), _ONE_CHANNEL_TYPE)
 
 
-def _plain_row(value: float, timestamp: Any) -> Rows | None:
-    """The commonest input, without NumPy's overhead. None if it needs the full checks."""
+def _fast_row(value: float, timestamp: Any) -> Rows | None:
+    """Pack one float, the commonest input, without NumPy's overhead.
+
+    Return None if the input needs the full validation.
+    """
     if timestamp is None:
         micros = UNTIMED
     elif type(timestamp) in (float, int) and 0 <= timestamp < 1e11:
@@ -93,9 +102,10 @@ def _plain_row(value: float, timestamp: Any) -> Rows | None:
     return one_row(value, micros) if abs(value) <= LARGEST_VALUE else None
 
 
-def _numbers(values: Any, names: Sequence[str]) -> NDArray[np.float64]:
+def _checked_values(values: Any, names: Sequence[str]) -> NDArray[np.float64]:
+    """Validate values, and return them as floats of shape (rows,) or (rows, channels)."""
     try:
-        if hasattr(values, "iloc"):  # pandas, whose own missing value NumPy cannot read
+        if hasattr(values, "iloc"):  # pandas, whose NA value NumPy cannot convert
             if np.asarray(values).dtype.kind in "mM":
                 raise TypeError("found times")
             values = values.to_numpy(float, na_value=np.nan)
@@ -117,8 +127,10 @@ def _numbers(values: Any, names: Sequence[str]) -> NDArray[np.float64]:
     return numbers[:, 0] if numbers.shape[1:] == (1,) else numbers
 
 
-def _micros(timestamps: Any, count: int) -> NDArray[np.int64]:
-    if getattr(getattr(timestamps, "dtype", None), "tz", None):  # pandas: spare a datetime each
+def _checked_micros(timestamps: Any, count: int) -> NDArray[np.int64]:
+    """Validate `count` timestamps, and return them as Unix microseconds."""
+    # Convert pandas's zoned times all at once, to avoid creating a datetime for each.
+    if getattr(getattr(timestamps, "dtype", None), "tz", None):
         timestamps = timestamps.to_numpy("datetime64[us]")
     times = np.atleast_1d(timestamps)
     if times.shape != (count,):
@@ -138,7 +150,10 @@ def _micros(timestamps: Any, count: int) -> NDArray[np.int64]:
 
 
 def _seconds_to_micros(seconds: NDArray[Any]) -> NDArray[np.int64]:
-    """NaN and huge numbers become times out of range."""
+    """Convert Unix seconds to microseconds.
+
+    NaN and huge numbers become out-of-range times, which the caller refuses.
+    """
     bounded = np.fmin(np.maximum(seconds.astype(np.float64), -1e12), 1e12)
     whole = np.floor(bounded)
     fraction: NDArray[np.int64] = np.rint((bounded - whole) * 1e6).astype(np.int64)
@@ -146,8 +161,9 @@ def _seconds_to_micros(seconds: NDArray[Any]) -> NDArray[np.int64]:
 
 
 def _mixed_to_micros(times: Sequence[Any]) -> NDArray[np.int64]:
+    """Convert a sequence that may mix datetimes and Unix seconds."""
     for position, time in enumerate(times):
-        # pandas's NaT is a datetime that differs from itself.
+        # pandas's NaT is a datetime that is not equal to itself.
         if not isinstance(time, datetime | int | float) or time != time:  # noqa: PLR0124
             raise InvalidInputError(f"timestamps.{position}", "must be a datetime or Unix seconds")
     seconds = np.array([0.0 if isinstance(time, datetime) else time for time in times], float)

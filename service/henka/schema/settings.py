@@ -1,4 +1,4 @@
-"""A stream's settings, and the checks on what users give for them."""
+"""A stream's settings, and the validation of the values that users give for them."""
 
 import re
 from collections.abc import Mapping
@@ -11,13 +11,14 @@ from pydantic_core import PydanticCustomError
 from henka.schema.durations import DURATION, EXAMPLES, seconds_in
 from henka.schema.errors import InvalidInputError
 
+# The default and the bounds of `false_alarm_every`, in observations.
 DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY = 50_000, 100, 10**15
-LONGEST_PERIOD, LONGEST_PERIOD_DAYS = 4000, 13  # two cycles must fit what is retained
-TRACKED_BY_DEFAULT = 16
+MAX_PERIOD_ROWS, MAX_PERIOD_DAYS = 4000, 13  # two cycles must fit in the retained history
+MAX_AUTO_TRACKED_CHANNELS = 16  # up to this many, each channel gets its own tracker by default
 _PERCENTAGE = r"^\d{1,6}(\.\d+)?%$"
 
 
-def _whole(value: Any) -> Any:
+def _int_if_whole(value: Any) -> Any:
     """Turn a whole float into an int, since 1e6 is a fine way to write a count."""
     is_whole = isinstance(value, np.integer) or (isinstance(value, float) and value.is_integer())
     return int(value) if is_whole else value
@@ -28,31 +29,33 @@ def _is_number(value: Any, least: float, most: float) -> bool:
     return is_real and least <= value <= most
 
 
-def _every(value: Any) -> int | str:
+def _checked_false_alarm_every(value: Any) -> int | str:
     if isinstance(value, str) and seconds_in(value):
         return value
-    if isinstance(count := _whole(value), int) and _is_number(count, LEAST_EVERY, MOST_EVERY):
+    if isinstance(count := _int_if_whole(value), int) and _is_number(
+        count, LEAST_EVERY, MOST_EVERY
+    ):
         return count
     raise PydanticCustomError(
         "every", f"must be a whole number from 100 to 1e15, or a duration {EXAMPLES}"
     )
 
 
-def _period(value: Any) -> float | str:
+def _checked_period(value: Any) -> float | str:
     if isinstance(value, str) and (
-        value in ("auto", "off") or 0 < seconds_in(value) <= LONGEST_PERIOD_DAYS * 86_400
+        value in ("auto", "off") or 0 < seconds_in(value) <= MAX_PERIOD_DAYS * 86_400
     ):
         return value
-    if _is_number(value, 2, LONGEST_PERIOD):
+    if _is_number(value, 2, MAX_PERIOD_ROWS):
         return float(value)
     raise PydanticCustomError(
         "period",
-        f"must be auto, off, 2 to {LONGEST_PERIOD} observations, "
-        f"or a duration such as 1d, of at most {LONGEST_PERIOD_DAYS}d",
+        f"must be auto, off, 2 to {MAX_PERIOD_ROWS} observations, "
+        f"or a duration such as 1d, of at most {MAX_PERIOD_DAYS}d",
     )
 
 
-def _change(value: Any) -> float | str:
+def _checked_min_change(value: Any) -> float | str:
     if isinstance(value, str) and re.fullmatch(_PERCENTAGE, value):
         return value
     if _is_number(value, 0, 1e50):
@@ -60,25 +63,28 @@ def _change(value: Any) -> float | str:
     raise PydanticCustomError("change", "must be a number from 0, or a percentage such as 10%")
 
 
-_WHOLE = BeforeValidator(_whole)
+_INT_IF_WHOLE = BeforeValidator(_int_if_whole)
 _Duration = Annotated[str, Field(pattern=DURATION)]
 FalseAlarmEvery = Annotated[
     int | str,
-    PlainValidator(_every, Annotated[int, Field(ge=LEAST_EVERY, le=MOST_EVERY)] | _Duration),
+    PlainValidator(
+        _checked_false_alarm_every, Annotated[int, Field(ge=LEAST_EVERY, le=MOST_EVERY)] | _Duration
+    ),
     Field(description="At most one false alarm in this many observations, or in this duration."),
 ]
 Period = Annotated[
     float | str,
     PlainValidator(
-        _period,
-        Literal["auto", "off"] | Annotated[float, Field(ge=2, le=LONGEST_PERIOD)] | _Duration,
+        _checked_period,
+        Literal["auto", "off"] | Annotated[float, Field(ge=2, le=MAX_PERIOD_ROWS)] | _Duration,
     ),
     Field(description="The season's length, in observations or as a duration."),
 ]
 MinChange = Annotated[
     float | str,
     PlainValidator(
-        _change, Annotated[float, Field(ge=0)] | Annotated[str, Field(pattern=_PERCENTAGE)]
+        _checked_min_change,
+        Annotated[float, Field(ge=0)] | Annotated[str, Field(pattern=_PERCENTAGE)],
     ),
     Field(description="The least change worth an alarm: in the stream's units, or a percentage."),
 ]
@@ -93,13 +99,15 @@ OrderTransitions = Annotated[
     Field(description="Which orders may follow a change. The thesis's are adjacent."),
 ]
 MaxOrder = Annotated[
-    int, Field(ge=0, le=32, description="The highest autoregressive order considered."), _WHOLE
+    int,
+    Field(ge=0, le=32, description="The highest autoregressive order considered."),
+    _INT_IF_WHOLE,
 ]
 FrontierSize = Annotated[
-    int, Field(ge=8, le=64, description="How many candidate change times are kept."), _WHOLE
+    int, Field(ge=8, le=64, description="How many candidate change times are kept."), _INT_IF_WHOLE
 ]
 MaxLatentDimension = Annotated[
-    int, Field(ge=0, le=16, description="The most hidden factors considered."), _WHOLE
+    int, Field(ge=0, le=16, description="The most hidden factors considered."), _INT_IF_WHOLE
 ]
 
 
@@ -122,7 +130,9 @@ class Settings(BaseModel):
     def tracked(self, channels: int) -> int:
         """Count the channels that get a tracker of their own, in a stream of this many."""
         wanted = (
-            channels <= TRACKED_BY_DEFAULT if self.channel_orders is None else self.channel_orders
+            channels <= MAX_AUTO_TRACKED_CHANNELS
+            if self.channel_orders is None
+            else self.channel_orders
         )
         return channels if wanted else 0
 
@@ -134,13 +144,13 @@ class Settings(BaseModel):
 
     @property
     def structure(self) -> tuple[object, ...]:
-        """The settings that shape the state: a change to one means a rebuild."""
+        """The settings that determine the state's structure. Changing one forces a rebuild."""
         sizes = self.max_order, self.frontier_size, self.max_latent_dimension
         return *sizes, self.order_transitions, self.channel_orders, self.period, self.counter
 
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:
-    """Check settings as a user gave them. None stands for the default."""
+    """Validate settings as a user gave them. A value of None selects the default."""
     for name in given.keys() - Settings.model_fields.keys():
         raise InvalidInputError(name, f"no such setting; use {', '.join(Settings.model_fields)}")
     try:

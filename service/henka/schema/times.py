@@ -1,14 +1,14 @@
-"""Times are whole microseconds since 1970 in UTC, so that they compare and round-trip exactly."""
+"""Time conversions. Times are whole Unix microseconds, so they compare and round-trip exactly."""
 
 from datetime import UTC, datetime, timedelta
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
-UNTIMED = -(2**63)
+UNTIMED = -(2**63)  # stands in for the time of an observation that has no timestamp
 
 
 def to_micros(moment: datetime) -> int:
-    """A time without an offset counts as UTC."""
+    """Convert a datetime to Unix microseconds. One without an offset is taken as UTC."""
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // MICROSECOND
 
 
@@ -17,11 +17,12 @@ def from_micros(micros: int) -> datetime:
 
 
 def to_datetime(micros: int) -> datetime | None:
+    """Convert a row's time to a datetime, or to None if it is `UNTIMED`."""
     return None if micros == UNTIMED else from_micros(micros)
 
 
 def format_time(moment: datetime) -> str:
-    """For people: as short as it can be without losing whole seconds."""
+    """Format a UTC time for people, as briefly as possible without losing whole seconds."""
     day = moment.date().isoformat()
     if moment.second:
         return f"{day} {moment:%H:%M:%S} UTC"

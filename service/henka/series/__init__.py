@@ -1,1 +1,1 @@
-"""Labelled series from a metrics system, on their way to becoming streams."""
+"""Turns labelled series from a metrics system into streams."""

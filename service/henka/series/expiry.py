@@ -1,4 +1,4 @@
-"""Removing the streams of series that have vanished."""
+"""Removes the streams of series that no longer send samples."""
 
 import logging
 import time
@@ -9,13 +9,16 @@ from henka.streams.codec import UNREADABLE, read_head
 
 log = logging.getLogger(__name__)
 
-PAGE = 500
+PAGE_STREAMS = 500
 
 
 async def expire(store: Store, idle_seconds: float) -> None:
-    """One that gets a sample meanwhile has another token, and stays."""
+    """Delete the streams that were created for a series and have been idle for `idle_seconds`.
+
+    A stream that gets a sample during the scan has a new token, so it is not deleted.
+    """
     after, removed, cutoff = "", 0, time.time() - idle_seconds
-    while heads := await store.heads("", after, PAGE):
+    while heads := await store.heads("", after, PAGE_STREAMS):
         for head in heads:
             with suppress(*UNREADABLE):
                 config, progress = read_head(head)

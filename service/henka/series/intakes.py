@@ -1,4 +1,4 @@
-"""From series and their samples to what `Writer` takes. A protocol's adapter ends here."""
+"""Turns series and their samples into intakes for `Writer`. Every protocol's adapter calls this."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from henka.series.samples import Sample, Samples
 def intakes_of(
     series: Iterable[tuple[list[Target], list[Sample]]], backfill: bool
 ) -> list[Samples | Joined]:
-    """One for each stream, though a series may come several times."""
+    """Group samples into one intake for each stream. A series may appear several times."""
     alone: dict[str, tuple[Target, list[Sample]]] = {}
     joined: dict[str, Joined] = {}
     for targets, samples in series:

@@ -1,7 +1,9 @@
-"""Several series as the channels of one stream.
+"""Joins several series into the channels of one stream.
 
-Their samples come in separate requests, perhaps to separate replicas. Rows that are still open
-wait in the stream's head, so one commit takes a sample and any rows that it completes.
+Time is cut into steps, and a row holds each channel's mean over one step. The samples come in
+separate requests, perhaps to separate replicas, so a row stays open until it is complete or
+overdue. Open rows are stored in the stream's head, so that one commit stores both a sample and any
+rows that it completes.
 """
 
 import math
@@ -18,32 +20,41 @@ from henka.schema.durations import seconds_in
 from henka.schema.errors import InvalidInputError
 from henka.schema.observations import LARGEST_VALUE, Rows, make_rows, unpack_rows
 from henka.series.rules import Join, Target
-from henka.series.samples import Sample, adopted
+from henka.series.samples import Sample, with_current_rules
 from henka.streams.stream import Stream
 
-OPEN_CELLS = 20_000  # beyond these, the oldest rows wait no longer
-SUCCESSION = 300_000_000  # microseconds of silence, after which another series may take a channel
+MAX_OPEN_CELLS = 20_000  # beyond this many, the oldest open rows count as overdue
+# Once a channel's series has been silent for this long, another series may take over the channel.
+TAKEOVER_SILENCE_MICROS = 300_000_000
 
 
 class _Member(BaseModel):
+    """The series that currently feeds one channel."""
+
     series: str
     time: int  # of its last sample
-    total: tuple[int, float] | None = None  # a counter's last
+    total: tuple[int, float] | None = None  # for a counter, the time and value of its last total
 
 
 class _OpenRow(BaseModel):
-    opened: float  # by the server's clock
+    """A row that is still collecting samples."""
+
+    opened: float  # when its first sample came, in Unix seconds by the server's clock
     backfill: bool
     cells: dict[str, tuple[float, int]] = {}  # each channel's sum and count
 
 
-class _Waiting(BaseModel):
-    members: dict[str, _Member] = {}
+class _JoinState(BaseModel):
+    """What a join keeps between requests. It is stored as JSON in the stream's head."""
+
+    members: dict[str, _Member] = {}  # by channel
     rows: dict[int, _OpenRow] = {}  # by the time at which the step begins
 
 
 @dataclass(slots=True)
 class Joined:
+    """The intake for a joined stream: one request's samples of the series that feed it."""
+
     name: str
     join: Join
     backfill: bool
@@ -51,20 +62,22 @@ class Joined:
 
     @property
     def size(self) -> int:
+        """The number of samples."""
         return sum(len(samples) for _, samples in self.parts)
 
     def plainly_new(self, stream: Stream) -> None:
-        return None
+        return None  # samples must always go through `plan`, to be merged into rows
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
+        """Add the samples to the open rows, and plan a commit of the rows that can be closed."""
         channels, now = tuple(sorted(self.join.channels)), time.time()
-        stream = await adopted(stream, self.parts[0][0], read)
+        stream = await with_current_rules(stream, self.parts[0][0], read)
         if not (stream.progress.count or stream.config.channels):
             stream = stream.with_channels(channels)
         if stream.config.channels != channels:
             raise InvalidInputError("name", "is taken by a stream of other channels")
         progress, step = stream.progress, max(round(seconds_in(self.join.step) * 1e6), 1)
-        waiting = _Waiting.model_validate(progress.waiting or {})
+        waiting = _JoinState.model_validate(progress.waiting or {})
         repeats, late = [], 0
         for target, samples in self.parts:
             for at, value in sorted(samples):
@@ -73,17 +86,21 @@ class Joined:
                     repeats.append(
                         (start, None if target.counter or math.isnan(value) else target.channel)
                     )
-                elif member and member.series != target.series and at < member.time + SUCCESSION:
+                elif (
+                    member
+                    and member.series != target.series
+                    and at < member.time + TAKEOVER_SILENCE_MICROS
+                ):
                     late += 1
                 else:
-                    value = _advance(waiting, target, at, value)
+                    value = _record_sample(waiting, target, at, value)
                     if start <= progress.newest_time:
                         late += 1
                     else:
                         opened = _OpenRow(opened=now, backfill=self.backfill)
-                        _add(waiting.rows.setdefault(start, opened), target, value)
-        unseen = await _count_unseen(repeats, waiting, stream, read)
-        rows, backfill = self._close(waiting, channels, step, now)
+                        _add_to_row(waiting.rows.setdefault(start, opened), target, value)
+        unseen = await _count_late_repeats(repeats, waiting, stream, read)
+        rows, backfill = self._close_rows(waiting, channels, step, now)
         if len(rows):
             stream.detector.check_timing(rows)
         progress = replace(progress, waiting=waiting.model_dump(mode="json"))
@@ -96,12 +113,14 @@ class Joined:
             backfill=backfill,
         )
 
-    def _close(
-        self, waiting: _Waiting, channels: tuple[str, ...], step: int, now: float
+    def _close_rows(
+        self, waiting: _JoinState, channels: tuple[str, ...], step: int, now: float
     ) -> tuple[Rows, bool]:
-        """Take out the rows that every channel has passed, or that one has and time is up for.
+        """Take the ready rows out of `waiting`. Return them, and whether they are backfill.
 
-        They are all backfilled or none, and it tells which. While history comes, no time is up.
+        A row is ready once every channel has a sample in a later step, or once one channel has and
+        the row is overdue. During a backfill, the clock makes no row overdue. The rows returned are
+        either all backfill or all live.
         """
         times = [member.time for member in waiting.members.values()]
         slowest = min(times) if len(times) == len(channels) else -math.inf
@@ -109,7 +128,7 @@ class Joined:
         closed: dict[int, list[float]] = {}
         backfill = bool(waiting.rows) and waiting.rows[min(waiting.rows)].backfill
         for start, row in sorted(waiting.rows.items()):
-            overdue = row.opened <= opened_by or len(waiting.rows) * len(channels) > OPEN_CELLS
+            overdue = row.opened <= opened_by or len(waiting.rows) * len(channels) > MAX_OPEN_CELLS
             if start + step > (max(times) if overdue else slowest) or row.backfill != backfill:
                 break
             cells = (row.cells.get(name, (math.nan, 1)) for name in channels)
@@ -121,10 +140,15 @@ class Joined:
         return make_rows(means, np.array(list(closed), "datetime64[us]")), backfill
 
 
-async def _count_unseen(
-    repeats: list[tuple[int, str | None]], waiting: _Waiting, stream: Stream, read: Read
+async def _count_late_repeats(
+    repeats: list[tuple[int, str | None]], waiting: _JoinState, stream: Stream, read: Read
 ) -> int:
-    """How many seeming resends left no trace: no row, or no cell in the channel that is named."""
+    """Count the samples that look like resends but were never stored, and so are really late.
+
+    Each repeat is a step's start time and a channel. It was never stored if that step has no row,
+    or if the row has no value in that channel. The channel is None for a sample that need not have
+    left a value.
+    """
     filled = {start: set(row.cells) for start, row in waiting.rows.items()}
     first = min((start for start, _ in repeats), default=None)
     if first is not None and first <= stream.progress.newest_time:
@@ -136,8 +160,8 @@ async def _count_unseen(
     return sum(start not in filled or name not in (None, *filled[start]) for start, name in repeats)
 
 
-def _advance(waiting: _Waiting, target: Target, at: int, value: float) -> float:
-    """Note the sample, and give its value, or for a counter its rate."""
+def _record_sample(waiting: _JoinState, target: Target, at: int, value: float) -> float:
+    """Record a sample as its channel's latest. Return its value or, for a counter, its rate."""
     member = waiting.members.get(target.channel)
     if not member or member.series != target.series:
         member = waiting.members[target.channel] = _Member(series=target.series, time=at)
@@ -151,7 +175,7 @@ def _advance(waiting: _Waiting, target: Target, at: int, value: float) -> float:
     return rate_per_second(value - last_total, at - last_time)
 
 
-def _add(row: _OpenRow, target: Target, value: float) -> None:
+def _add_to_row(row: _OpenRow, target: Target, value: float) -> None:
     if not math.isnan(value):
         total, count = row.cells.get(target.channel, (0.0, 0))
         row.cells[target.channel] = total + value, count + 1

@@ -1,4 +1,4 @@
-"""One series' samples as its own stream. A sample is known by its time, so resends are harmless."""
+"""Writes one series to its own stream. Times identify samples, so resending them is harmless."""
 
 from dataclasses import dataclass
 
@@ -13,19 +13,22 @@ from henka.schema.times import UNTIMED
 from henka.series.rules import Target
 from henka.streams.stream import Stream
 
-Sample = tuple[int, float]  # microseconds, and a checked value or NaN
+Sample = tuple[int, float]  # Unix microseconds, and a validated value or NaN
 
 
 @dataclass(slots=True)
 class Samples:
+    """The intake for a series that has its own stream: one request's samples of it."""
+
     name: str
     target: Target
-    rows: Rows  # each later than the one before
+    rows: Rows  # with strictly increasing times
     backfill: bool
-    clashes: int = 0  # samples at the time of an earlier one, with another value
+    conflicts: int = 0  # samples with the time of an earlier one in the request, but another value
 
     @classmethod
     def of(cls, target: Target, samples: list[Sample], backfill: bool) -> "Samples":
+        """Sort samples by time, and keep the first of those that share a time."""
         if len(samples) == 1:
             return cls(target.stream, target, one_row(samples[0][1], samples[0][0]), backfill)
         rows = np.array(sorted(dict(reversed(samples)).items()), row_type(1))
@@ -38,16 +41,18 @@ class Samples:
         return len(self.rows)
 
     def plainly_new(self, stream: Stream) -> Rows | None:
+        """Return the rows if they can simply be appended, or None if they need `plan`."""
         config, newest = stream.config, stream.progress.newest_time
-        fits = config.defaults == self.target.defaults and not (config.channels or self.clashes)
+        fits = config.defaults == self.target.defaults and not (config.channels or self.conflicts)
         return self.rows if fits and UNTIMED < newest < self.rows["time"].item(0) else None
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
+        """Plan to append the samples past the stream's end. The others are duplicates or late."""
         progress, rows = stream.progress, self.rows
         if stream.config.channels:
             raise InvalidInputError("name", "is taken by a stream of several channels")
         stream.detector.check_timing(rows)
-        stream = await adopted(stream, self.target, read)
+        stream = await with_current_rules(stream, self.target, read)
         old = int(rows["time"].searchsorted(progress.newest_time, "right"))
         duplicates = 0
         if old:
@@ -58,13 +63,16 @@ class Samples:
             stream,
             rows[old:],
             duplicates,
-            late=old - duplicates + self.clashes,
+            late=old - duplicates + self.conflicts,
             backfill=self.backfill,
         )
 
 
-async def adopted(stream: Stream, target: Target, read: Read) -> Stream:
-    """Under the rules as they now are. What a user has set still prevails."""
+async def with_current_rules(stream: Stream, target: Target, read: Read) -> Stream:
+    """Give a stream the default settings that the rules now assign. A user's settings prevail.
+
+    The first time, also add the series' labels and, if the stream is new, let it expire.
+    """
     if stream.config.defaults == target.defaults:
         return stream
     changes: dict[str, object] = {"defaults": target.defaults}

@@ -8,13 +8,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-METRIC = "__name__"
+METRIC_LABEL = "__name__"
 _SELECTOR = re.compile(r"\s*([\w:.*]*)\s*(?:\{(.*)\})?\s*", re.DOTALL)
 _MATCHER = re.compile(r"""\s*([\w.]+)\s*(=~|!~|!=|=)\s*(["'])((?:\\.|(?!\3)[^\\])*)\3\s*(?:,|$)""")
 
 
 def matches(selector: str, labels: Mapping[str, str]) -> bool:
-    """An absent label is an empty one."""
+    """Tell whether labels satisfy a selector. An absent label counts as an empty one."""
     return all(
         (pattern.fullmatch(labels.get(label, "")) is not None) == wanted
         for label, pattern, wanted in _conditions(selector)
@@ -23,10 +23,11 @@ def matches(selector: str, labels: Mapping[str, str]) -> bool:
 
 @cache
 def _conditions(selector: str) -> list[tuple[str, re.Pattern[str], bool]]:
+    """Parse a selector into triples of a label, a pattern, and whether the pattern must match."""
     malformed = ValueError("""must be a selector such as http_*{job="api", code=~"5.."}""")
     if not (selector.strip() and (parts := _SELECTOR.fullmatch(selector))):
         raise malformed
-    conditions = [(METRIC, re.compile(fnmatch.translate(parts[1] or "*")), True)]
+    conditions = [(METRIC_LABEL, re.compile(fnmatch.translate(parts[1] or "*")), True)]
     rest = (parts[2] or "").strip()
     while rest:
         if not (matcher := _MATCHER.match(rest)):

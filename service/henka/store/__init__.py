@@ -1,1 +1,1 @@
-"""Where streams and alarms are kept: `protocol` says what a store does, `location` picks one."""
+"""Storage for streams and alarms. `protocol` defines a store, and `location` selects one."""

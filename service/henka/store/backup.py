@@ -1,7 +1,7 @@
-"""A whole store as one file: gzipped JSON lines, the same for every kind of store.
+"""Exports and imports a whole store as gzipped JSON lines, in one format for all kinds of store.
 
-A backup of format 1 differs only in having no long histories. Streams are copied as the bytes that
-they are, and a server converts those of an earlier release afterwards, as in any store.
+A backup of format 1 differs only in having no long histories. Streams are copied as opaque bytes.
+If they come from an earlier release, a server converts them afterwards, as it would in any store.
 """
 
 import asyncio
@@ -34,17 +34,19 @@ from henka.store.protocol import (
     check_format,
 )
 
-AT_ONCE = 32  # streams
-PAGE = 500
-IMPORTING = "importing"  # a bookmark that holds the file's digest until its import is whole
+CONCURRENT_STREAMS = 32  # loaded or restored at the same time
+PAGE_SIZE = 500  # heads or feed entries in one read
+IMPORT_BOOKMARK = "importing"  # holds the backup's digest until its import is complete
 
 
-class _Start(BaseModel):
+class _Header(BaseModel):
+    """A backup's first line, which gives its format."""
+
     henka_backup: int
 
 
 class _Line(BaseModel):
-    """One field is set. The last line has `end`."""
+    """Any line after the header. Exactly one field is set, and in the last line it is `end`."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", extra="forbid")
 
@@ -61,14 +63,18 @@ class Totals:
 
 
 async def export_store(store: Store, path: Path, advance: Callable[[int], None]) -> Totals:
-    """The store may be in use. The file appears only when it is whole, and is private."""
+    """Write a backup of a store, which may be in use, and report progress to `advance`.
+
+    The file appears only once it is complete, and only its owner can read it.
+    """
     await refuse_if_half_imported(store)
-    with _written_whole(path) as raw, gzip.GzipFile("", "wb", 1, raw) as file:
+    with _atomic_write(path) as raw, gzip.GzipFile("", "wb", 1, raw) as file:
         return await _export(store, file, advance)
 
 
 @contextmanager
-def _written_whole(path: Path) -> Iterator[BinaryIO]:
+def _atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Yield a temporary file, and rename it to `path` if the block succeeds."""
     handle, partial = tempfile.mkstemp(".partial", path.name, path.parent)
     try:
         with os.fdopen(handle, "wb") as file:
@@ -81,17 +87,24 @@ def _written_whole(path: Path) -> Iterator[BinaryIO]:
 
 
 async def _export(store: Store, file: gzip.GzipFile, advance: Callable[[int], None]) -> Totals:
-    """Cursors, then streams, then the feed, so that no stream's alarm is left out or unsent."""
+    """Write the bookmarks, then the streams, then the feed.
+
+    The store may change meanwhile. In this order, the exported feed has every alarm of the exported
+    streams, and no webhook's cursor is past an alarm that it has not been sent.
+    """
 
     def write(line: BaseModel) -> None:
         file.write(line.model_dump_json(exclude_unset=True).encode() + b"\n")
 
     totals, after, position = Totals(), "", 0
-    write(_Start(henka_backup=FORMAT))
+    write(_Header(henka_backup=FORMAT))
     write(_Line(bookmarks=await store.bookmarks()))
-    while heads := await store.heads("", after, PAGE):
-        for start in range(0, len(heads), AT_ONCE):
-            loads = (store.load(h.name, ABSENT, EVERYTHING) for h in heads[start : start + AT_ONCE])
+    while heads := await store.heads("", after, PAGE_SIZE):
+        for start in range(0, len(heads), CONCURRENT_STREAMS):
+            loads = (
+                store.load(h.name, ABSENT, EVERYTHING)
+                for h in heads[start : start + CONCURRENT_STREAMS]
+            )
             for stored in filter(None, await asyncio.gather(*loads)):
                 write(_Line(stream=stored))
                 totals.streams += 1
@@ -99,47 +112,50 @@ async def _export(store: Store, file: gzip.GzipFile, advance: Callable[[int], No
         after = heads[-1].name
     await store.sweep()
     while True:
-        page = await store.read_feed(position, PAGE)
+        page = await store.read_feed(position, PAGE_SIZE)
         write(_Line(feed=page))
         totals.events += len(page.entries)
-        if len(page.entries) < PAGE:
+        if len(page.entries) < PAGE_SIZE:
             write(_Line(end=True))
             return totals
         position = page.entries[-1].position
 
 
 def check_backup(path: Path) -> Totals:
-    """Read it all, so that a damaged file is refused before anything is written."""
+    """Read a whole backup and count its contents, to refuse a damaged one before importing it."""
     totals = Totals()
-    for line in _lines(path):
+    for line in _read_lines(path):
         totals.streams += line.stream is not None
         totals.events += len(line.feed.entries) if line.feed else 0
     return totals
 
 
 async def import_store(store: Store, path: Path, advance: Callable[[int], None]) -> None:
-    """Into an empty store. If it is cut short, no server starts there until it is run again."""
+    """Import a backup into an empty store, and report progress to `advance`.
+
+    If the import is interrupted, no server will start on that store until it has been run again.
+    """
     digest = _digest(path)
-    if (await store.bookmarks()).get(IMPORTING) != digest:
+    if (await store.bookmarks()).get(IMPORT_BOOKMARK) != digest:
         await refuse_if_half_imported(store)
         if await store.count_streams() or (await store.read_feed(0, 1)).entries:
             raise StoreError("the store already holds streams or alarms; import into an empty one")
-        await store.set_bookmark(IMPORTING, digest)
-    lines = _lines(path)
-    while some := list(islice(lines, AT_ONCE)):
-        streams = [line.stream for line in some if line.stream]
+        await store.set_bookmark(IMPORT_BOOKMARK, digest)
+    lines = _read_lines(path)
+    while chunk := list(islice(lines, CONCURRENT_STREAMS)):
+        streams = [line.stream for line in chunk if line.stream]
         await asyncio.gather(*(restore_stream(store, stored) for stored in streams))
         advance(len(streams))
-        for line in some:
+        for line in chunk:
             for name, text in (line.bookmarks or {}).items():
                 await store.set_bookmark(name, text)
             if line.feed:
                 await store.restore_feed(line.feed)
-    await store.set_bookmark(IMPORTING, "")
+    await store.set_bookmark(IMPORT_BOOKMARK, "")
 
 
 async def refuse_if_half_imported(store: Store) -> None:
-    if IMPORTING in await store.bookmarks():
+    if IMPORT_BOOKMARK in await store.bookmarks():
         raise StoreError("an import into this store is unfinished; run it again with the same file")
 
 
@@ -151,7 +167,7 @@ async def restore_stream(store: Store, stored: Stored) -> None:
     changes.append(Checkpoint(head.config, snapshot, newest, 0, long_history=long_history))
     if stored.journal:
         changes.append(b"".join(stored.journal))
-    await store.delete(head.name)  # what an interrupted import left
+    await store.delete(head.name)  # an interrupted import may have left part of it
     expected = ABSENT
     for change in changes:
         token = secrets.token_bytes(16)
@@ -165,12 +181,13 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _lines(path: Path) -> Iterator[_Line]:
+def _read_lines(path: Path) -> Iterator[_Line]:
+    """Yield the lines after the header. Raise `StoreError` if the file is damaged or truncated."""
     damaged = StoreError(f"{path} is not a Henka backup, or is damaged or cut short")
     line = None
     try:
         with gzip.open(path) as file:
-            check_format(_Start.model_validate_json(file.readline(99)).henka_backup, str(path))
+            check_format(_Header.model_validate_json(file.readline(99)).henka_backup, str(path))
             for text in file:
                 yield (line := _Line.model_validate_json(text))
     except (gzip.BadGzipFile, EOFError, zlib.error, ValueError):

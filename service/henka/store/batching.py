@@ -1,4 +1,4 @@
-"""Group commit: one round trip is in flight, and those who come meanwhile form the next."""
+"""Group commit: one round trip runs at a time, and calls made meanwhile share the next one."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -9,7 +9,10 @@ Result = TypeVar("Result")
 
 
 class Batcher(Generic[Item, Result]):
-    """`send` gives a result for each item, or raises for them all."""
+    """Merges concurrent submissions into one call of `send`.
+
+    `send` returns a result for each item. If it raises, every submission in the batch fails.
+    """
 
     def __init__(self, send: Callable[[list[Item]], Awaitable[Sequence[Result]]]) -> None:
         self._send = send
@@ -17,6 +20,7 @@ class Batcher(Generic[Item, Result]):
         self._sender: asyncio.Task[None] | None = None
 
     def submit(self, items: Sequence[Item]) -> Awaitable[Sequence[Result]]:
+        """Queue items for the next batch, and return a future of their results."""
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[Sequence[Result]] = loop.create_future()
         self._waiting.append((items, answer))

@@ -1,4 +1,4 @@
-"""From a `--store` value to a store."""
+"""Turns a `--store` value into a store."""
 
 import re
 from collections.abc import AsyncIterator
@@ -13,16 +13,19 @@ from henka.store.sqlite.store import SqliteStore
 
 
 def file_of(location: str | None) -> Path | None:
-    """None for a URL. No location is the user's default file."""
+    """Return the SQLite file that a location names, or None if the location is a URL.
+
+    Without a location, return the default file in the user's data directory.
+    """
     if not location:
         return user_data_path("henka", appauthor=False) / "henka.db"
-    # A mistyped URL must not become a file that is named after its password.
+    # Match loosely: a mistyped URL must not create a file with the password in its name.
     is_url = re.search(r"://|^rediss?:|^:|^[^/\\]*:[^\\]*@", location)
     return None if is_url else Path(location).expanduser()
 
 
 def store_at(location: str | None) -> Store:
-    """A store, not yet open, for a Redis URL or a file."""
+    """Create the store for a Redis URL or a file path, without opening it."""
     if path := file_of(location):
         return SqliteStore(path)
     if not (location and location.startswith(("redis://", "rediss://", "unix://"))):
@@ -32,7 +35,7 @@ def store_at(location: str | None) -> Store:
 
 @asynccontextmanager
 async def opened(store: Store, to_read: bool = False) -> AsyncIterator[list[str]]:
-    """Gives the store's warnings."""
+    """Keep a store open during a block. Yield its warnings for the operator."""
     try:
         yield await store.open(to_read)
     finally:

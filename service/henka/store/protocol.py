@@ -1,32 +1,35 @@
-"""What Henka asks of a store. Nothing above this module knows which one is in use.
+"""The interface that every store implements. Its callers never know which store is in use.
 
-A store keeps opaque bytes. Each stream has a head, a snapshot, a journal of the commits since that
-snapshot, blocks of retained observations up to it, and its long history. The feed is one log for
-all streams.
+A store keeps opaque bytes. Each stream has a head, a snapshot of its detector, a journal of the
+commits since that snapshot, blocks of the observations retained from before it, and a long history.
+The feed is one ordered log of the events of all streams.
+
+Writes use optimistic concurrency. Each commit gives its stream a new random token, and applies only
+if the stream still has the token that the commit expects.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-# Of the keys, the tables and a backup's lines. Raise it with any change to them, and add the
-# migration. The bytes in them have formats of their own, in `henka.formats`.
+# The version of the Redis keys, the SQLite tables and a backup's lines. Raise it with any change to
+# them, and add a migration. The bytes that they hold have their own formats, in `henka.formats`.
 FORMAT = 2
-EVERYTHING = 2**40  # a length that no stream retains
-ABSENT = b""  # as a token: that of any stream that does not exist
+EVERYTHING = 2**40  # more observations than any stream retains, for reading them all
+ABSENT = b""  # as an expected token, it matches any stream that does not exist
 
 
 class StoreError(Exception):
-    """The store cannot be used as it is. The message says why."""
+    """The store cannot be used in its present state. The message says why."""
 
 
 class StoreUnavailableError(StoreError):
-    """The store did not answer, or refused for now. A commit may have been applied or not."""
+    """The store did not answer, or refused for now. A commit may or may not have been applied."""
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """An alarm or a revision of one. Its body may also be of a type that a later release adds."""
+    """An alarm or a revision of one. A later release may store other types of body too."""
 
     stream: str
     alarm_id: str
@@ -45,28 +48,35 @@ class Block:
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
-    """Replaces a stream's configuration and snapshot, and empties its journal into a block."""
+    """A change that replaces a stream's config and snapshot, and moves its journal into a block."""
 
     config: bytes
     snapshot: bytes
-    block: Block  # not kept if it has no rows
-    keep_from: int  # blocks that end at or before this index go
-    events: Sequence[Event] = ()
-    long_history: bytes | None = None  # None leaves it as it is
+    block: Block  # not stored if it has no rows
+    keep_from: int  # blocks that end at or before this index are deleted
+    events: Sequence[Event] = ()  # to add to the feed
+    long_history: bytes | None = None  # None keeps the stored one
 
 
 class Commit(NamedTuple):
-    """One atomic change. A stream's first is a checkpoint."""
+    """One atomic change to a stream. A stream's first commit must be a checkpoint."""
 
     name: str
-    expected: bytes
-    token: bytes  # unique, never a counter: counts repeat after a rollback or a delete
-    status: bytes
-    change: Checkpoint | bytes  # bytes are rows for the journal
+    expected: bytes  # the token that the stream must have for the commit to apply
+    # The stream's new token. It is unique, and never a counter: counts repeat after a rollback or a
+    # delete.
+    token: bytes
+    status: bytes  # replaces the head's status
+    change: Checkpoint | bytes  # bytes are rows to append to the journal
 
 
 @dataclass(frozen=True, slots=True)
 class Head:
+    """A stream's small record, which can be read without loading its detector.
+
+    `config` changes only with a checkpoint, and `status` with every commit.
+    """
+
     name: str
     token: bytes
     config: bytes
@@ -75,13 +85,13 @@ class Head:
 
 @dataclass(frozen=True, slots=True)
 class Stored:
-    """Part of a stream, as it stood at one moment."""
+    """The parts of a stream that a read asked for, all from the same moment."""
 
     head: Head
-    snapshot: bytes | None
+    snapshot: bytes | None  # None if it was not read
     blocks: Sequence[Block]  # oldest first
     journal: Sequence[bytes]
-    long_history: bytes = b""  # it comes with the snapshot
+    long_history: bytes = b""  # read only together with the snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,92 +104,107 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class FeedPage:
-    epoch: str  # positions from another epoch mean nothing in this feed
+    """Consecutive entries of the feed, with the feed's bounds when they were read."""
+
+    epoch: str  # a random ID of this feed; positions from another epoch mean nothing in it
     trimmed: int  # the newest position that retention removed, or 0
     newest: int  # the newest position ever written, or 0
     entries: Sequence[Entry]
 
 
 class Store(Protocol):
-    """Any number of processes may share a store. Any method may raise `StoreError`."""
+    """Storage that any number of processes may share. Any method may raise `StoreError`."""
 
     async def open(self, to_read: bool = False) -> list[str]:
         """Connect, bring a new or older store to `FORMAT`, and refuse a store of a later format.
 
-        This takes no longer for a large store, and several processes may do it at once. It returns
-        warnings for the operator. `to_read` refuses a new store, takes an unsafe one, and leaves an
-        older one such that its own release can still open it.
+        Return warnings for the operator. Opening takes no longer for a large store, and several
+        processes may do it at once.
+
+        With `to_read`, refuse a store that does not exist yet, accept one whose configuration is
+        unsafe for writing, and leave an older one such that its own release can still open it.
         """
 
     async def close(self) -> None: ...
 
     async def ping(self) -> None:
-        """Raise unless the store answers and would take a commit."""
+        """Raise unless the store answers and would accept a commit."""
 
     async def commit(self, *commits: Commit) -> Sequence[bool]:
-        """Apply each whole if its stream's token is `expected` and no other holds its lease.
+        """Apply each commit atomically, and return for each whether it was applied.
 
-        Otherwise apply none of that one, and give False for it. No two may name one stream.
-        Events enter the feed in the order given: before this returns or, if the process dies
-        first, at the next `sweep`. One whose alarm has reached its revision there is left out.
+        A commit applies if its stream's token is `expected` and no other token holds the stream's
+        lease. Otherwise it changes nothing. No two commits may name the same stream.
+
+        Events enter the feed in the order given, before this returns or, if the process dies first,
+        at the next `sweep`. An event is left out if the feed already has that revision of its
+        alarm, or a later one.
         """
 
     async def vacancy(self, name: str) -> bytes:
-        """The token that the stream has while it does not exist. Deleting it changes that."""
+        """Return the token that a stream has while it does not exist. A deletion renews it."""
 
     async def lease(self, name: str, token: bytes, seconds: float) -> bool:
-        """Reserve a stream for the commit of `token`, unless another token has reserved it.
+        """Reserve a stream for the commit of `token`. Return False if another token holds it.
 
-        A name that no stream can have reserves a job, such as sending to one webhook.
+        A name that is invalid for a stream can be used to reserve a job, such as sending to one
+        webhook.
         """
 
     async def load(self, name: str, known: bytes, rows: int) -> Stored | None:
-        """What a holder of the token `known` lacks.
+        """Read what is needed to update a copy of a stream that has the token `known`.
 
-        That is only the journal after `known`, with no snapshot, if it is the token of the
-        snapshot's commit or a later one. Otherwise it is the snapshot (empty if lost), the long
-        history, the blocks with the last `rows` observations before it, and the whole journal.
+        If `known` is the token of the snapshot's commit or of a later one, return only the journal
+        after it, with no snapshot. Otherwise return the snapshot (empty if it is lost), the long
+        history, the blocks with the last `rows` observations before the snapshot, and the whole
+        journal. Return None if the stream does not exist.
         """
 
     async def retained(self, name: str, start: int, length: int) -> Stored | None:
-        """The blocks that hold `length` observations from `start`, or from the oldest if later.
+        """Read the blocks that hold `length` observations from `start`, and the whole journal.
 
-        The whole journal comes too.
+        If `start` is no longer retained, begin at the oldest observation that is.
         """
 
     async def head(self, name: str) -> Head | None: ...
 
     async def heads(self, prefix: str, after: str, limit: int) -> list[Head]:
-        """The first streams, by name, that start with `prefix` and sort after `after`."""
+        """List, in order, the first streams whose names start with `prefix` and follow `after`."""
 
     async def count_streams(self) -> int: ...
 
     async def delete(self, name: str, token: bytes | None = None) -> bool:
-        """Remove a stream, but not its alarms, if it exists and has this token or any."""
+        """Remove a stream, but not its alarms, and return whether it was removed.
+
+        If `token` is given, remove the stream only if it still has that token.
+        """
 
     async def read_feed(self, after: int, limit: int, wait: float = 0.0) -> FeedPage:
-        """If there is no entry past `after`, wait up to `wait` seconds for one."""
+        """Read the entries past position `after`. If there are none, wait up to `wait` seconds."""
 
     async def restore_feed(self, page: FeedPage) -> None:
-        """Take another feed's epoch, and those of its entries that are past the newest here."""
+        """Adopt another feed's epoch, and append its entries that are newer than any here."""
 
     async def alarm(self, alarm_id: str) -> Event | None:
-        """An alarm's latest event."""
+        """Return an alarm's latest event, or None if the alarm is unknown."""
 
     async def alarms(self, stream: str | None, before: int, limit: int) -> list[Entry]:
-        """Each alarm's latest event at the position of its first, newest first."""
+        """List the alarms first raised before a position, newest first.
+
+        Each entry has the alarm's latest event, and the position of its first.
+        """
 
     async def sweep(self) -> None:
-        """Bring into the feed any events that a dead process committed."""
+        """Add to the feed any events that a process committed, but died before relaying."""
 
     async def trim_feed(self, before: int) -> None:
-        """Remove the events, and the alarms first raised, before a position."""
+        """Remove the events before a position, and the alarms that were first raised before it."""
 
     async def bookmarks(self) -> dict[str, str]:
-        """Small named texts, such as each webhook's cursor."""
+        """Return all bookmarks, which are small named texts such as each webhook's cursor."""
 
     async def set_bookmark(self, name: str, text: str, only_new: bool = False) -> None:
-        """An empty text removes it."""
+        """Set a bookmark, or remove it if the text is empty. `only_new` prevents overwriting."""
 
 
 def check_format(found: int, where: str) -> None:

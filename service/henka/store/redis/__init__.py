@@ -1,1 +1,1 @@
-"""The Redis store. `keys` has the layout, and `scripts/` the atomic steps."""
+"""The Redis store. `keys` has the key layout, and `scripts/` the atomic operations, in Lua."""

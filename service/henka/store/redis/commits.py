@@ -1,4 +1,4 @@
-"""Commits as scripts. Appends to one partition share a script, which costs Redis far less."""
+"""Sends commits as Lua scripts. Appends to one partition share a call, which is far cheaper."""
 
 from collections import defaultdict
 from typing import Any
@@ -11,15 +11,21 @@ from henka.store.redis.links import Argument, Command
 
 
 async def send_commits(redis: Connection, commits: list[Commit]) -> list[Any]:
-    """Each one's reply, which is 0 if it did not apply."""
+    """Send commits in one round trip, and return their replies in the same order.
+
+    A reply is 0 if the commit did not apply, and otherwise 1, except that a checkpoint with events
+    gives its outbox's last IDs before and after them.
+    """
     appends: dict[int, list[int]] = defaultdict(list)
     checkpoints: dict[int, Command] = {}
     for i, commit in enumerate(commits):
         if isinstance(commit.change, bytes):
             appends[keys.partition_of(commit.name).number].append(i)
         else:
-            checkpoints[i] = _checkpoint(commit, commit.change)
-    commands = [_append(keys.ALL[p], [commits[i] for i in group]) for p, group in appends.items()]
+            checkpoints[i] = _checkpoint_command(commit, commit.change)
+    commands = [
+        _append_command(keys.ALL[p], [commits[i] for i in group]) for p, group in appends.items()
+    ]
     replies = await redis.pipeline([*commands, *checkpoints.values()])
     found = dict(zip(checkpoints, replies[len(commands) :], strict=True))
     for group, applied in zip(appends.values(), replies, strict=False):
@@ -27,7 +33,7 @@ async def send_commits(redis: Connection, commits: list[Commit]) -> list[Any]:
     return [found[i] for i in range(len(commits))]
 
 
-def _append(partition: keys.Partition, commits: list[Commit]) -> Command:
+def _append_command(partition: keys.Partition, commits: list[Commit]) -> Command:
     names: list[str] = []
     arguments: list[Any] = []
     for name, expected, token, status, rows in commits:
@@ -36,7 +42,7 @@ def _append(partition: keys.Partition, commits: list[Commit]) -> Command:
     return script("append", names, *arguments)
 
 
-def _checkpoint(commit: Commit, change: Checkpoint) -> Command:
+def _checkpoint_command(commit: Commit, change: Checkpoint) -> Command:
     partition, block = keys.partition_of(commit.name), change.block
     arguments: list[Argument] = [commit.name, commit.expected, commit.token, commit.status]
     arguments += block.rows, change.config, change.snapshot, block.end, block.events
@@ -44,4 +50,4 @@ def _checkpoint(commit: Commit, change: Checkpoint) -> Command:
     arguments += int(change.long_history is not None), change.long_history or b""
     for event in change.events:
         arguments += fields_of(event)
-    return script("checkpoint", [*partition.everything(commit.name), partition.outbox], *arguments)
+    return script("checkpoint", [*partition.all_keys(commit.name), partition.outbox], *arguments)

@@ -1,7 +1,8 @@
 """The feed in Redis, and the relay that fills it from the partitions' outboxes.
 
-A commit can touch only its own partition's slot, so it writes events to that partition's outbox.
-The relay copies them to the feed and moves the outbox's mark in one script, so each arrives once.
+A commit can touch only its own partition's cluster slot, so it writes its events to that
+partition's outbox. An outbox's mark is the ID of its last relayed entry. One script copies events
+to the feed and advances the mark, so each event arrives exactly once.
 """
 
 import secrets
@@ -14,16 +15,22 @@ from henka.store.redis import keys
 from henka.store.redis.connection import Connection, script
 from henka.store.redis.links import Argument
 
-BATCH = 500
-OUTBOX_SECONDS = 300  # relayed events stay this long, to refill a feed that lost its tail
+BATCH_EVENTS = 500  # the most that one script call relays from a backlog, or trims
+# Relayed events stay in their outbox this long, to refill a feed that lost its newest entries.
+OUTBOX_RETENTION_SECONDS = 300
 
 
 class RedisFeed:
+    """The feed and bookmark methods of the `Store` protocol. `RedisStore` adds the rest."""
+
     def __init__(self, redis: Connection) -> None:
         self._redis = redis
 
-    async def claim(self, to_read: bool = False) -> None:
-        """Mark an empty or older store with `FORMAT`, unless only `to_read`. Refuse a later one."""
+    async def ensure_format(self, to_read: bool = False) -> None:
+        """Record `FORMAT` in an empty or older store, and refuse a store of a later format.
+
+        With `to_read`, an older store keeps its format.
+        """
         found, epoch = await self._redis.call("HMGET", keys.FEED_MARKS, "format", "epoch")
         if found is None or epoch is None or (int(found) < FORMAT and not to_read):
             arguments = FORMAT, secrets.token_hex(4), int(not to_read)
@@ -33,7 +40,11 @@ class RedisFeed:
     async def hand_over(
         self, stream: str, events: Sequence[Event], before: bytes, after: bytes
     ) -> None:
-        """Relay a commit's events. Unless others wait before them, the outbox need not be read."""
+        """Relay a commit's events to the feed.
+
+        `before` and `after` are the outbox's last IDs before and after the commit. If the mark is
+        at `before`, no earlier events are waiting, and the outbox need not be read.
+        """
         partition = keys.partition_of(stream)
         arguments = [field for event in events for field in (0, *fields_of(event))]
         command = script("relay", keys.FEED, partition.number, before, after, *arguments)
@@ -41,10 +52,14 @@ class RedisFeed:
             await self._relay([partition])
 
     async def _relay(self, partitions: Sequence[keys.Partition]) -> None:
+        """Copy to the feed every event that lies past the mark in these partitions' outboxes."""
         while partitions:
             marks = await self._marks(partitions)
             backlogs = await self._redis.pipeline(
-                [script("backlog", [each.outbox], mark, BATCH) for each, mark in marks.items()]
+                [
+                    script("backlog", [each.outbox], mark, BATCH_EVENTS)
+                    for each, mark in marks.items()
+                ]
             )
             partitions = []
             for (partition, mark), backlog in zip(marks.items(), backlogs, strict=True):
@@ -52,7 +67,7 @@ class RedisFeed:
                     events = [value for _, fields in backlog for value in (0, *fields[1::2])]
                     span = partition.number, mark, backlog[-1][0]
                     moved = await self._redis.call(*script("relay", keys.FEED, *span, *events))
-                    if not moved or len(backlog) == BATCH:
+                    if not moved or len(backlog) == BATCH_EVENTS:
                         partitions.append(partition)
 
     async def read_feed(self, after: int, limit: int, wait: float = 0.0) -> FeedPage:
@@ -60,8 +75,8 @@ class RedisFeed:
         read = script("read_feed", keys.FEED, after + 1, limit)
         replies = await self._redis.pipeline([(*block, after), read] if wait else [read])
         (epoch, trimmed, newest), entries = replies[-1]
-        if epoch is None:  # Redis was emptied under us
-            await self.claim()
+        if epoch is None:  # Redis has been emptied since the store was opened
+            await self.ensure_format()
             return await self.read_feed(after, limit)
         found = [_entry(*entry) for entry in entries]
         return FeedPage(epoch.decode(), int(trimmed or 0), int(newest or 0), found)
@@ -90,17 +105,18 @@ class RedisFeed:
         return [
             Entry(int(position), _event(alarm_id, found))
             for (position, alarm_id), found in zip(places, latest, strict=True)
-            if found  # or trimmed between the two reads
+            if found  # an alarm may have been trimmed between the two reads
         ]
 
     async def sweep(self) -> None:
         await self._relay(keys.ALL)
 
     async def trim_feed(self, before: int) -> None:
-        command = script("trim_feed", keys.FEED, max(before - 1, 0), BATCH)
-        while await self._redis.call(*command) == BATCH:
+        """Trim the feed, and also remove old outbox entries that have been relayed."""
+        command = script("trim_feed", keys.FEED, max(before - 1, 0), BATCH_EVENTS)
+        while await self._redis.call(*command) == BATCH_EVENTS:
             pass
-        old = int((time.time() - OUTBOX_SECONDS) * 1000)
+        old = int((time.time() - OUTBOX_RETENTION_SECONDS) * 1000)
         marks = await self._marks(keys.ALL)
         await self._redis.pipeline(
             [
@@ -118,6 +134,7 @@ class RedisFeed:
         await self._redis.call(*script("set_bookmark", [keys.BOOKMARKS], name, text, verb))
 
     async def _marks(self, partitions: Sequence[keys.Partition]) -> dict[keys.Partition, str]:
+        """Read the ID of the last relayed entry of each partition's outbox."""
         marks = await self._redis.call("HMGET", keys.FEED_MARKS, *(p.number for p in partitions))
         return {p: (mark or b"0-0").decode() for p, mark in zip(partitions, marks, strict=True)}
 
@@ -133,5 +150,6 @@ def _entry(entry_id: bytes, fields: list[Any]) -> Entry:
 
 
 def _event(alarm_id: str, latest: bytes) -> Event:
+    """Parse a value of the hash `FEED_ALARMS`."""
     revision, stream, body = latest.split(b" ", 2)
     return Event(stream.decode(), alarm_id, int(revision), body)

@@ -3,53 +3,57 @@
 from typing import NamedTuple
 from zlib import crc32
 
-PARTITIONS = 64  # fixed for a store's life
+PARTITIONS = 64  # must not change during a store's life
 
-FEED_LOG = "henka:{feed}:log"  # stream: every event, with its position as the ID
+FEED_LOG = "henka:{feed}:log"  # Redis stream: every event, with its position as the ID
 FEED_MARKS = "henka:{feed}:marks"  # hash: format, epoch, trimmed, newest, each outbox's relayed ID
 FEED_ALARMS = "henka:{feed}:alarms"  # hash: alarm id -> "REVISION STREAM BODY" of its latest event
 FEED_INDEX = "henka:{feed}:index"  # sorted set: "SCOPE POSITION ID"; the scope is * or a stream
 FEED = (FEED_LOG, FEED_MARKS, FEED_ALARMS, FEED_INDEX)
-BOOKMARKS = "henka:{feed}:bookmarks"  # hash. In the feed's slot, so that both fail over as one.
+BOOKMARKS = "henka:{feed}:bookmarks"  # hash, in the feed's slot so that both fail over together
 
 
 class Partition(NamedTuple):
+    """The keys of a group of streams that share a cluster slot."""
+
     number: int
     prefix: str
-    names: str  # sorted set: its streams
-    outbox: str  # stream: its events, on their way to the feed
-    vacancy: str  # string: the token of its streams that do not exist
+    names: str  # sorted set: the names of its streams
+    outbox: str  # Redis stream: its events, to be relayed to the feed
+    vacancy: str  # string: the token that its streams have while they do not exist
 
     def head(self, name: str) -> str:
-        """Hash: token, snapshot_token, config, status, end (of the newest block)."""
+        """Name the hash of token, snapshot_token, config, status and end (of the newest block)."""
         return f"{self.prefix}h:{name}"
 
     def journal(self, name: str) -> str:
-        """List: the token and rows of each commit since the snapshot."""
+        """Name the list that holds the token and rows of each commit since the snapshot."""
         return f"{self.prefix}j:{name}"
 
     def lease(self, name: str) -> str:
-        """String that expires: a token."""
+        """Name the expiring string that holds the token of the lease's holder."""
         return f"{self.prefix}l:{name}"
 
     def snapshot(self, name: str) -> str:
-        """String."""
+        """Name the string that holds the snapshot."""
         return f"{self.prefix}s:{name}"
 
     def long_history(self, name: str) -> str:
-        """String, or absent if the stream has none."""
+        """Name the string that holds the long history. It is absent if the stream has none."""
         return f"{self.prefix}m:{name}"
 
     def blocks(self, name: str) -> str:
-        """Stream: rows and events, with the block's end as the ID."""
+        """Name the Redis stream of blocks. Each has rows and events, and its end as the ID."""
         return f"{self.prefix}o:{name}"
 
-    def contents(self, name: str) -> tuple[str, ...]:
+    def data_keys(self, name: str) -> tuple[str, ...]:
+        """List the keys that hold a stream's data, in the order that the scripts expect."""
         parts = self.head, self.snapshot, self.long_history, self.journal, self.blocks
         return tuple(part(name) for part in parts)
 
-    def everything(self, name: str) -> tuple[str, ...]:
-        return *self.contents(name), self.lease(name), self.names, self.vacancy
+    def all_keys(self, name: str) -> tuple[str, ...]:
+        """List the keys that creating or deleting a stream touches, in the scripts' order."""
+        return *self.data_keys(name), self.lease(name), self.names, self.vacancy
 
 
 def _partition(number: int) -> Partition:

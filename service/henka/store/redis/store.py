@@ -19,7 +19,7 @@ from henka.store.redis.links import Argument, Command
 
 log = logging.getLogger(__name__)
 
-OLDEST_REDIS = 7
+MIN_REDIS_VERSION = 7
 
 
 class RedisStore(RedisFeed):
@@ -36,15 +36,17 @@ class RedisStore(RedisFeed):
         if to_read and not await self._redis.call("EXISTS", keys.FEED_MARKS):
             raise StoreError(f"there is no store in {self}; name one with --store")
         for info in nodes:
-            if int(info["redis_version"].split(".")[0]) < OLDEST_REDIS:
-                raise StoreError(f"Henka needs Redis {OLDEST_REDIS}, not {info['redis_version']}")
+            if int(info["redis_version"].split(".")[0]) < MIN_REDIS_VERSION:
+                raise StoreError(
+                    f"Henka needs Redis {MIN_REDIS_VERSION}, not {info['redis_version']}"
+                )
             if info.get("maxmemory_policy", "").startswith("allkeys") and not to_read:
                 raise StoreError(
                     "this Redis may evict Henka's keys: set maxmemory-policy noeviction"
                 )
-        await self.claim(to_read)
-        with suppress(StoreError):  # a full Redis must open, so that streams can be deleted
-            await self._redis.pipeline([_vacancy(partition) for partition in keys.ALL])
+        await self.ensure_format(to_read)
+        with suppress(StoreError):  # a full Redis must still open, to let streams be deleted
+            await self._redis.pipeline([_vacancy_command(partition) for partition in keys.ALL])
         if all(info.get("aof_enabled") == "1" for info in nodes):
             return []
         return ["Redis loses recent observations and alarms when it restarts: set appendonly yes"]
@@ -60,7 +62,7 @@ class RedisStore(RedisFeed):
         try:
             replies = await self._commits.submit(commits)
         except LostReplyError as error:
-            replies = await self._again(commits, error)
+            replies = await self._resend(commits, error)
         for commit, reply in zip(commits, replies, strict=True):
             if isinstance(reply, list) and isinstance(commit.change, Checkpoint):
                 try:
@@ -69,10 +71,12 @@ class RedisStore(RedisFeed):
                     log.warning("Committed alarms wait for the next sweep: %s", error)
         return [bool(reply) for reply in replies]
 
-    async def _again(self, commits: Sequence[Commit], lost: LostReplyError) -> list[Any]:
-        """A commit cannot apply twice. If it now fails, its token shows whether it did before.
+    async def _resend(self, commits: Sequence[Commit], lost: LostReplyError) -> list[Any]:
+        """Resend commits whose replies were lost. This is safe, since none can apply twice.
 
-        A later snapshot hides the token, so not finding it proves nothing.
+        If one is now rejected, finding its token in the stream shows that the first attempt
+        applied. A later snapshot erases the token, so not finding it proves nothing, and `lost` is
+        raised.
         """
         replies = list(await self._commits.submit(commits))
         for i, commit in enumerate(commits):
@@ -84,7 +88,7 @@ class RedisStore(RedisFeed):
         return replies
 
     async def vacancy(self, name: str) -> bytes:
-        command = _vacancy(keys.partition_of(name))
+        command = _vacancy_command(keys.partition_of(name))
         (held,) = await self._reads.submit([command])
         return held or command[2]  # type: ignore[return-value]
 
@@ -99,7 +103,7 @@ class RedisStore(RedisFeed):
         return await self._read(name, "retained", length, max(start, 0))
 
     async def _read(self, name: str, *arguments: Argument) -> Stored | None:
-        command = script("read", keys.partition_of(name).contents(name), *arguments)
+        command = script("read", keys.partition_of(name).data_keys(name), *arguments)
         (reply,) = await self._reads.submit([command])
         if reply is None:
             return None
@@ -128,10 +132,11 @@ class RedisStore(RedisFeed):
         return sum(await self._redis.pipeline([("ZCARD", each.names) for each in keys.ALL]))
 
     async def delete(self, name: str, token: bytes | None = None) -> bool:
-        places = keys.partition_of(name).everything(name)
+        places = keys.partition_of(name).all_keys(name)
         command = script("delete", places, name, token or b"", secrets.token_bytes(16))
         return bool(await self._redis.call(*command))
 
 
-def _vacancy(partition: keys.Partition) -> Command:
+def _vacancy_command(partition: keys.Partition) -> Command:
+    """Build a command that returns the vacancy token, or sets a new one and returns None."""
     return "SET", partition.vacancy, secrets.token_bytes(16), "NX", "GET"

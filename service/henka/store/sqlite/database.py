@@ -1,4 +1,4 @@
-"""The file, its tables, and transactions that run off the event loop."""
+"""The SQLite file, its tables, and transactions that run off the event loop."""
 
 import asyncio
 import secrets
@@ -15,7 +15,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 APPLICATION_ID = int.from_bytes(b"HNKA")
-BUSY_SECONDS = 5
+BUSY_TIMEOUT_SECONDS = 5
 PROBE_BYTES = 2**18
 
 # A new file gets the tables of format 1, and then goes through the migrations like any other.
@@ -39,14 +39,14 @@ FORMAT_1_TABLES = (
     "CREATE TABLE bookmarks (name TEXT PRIMARY KEY, text TEXT NOT NULL)",
     "CREATE TABLE probe (bytes BLOB NOT NULL)",
 )
-# The statements that lead to each later format. They must be quick, and harmless to run again.
+# The statements that upgrade a file to each later format. They must be quick and idempotent.
 MIGRATIONS = {
     2: ("CREATE TABLE IF NOT EXISTS long_histories (name TEXT PRIMARY KEY, data BLOB NOT NULL)",),
 }
 
 
 class Session:
-    """One connection with a thread of its own. Each call is one transaction."""
+    """One SQLite connection with a thread of its own."""
 
     def __init__(self, path: Path, *, writes: bool) -> None:
         self._path = path
@@ -60,6 +60,8 @@ class Session:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
+        """Call `work` with the connection, in one transaction on the session's thread."""
+
         def transaction() -> T:
             try:
                 self._connection = self._connection or _connect(self._path)
@@ -78,7 +80,7 @@ class Session:
 
 
 def migrate(db: sqlite3.Connection, to_read: bool) -> None:
-    """Bring the tables up to `FORMAT`. Unless it is only `to_read`, mark the file as having it."""
+    """Bring the tables up to `FORMAT`, and record that format in the file unless `to_read`."""
     for target in range(_format_of(db) + 1, FORMAT + 1):
         for statement in MIGRATIONS[target]:
             db.execute(statement)
@@ -87,7 +89,7 @@ def migrate(db: sqlite3.Connection, to_read: bool) -> None:
 
 
 def probe(db: sqlite3.Connection) -> None:
-    """Write more than most commits do."""
+    """Test that the file can be written, by inserting more bytes than most commits do."""
     db.execute("INSERT INTO probe VALUES (randomblob(?))", (PROBE_BYTES,))
 
 
@@ -98,12 +100,12 @@ def drop_probe(db: sqlite3.Connection) -> None:
 def _connect(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(mode=0o600)
-    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    db = sqlite3.connect(path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None)
     try:
         with db:
             db.execute("BEGIN IMMEDIATE")
             _create_or_check(db)
-        # Only now that the file is known to be ours: this setting is written into it.
+        # This setting is written into the file, so it waits until the file is known to be Henka's.
         _use_write_ahead_log(db)
         db.execute("PRAGMA synchronous = FULL")
     except BaseException:
@@ -113,8 +115,11 @@ def _connect(path: Path) -> sqlite3.Connection:
 
 
 def _use_write_ahead_log(db: sqlite3.Connection) -> None:
-    """SQLite does not wait for this lock, and another process may be opening the new file too."""
-    deadline = time.monotonic() + BUSY_SECONDS
+    """Switch to WAL mode, and retry while the file is locked.
+
+    Another process may be opening the new file too, and SQLite does not itself wait for this lock.
+    """
+    deadline = time.monotonic() + BUSY_TIMEOUT_SECONDS
     while True:
         try:
             db.execute("PRAGMA journal_mode = WAL")
@@ -127,6 +132,7 @@ def _use_write_ahead_log(db: sqlite3.Connection) -> None:
 
 
 def _create_or_check(db: sqlite3.Connection) -> None:
+    """Create the tables in an empty file. Refuse another program's file, or a later format."""
     if db.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
         for table in FORMAT_1_TABLES:
             db.execute(table)

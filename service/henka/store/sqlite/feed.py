@@ -8,7 +8,10 @@ from henka.store.protocol import Entry, Event, FeedPage
 
 
 def append(db: Connection, event: Event, position: int = 0) -> None:
-    """At `position`, or else by the clock."""
+    """Add an event to the feed, unless its alarm has already reached that revision.
+
+    If `position` is 0, the event's position comes from the clock.
+    """
     latest = alarm(db, event.alarm_id)
     if latest and latest.revision >= event.revision:
         return

@@ -21,8 +21,8 @@ from henka.store.protocol import (
 from henka.store.sqlite import database, feed, streams
 from henka.store.sqlite.database import Session
 
-POLL_SECONDS = 0.05  # how soon another process's events are noticed
-LOW_BYTES = 2**23  # of free disk
+POLL_SECONDS = 0.05  # between checks for events that another process has written
+LOW_DISK_BYTES = 2**23  # with less free space than this, `ping` tries a real write
 
 
 class SqliteStore:
@@ -49,9 +49,13 @@ class SqliteStore:
         await self._writer.close()
 
     async def ping(self) -> None:
-        """A write costs a sync, so one is tried only when there is cause for doubt."""
+        """Raise unless the file can be written.
+
+        A real write costs an fsync, so one is tried only after a failed commit or on a nearly full
+        disk.
+        """
         await self._writer.run(feed.newest)
-        if self._failing or shutil.disk_usage(self._path.parent).free < LOW_BYTES:
+        if self._failing or shutil.disk_usage(self._path.parent).free < LOW_DISK_BYTES:
             await self._writer.run(database.probe)
             await self._writer.run(database.drop_probe)
             self._failing = False
@@ -113,7 +117,7 @@ class SqliteStore:
         return await self._reader.run(feed.alarms, stream, before, limit)
 
     async def sweep(self) -> None:
-        """Nothing can be left behind: a commit and its events are one transaction."""
+        """Do nothing. A commit and its events are one transaction, so none can be left behind."""
 
     async def trim_feed(self, before: int) -> None:
         await self._writer.run(feed.trim, before)

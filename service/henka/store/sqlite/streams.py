@@ -90,12 +90,14 @@ def retained(db: Connection, name: str, start: int, length: int) -> Stored | Non
 
 
 def _journal(db: Connection, name: str) -> tuple[list[bytes], list[bytes]]:
+    """Return the tokens and the rows of the commits since the snapshot, oldest first."""
     query = "SELECT token, data FROM journal WHERE name = ? ORDER BY id"
     records = db.execute(query, (name,)).fetchall()
     return [token for token, _ in records], [data for _, data in records]
 
 
 def _blocks(db: Connection, name: str, start: int, length: int) -> list[Block]:
+    """Read enough blocks to cover `length` observations from `start`, or from the oldest kept."""
     query = "SELECT stop, data, events FROM blocks WHERE name = ? AND stop > ? ORDER BY stop"
     blocks: list[Block] = []
     for row in db.execute(query, (name, start)):

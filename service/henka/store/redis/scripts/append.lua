@@ -1,6 +1,7 @@
 #!lua
--- The first line makes a Redis that is out of memory refuse the script before any write.
--- Appends to the journals of one partition's streams. Each has three keys and four arguments.
+-- Appends rows to the journals of streams in one partition, and returns 1 or 0 for each: whether it
+-- applied. Each stream has three keys and four arguments. The shebang line makes a Redis that is
+-- out of memory refuse the script before any write.
 local applied = {}
 for i = 1, #KEYS / 3 do
   local head, journal, lease = unpack(KEYS, 3 * i - 2, 3 * i)

@@ -1,5 +1,6 @@
 #!lua
--- Gives 0 if it does not apply. With events, gives the outbox's last IDs before and after them.
+-- Applies a checkpoint. Returns 0 if it does not apply, and 1 if it does and has no events. With
+-- events, returns the outbox's last IDs before and after adding them.
 local head, snapshot, long_history, journal, blocks, lease, names, vacancy, outbox = unpack(KEYS)
 local name, expected, token, status, rows, config, state, block_end, block_events, first_kept,
   sets_long, long = unpack(ARGV, 1, 12)

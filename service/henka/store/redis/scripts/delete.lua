@@ -1,4 +1,6 @@
 #!lua flags=allow-oom
+-- Deletes a stream, and renews its partition's vacancy token. Returns 0 if the stream does not
+-- exist, or if an expected token is given and the stream has another.
 local head, snapshot, long_history, journal, blocks, lease, names, vacancy = unpack(KEYS)
 local name, expected, new_vacancy = unpack(ARGV)
 local token = redis.call('HGET', head, 'token')

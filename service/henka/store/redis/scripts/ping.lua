@@ -1,3 +1,3 @@
 #!lua
--- With no flags, Redis refuses it whenever it would refuse a write.
+-- The shebang has no flags, so Redis refuses this script whenever it would refuse a write.
 return 1

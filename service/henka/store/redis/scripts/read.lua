@@ -1,5 +1,6 @@
 #!lua flags=no-writes
--- Serves both `load` (ARGV: 'load', rows, known token) and `retained` ('retained', length, start).
+-- Reads a stream for `load` (ARGV: 'load', rows, known token) or for `retained` (ARGV: 'retained',
+-- length, start). Returns its token, config, status, snapshot, blocks, journal and long history.
 local head, snapshot, long_history, journal, blocks = unpack(KEYS)
 local loading, length = ARGV[1] == 'load', tonumber(ARGV[2])
 

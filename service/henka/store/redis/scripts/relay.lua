@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
--- Appends an outbox's events to the feed, unless its mark has moved since they were read.
--- They are committed already, so a full Redis must still deliver them.
--- Restored events have no outbox, and bring their positions. The others have position 0.
+-- Appends an outbox's events to the feed, or returns 0 if its mark has moved since they were read.
+-- They are already committed, so this must run even when Redis is out of memory. Events from a
+-- backup have no outbox, and bring their own positions. The others come with position 0, and get
+-- one from the clock.
 local log, marks, alarms, index = unpack(KEYS)
 local partition, read_after, read_until = unpack(ARGV, 1, 3)
 if partition ~= '' then
