@@ -1,4 +1,4 @@
-"""Running totals as rates."""
+"""Converts the running totals of counters into rates."""
 
 import math
 
@@ -7,28 +7,37 @@ import numpy as np
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers
 
-BITS = 24  # kept of a rate. A steady one would otherwise carry the totals' growing rounding errors.
-MICROSECONDS = 1e6
+# Rates are rounded to this many significant bits. Otherwise a steady rate would show the rounding
+# errors of the totals, which grow as the totals do.
+RATE_PRECISION_BITS = 24
+MICROSECONDS = 1e6  # in a second
 
 
 @kernel
 def rate_of(rise: float, wait: float, largest: float) -> float:
-    """Divide a total's rise by the wait for it. A reset, or no wait, gives NaN."""
+    """Return a total's increase `rise` per unit of the elapsed time `wait`, at most `largest`.
+
+    The result is NaN if the total fell, which is a counter reset, or if no time has passed.
+    """
     if not (rise >= 0 and wait > 0):
         return math.nan
-    digits, power = math.frexp(min(rise / wait, 2 * largest))
-    return min(math.ldexp(np.rint(digits * 2**BITS), power - BITS), largest)
+    mantissa, exponent = math.frexp(min(rise / wait, 2 * largest))
+    rounded = np.rint(mantissa * 2**RATE_PRECISION_BITS)
+    return min(math.ldexp(rounded, exponent - RATE_PRECISION_BITS), largest)
 
 
 @entry_point
-def to_rates(cells: Floats, totals: Floats, at: Integers, start: int, largest: float) -> None:
+def to_rates(
+    cells: Floats, last_totals: Floats, last_ticks: Integers, start: int, largest: float
+) -> None:
     """Replace each total in `cells` by its rate since the channel's previous total.
 
-    `cells` (n * (1 + w),) are rows of an int64 time and w totals, which become rates per second.
-    If `start` is not negative, the rows are untimed, and ticks count from it. `totals` (w,) and
-    `at` (w,) hold each channel's last total and its tick, and are brought up to date.
+    `cells` (n * (1 + w),) holds n rows, each an int64 time in microseconds and w totals. If `start`
+    is negative, a row's tick is its time, and rates are per second. Otherwise the rows are untimed:
+    ticks count rows from `start`, and rates are per row. `last_totals` (w,) and `last_ticks` (w,)
+    hold each channel's last total and its tick, and are updated in place.
     """
-    times, width = cells.view(np.int64), len(totals)
+    times, width = cells.view(np.int64), len(last_totals)
     for row in range(len(cells) // (width + 1)):
         first = row * (width + 1)
         tick = times[first] if start < 0 else start + row
@@ -36,5 +45,7 @@ def to_rates(cells: Floats, totals: Floats, at: Integers, start: int, largest: f
             total = cells[first + 1 + j]
             if math.isnan(total):
                 continue
-            rise, wait = total - totals[j], (tick - at[j]) / (MICROSECONDS if start < 0 else 1.0)
-            cells[first + 1 + j], totals[j], at[j] = rate_of(rise, wait, largest), total, tick
+            rise = total - last_totals[j]
+            wait = (tick - last_ticks[j]) / (MICROSECONDS if start < 0 else 1.0)
+            cells[first + 1 + j] = rate_of(rise, wait, largest)
+            last_totals[j], last_ticks[j] = total, tick

@@ -1,62 +1,68 @@
-"""`order.explain` and `order.baseline` in plain NumPy."""
+"""A reference version of `describe/explain.py` and `describe/baseline.py`, in plain NumPy."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from henka_kernels.describe.baseline import RESOLUTION, Baseline
-from henka_kernels.describe.explain import DYNAMIC_LAGS, GUARD, LEAST_VARIANCE, Account
+from henka_kernels.describe.baseline import MIN_RELATIVE_VARIANCE, Baseline
+from henka_kernels.describe.explain import (
+    DYNAMIC_LAGS,
+    MIN_VARIANCE_RATIO,
+    ONSET_MARGIN_POINTS,
+    Explanation,
+)
 
 
 def explain(x, t, onset, onsets, max_order):
-    baseline = fit_baseline(x, t, onset - min(onset // 8, GUARD), max_order)
+    baseline = fit_baseline(x, t, onset - min(onset // 8, ONSET_MARGIN_POINTS), max_order)
     r = baseline.residuals[onsets.start :]
     n = np.arange(len(r), 0, -1)[: len(onsets)]
-    total = _from_each_onset(r * r)[: len(onsets)]
-    price = np.log(n) / 2
+    total = _suffix_sums(r * r)[: len(onsets)]
+    parameter_nats = np.log(n) / 2
     before = np.concatenate([[0.0], np.cumsum(r * r)])[: len(onsets)] / 2
     before += 1e-06 * np.abs(np.array(onsets) - onset)
-    best, account = (-np.inf, Account(onset, "level", baseline))
-    for kind, explained, parameters, surcharge in _accounts(x, onsets, baseline):
-        left = np.maximum(total - explained, RESOLUTION * (n + total))
-        cost = before + parameters * price + surcharge
-        floored = np.maximum(left, LEAST_VARIANCE * n)
-        if (likelihood := np.logaddexp.reduce(-cost - _nats(floored, n, kind))) > best:
-            i = int(np.argmin(cost + _nats(left, n, kind)))
-            named = _name(kind, explained[i], floored[i], n[i])
-            best, account = (likelihood, Account(onsets[i], named, baseline))
-    return account
+    best, explanation = (-np.inf, Explanation(onset, "level", baseline))
+    for kind, explained, parameters, prior_nats in _hypotheses(x, onsets, baseline):
+        unexplained = np.maximum(total - explained, MIN_RELATIVE_VARIANCE * (n + total))
+        cost = before + parameters * parameter_nats + prior_nats
+        floored = np.maximum(unexplained, MIN_VARIANCE_RATIO * n)
+        if (likelihood := np.logaddexp.reduce(-cost - _residual_nats(floored, n, kind))) > best:
+            i = int(np.argmin(cost + _residual_nats(unexplained, n, kind)))
+            final_kind = _kind_of(kind, explained[i], floored[i], n[i])
+            best, explanation = (likelihood, Explanation(onsets[i], final_kind, baseline))
+    return explanation
 
 
-def _nats(left, n, kind):
-    rescaled = (n + n * np.log(left / n) + np.log(n)) / 2
-    return rescaled if kind == "variance" else np.minimum(left / 2, rescaled)
+def _residual_nats(unexplained, n, kind):
+    rescaled = (n + n * np.log(unexplained / n) + np.log(n)) / 2
+    return rescaled if kind == "variance" else np.minimum(unexplained / 2, rescaled)
 
 
-def _name(kind, explained, left, n):
-    if kind == "level" and n < left < 4 * explained:
+def _kind_of(kind, explained, unexplained, n):
+    if kind == "level" and n < unexplained < 4 * explained:
         return kind
-    return kind if explained > left - n - n * np.log(left / n) else "variance"
+    return kind if explained > unexplained - n - n * np.log(unexplained / n) else "variance"
 
 
 def fit_baseline(x, t, onset, max_order):
-    orders = min(max_order, onset // 10)
-    lags = _lagged(x, orders)
-    n = onset - orders
+    max_lag = min(max_order, onset // 10)
+    lags = _lagged(x, max_lag)
+    n = onset - max_lag
     fits = []
     for fixed in ([np.ones(len(x))], [np.ones(len(x)), (t - t[onset]) / (t[-1] - t[0])]):
         design = np.column_stack([*fixed, lags])
-        triangle = np.linalg.qr(np.column_stack([design, x])[orders:onset], mode="r")
-        left = _from_each_onset(triangle[:, -1] ** 2)
-        for width in range(len(fixed), len(left)):
-            variance = max(left[width] / (n - width), RESOLUTION)
+        triangle = np.linalg.qr(np.column_stack([design, x])[max_lag:onset], mode="r")
+        unexplained = _suffix_sums(triangle[:, -1] ** 2)
+        for width in range(len(fixed), len(unexplained)):
+            variance = max(unexplained[width] / (n - width), MIN_RELATIVE_VARIANCE)
             length = n * np.log(variance) + width * (np.log(n) + 2)
             fits.append((length, variance, len(fixed), design[:, :width]))
     _, variance, fixed_count, design = min(fits, key=lambda fit: fit[0])
-    beta = np.linalg.lstsq(design[orders:onset], x[orders:onset])[0]
+    beta = np.linalg.lstsq(design[max_lag:onset], x[max_lag:onset])[0]
     return Baseline(beta[fixed_count:], fixed_count == 2, (x - design @ beta) / np.sqrt(variance))
 
 
-def _accounts(x, onsets, baseline):
+def _hypotheses(x, onsets, baseline):
+    """Yield each hypothesis's kind, explained squares by onset, parameter count and prior cost."""
     r = baseline.residuals[onsets.start :]
     n = len(r) - np.arange(len(onsets))
     yield ("variance", np.zeros(len(onsets)), 0, 0.0)
@@ -66,13 +72,13 @@ def _accounts(x, onsets, baseline):
     yield ("level", _explained_by_shape(r, step)[: len(onsets)], 1, 0.0)
     yield ("trend", _explained_by_shape(r, np.cumsum(step))[: len(onsets)], 1, 0.8 + 24 / n)
     lags = _lagged(x - x[-1], DYNAMIC_LAGS)[onsets.start :]
-    sums = _from_each_onset(lags)[: len(onsets), :, None]
+    sums = _suffix_sums(lags)[: len(onsets), :, None]
     means = sums / n[:, None, None]
-    squares = _from_each_onset(lags[:, :, None] * lags[:, None, :])[: len(onsets)]
+    squares = _suffix_sums(lags[:, :, None] * lags[:, None, :])[: len(onsets)]
     gram = squares - means * sums.transpose(0, 2, 1)
-    moment = _from_each_onset(lags * r[:, None])[: len(onsets), :, None]
-    moment = moment - means * _from_each_onset(r)[: len(onsets), None, None]
-    ridge = 1e-09 * np.trace(squares, axis1=1, axis2=2)[:, None, None] + RESOLUTION
+    moment = _suffix_sums(lags * r[:, None])[: len(onsets), :, None]
+    moment = moment - means * _suffix_sums(r)[: len(onsets), None, None]
+    ridge = 1e-09 * np.trace(squares, axis1=1, axis2=2)[:, None, None] + MIN_RELATIVE_VARIANCE
     parts = np.linalg.solve(np.linalg.cholesky(gram + ridge * np.eye(DYNAMIC_LAGS)), moment) ** 2
     for count, explained in enumerate(np.cumsum(parts[:, :, 0], axis=1).T, start=1):
         yield ("dynamics", explained * (n >= 4 * count), count, float(count))
@@ -83,10 +89,11 @@ def _explained_by_shape(r, shape):
     return products**2 / np.cumsum(shape**2)[::-1]
 
 
-def _from_each_onset(terms):
+def _suffix_sums(terms):
     return np.cumsum(terms[::-1], axis=0)[::-1]
 
 
 def _lagged(x, count):
+    """Return lags 1 to `count` of x as columns. The first value stands in for earlier ones."""
     padded = np.concatenate([np.full(count, x[0]), x])
     return sliding_window_view(padded, count + 1)[:, ::-1][:, 1:]

@@ -1,3 +1,5 @@
+"""Checks the compiled choice of a change's onset and kind against a version in plain NumPy."""
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -7,7 +9,7 @@ from tests.kernels import plain_explain
 
 
 @pytest.mark.parametrize("change", ["level", "variance", "trend", "dynamics"])
-def test_the_compiled_account_equals_the_plain_one(change):
+def test_the_compiled_explanation_equals_the_numpy_reference(change):
     kinds = set()
     for seed in range(60):
         random = np.random.default_rng(seed)

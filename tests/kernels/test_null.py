@@ -1,4 +1,4 @@
-"""Ties, ranks, watchers, habits and jumps, each against a plain statement of its formula."""
+"""Checks each part of the null hypothesis, and the variance floor, against its formula."""
 
 import numpy as np
 import pytest
@@ -6,24 +6,22 @@ from scipy import stats
 
 from henka.detection.budget import Budget
 from henka_kernels.order.dms import ties
-from henka_kernels.order.null import jumps, ranks
-from henka_kernels.order.null import models as ordinary
-from henka_kernels.order.null import score_filters as habits
-from henka_kernels.order.null import shiryaev_roberts as watchers
+from henka_kernels.order.null import jumps, ranks, score_filters, shiryaev_roberts
+from henka_kernels.order.null import models as null_models
 from henka_kernels.runtime import records
-from tests.kernels.helpers import ON, compiled, fresh
+from tests.kernels.helpers import ON, compiled, new_state_and_scratch
 
 
 @pytest.mark.parametrize(
     ("written", "suspect", "skipped"), [(40, 9, 0), (300, 100, 44), (1300, 100, 100), (512, 0, 0)]
 )
-def test_a_residual_is_compared_with_the_memory_less_its_suspect_tail(written, suspect, skipped):
-    memory = fresh()[0].residuals.memory
+def test_rank_and_density_leave_out_the_newest_suspect_residuals(written, suspect, skipped):
+    window = new_state_and_scratch()[0].residuals.window
     ys = np.random.default_rng(0).normal(size=written)
     for i, y in enumerate(ys):
-        compiled(ranks.remember)(memory, y, i < written - suspect)
+        compiled(ranks.push_residual)(window, y, i < written - suspect)
     reference = ys[max(written - 512, 0) : written - skipped]
-    size, below, mass = compiled(ranks.compare)(memory, 0.3, -0.2)
+    size, below, mass = compiled(ranks.rank_and_density)(window, 0.3, -0.2)
     assert (size, below) == (len(reference), (reference < 0.3).sum())
     assert mass == pytest.approx(stats.triang.pdf(reference, 0.5, -0.6, 0.8).sum(), rel=1e-4)
 
@@ -33,29 +31,35 @@ def test_normal_scores_are_close_to_the_quantiles():
     np.testing.assert_allclose(scores, stats.norm.ppf((np.arange(513) + 0.5) / 513), rtol=0.02)
 
 
-def test_a_watcher_sums_its_likelihood_ratios_over_all_starts():
-    state = fresh()[0].residuals.watchers
+def test_a_shiryaev_roberts_statistic_sums_likelihood_ratios_over_all_onsets():
+    state = new_state_and_scratch()[0].residuals.tests
     z = np.random.default_rng(0).normal(0.3, 1, 40)
     for score in z:
-        compiled(watchers.watch)(state, score)
-    laws = zip(watchers.SHIFT, watchers.SLOPE, watchers.LAG, watchers.SPREAD, strict=True)
+        compiled(shiryaev_roberts.update_tests)(state, score)
+    alternatives = zip(
+        shiryaev_roberts.SHIFT,
+        shiryaev_roberts.SLOPE,
+        shiryaev_roberts.LAG,
+        shiryaev_roberts.SPREAD,
+        strict=True,
+    )
     sums = []
-    for shift, slope, lag, spread in laws:
+    for shift, slope, lag, spread in alternatives:
         lagged = np.concatenate([np.zeros(int(lag)), z[: -int(lag)]])
         ratios = stats.norm.pdf(z, shift + slope * lagged, spread) / stats.norm.pdf(z)
         sums.append(sum(ratios[start:].prod() for start in range(len(z))))
-    np.testing.assert_allclose(state.each, sums)
-    assert state.evidence == pytest.approx(watchers.WEIGHT @ sums)
-    assert watchers.WEIGHT.sum() == pytest.approx(1)  # the false-alarm bound rests on this
+    np.testing.assert_allclose(state.statistics, sums)
+    assert state.evidence == pytest.approx(shiryaev_roberts.WEIGHT @ sums)
+    assert shiryaev_roberts.WEIGHT.sum() == pytest.approx(1)  # the false-alarm bound rests on this
 
 
-def test_habits_tally_the_nats_that_they_save():
-    state = fresh()[0].residuals.habits
-    state.level, state.variance, state.follows_level, state.follows_variance = 0.5, 4, True, True
-    assert compiled(habits.apply_habits)(state, 1.5, 0.0) == (0.5, 2.0)
+def test_score_filters_add_up_the_nats_that_they_save():
+    state = new_state_and_scratch()[0].residuals.filters
+    state.level, state.variance, state.level_is_on, state.variance_is_on = 0.5, 4, True, True
+    assert compiled(score_filters.apply_filters)(state, 1.5, 0.0) == (0.5, 2.0)
     log_t = stats.t(6).logpdf
-    assert state.level_saving == pytest.approx(log_t(1.0) - log_t(1.5))
-    assert state.variance_saving == pytest.approx(stats.t.logpdf(1.0, 6, scale=2) - log_t(1.0))
+    assert state.level_nats_saved == pytest.approx(log_t(1.0) - log_t(1.5))
+    assert state.variance_nats_saved == pytest.approx(stats.t.logpdf(1.0, 6, scale=2) - log_t(1.0))
     assert state.level == pytest.approx(0.55)
     assert state.variance == pytest.approx(4 + 0.4 * (1.75 / 6.25 - 1) - 0.06)
 
@@ -64,20 +68,20 @@ def test_habits_tally_the_nats_that_they_save():
     ("level", "spread", "expected"),
     [(0, 0, (False, False)), (1, 0, (True, False)), (0, 1, (False, True))],
 )
-def test_a_habit_switches_on_only_where_it_pays(level, spread, expected):
-    state = fresh()[0].residuals.habits
+def test_a_score_filter_switches_on_only_where_it_shortens_the_code(level, spread, expected):
+    state = new_state_and_scratch()[0].residuals.filters
     wave = np.sin(np.arange(3000) / 40)
     noise = np.random.default_rng(0).standard_t(6, 3000)
     for error in level * wave + np.exp(spread * wave) * noise:
-        compiled(habits.apply_habits)(state, error, 0.0)
-        compiled(habits.reconsider_habits)(state, ON)
-    assert (state.follows_level, state.follows_variance) == expected
+        compiled(score_filters.apply_filters)(state, error, 0.0)
+        compiled(score_filters.switch_filters)(state, ON)
+    assert (state.level_is_on, state.variance_is_on) == expected
 
 
-@pytest.mark.parametrize(("freedom", "holds"), [(1000, True), (3, False)])
-def test_the_bar_for_a_jump_follows_the_tails(freedom, holds):
-    state = fresh()[0].residuals.jumps
-    for residual in np.random.default_rng(0).standard_t(freedom, 5000) * 1.15:
+@pytest.mark.parametrize(("degrees_of_freedom", "holds"), [(1000, True), (3, False)])
+def test_heavy_tails_raise_the_threshold_for_a_jump(degrees_of_freedom, holds):
+    state = new_state_and_scratch()[0].residuals.jumps
+    for residual in np.random.default_rng(0).standard_t(degrees_of_freedom, 5000) * 1.15:
         compiled(jumps.learn_tail)(state, np.arcsinh(residual))
     seen = []
     for residual in (4.0, 8.0, 4.5, 1.0, 4.5):
@@ -86,8 +90,8 @@ def test_the_bar_for_a_jump_follows_the_tails(freedom, holds):
     assert seen == [False, holds, holds, False, False]
 
 
-def test_the_floor_follows_the_share_of_ties_and_the_size_of_moves():
-    state = fresh()[0].ties
+def test_the_variance_floor_follows_the_share_of_ties_and_the_size_of_moves():
+    state = new_state_and_scratch()[0].ties
     x = np.array([5.0, 5, 3, 3, 11, 12, 16, 15, 13, 17, 18])
     for previous, value in zip(x[:-1], x[1:], strict=True):  # noqa: RUF007
         compiled(ties.update_ties)(state, previous, value, ON)
@@ -101,10 +105,13 @@ def test_the_floor_follows_the_share_of_ties_and_the_size_of_moves():
     assert abs(np.corrcoef(noise[1:], noise[:-1])[0, 1]) < 0.05
 
 
-def test_the_ordinary_accounts_mix_students_densities_by_their_odds():
-    accounts = records.zeroed(ordinary.Ordinary)
-    ordinary.restart_accounts(accounts, np.array([1.0, 2, 0]), 4.0)
+def test_the_null_models_mix_student_t_densities_by_their_odds():
+    models = records.zeroed(null_models.NullModels)
+    null_models.restart_null_models(models, np.array([1.0, 2, 0]), 4.0)
     for value in np.random.default_rng(0).normal(1, 2, 20):
-        each = stats.t.pdf(value, ordinary.FREEDOM, accounts.level, np.sqrt(accounts.variance))
-        expected = (0.1 + accounts.odds @ each) / (1 + accounts.odds.sum())
-        assert ordinary.mix(accounts, value, 0.0, 0.1, calm=True) == pytest.approx(expected)
+        densities = stats.t.pdf(
+            value, null_models.DEGREES_OF_FREEDOM, models.level, np.sqrt(models.variance)
+        )
+        expected = (0.1 + models.odds @ densities) / (1 + models.odds.sum())
+        mixed = null_models.mix_null_models(models, value, 0.0, 0.1, looks_unchanged=True)
+        assert mixed == pytest.approx(expected)

@@ -1,4 +1,4 @@
-"""An alarm's window of observations, put into the user's units."""
+"""Describes the change in an alarm's window of observations, in the units of the data."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,76 +6,91 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from henka_kernels.describe.explain import LEAST_POINTS, Account, Kind, explain
+from henka_kernels.describe.explain import LEAST_POINTS, Explanation, Kind, explain
 from henka_kernels.runtime.records import Floats, Integers
 
 Direction = Literal["up", "down"] | None
 
-BEFORE = 512  # observations before a change that describe the old regime
-BURST = 4  # this many outliers in a row raise no alarm, so they must not shape one
-NEARBY = 16  # a wandering level is read from this many on each side
-WANDERING = 0.8  # the sum of lag coefficients above which a level wanders
+BEFORE = 512  # At most this many observations before a change describe the old regime.
+# This many outliers in a row raise no alarm, so they must not affect an alarm's description.
+MAX_BURST_POINTS = 4
+NEARBY_POINTS = 16  # A step in a wandering level is measured on this many values on each side.
+WANDERING_COEFFICIENT_SUM = 0.8  # A level wanders if the lag coefficients sum to more than this.
 
 
 @dataclass(frozen=True)
 class Side:
+    """Summary statistics of the regime on one side of a change."""
+
     level: float
-    spread: float
-    slope: float
-    autocorrelation: float
+    spread: float  # the standard deviation
+    slope: float  # per step of the index
+    autocorrelation: float  # at lag 1
 
 
 @dataclass(frozen=True)
 class Change:
-    onset: int
+    """The description of a change: when it began, what moved and which way, and both regimes."""
+
+    onset: int  # the index of the first changed observation
     kind: Kind
-    direction: Direction
+    direction: Direction  # None for a change of dynamics, or if the figure did not move
     before: Side
     after: Side
 
 
 def describe(values: Floats, t: Integers, onset: int, onsets: range, max_order: int) -> Change:
-    """The change in `values` (n,) at indices t (n,), proposed at `onset` and within `onsets`.
+    """Describe the change in `values` (n,), which were observed at indices t (n,).
 
-    Some allowed onset must have `LEAST_POINTS` values on each side.
+    `onset` is the proposed index of the change, and `onsets` are the indices that may be chosen
+    instead. At least one of them must have `LEAST_POINTS` values on each side.
     """
     proposed, first, stop = np.searchsorted(t, [onset, onsets.start, onsets.stop]).tolist()
     stop = min(stop, len(t) - LEAST_POINTS + 1)
     proposed = min(max(proposed, first, LEAST_POINTS), stop - 1)
     # The baseline must rest mostly on what came before any onset that may be chosen.
-    reach = min(max(len(t) - proposed, 2 * NEARBY), proposed // 2, BEFORE // 2)
+    max_points_earlier = min(max(len(t) - proposed, 2 * NEARBY_POINTS), proposed // 2, BEFORE // 2)
     skipped = max(proposed - BEFORE, 0)
-    allowed = range(max(first, LEAST_POINTS, proposed - reach) - skipped, stop - skipped)
+    allowed = range(
+        max(first, LEAST_POINTS, proposed - max_points_earlier) - skipped, stop - skipped
+    )
     values, t, proposed = values[skipped:], t[skipped:], proposed - skipped
 
+    # Scale the values into [-1, 1] for `explain`, and its results back again.
     centre = float(values[proposed - 1])
     x = _despike(values - centre, proposed)
     unit = float(np.abs(x).max()) or 1.0
     x /= unit
-    account = explain(x, t.astype(float), proposed, allowed, max_order)
+    explanation = explain(x, t.astype(float), proposed, allowed, max_order)
     before, after = (
         Side(centre + unit * s.level, unit * s.spread, unit * s.slope, s.autocorrelation)
-        for s in _sides(x, t.astype(float), account)
+        for s in _describe_sides(x, t.astype(float), explanation)
     )
     rise = {
         "level": after.level - before.level,
         "variance": after.spread - before.spread,
         "trend": after.slope - before.slope,
         "dynamics": 0.0,
-    }[account.kind]
-    return Change(int(t[account.onset]), account.kind, _direction(rise), before, after)
+    }[explanation.kind]
+    return Change(int(t[explanation.onset]), explanation.kind, _direction(rise), before, after)
 
 
 def pulse_end(values: Floats, first: int, old_level: float, new_level: float) -> int:
-    """How many of the values (n,) since a step came before a return to the old level, or n.
+    """Count the values (n,) since a step that came before a return to the old level.
 
-    At least `first` did. A return must save 10 nats, and halve the squares left by one mean.
+    The count is at least `first`, and is n if there was no return. A return counts only if,
+    compared with a single mean for all the values, it saves 10 nats and halves the residual sum of
+    squares.
     """
     x = values - old_level
-    squares = np.cumsum((x - (new_level - old_level)) ** 2) + (x @ x - np.cumsum(x * x))
+    # Entry i supposes the new level up to and including value i, and the old level after it.
+    squares_at_new = np.cumsum((x - (new_level - old_level)) ** 2)
+    squares_at_old = x @ x - np.cumsum(x * x)
+    squares = squares_at_new + squares_at_old
     end = first + int(np.argmin(squares[first - 1 :]))
-    unsplit = float(np.var(x)) * len(x)
-    return end if squares[end - 1] < unsplit * min(0.5, np.exp(-20 / len(x))) else len(x)
+    unsplit_squares = float(np.var(x)) * len(x)
+    has_returned = squares[end - 1] < unsplit_squares * min(0.5, np.exp(-20 / len(x)))
+    return end if has_returned else len(x)
 
 
 def _direction(rise: float) -> Direction:
@@ -83,60 +98,66 @@ def _direction(rise: float) -> Direction:
 
 
 def _despike(x: Floats, onset: int) -> Floats:
-    """Put the running median of nine in place of spikes. It keeps a step where it is."""
-    mirrored = np.concatenate([x[BURST:0:-1], x, x[-2 : -BURST - 2 : -1]])
-    windows = np.ndarray((len(x), 2 * BURST + 1), float, mirrored, strides=(8, 8))
-    local = np.sort(windows)[:, BURST]
-    distance = np.abs(x - local)
-    spikes = _spikes(distance[:onset]), _spikes(distance[onset:])
-    return np.where(np.concatenate(spikes), local, x)
+    """Replace spikes by the running median of nine values, which leaves a step where it is."""
+    mirrored = np.concatenate([x[MAX_BURST_POINTS:0:-1], x, x[-2 : -MAX_BURST_POINTS - 2 : -1]])
+    windows = np.ndarray((len(x), 2 * MAX_BURST_POINTS + 1), float, mirrored, strides=(8, 8))
+    running_median = np.sort(windows)[:, MAX_BURST_POINTS]
+    distance = np.abs(x - running_median)
+    spikes = _find_spikes(distance[:onset]), _find_spikes(distance[onset:])
+    return np.where(np.concatenate(spikes), running_median, x)
 
 
-def _spikes(distance: Floats) -> NDArray[np.bool_]:
-    """What lies 4 times further from the running median than 90% of its side does.
+def _find_spikes(distance: Floats) -> NDArray[np.bool_]:
+    """Flag the distances from the running median that exceed 4 times their 90th percentile.
 
-    Where 90% equal the median, the rest are events to be counted, unless they are one burst.
+    If that percentile is 0, as in sparse counts, the other values are real events. They are then
+    flagged only if they all lie in one short burst.
     """
-    usual = np.sort(distance)[int(0.9 * len(distance))]
-    spikes: NDArray[np.bool_] = distance > 4 * usual
-    if usual:
+    usual_distance = np.sort(distance)[int(0.9 * len(distance))]
+    spikes: NDArray[np.bool_] = distance > 4 * usual_distance
+    if usual_distance:
         return spikes
-    return spikes & bool(spikes.any() and np.ptp(np.flatnonzero(spikes)) < BURST)
+    return spikes & bool(spikes.any() and np.ptp(np.flatnonzero(spikes)) < MAX_BURST_POINTS)
 
 
-def _sides(x: Floats, t: Floats, account: Account) -> tuple[Side, Side]:
-    """Each side's mean and standard deviation, about a line where there is a trend.
+def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> tuple[Side, Side]:
+    """Summarise the values before and after the onset, about a line where there is a trend.
 
-    A line's level is read at the onset, or for a new trend where it has got to.
+    A line's level is read at the onset, except that a new trend's is read at the last value. If the
+    level wanders, only values near the onset are used.
     """
-    onset, baseline = account.onset, account.baseline
-    wanders = baseline.coefficients.sum() > WANDERING
-    drifts, reach = False, len(x)
+    onset, baseline = explanation.onset, explanation.baseline
+    wanders = baseline.coefficients.sum() > WANDERING_COEFFICIENT_SUM
+    drifts, side_points = False, len(x)
     if wanders:
         moves = np.diff(x[:onset])
         drifts = abs(moves.mean()) > 4 * moves.std() / np.sqrt(len(moves))
-        reach = NEARBY if account.kind == "level" else max(len(x) - onset, NEARBY)
-    old, new = slice(max(onset - reach, 0), onset), slice(onset, onset + reach)
+        side_points = (
+            NEARBY_POINTS if explanation.kind == "level" else max(len(x) - onset, NEARBY_POINTS)
+        )
+    old, new = slice(max(onset - side_points, 0), onset), slice(onset, onset + side_points)
     time = t - t[onset]
-    if account.kind == "trend":
+    if explanation.kind == "trend":
         old_slope = _slope(x[old], time[old]) if baseline.has_trend or wanders else 0.0
         return (
-            _side(x[old], time[old], old_slope),
-            _side(x[new], time[new] - time[-1], _slope(x[new], time[new])),
+            _describe_side(x[old], time[old], old_slope),
+            _describe_side(x[new], time[new] - time[-1], _slope(x[new], time[new])),
         )
     slope = _slope(x[old], time[old]) if baseline.has_trend or drifts else 0.0
-    return _side(x[old], time[old], slope), _side(x[new], time[new], slope)
+    return _describe_side(x[old], time[old], slope), _describe_side(x[new], time[new], slope)
 
 
 def _slope(x: Floats, time: Floats) -> float:
+    """Return the least-squares slope of x against time."""
     centred = time - time.mean()
     return float(centred @ x / (centred @ centred))
 
 
-def _side(x: Floats, time: Floats, slope: float) -> Side:
-    flat = x - slope * time
-    level = float(flat[0] + (flat - flat[0]).sum() / len(x))  # exact for a constant
-    noise = flat - level
+def _describe_side(x: Floats, time: Floats, slope: float) -> Side:
+    """Summarise x about a line of the given slope. The level is the line's value at time 0."""
+    detrended = x - slope * time
+    level = float(detrended[0] + (detrended - detrended[0]).sum() / len(x))  # exact for a constant
+    noise = detrended - level
     squares = float(noise @ noise)
     autocorrelation = float(noise[1:] @ noise[:-1]) / squares if squares else 0.0
     return Side(level, (squares / (len(x) - 1)) ** 0.5, slope, autocorrelation)

@@ -1,16 +1,17 @@
-"""What changed, and since when: the account of an alarm that codes its observations shortest.
+"""Chooses a change's onset and kind, as the hypothesis that codes the observations shortest.
 
-An autoregression fitted before the change leaves residuals r, of variance 1 if nothing changed.
-For every possible onset, each account explains the n residuals from there on:
+An autoregression fitted before the change leaves residuals r, of variance 1 if nothing changed. For
+every possible onset, each hypothesis fits the n residuals from there on by:
 
-    level      a multiple of what a step leaves in r
-    trend      a multiple of what a ramp leaves in r
+    level      a multiple of the residuals that a step would leave
+    trend      a multiple of the residuals that a ramp would leave
     dynamics   a regression on 1 to 3 lags
     variance   nothing
 
-With Q = sum(r^2) and R what the account leaves of it, it saves (Q - R) / 2 nats, and may save
-(R - n - n ln(R / n)) / 2 more with a new variance. Each parameter costs ln(n) / 2. The larger of
-the two savings names the kind. The thesis gives only the order on each side of a change.
+Let Q = sum(r^2), and let R be the sum of squares that the fit leaves. The fit saves (Q - R) / 2
+nats, and a new variance may save (R - n - n ln(R / n)) / 2 more. Each parameter costs ln(n) / 2.
+The larger of the two savings decides the kind. The thesis gives only the order on each side of a
+change.
 """
 
 import math
@@ -19,105 +20,131 @@ from typing import Literal
 
 import numpy as np
 
-from henka_kernels.describe.baseline import RESOLUTION, Baseline, fit_baseline
+from henka_kernels.describe.baseline import MIN_RELATIVE_VARIANCE, Baseline, fit_baseline
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats
 
 Kind = Literal["level", "variance", "trend", "dynamics"]
 
-LEAST_POINTS = 3  # on each side of an onset
-GUARD = 3
-DYNAMIC_LAGS = 3
-LEAST_VARIANCE = 0.01  # of the old one, or a few equal counts would pass for a frozen sensor
+LEAST_POINTS = 3  # An onset needs this many values on each side.
+ONSET_MARGIN_POINTS = 3  # The baseline's fit ends up to this many values before the proposed onset.
+DYNAMIC_LAGS = 3  # the most lags that the hypothesis of new dynamics may use
+# When hypotheses are compared, the new variance counts as at least this share of the old one.
+# Otherwise a few equal counts would look like a frozen sensor.
+MIN_VARIANCE_RATIO = 0.01
 
-VARIANCE, LEVEL, TREND, DYNAMICS = range(4)  # accounts; those after DYNAMICS have more lags
+# The hypotheses, as rows of `explained`. DYNAMICS has one lag, and each later row has one more.
+VARIANCE, LEVEL, TREND, DYNAMICS = range(4)
 _KINDS: tuple[Kind, ...] = ("variance", "level", "trend", "dynamics")
 
 
 @dataclass(frozen=True)
-class Account:
-    onset: int
+class Explanation:
+    """The best onset and kind for a change, and the fit of the regime before it."""
+
+    onset: int  # a position in x
     kind: Kind
     baseline: Baseline
 
 
-def explain(x: Floats, t: Floats, onset: int, onsets: range, max_order: int) -> Account:
-    """The best account of the values x (n,), in [-1, 1], at indices t (n,).
+def explain(x: Floats, t: Floats, onset: int, onsets: range, max_order: int) -> Explanation:
+    """Find the onset and kind that best explain the values x (n,), in [-1, 1], at indices t (n,).
 
-    `onset` is the proposed position in x, and `onsets` are those allowed, which include it.
+    `onset` is the proposed position in x, and `onsets` are the allowed positions, which include it.
     """
     # The proposed onset may be a little late, and one new value would spoil the old model.
-    baseline = fit_baseline(x, t, onset - min(onset // 8, GUARD), max_order)
+    baseline = fit_baseline(x, t, onset - min(onset // 8, ONSET_MARGIN_POINTS), max_order)
     r, first = baseline.residuals[onsets.start :], onsets.start
-    place, kind = _best(x, r, baseline.coefficients, onset - first, len(onsets))
-    return Account(first + place, _KINDS[kind], baseline)
+    offset, kind = _best_onset_and_kind(x, r, baseline.coefficients, onset - first, len(onsets))
+    return Explanation(first + offset, _KINDS[kind], baseline)
 
 
 @entry_point
-def _best(x: Floats, r: Floats, coefficients: Floats, proposed: int, count: int) -> tuple[int, int]:
-    """The onset among the first `count` places of r, which ends with x, and the kind.
+def _best_onset_and_kind(
+    x: Floats, r: Floats, coefficients: Floats, proposed: int, count: int
+) -> tuple[int, int]:
+    """Return the best onset among the first `count` positions of r, and the number of its kind.
 
-    Accounts compete by their likelihood summed over onsets.
+    r holds the residuals of the last len(r) values of x. The hypothesis with the largest
+    likelihood, summed over onsets, wins. Its onset is the one with the shortest code.
     """
+    # The sum of squares that each hypothesis explains, for each onset.
     explained = np.zeros((DYNAMICS + DYNAMIC_LAGS, count))
     _explain_by_shapes(r, coefficients, explained)
     _explain_by_lags(x, r, explained)
-    before, since = np.zeros(len(r) + 1), np.zeros(len(r) + 1)
+    squares_before, squares_since = np.zeros(len(r) + 1), np.zeros(len(r) + 1)
     for i in range(len(r)):
-        before[i + 1], since[-2 - i] = before[i] + r[i] ** 2, since[-1 - i] + r[-1 - i] ** 2
+        squares_before[i + 1] = squares_before[i] + r[i] ** 2
+        squares_since[-2 - i] = squares_since[-1 - i] + r[-1 - i] ** 2
     best, found = -math.inf, (proposed, LEVEL)
-    for account in range(len(explained)):
-        likelihood, shortest, own = -math.inf, math.inf, found
+    for hypothesis in range(len(explained)):
+        likelihood, shortest, best_of_hypothesis = -math.inf, math.inf, found
         for i in range(count):
-            n, gain = len(r) - i, explained[account, i]
-            left = max(since[i] - gain, RESOLUTION * (n + since[i]))
-            floored = max(left, LEAST_VARIANCE * n)
-            nudge = 1e-6 * abs(i - proposed)  # or rounding would break ties
-            cost = before[i] / 2 + nudge + _price(account, n)
-            likelihood = np.logaddexp(likelihood, -cost - _nats(floored, n, account))
-            length = cost + _nats(left, n, account)
+            n, gain = len(r) - i, explained[hypothesis, i]
+            unexplained = max(
+                squares_since[i] - gain, MIN_RELATIVE_VARIANCE * (n + squares_since[i])
+            )
+            floored = max(unexplained, MIN_VARIANCE_RATIO * n)
+            tie_break = 1e-6 * abs(i - proposed)  # so that rounding does not decide ties
+            cost = squares_before[i] / 2 + tie_break + _parameter_nats(hypothesis, n)
+            likelihood = np.logaddexp(likelihood, -cost - _residual_nats(floored, n, hypothesis))
+            length = cost + _residual_nats(unexplained, n, hypothesis)
             if length < shortest:
-                shortest, own = length, (i, _name(account, gain, floored, n))
+                shortest, best_of_hypothesis = length, (i, _kind_of(hypothesis, gain, floored, n))
         if likelihood > best:
-            best, found = likelihood, own
+            best, found = likelihood, best_of_hypothesis
     return found
 
 
 @kernel
-def _price(account: int, n: int) -> float:
-    """Steps are commoner than ramps, and far commoner than ramps that show within a few points."""
-    parameter = math.log(n) / 2
-    if account >= DYNAMICS:
-        return (account - DYNAMICS + 1) * (parameter + 1)
-    return 0.0 if account == VARIANCE else parameter + (account == TREND) * (0.8 + 24 / n)
+def _parameter_nats(hypothesis: int, n: int) -> float:
+    """Return the cost of a hypothesis's parameters for n residuals, including a prior penalty.
 
-
-@kernel
-def _nats(left: float, n: int, account: int) -> float:
-    """The length of n residuals with R = `left`. A saving would subtract two huge numbers."""
-    rescaled = (n + n * math.log(left / n) + math.log(n)) / 2
-    return rescaled if account == VARIANCE else min(left / 2, rescaled)
-
-
-@kernel
-def _name(account: int, explained: float, left: float, n: int) -> int:
-    """The account's own kind, or variance if a new variance saves more.
-
-    Counts spread out as they grow, so a wider spread yields to a shift of half its size.
+    Steps are more common than ramps, and far more common than ramps that show within a few points.
+    So a trend costs extra, most of all for small n. Each lag costs one extra nat.
     """
-    if account == LEVEL and n < left < 4 * explained:
+    parameter = math.log(n) / 2
+    if hypothesis >= DYNAMICS:
+        return (hypothesis - DYNAMICS + 1) * (parameter + 1)
+    return 0.0 if hypothesis == VARIANCE else parameter + (hypothesis == TREND) * (0.8 + 24 / n)
+
+
+@kernel
+def _residual_nats(unexplained: float, n: int, hypothesis: int) -> float:
+    """Return the code length of n residuals whose sum of squares R is `unexplained`.
+
+    The variance hypothesis always fits a new variance, and the others do if that is shorter. This
+    is a length and not a saving, because a saving could be the difference of two huge numbers.
+    """
+    rescaled = (n + n * math.log(unexplained / n) + math.log(n)) / 2
+    return rescaled if hypothesis == VARIANCE else min(unexplained / 2, rescaled)
+
+
+@kernel
+def _kind_of(hypothesis: int, explained: float, unexplained: float, n: int) -> int:
+    """Return the hypothesis's own kind, or VARIANCE if a new variance saves more than its fit.
+
+    Counts spread out as they grow. So a shift that comes with a wider spread is still a change of
+    level, if it exceeds half of the new standard deviation.
+    """
+    if hypothesis == LEVEL and n < unexplained < 4 * explained:
         return LEVEL
-    return min(account, DYNAMICS) if explained > left - n - n * math.log(left / n) else VARIANCE
+    variance_gain = unexplained - n - n * math.log(unexplained / n)
+    return min(hypothesis, DYNAMICS) if explained > variance_gain else VARIANCE
 
 
 @kernel
 def _explain_by_shapes(r: Floats, coefficients: Floats, explained: Floats) -> None:
-    """(sum s r)^2 / sum(s^2) at each onset, where s is what a step or a ramp leaves in r."""
+    """Fill the rows LEVEL and TREND of `explained` with (sum s r)^2 / sum(s^2) at each onset.
+
+    s is the residuals that a unit step or ramp would leave. Summing those of an impulse once gives
+    the step's, and summing again gives the ramp's.
+    """
     shape = np.zeros(len(r))
     shape[0] = 1.0
     for lag in range(1, min(len(coefficients) + 1, len(r))):
         shape[lag] = -coefficients[lag - 1]
-    for account in range(LEVEL, TREND + 1):
+    for hypothesis in range(LEVEL, TREND + 1):
         for j in range(1, len(r)):
             shape[j] += shape[j - 1]
         for i in range(explained.shape[1]):
@@ -125,18 +152,22 @@ def _explain_by_shapes(r: Floats, coefficients: Floats, explained: Floats) -> No
             for j in range(len(later)):
                 product += shape[j] * later[j]
                 squares += shape[j] ** 2
-            explained[account, i] = product**2 / squares
+            explained[hypothesis, i] = product**2 / squares
 
 
 @kernel
 def _explain_by_lags(x: Floats, r: Floats, explained: Floats) -> None:
-    """Lags are centred on their mean since each onset, or they could pose as a step."""
-    size = DYNAMIC_LAGS + 2  # one, the lags, and r
+    """Fill the dynamics rows of `explained` with the squares of r that 1 to 3 lags of x explain.
+
+    The lags are centred on their mean since each onset, or they could imitate a step. A fit with
+    fewer than four residuals for each lag explains nothing.
+    """
+    size = DYNAMIC_LAGS + 2  # the intercept, the lags, and r
     row, sums, rest = np.ones(size), np.zeros((size, size)), np.empty((size, size))
     for i in range(len(r) - 1, -1, -1):
         for lag in range(1, DYNAMIC_LAGS + 1):
             row[lag] = x[max(len(x) - len(r) + i - lag, 0)] - x[-1]
-        row[-1], ridge = r[i], RESOLUTION
+        row[-1], ridge = r[i], MIN_RELATIVE_VARIANCE
         for j in range(size):
             for k in range(size):
                 sums[j, k] = rest[j, k] = sums[j, k] + row[j] * row[k]
@@ -153,7 +184,7 @@ def _explain_by_lags(x: Floats, r: Floats, explained: Floats) -> None:
 
 @kernel
 def _eliminate(products: Floats, j: int, pivot: float) -> None:
-    """Take regressor j out of the later ones, in their matrix of products."""
+    """Partial regressor j out of the later ones, in their matrix of cross products."""
     for a in range(j + 1, len(products)):
         for b in range(j + 1, len(products)):
             products[a, b] -= products[j, a] * products[j, b] / pivot

@@ -1,4 +1,4 @@
-"""A change in a seasonal channel, in the user's units: what was expected, and what came instead."""
+"""Describes a change in a seasonal channel, by comparing what came with what was expected."""
 
 from dataclasses import replace
 
@@ -7,11 +7,13 @@ import numpy as np
 from henka_kernels.describe.change import Change, describe
 from henka_kernels.runtime.records import Floats, Integers
 
-MAX_ORDER = 2
-OLD_POINTS = 288
-SHOWN_POINTS = 32  # levels are read from a step's first, or a ramp's last
-STILL_POINTS = 5
-RAMP_POINTS = 24  # fewer cannot tell a ramp from the pattern's own slope
+MAX_ORDER = 2  # of the autoregression fitted to the departures from the pattern
+MAX_POINTS_BEFORE = 288  # At most this many values before a change describe the old regime.
+STEP_LEVEL_POINTS = 32  # A step's levels are measured on this many values from its onset.
+MIN_FLAT_POINTS = 5  # It takes this many nearly equal values to show that the pattern is gone.
+# A ramp needs this many values to be told from the pattern's own slope. Its levels are measured on
+# as many of the latest values.
+RAMP_POINTS = 24
 
 
 def describe_seasonal(
@@ -22,80 +24,107 @@ def describe_seasonal(
     onsets: range,
     is_level: bool,
 ) -> Change:
-    """As `describe`, with the `pattern`'s mu and s at each value, and the feature that moved."""
+    """Describe a change as `describe` does, but from the values' departures from a pattern.
+
+    `pattern` holds the seasonal mean mu (n,) and the noise scale s (n,) at each value. `is_level`
+    says whether the trigger saw the level move, rather than the noise. The result's levels both
+    refer to the same values after the onset: `before` has what the old regime predicts for them,
+    and `after` has what was observed.
+    """
     shape, scale = pattern
     proposed = min(max(int(t.searchsorted(onset)), 3), len(t) - 1)
-    old = slice(max(proposed - OLD_POINTS, 0), proposed - min(proposed // 8, 8))
-    expected = _fitted(values, shape, scale, old)
+    old = slice(max(proposed - MAX_POINTS_BEFORE, 0), proposed - min(proposed // 8, 8))
+    expected = _fit_pattern(values, shape, scale, old)
     errors = (values - expected) / scale
     errors[np.abs(errors) < 1e-6] = 0.0
     if is_level:
-        end = _lasting(errors, proposed, int(t.searchsorted(onsets.stop)))
+        end = _end_of_departure(errors, proposed, int(t.searchsorted(onsets.stop)))
         values, t, shape, scale = values[:end], t[:end], shape[:end], scale[:end]
         expected, errors = expected[:end], errors[:end]
     change = describe(errors[old.start :], t[old.start :], onset, onsets, MAX_ORDER)
 
+    # Restate the figures in the units of the data.
     first = int(t.searchsorted(change.onset))
     new = slice(first, None)
-    spread = _spread((values - _fitted(values, shape, scale, new))[new]) * bool(np.ptp(values[new]))
+    new_residuals = (values - _fit_pattern(values, shape, scale, new))[new]
+    spread = _robust_spread(new_residuals) * bool(np.ptp(values[new]))  # 0 for constant values
     unit, departure = float(scale[new].mean()), (values - expected)[new]
-    ramps = is_level and change.kind == "trend" and spread > 0 and len(t) - first >= RAMP_POINTS
-    shown = slice(-RAMP_POINTS, None) if ramps else slice(first, first + SHOWN_POINTS)
-    seen = values[shown]
-    before, after = (
-        replace(side, level=float(level), spread=size, slope=side.slope * unit * ramps)
-        for side, level, size in (
-            (change.before, expected[shown].mean(), change.before.spread * unit),
-            (change.after, seen[0] + (seen - seen[0]).mean(), spread),
-        )
+    is_ramp = is_level and change.kind == "trend" and spread > 0 and len(t) - first >= RAMP_POINTS
+    level_part = slice(-RAMP_POINTS, None) if is_ramp else slice(first, first + STEP_LEVEL_POINTS)
+    level_values = values[level_part]
+    before = replace(
+        change.before,
+        level=float(expected[level_part].mean()),
+        spread=change.before.spread * unit,
+        slope=change.before.slope * unit * is_ramp,
     )
-    if ramps:
+    after = replace(
+        change.after,
+        level=float(level_values[0] + (level_values - level_values[0]).mean()),
+        spread=spread,
+        slope=change.after.slope * unit * is_ramp,
+    )
+    if is_ramp:
         return replace(change, before=before, after=after)
-    if _spread(departure) > 2 * max(abs(np.median(departure)), before.spread, spread):
-        # The pattern itself has grown or shrunk.
+    if _robust_spread(departure) > 2 * max(abs(np.median(departure)), before.spread, spread):
+        # The pattern's amplitude has changed, which is reported as a change of variance.
         before, after = (
-            replace(before, spread=_spread(expected[new])),
-            replace(after, spread=_spread(values[new])),
+            replace(before, spread=_robust_spread(expected[new])),
+            replace(after, spread=_robust_spread(values[new])),
         )
         is_level = False
-    frozen = not spread and abs(after.level - before.level) < 2 * before.spread
-    if is_level and not frozen:
+    # Values that are stuck near the expected level are a fall in variance.
+    is_frozen = not spread and abs(after.level - before.level) < 2 * before.spread
+    if is_level and not is_frozen:
         rose = after.level > before.level
         return Change(change.onset, "level", "up" if rose else "down", before, after)
     rose = after.spread > before.spread
     return Change(change.onset, "variance", "up" if rose else "down", before, after)
 
 
-def _lasting(errors: Floats, onset: int, raised: int) -> int:
-    """Where the departure falls below half of what it was when `raised`, if it does for good."""
+def _end_of_departure(errors: Floats, onset: int, raised: int) -> int:
+    """Return the position at which a departure ends for good, or len(errors) if it does not.
+
+    Its size is the mean error from position `onset` up to `raised`, which is just after the alarm.
+    It ends where the errors fall below half of that size, which is the peak of their CUSUM.
+    """
     if raised <= onset:
         return len(errors)
     size = errors[onset:raised].mean()
-    gains = np.cumsum((errors[raised - 1 :] - size / 2) * np.sign(size))
-    end = raised + int(np.argmax(gains))
-    # One that comes back with every cycle is a new shape, and no dip.
-    over = gains.max() - gains[-1] > 2 * abs(size) and _spread(errors[end:]) < abs(size) / 2
-    return max(end, onset + 3) if over else len(errors)
+    cusum = np.cumsum((errors[raised - 1 :] - size / 2) * np.sign(size))
+    end = raised + int(np.argmax(cusum))
+    # The later errors must be steady too: a departure that recurs in every cycle is a new shape.
+    has_ended = (
+        cusum.max() - cusum[-1] > 2 * abs(size) and _robust_spread(errors[end:]) < abs(size) / 2
+    )
+    return max(end, onset + 3) if has_ended else len(errors)
 
 
-def _spread(x: Floats) -> float:
-    """A standard deviation, with spikes pulled in."""
+def _robust_spread(x: Floats) -> float:
+    """Return the standard deviation of x, with spikes clipped.
+
+    Distances from the median are clipped to 4 times their 80th percentile.
+    """
     distances = np.abs(x - np.median(x))
     return float(np.std((x - np.median(x)).clip(*np.array([-4, 4]) * np.quantile(distances, 0.8))))
 
 
-def _fitted(values: Floats, shape: Floats, scale: Floats, part: slice) -> Floats:
-    """a + (1 + b) mu at every value, fitted on a `part`, with b shrunk towards 0.
+def _fit_pattern(values: Floats, shape: Floats, scale: Floats, part: slice) -> Floats:
+    """Fit a + (1 + b) mu to a `part` of the values, and return the fit at every value.
 
-    A part that moves far less than the usual noise, such as an outage, has lost the pattern.
+    mu is the pattern's `shape`. The fit is weighted by 1 / `scale`^2, and shrinks b towards 0. A
+    part that moves far less than the usual noise, as in an outage, no longer follows the pattern,
+    so its fit is its median.
     """
-    seen = values[part]
-    is_still = len(seen) >= STILL_POINTS and _spread(seen) < scale[part].min() / 3
-    if (is_still or not np.ptp(seen)) and np.ptp(shape[part]):
-        return np.full(len(shape), np.median(seen))
-    weights, left = (scale[part].min() / scale[part]) ** 2, values[part] - shape[part]
-    middle = np.average(shape[part], weights=weights)
-    centred, left_mean = shape[part] - middle, np.average(left, weights=weights)
+    part_values = values[part]
+    is_flat = (
+        len(part_values) >= MIN_FLAT_POINTS and _robust_spread(part_values) < scale[part].min() / 3
+    )
+    if (is_flat or not np.ptp(part_values)) and np.ptp(shape[part]):
+        return np.full(len(shape), np.median(part_values))
+    weights, offsets = (scale[part].min() / scale[part]) ** 2, values[part] - shape[part]
+    mean_shape = np.average(shape[part], weights=weights)
+    centred, mean_offset = shape[part] - mean_shape, np.average(offsets, weights=weights)
     ridge = 16 * scale[part].min() ** 2
-    gain = (weights * centred) @ (left - left_mean) / ((weights * centred) @ centred + ridge)
-    return np.asarray(shape + left_mean + gain * (shape - middle))
+    gain = (weights * centred) @ (offsets - mean_offset) / ((weights * centred) @ centred + ridge)
+    return np.asarray(shape + mean_offset + gain * (shape - mean_shape))

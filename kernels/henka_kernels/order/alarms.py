@@ -5,6 +5,8 @@ Shiryaev-Roberts tests, and w at most 0.7. While nothing changes and the densiti
 sum(F) + w G gains at most 1.2 a step on average, so it takes N / 1.2 observations to reach N. It
 overshoots, and one slot's F is less than the sum, so the measured wait is over N. The thesis reads
 changes off the best path instead, with no such bound.
+
+E, a slot's odds against the incumbent, decides between the slots that have enough evidence.
 """
 
 from typing import NamedTuple
@@ -21,6 +23,7 @@ MIN_ONSET_ODDS = 8.0
 # Those tests also ignore the null models. So the odds needed grow by this much times the null
 # models' posterior weight.
 NULL_MODEL_ODDS = 1000.0
+# A better onset for the last alarm replaces the incumbent once it leads by 2 to 1.
 MIN_SUCCESSOR_ODDS = 2.0
 
 
@@ -29,7 +32,7 @@ class Thresholds(NamedTuple):
 
     odds: float  # N; infinite if no alarm may be raised
     test_weight: float  # w
-    least_jump: float  # the smallest residual, in standard deviations, that can start a hold
+    least_jump: float  # the smallest residual, in standard deviations, that can count as a jump
 
 
 class Alarms(Record):
@@ -39,7 +42,7 @@ class Alarms(Record):
     previous: int
 
 
-class Stopped(Record):
+class VetoSpell(Record):
     """The latest spell in which the evidence sufficed, but a veto stopped the alarm."""
 
     is_open: bool  # whether the spell still lasts
@@ -50,7 +53,7 @@ class Stopped(Record):
 
 
 @kernel
-def challenger(
+def find_challenger(
     frontier: Frontier,
     size: Size,
     alarms: Alarms,
@@ -59,27 +62,32 @@ def challenger(
     null_weight: float,
     on: Flags,
 ) -> tuple[int, int]:
-    """Find the slot that best claims an alarm, or EMPTY. Return it with its veto, or NO_VETO.
+    """Find the best slot to raise an alarm, or EMPTY. Return it with its veto, or NO_VETO.
 
-    A slot has a claim if it began after the last alarm and has F >= `needed`. The largest E wins
+    A slot is considered if it began after the last alarm and has F >= `needed`. The largest E wins
     among those that pass every veto or are only too young, and failing that among the rest. So
     while the best onset is too young, an earlier and worse one raises no alarm either.
+
+    `density` (slots,) is each slot's density for the newest value, and `null_weight` is the null
+    models' posterior weight.
     """
-    best, best_veto, best_is_sound = EMPTY, NO_VETO, False
+    best, best_veto, best_is_eligible = EMPTY, NO_VETO, False
     for s in range(size.slots):
-        if frontier.strict[s] < needed or not _is_new(frontier, alarms, s, on):
+        if frontier.odds_vs_null[s] < needed or not _is_new(frontier, alarms, s, on):
             continue
         veto = _veto_of(frontier, s, density, null_weight, on)
-        is_sound = veto == NO_VETO or veto == Veto.TOO_FEW_POINTS.value
-        is_stronger = best == EMPTY or frontier.evidence[s] > frontier.evidence[best]
-        if is_sound > best_is_sound or (is_sound == best_is_sound and is_stronger):
-            best, best_veto, best_is_sound = s, veto, is_sound
+        is_eligible = veto == NO_VETO or veto == Veto.TOO_FEW_POINTS.value
+        is_stronger = (
+            best == EMPTY or frontier.odds_vs_incumbent[s] > frontier.odds_vs_incumbent[best]
+        )
+        if is_eligible > best_is_eligible or (is_eligible == best_is_eligible and is_stronger):
+            best, best_veto, best_is_eligible = s, veto, is_eligible
     return best, best_veto
 
 
 @kernel
 def _is_new(frontier: Frontier, alarms: Alarms, slot: int, on: Flags) -> bool:
-    """Tell whether a slot stands for another change than the one last reported."""
+    """Tell whether a slot stands for a later change than the one last reported."""
     if on[Adjustment.AFTER_LAST_ALARM.value]:
         return bool(frontier.start[slot] > alarms.last)
     return bool(frontier.start[slot] > frontier.start[frontier.incumbent])
@@ -88,47 +96,47 @@ def _is_new(frontier: Frontier, alarms: Alarms, slot: int, on: Flags) -> bool:
 @kernel
 def _veto_of(frontier: Frontier, slot: int, density: PerSlot, null_weight: float, on: Flags) -> int:
     """Return the first veto that stops a slot with enough evidence, or NO_VETO."""
-    least_odds = MIN_ONSET_ODDS if on[Veto.WEAK_ONSET.value] else 0.0
-    if frontier.evidence[slot] <= least_odds and on[Veto.WEAK_ONSET.value]:
+    min_odds = MIN_ONSET_ODDS if on[Veto.WEAK_ONSET.value] else 0.0
+    if frontier.odds_vs_incumbent[slot] <= min_odds and on[Veto.WEAK_ONSET.value]:
         return Veto.WEAK_ONSET.value
-    least_odds += NULL_MODEL_ODDS * null_weight
-    if frontier.evidence[slot] <= least_odds and on[Veto.NULL_MODEL.value]:
+    min_odds += NULL_MODEL_ODDS * null_weight
+    if frontier.odds_vs_incumbent[slot] <= min_odds and on[Veto.NULL_MODEL.value]:
         return Veto.NULL_MODEL.value
     if density[slot] <= density[frontier.incumbent] and on[Veto.ALREADY_OVER.value]:
         return Veto.ALREADY_OVER.value
-    if frontier.held[slot] < CONFIRMING_POINTS and on[Veto.TOO_FEW_POINTS.value]:
+    if frontier.age[slot] < CONFIRMING_POINTS and on[Veto.TOO_FEW_POINTS.value]:
         return Veto.TOO_FEW_POINTS.value
     return NO_VETO
 
 
 @kernel
-def note_veto(stopped: Stopped, veto: int, onset: int, odds: float) -> bool:
+def note_veto(spell: VetoSpell, veto: int, onset: int, odds: float) -> bool:
     """Record this observation's veto or NO_VETO. Return whether a spell of vetoes just ended."""
-    was_open, stopped.is_open = stopped.is_open, veto != NO_VETO
-    if stopped.is_open and (odds > stopped.odds or not was_open):
-        stopped.odds, stopped.veto, stopped.onset = odds, veto, onset
-    return was_open and not stopped.is_open
+    was_open, spell.is_open = spell.is_open, veto != NO_VETO
+    if spell.is_open and (odds > spell.odds or not was_open):
+        spell.odds, spell.veto, spell.onset = odds, veto, onset
+    return was_open and not spell.is_open
 
 
 @kernel
-def successor(frontier: Frontier, size: Size, alarms: Alarms) -> int:
+def find_successor(frontier: Frontier, size: Size, alarms: Alarms) -> int:
     """Find a slot that dates the last alarm's change better than the incumbent does, or EMPTY."""
-    best, most = EMPTY, MIN_SUCCESSOR_ODDS
+    best, best_odds = EMPTY, MIN_SUCCESSOR_ODDS
     for s in range(size.slots):
         if (
-            frontier.evidence[s] > most
+            frontier.odds_vs_incumbent[s] > best_odds
             and alarms.previous < frontier.start[s] <= alarms.last
-            and frontier.held[s] >= CONFIRMING_POINTS
+            and frontier.age[s] >= CONFIRMING_POINTS
         ):
-            best, most = s, frontier.evidence[s]
+            best, best_odds = s, frontier.odds_vs_incumbent[s]
     return best
 
 
 @kernel
-def strongest(frontier: Frontier, size: Size, alarms: Alarms) -> float:
+def max_odds_vs_null(frontier: Frontier, size: Size, alarms: Alarms) -> float:
     """Return the largest F of the slots that began after the last alarm."""
-    most = 0.0
+    best_odds = 0.0
     for s in range(size.slots):
         if frontier.start[s] > alarms.last:
-            most = max(most, frontier.strict[s])
-    return most
+            best_odds = max(best_odds, frontier.odds_vs_null[s])
+    return best_odds

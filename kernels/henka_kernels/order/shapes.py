@@ -1,10 +1,12 @@
-"""The array shapes that the pieces share.
+"""The array shapes that the parts of a one-channel tracker share.
 
 A slot is a candidate time of the last change. Slots are always the last axis, so that loops over
 them vectorise. Model 2k is the autoregression of order k, and model 2k + 1 adds a linear trend.
 
-A loop with much arithmetic runs to the array's `len`, spare slots included: a constant bound frees
-it of overlap checks. A short loop runs to `size.slots`, or LLVM would unroll it into scalar code.
+Arrays may have more slots than are in use, and loops over slots use two different bounds. A loop
+with much arithmetic runs to the array's `len`, spare slots included, because with a constant bound
+the compiler needs no checks for overlapping arrays. A short loop runs to `size.slots`, because with
+a constant bound LLVM would unroll it into scalar code.
 """
 
 from collections.abc import Mapping
@@ -21,7 +23,7 @@ PerModelAndSlot = Annotated[Floats, "models", "slots"]
 
 
 class Size(NamedTuple):
-    """How much of each array is in use."""
+    """The numbers of orders, models and slots in use. The arrays may be larger: see `capacity`."""
 
     orders: int
     models: int
@@ -30,9 +32,10 @@ class Size(NamedTuple):
 
 @cache
 def capacity(max_order: int, slots: int) -> Mapping[str, int]:
-    """The array dimensions for these settings.
+    """Return the size of each named array dimension for these settings.
 
-    Each set of dimensions is compiled separately, so they are rounded up to share a few.
+    Each set of dimensions is compiled separately, so they are rounded up to let many settings share
+    one compiled version. "columns" and "pairs" are the sizes of `Forecast.row` and `Bank.factor`.
     """
     lags = _doubled_to_fit(8, max_order)
     return {
@@ -45,5 +48,5 @@ def capacity(max_order: int, slots: int) -> Mapping[str, int]:
     }
 
 
-def _doubled_to_fit(least: int, needed: int) -> int:
-    return least if needed <= least else _doubled_to_fit(2 * least, needed)
+def _doubled_to_fit(size: int, needed: int) -> int:
+    return size if needed <= size else _doubled_to_fit(2 * size, needed)

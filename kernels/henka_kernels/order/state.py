@@ -1,6 +1,6 @@
 """Everything that a one-channel tracker keeps, and its scratch space for one observation."""
 
-from henka_kernels.order.alarms import Alarms, Stopped
+from henka_kernels.order.alarms import Alarms, VetoSpell
 from henka_kernels.order.dms.bank import Bank, Forecast
 from henka_kernels.order.dms.birth import Latest
 from henka_kernels.order.dms.code import Models, Scores
@@ -9,14 +9,16 @@ from henka_kernels.order.dms.frontier import EMPTY, Frontier
 from henka_kernels.order.dms.resetting import Resetting
 from henka_kernels.order.dms.switching import Switching
 from henka_kernels.order.dms.ties import Ties
-from henka_kernels.order.dms.vote import Ballot
-from henka_kernels.order.null.models import Ordinary
+from henka_kernels.order.dms.vote import Tally
+from henka_kernels.order.null.models import NullModels
 from henka_kernels.order.null.residuals import Residuals
 from henka_kernels.order.shapes import PerOrder, PerSlot, capacity
 from henka_kernels.runtime.records import Record, zeroed
 
 
 class State(Record):
+    """All that a tracker carries from one observation to the next. It is saved as raw bytes."""
+
     bank: Bank
     models: Models
     frontier: Frontier
@@ -24,39 +26,42 @@ class State(Record):
     resetting: Resetting
     switching: Switching
     residuals: Residuals
-    ordinary: Ordinary
+    null_models: NullModels
     ties: Ties
     latest: Latest
     alarms: Alarms
-    stopped: Stopped
+    veto_spell: VetoSpell
     index: int  # of the next observation
-    clock: float  # the index, plus the steps that gaps in time have skipped
-    pause: float  # the steps of a gap that the clock has left out
+    clock: float  # the time axis of trends: the index, plus the steps skipped by gaps in time
+    pause: float  # the steps of the latest gap, if the trend paused and the clock left them out
     time: int  # of the last observation
-    observed: int  # how many were not missing
-    usual_gap: float  # the mean run of missing observations before one that is not
-    order: int  # as reported
-    evidence: float  # F + w G of the last observation's alarm, or else of its best candidate
-    after_outlier: bool
+    observed: int  # the number of observations that were not missing
+    usual_gap: float  # the mean number of missing steps before an observation that is present
+    order: int  # the reported order
+    evidence: float  # F + w G at the last observation, of the alarm or else the best candidate
+    after_outlier: bool  # whether the incumbent took the last value for an outlier
 
 
 class Scratch(Record):
+    """Intermediate results for one observation. They are not saved, and trackers share them."""
+
     forecast: Forecast
     scores: Scores
-    ballot: Ballot
-    mean_error: PerSlot
-    path_states: PerSlot
-    order_density: PerOrder
+    tally: Tally
+    mean_error: PerSlot  # the error of each slot's mean prediction
+    path_states: PerSlot  # the resetting path weight of each slot's best model
+    order_density: PerOrder  # each order's predictive density under fixed share
 
 
 def new_state(max_order: int, slots: int, first_index: int) -> State:
+    """Return the state of a tracker whose first observation will have index `first_index`."""
     state = zeroed(State, **capacity(max_order, slots))
     state.clock = state.index = first_index
     state.frontier.start[:] = EMPTY
-    # Empty slots go through the same vector loops as the others, so they need something finite.
+    # Empty slots go through the same vector loops as the others, so their divisors must not be 0.
     for ones in (state.bank.pivot, state.bank.trend_pivot, state.models.variance):
         ones[:] = 1.0
-    state.frontier.held[:] = 1.0
+    state.frontier.age[:] = 1.0
     state.switching.weight[: max_order + 1] = 1.0
-    state.residuals.habits.variance = 1.0
+    state.residuals.filters.variance = 1.0
     return state

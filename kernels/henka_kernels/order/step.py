@@ -1,99 +1,129 @@
-"""One observation's way through the pieces."""
+"""Advances a one-channel tracker by one observation.
+
+`step` handles the special cases: missing values, a stream's first values, and the end of a gap. Any
+other value goes through `_update_with_value`, which updates the models and the odds, and then
+through `_decide`, which applies the alarm rule.
+"""
 
 import math
 from enum import IntEnum
 
 from henka_kernels.mechanisms import NO_VETO, Adjustment, Trigger
-from henka_kernels.order.alarms import Thresholds, challenger, note_veto, strongest, successor
+from henka_kernels.order.alarms import (
+    Thresholds,
+    find_challenger,
+    find_successor,
+    max_odds_vs_null,
+    note_veto,
+)
 from henka_kernels.order.dms.bank import fill_lags, learn, predict, push_lag
 from henka_kernels.order.dms.birth import (
     SEED_POINTS,
-    early_density,
-    keep_to_neighbours,
-    open_models,
     remember_latest,
     sample_variance,
-    seed,
+    seed_slot,
+    set_adjacent_prior,
+    set_model_prior,
+    unseeded_density,
 )
 from henka_kernels.order.dms.code import (
     OUTLIER_SHARE,
-    adapt,
     best_model,
     cauchy,
     mean_errors,
     score,
+    update_models,
 )
-from henka_kernels.order.dms.fixed_share import share_by_order, share_overall
-from henka_kernels.order.dms.frontier import EMPTY, crown, open_slot, weakest_slot, weigh
-from henka_kernels.order.dms.resetting import advance_resetting, best_states, branch
+from henka_kernels.order.dms.fixed_share import advance_overall_shares, advance_shares_by_order
+from henka_kernels.order.dms.frontier import (
+    EMPTY,
+    make_incumbent,
+    open_slot,
+    slot_to_evict,
+    update_odds,
+)
+from henka_kernels.order.dms.resetting import advance_resetting, apply_transitions, find_best_states
 from henka_kernels.order.dms.switching import advance_switching
-from henka_kernels.order.dms.ties import LEAST_VARIANCE, discount_step, update_ties
-from henka_kernels.order.dms.vote import elect_order
-from henka_kernels.order.null.models import WALK, mix, restart_accounts
-from henka_kernels.order.null.residuals import CALM, begin_regime, study
+from henka_kernels.order.dms.ties import MIN_VARIANCE, discount_alarm_move, update_ties
+from henka_kernels.order.dms.vote import vote_on_order
+from henka_kernels.order.null.models import WALK, mix_null_models, restart_null_models
+from henka_kernels.order.null.residuals import (
+    SUSPICION_ODDS,
+    restart_residuals,
+    update_null_density,
+)
 from henka_kernels.order.shapes import Size
 from henka_kernels.order.state import Scratch, State
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Flags
 
-WARM_UP = 8  # observations in which nothing counts as a change
-MATURITY = 384  # observations before the second stage acts
-LONG_GAP = 3
-DRIFT_REACH = 6.0  # standard deviations
-VANISHING_SHARE = 1e-30  # of an outlier term that is switched off; it keeps densities above 0
+WARM_UP_POINTS = 8  # No change may begin in this many observations after the first.
+MATURE_POINTS = 384  # The checks in `null/residuals.py` act only after this many observations.
+MIN_LONG_GAP_STEPS = 3
+MAX_DRIFT_SIGMAS = 6.0  # how far a level may drift in a gap, in a random walk's standard deviations
+DISABLED_OUTLIER_SHARE = 1e-30  # With the outlier term switched off, this keeps densities above 0.
 
 
 class Outcome(IntEnum):
+    """The result of one step. Any but NOTHING makes `Tracker.advance` return."""
+
     NOTHING = 0
     ALARM = 1
-    VETOED = 2  # a change had enough evidence, and has faded without an alarm
-    OVERFLOW = 3  # values a hundred powers of ten apart have spoilt the state
+    VETOED = 2  # a change had enough evidence but was vetoed, and has now faded
+    OVERFLOW = 3  # values a hundred orders of magnitude apart have corrupted the state
 
 
 @kernel
 def step(
     state: State, size: Size, scratch: Scratch, value: float, thresholds: Thresholds, on: Flags
 ) -> Outcome:
-    """Take one value, which is NaN if missing. `on` holds the mechanisms' switches."""
+    """Process one value, which is NaN if missing. `on` holds the mechanisms' switches."""
     outcome = Outcome.NOTHING
     if math.isnan(value):
-        _bridge(state, size, scratch)
+        _impute_missing(state, size, scratch)
     else:
         if state.observed < SEED_POINTS:
-            _gather(state, size, value, on)
+            _collect_first_values(state, size, value, on)
         elif on[Adjustment.GAP_DRIFT.value] and _drifted_in_a_gap(state, size, scratch, value):
+            # Resume at the new level, without scoring the step to it.
             fill_lags(state.bank, size, value)
-            state.ordinary.level[WALK] = value
+            state.null_models.level[WALK] = value
             remember_latest(state.latest, state.clock, value)
         else:
-            _absorb(state, size, scratch, value, thresholds, on)
+            _update_with_value(state, size, scratch, value, thresholds, on)
             outcome = _decide(state, size, scratch, thresholds, on)
         state.observed += 1
-        if state.observed <= (WARM_UP if on[Adjustment.WARM_UP.value] else 0) + 1:
-            state.alarms.last = state.index
+        if state.observed <= (WARM_UP_POINTS if on[Adjustment.WARM_UP.value] else 0) + 1:
+            state.alarms.last = state.index  # a change must begin after the last alarm
     state.index += 1
     state.clock += 1.0
     return outcome
 
 
 @kernel
-def skip(state: State, size: Size, scratch: Scratch, value: float, steps: float, on: Flags) -> None:
-    """Let time pass before the value. A trend runs on, unless the value says that it paused."""
+def skip_gap(
+    state: State, size: Size, scratch: Scratch, value: float, steps: float, on: Flags
+) -> None:
+    """Advance the clock over a gap of `steps` intervals that comes before `value`.
+
+    Trends continue through the gap. But if the incumbent predicts the value at least as well
+    without it, they are taken to have paused, and the clock stays where it is.
+    """
     if state.observed >= SEED_POINTS and not math.isnan(value) and on[Adjustment.GAP_DRIFT.value]:
         incumbent = state.frontier.incumbent
         model = best_model(state.models, size, incumbent)
         predict(state.bank, size, state.clock, value, scratch.forecast)
-        paused = abs(scratch.forecast.error[model, incumbent])
+        error_if_paused = abs(scratch.forecast.error[model, incumbent])
         predict(state.bank, size, state.clock + steps, value, scratch.forecast)
-        if paused <= abs(scratch.forecast.error[model, incumbent]):
+        if error_if_paused <= abs(scratch.forecast.error[model, incumbent]):
             state.pause = steps
             return
     state.clock += steps
 
 
 @kernel
-def _bridge(state: State, size: Size, scratch: Scratch) -> None:
-    """Stand each slot's own prediction in for a missing value."""
+def _impute_missing(state: State, size: Size, scratch: Scratch) -> None:
+    """Put each slot's own prediction into its lags, in place of a missing value."""
     if state.observed >= SEED_POINTS:
         last = state.latest.value[0]
         predict(state.bank, size, state.clock, last, scratch.forecast)
@@ -103,51 +133,56 @@ def _bridge(state: State, size: Size, scratch: Scratch) -> None:
 
 @kernel
 def _drifted_in_a_gap(state: State, size: Size, scratch: Scratch, value: float) -> bool:
-    """Whether the value ends a long gap, for this stream, within reach of a random walk."""
+    """Tell whether the value ends a long gap, at a level that a random walk could have reached.
+
+    A long gap has at least three steps, and is over three times the stream's usual gap. This also
+    updates `state.usual_gap` and clears `state.pause`.
+    """
     gap, state.pause = state.clock + state.pause - 1 - state.latest.index[0], 0.0
-    long = gap >= LONG_GAP and gap > 3 * state.usual_gap
-    state.usual_gap += (min(gap, 4 * state.usual_gap + 20) - state.usual_gap) / min(
-        state.observed, 20
-    )
-    if not long:
+    is_long = gap >= MIN_LONG_GAP_STEPS and gap > 3 * state.usual_gap
+    clipped_gap = min(gap, 4 * state.usual_gap + 20)
+    state.usual_gap += (clipped_gap - state.usual_gap) / min(state.observed, 20)
+    if not is_long:
         return False
     predict(state.bank, size, state.clock, value, scratch.forecast)
     incumbent = state.frontier.incumbent
     model = best_model(state.models, size, incumbent)
     noise = max(state.models.variance[model, incumbent], state.ties.floor)
-    return bool(scratch.forecast.error[model, incumbent] ** 2 < DRIFT_REACH**2 * noise * (gap + 1))
+    error = scratch.forecast.error[model, incumbent]
+    return bool(error**2 < MAX_DRIFT_SIGMAS**2 * noise * (gap + 1))
 
 
 @kernel
-def _gather(state: State, size: Size, value: float, on: Flags) -> None:
-    """Collect the stream's first values, and found the first slot on them."""
+def _collect_first_values(state: State, size: Size, value: float, on: Flags) -> None:
+    """Record one of the stream's first three values. With the third, seed the first slot."""
     if state.observed == 0:
         open_slot(state.frontier, 0, state.index, 0, 0, on)
-        open_models(state.models, size, 0, 0)
+        set_model_prior(state.models, size, 0, 0)
         state.alarms.previous = state.index
         state.resetting.weight[0] = state.fixed_share.overall[0] = 1.0
         for k in range(size.orders):
             state.fixed_share.by_order[k, 0] = 1.0
-        state.ties.floor = LEAST_VARIANCE
+        state.ties.floor = MIN_VARIANCE
     else:
         update_ties(state.ties, state.latest.value[0], value, on)
     remember_latest(state.latest, state.clock, value)
-    state.frontier.held[0] += 1.0
-    if state.frontier.held[0] == SEED_POINTS:
+    state.frontier.age[0] += 1.0
+    if state.frontier.age[0] == SEED_POINTS:
         noise = sample_variance(state.latest)
-        seed(state.bank, state.models, size, 0, state.latest, noise, state.ties.floor)
-        restart_accounts(state.ordinary, state.latest.value, max(noise, state.ties.floor))
+        seed_slot(state.bank, state.models, size, 0, state.latest, noise, state.ties.floor)
+        restart_null_models(state.null_models, state.latest.value, max(noise, state.ties.floor))
 
 
 @kernel
-def _absorb(
+def _update_with_value(
     state: State, size: Size, scratch: Scratch, value: float, thresholds: Thresholds, on: Flags
 ) -> None:
-    """Predict, open a slot, score, weigh the evidence, advance the recursions, and learn."""
+    """Score a value under every model, update the odds and the recursions, and learn from it."""
     forecast, scores = scratch.forecast, scratch.scores
     incumbent, floor = state.frontier.incumbent, state.ties.floor
-    mature = state.observed >= MATURITY
+    is_mature = state.observed >= MATURE_POINTS
 
+    # Predict the value in every slot, and note how the incumbent's best model did.
     predict(state.bank, size, state.clock, value, forecast)
     mean_errors(state.models, size, forecast, scratch.mean_error)
     model = best_model(state.models, size, incumbent)
@@ -155,85 +190,105 @@ def _absorb(
     noise = max(state.models.variance[model, incumbent], floor)
     variance = noise * forecast.inflation[model, incumbent]
 
-    newborn = _open(state, size, scratch, model, on)
-    outlier = cauchy(scratch.mean_error[incumbent], 3 * math.sqrt(variance))
-    _set_tails(state, scratch, value, outlier, noise, on)
+    # Open a slot for a change at this value, and compute every slot's density.
+    new_slot = _replace_slot(state, size, scratch, model, on)
+    outlier_density = cauchy(scratch.mean_error[incumbent], 3 * math.sqrt(variance))
+    _set_tails(state, scratch, value, outlier_density, noise, on)
     score(state.models, size, forecast, floor, scores)
 
+    # Compute the density of no change, and update each slot's odds.
     density = scores.density[incumbent]
-    mixed = density
+    mixed_density = density
     if on[Adjustment.NULL_MODELS.value]:
-        calm = state.residuals.watchers.evidence <= CALM
-        mixed = mix(state.ordinary, value, floor, density, calm)
-    persists = state.models.variance[0, incumbent] > 2 * noise
-    learnt = study(
+        looks_unchanged = state.residuals.tests.evidence <= SUSPICION_ODDS
+        mixed_density = mix_null_models(state.null_models, value, floor, density, looks_unchanged)
+    # Order 0 has over twice the best model's variance if the lags explain most of it.
+    is_autocorrelated = state.models.variance[0, incumbent] > 2 * noise
+    learnt_density = update_null_density(
         state.residuals,
         state.ties,
         error,
         variance,
         density,
-        mature,
-        persists,
+        is_mature,
+        is_autocorrelated,
         thresholds.least_jump,
         on,
     )
-    no_change = max(learnt, mixed) if learnt > density else mixed
-    weigh(state.frontier, size, scores.density, no_change, on)
+    null_density = max(learnt_density, mixed_density) if learnt_density > density else mixed_density
+    update_odds(state.frontier, size, scores.density, null_density, on)
 
-    share_by_order(state.fixed_share, size, newborn, scores, scratch.order_density)
-    share_overall(state.fixed_share, size, newborn, scores)
+    # Advance the thesis's three recursions.
+    advance_shares_by_order(state.fixed_share, size, new_slot, scores, scratch.order_density)
+    advance_overall_shares(state.fixed_share, size, new_slot, scores)
     advance_switching(state.switching, size, scratch.order_density)
     advance_resetting(state.resetting, size, scores.density)
 
-    adapt(state.models, size, scores, floor)
+    # Learn from the value, and seed any slot that now has enough observations.
+    update_models(state.models, size, scores, floor)
     learn(state.bank, size, state.clock, value, scores.row_weight, forecast)
-    _clean_and_push(state, size, scratch, value, mature, on)
+    _push_cleaned_lag(state, size, scratch, value, is_mature, on)
     update_ties(state.ties, state.latest.value[0], value, on)
     remember_latest(state.latest, state.clock, value)
     for s in range(size.slots):
-        if state.frontier.held[s] == SEED_POINTS and state.frontier.start[s] != EMPTY:
-            seed(state.bank, state.models, size, s, state.latest, noise, state.ties.floor)
+        if state.frontier.age[s] == SEED_POINTS and state.frontier.start[s] != EMPTY:
+            seed_slot(state.bank, state.models, size, s, state.latest, noise, state.ties.floor)
 
 
 @kernel
-def _open(state: State, size: Size, scratch: Scratch, model: int, on: Flags) -> int:
-    """Evict a slot, and reopen it as "the last change is now"."""
-    best_path = best_states(state.resetting, size, state.models, scratch.path_states)
-    slot = weakest_slot(state.frontier, size, best_path)
-    branch(state.resetting, size, scratch.path_states, state.frontier.held, slot)
+def _replace_slot(state: State, size: Size, scratch: Scratch, model: int, on: Flags) -> int:
+    """Evict a slot, reopen it for a change that begins at this observation, and return it.
+
+    `model` is the incumbent's best model, from which the new slot's prior is derived.
+    """
+    best_path = find_best_states(state.resetting, size, state.models, scratch.path_states)
+    slot = slot_to_evict(state.frontier, size, best_path)
+    apply_transitions(state.resetting, size, scratch.path_states, state.frontier.age, slot)
     open_slot(state.frontier, slot, state.index, state.order, state.observed, on)
-    open_models(state.models, size, slot, model)
+    set_model_prior(state.models, size, slot, model)
     if state.models.adjacent:
-        keep_to_neighbours(state.models, size, slot)
+        set_adjacent_prior(state.models, size, slot)
     return slot
 
 
 @kernel
 def _set_tails(
-    state: State, scratch: Scratch, value: float, outlier: float, noise: float, on: Flags
+    state: State, scratch: Scratch, value: float, outlier_density: float, noise: float, on: Flags
 ) -> None:
-    """Give seeded slots their share of the outlier density, and the others their whole density."""
-    share = OUTLIER_SHARE if on[Adjustment.OUTLIER_TERM.value] else VANISHING_SHARE
+    """Fill `scores.tail`, the part of each slot's density that does not come from its models.
+
+    For a seeded slot, that is the outlier term. A slot that is not yet seeded has no models, so the
+    tail is its whole density.
+    """
+    share = OUTLIER_SHARE if on[Adjustment.OUTLIER_TERM.value] else DISABLED_OUTLIER_SHARE
     for s in range(len(scratch.scores.tail)):
-        tail, held = share * outlier, int(state.frontier.held[s])
-        if held == 0:
-            tail = outlier
-        elif held < SEED_POINTS and state.frontier.start[s] != EMPTY:
-            tail = max(tail, early_density(state.latest, held, value, noise))
+        tail, age = share * outlier_density, int(state.frontier.age[s])
+        if age == 0:
+            tail = outlier_density
+        elif age < SEED_POINTS and state.frontier.start[s] != EMPTY:
+            tail = max(tail, unseeded_density(state.latest, age, value, noise))
         scratch.scores.tail[s] = tail
 
 
 @kernel
-def _clean_and_push(
-    state: State, size: Size, scratch: Scratch, value: float, mature: bool, on: Flags
+def _push_cleaned_lag(
+    state: State, size: Size, scratch: Scratch, value: float, is_mature: bool, on: Flags
 ) -> None:
-    """Add the value to the lags, or a slot's own prediction where it takes it for an outlier."""
+    """Add the value to each slot's lags, or the slot's own prediction in its place.
+
+    The prediction is used while a jump is being held out of the lags, and in any slot that takes
+    the value for an outlier.
+    """
     holding = state.residuals.jumps.holding and on[Adjustment.JUMP_HOLD.value]
     inlier = scratch.scores.inlier
-    # Two outliers running, too small for a hold, are a heavy-tailed walk that has moved on.
-    moved_on = mature and state.after_outlier and not holding and on[Adjustment.OUTLIER_RUN.value]
+    # Two outliers in a row that are too small for a hold suggest a heavy-tailed random walk that
+    # has reached a new level. So the second enters the lags as it is.
+    is_outlier_run = (
+        is_mature and state.after_outlier and not holding and on[Adjustment.OUTLIER_RUN.value]
+    )
+    # `push_lag` subtracts `mean_error`, so an error of 0 lets the value itself in.
     for s in range(size.slots):
-        if moved_on or not (holding or inlier[s] < 0.5):
+        if is_outlier_run or not (holding or inlier[s] < 0.5):
             scratch.mean_error[s] = 0.0
     push_lag(state.bank, size, value, scratch.mean_error)
     state.after_outlier = inlier[state.frontier.incumbent] < 0.5
@@ -243,26 +298,32 @@ def _clean_and_push(
 def _decide(
     state: State, size: Size, scratch: Scratch, thresholds: Thresholds, on: Flags
 ) -> Outcome:
-    """Raise an alarm, note a veto or let a better onset succeed in silence, and elect the order."""
+    """Apply the alarm rule to the updated odds, and then update the reported order.
+
+    Without an alarm, this records any veto. It may also make a slot the incumbent without a new
+    alarm, if that slot dates the last alarm's change better.
+    """
     frontier, alarms, density = state.frontier, state.alarms, scratch.scores.density
     for s in range(size.slots):
         if not 0.0 < density[s] < math.inf:
             return Outcome.OVERFLOW
-    tested = state.residuals.watchers.evidence * thresholds.test_weight
-    needed = thresholds.odds - tested if on[Trigger.REGIME_ODDS.value] else math.inf
-    slot, veto = challenger(frontier, size, alarms, density, needed, state.ordinary.share, on)
+    test_evidence = state.residuals.tests.evidence * thresholds.test_weight
+    needed = thresholds.odds - test_evidence if on[Trigger.REGIME_ODDS.value] else math.inf
+    slot, veto = find_challenger(
+        frontier, size, alarms, density, needed, state.null_models.posterior_weight, on
+    )
     outcome = Outcome.NOTHING
     if slot != EMPTY and veto == NO_VETO:
-        state.evidence, outcome = frontier.strict[slot] + tested, Outcome.ALARM
+        state.evidence, outcome = frontier.odds_vs_null[slot] + test_evidence, Outcome.ALARM
         _raise_alarm(state, size, slot)
     else:
-        state.evidence = strongest(frontier, size, alarms) + tested
-        if note_veto(state.stopped, veto, frontier.start[slot], state.evidence):
+        state.evidence = max_odds_vs_null(frontier, size, alarms) + test_evidence
+        if note_veto(state.veto_spell, veto, frontier.start[slot], state.evidence):
             outcome = Outcome.VETOED
-        slot = successor(frontier, size, alarms) if on[Adjustment.SUCCESSION.value] else EMPTY
+        slot = find_successor(frontier, size, alarms) if on[Adjustment.SUCCESSION.value] else EMPTY
     if slot != EMPTY:
-        crown(frontier, size, slot)
-    state.order = elect_order(frontier, size, state.models, state.order, scratch.ballot)
+        make_incumbent(frontier, size, slot)
+    state.order = vote_on_order(frontier, size, state.models, state.order, scratch.tally)
     return outcome
 
 
@@ -270,8 +331,8 @@ def _decide(
 def _raise_alarm(state: State, size: Size, slot: int) -> None:
     """Record an alarm at this observation, and restart the null hypothesis for `slot`'s regime."""
     state.alarms.previous, state.alarms.last = state.alarms.last, state.index
-    state.stopped.is_open = False
-    begin_regime(state.residuals)
-    discount_step(state.ties)
+    state.veto_spell.is_open = False
+    restart_residuals(state.residuals)
+    discount_alarm_move(state.ties)
     noise = state.models.variance[best_model(state.models, size, slot), slot]
-    restart_accounts(state.ordinary, state.latest.value, max(noise, state.ties.floor))
+    restart_null_models(state.null_models, state.latest.value, max(noise, state.ties.floor))

@@ -1,4 +1,4 @@
-"""One channel's state behind a Python face, and the compiled loop that advances it."""
+"""The Python interface to one channel's detector, and the compiled loop that advances it."""
 
 import math
 import threading
@@ -15,12 +15,12 @@ from henka_kernels.order.alarms import Thresholds
 from henka_kernels.order.dms.frontier import CONFIRMING_POINTS, EMPTY
 from henka_kernels.order.shapes import Size, capacity
 from henka_kernels.order.state import Scratch, State, new_state
-from henka_kernels.order.step import WARM_UP, Outcome, skip, step
+from henka_kernels.order.step import WARM_UP_POINTS, Outcome, skip_gap, step
 from henka_kernels.runtime import records
 from henka_kernels.runtime.compiled import entry_point
 from henka_kernels.runtime.records import Flags, Floats, Integers
 
-UNTIMED: Integers = np.empty(0, np.int64)
+UNTIMED: Integers = np.empty(0, np.int64)  # the `times` of a stream without timestamps
 
 
 @entry_point
@@ -37,13 +37,19 @@ def _advance(
     least_jump: float,
     on: Flags,
 ) -> tuple[int, int]:
+    """Run `step` on values (n,) until an outcome is other than NOTHING.
+
+    Return the number of values read, and the last outcome. `states` and `scratches` each hold one
+    record: see `records.boxed`.
+    """
     state, scratch = states[0], scratches[0]
     size = Size(max_order + 1, 2 * max_order + 2, slots)
-    thresholds = Thresholds(odds, test_weight, least_jump)  # numba takes tuples in slowly
+    # Built here from numbers, because passing a tuple from Python to numba is slow.
+    thresholds = Thresholds(odds, test_weight, least_jump)
     for i in range(len(values)):
         if interval and state.observed and times[i] - state.time > 1.5 * interval:
             skipped = np.rint((times[i] - state.time) / interval) - 1
-            skip(state, size, scratch, values[i], skipped, on)
+            skip_gap(state, size, scratch, values[i], skipped, on)
         state.time = times[i] if len(times) else 0
         outcome = step(state, size, scratch, values[i], thresholds, on)
         if outcome != Outcome.NOTHING:
@@ -55,30 +61,39 @@ def _advance(
 def _scratch(
     max_order: int, slots: int, thread: int
 ) -> tuple[Sequence[Scratch], memoryview, bytes]:
-    """One thread's scratch space, its memory, and the zeros that clear it."""
+    """Return a thread's scratch record, a view of its memory, and the zero bytes that clear it.
+
+    `thread` is only part of the cache key, so that no two threads share a record.
+    """
     scratch = records.zeroed(Scratch, **capacity(max_order, slots))
     return records.boxed(scratch), records.memory(scratch), records.to_bytes(scratch)
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A slot of the frontier. Lengths are in bits."""
+    """A read-only summary of one slot of the frontier. Code lengths are in bits."""
 
-    t_c: int
-    order: int
-    trend: bool
-    code_length: float  # of the whole stream, on the best resetting path through this state
-    evidence_bits: float
-    weight: float  # its fixed-share posterior
+    t_c: int  # the index at which the candidate's regime begins
+    order: int  # of its best model
+    trend: bool  # whether that model has a trend
+    code_length: float  # of the whole stream, on the best resetting path that ends in that model
+    evidence_bits: float  # log2 of its odds against the incumbent
+    weight: float  # its posterior probability under fixed share
     incumbent: bool
 
 
 class Tracker:
+    """Detects changes in one channel, and estimates the order of its current autoregression."""
+
     def __init__(self, max_order: int, slots: int, state: State) -> None:
         self.max_order, self._slots, self._state = max_order, slots, state
 
     @classmethod
     def new(cls, max_order: int, slots: int, first_index: int = 0, adjacent: bool = False) -> Self:
+        """Create a tracker whose first observation will have index `first_index`.
+
+        With `adjacent`, a change must move the order by exactly one, as in the thesis.
+        """
         state = new_state(max_order, slots, first_index)
         state.models.adjacent = adjacent and max_order > 0
         return cls(max_order, slots, state)
@@ -105,13 +120,14 @@ class Tracker:
         times: Integers = UNTIMED,
         interval: float = 0.0,
     ) -> tuple[int, Finding | None]:
-        """Read values (n,), stopping at the first finding. Return how many were read, and it.
+        """Read values (n,) up to the first finding. Return how many were read, and the finding.
 
-        With times (n,) that come at a regular `interval`, a longer wait is a gap.
+        If times (n,) come at a regular `interval`, a wait of over 1.5 intervals is a gap. If the
+        state overflows, the tracker starts afresh and returns early with no finding.
         """
         scratch, memory, zeros = _scratch(self.max_order, self._slots, threading.get_ident())
         memory[:] = zeros
-        # One memory layout, so that there is one compiled version.
+        # numba compiles a version for each array layout, so always pass the same one.
         values = np.array(values, np.float64, order="C")
         taken, outcome = _advance(
             records.boxed(self._state),
@@ -134,13 +150,14 @@ class Tracker:
         return taken, self._finding(Outcome(outcome))
 
     def _finding(self, outcome: Outcome) -> Finding:
+        """Build the finding for an alarm, or for a spell of vetoes that has just ended."""
         trigger, index = Trigger.REGIME_ODDS, self.index - 1
         if outcome == Outcome.ALARM:
-            onset, order = self._of_incumbent("start"), self._of_incumbent("order_before")
+            onset, order = self._incumbent_field("start"), self._incumbent_field("order_before")
             return Finding(trigger, index, onset, self.evidence_bits, order_before=order)
-        stopped = self._state.stopped
-        bits = math.log2(max(stopped.odds, 1.0))
-        return Finding(trigger, index, int(stopped.onset), bits, vetoed_by=Veto(stopped.veto))
+        veto_spell = self._state.veto_spell
+        bits = math.log2(max(veto_spell.odds, 1.0))
+        return Finding(trigger, index, int(veto_spell.onset), bits, vetoed_by=Veto(veto_spell.veto))
 
     def compile(self) -> None:
         """Compile or load the machine code for this tracker's size, by reading no values."""
@@ -159,6 +176,7 @@ class Tracker:
             values, times = values[taken:], times[taken:]
 
     def anew(self, first_index: int) -> Self:
+        """Return a new tracker with the same settings, which starts at `first_index`."""
         return self.new(self.max_order, self._slots, first_index, self._state.models.adjacent)
 
     def mark_reported(self, index: int) -> None:
@@ -172,33 +190,38 @@ class Tracker:
 
     @property
     def can_alarm(self) -> bool:
-        return bool(records.scalar(self._state, "observed") > WARM_UP + CONFIRMING_POINTS)
+        """Whether enough values have come for the warm-up to end and a change to be confirmed."""
+        return bool(records.scalar(self._state, "observed") > WARM_UP_POINTS + CONFIRMING_POINTS)
 
     @property
     def order(self) -> int:
+        """The reported order, as chosen by the vote in `dms/vote.py`."""
         return int(records.scalar(self._state, "order"))
 
     @property
     def evidence_bits(self) -> float:
+        """log2(F + w G) at the last observation, and at least 0. See `alarms.py`."""
         return math.log2(max(records.scalar(self._state, "evidence"), 1.0))
 
-    def _of_incumbent(self, field: str) -> int:
+    def _incumbent_field(self, field: str) -> int:
+        """Return the incumbent's entry in one of `Frontier`'s integer arrays."""
         frontier = cast(Any, records.boxed(self._state))["frontier"]
         return int(frontier[field][0, frontier["incumbent"].item()])
 
     @property
     def switching_order(self) -> int:
+        """The order in which the best path of switching DMS ends."""
         return int(np.argmax(self._state.switching.weight))
 
     def order_weights(self) -> Floats:
-        """The fixed-share posterior of each order, (max_order + 1,)."""
+        """Return each order's posterior probability under fixed share, (max_order + 1,)."""
         orders = self.max_order + 1
         by_model = self._state.models.weight[: 2 * orders] @ self._state.fixed_share.overall
         weights: Floats = by_model.reshape(orders, 2).sum(axis=1)
         return weights / weights.sum() if weights.any() else np.full(orders, 1 / orders)
 
     def candidates(self) -> list[Candidate]:
-        """The frontier, oldest first."""
+        """List the slots of the frontier, oldest first."""
         frontier, paths, shares = (
             self._state.frontier,
             self._state.resetting,
@@ -216,7 +239,7 @@ class Tracker:
                     trend=bool(model % 2),
                     code_length=float(nats / np.log(2)),
                     evidence_bits=float(
-                        np.log2(max(frontier.evidence[slot], np.finfo(float).tiny))
+                        np.log2(max(frontier.odds_vs_incumbent[slot], np.finfo(float).tiny))
                     ),
                     weight=float(shares[slot] / shares.sum()),
                     incumbent=bool(slot == frontier.incumbent),

@@ -15,13 +15,14 @@ from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Reordering lets sums vectorise. NaN and infinity keep their meaning: NaN is a missing value.
+# These fast-math flags allow reordering, so that sums vectorise. The flags that assume no NaN or
+# infinity are left out, because NaN marks a missing value.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 ROOT = Path(__file__).parents[2]  # the folder that holds the package
 
 
 def kernel(function: F) -> F:
-    """Compile a function into the entry points that call it. From Python, it runs as written."""
+    """Let compiled code call a function. Called from Python, it runs uncompiled."""
     register_jitable(**OPTIONS)(function)
     return function
 
@@ -30,7 +31,7 @@ def entry_point(function: F) -> F:
     """Compile a function for calls from Python. It is cached on disk, and runs without the GIL.
 
     numba names a cache entry after the function, and notices a change only in the function's own
-    file. So the name gets a digest of every module that the compiled code can have come from.
+    file. So a digest of that module and of all the kernel modules it imports is added to the name.
     """
     function.__qualname__ += "_" + source_digest(function.__module__, ROOT)
     dispatcher = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
@@ -39,7 +40,7 @@ def entry_point(function: F) -> F:
 
 
 def source_digest(module: str, root: Path) -> str:
-    """Hash the text of a module, and of all under `root` that it imports, directly or not."""
+    """Hash the source of a module and of every kernel module that it imports, directly or not."""
     texts: dict[str, bytes] = {}
     waiting = {module}
     while waiting:
@@ -79,7 +80,7 @@ def _imported_names(source: bytes, package: str) -> frozenset[str]:
 class _CompileNotice(event.Listener):
     """Logs why the process pauses, when the cache has no compiled version of an entry point."""
 
-    logged = False  # once is enough, however many entry points follow
+    logged = False  # shared by all entry points, so that the notice appears once
 
     def __init__(self, dispatcher: object) -> None:
         self._dispatcher = dispatcher

@@ -1,7 +1,8 @@
-"""Named state for compiled code.
+"""Records: structs with named fields, which hold the state of compiled code.
 
-A `Record` subclass only declares fields. Its instances are NumPy records, which numba reads at
-fixed offsets (over twice as fast as tuples of arrays) and which copy and save as plain bytes.
+A `Record` subclass only declares fields, and `zeroed` creates its instances. They are NumPy
+records, which numba reads at fixed offsets (over twice as fast as tuples of arrays) and which can
+be copied and saved as plain bytes.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,23 +18,28 @@ Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 
-CACHE_LINE = 64
-_SCALARS: dict[object, str] = {float: "<f8", int: "<i8", bool: "?"}
-ELEMENTS: dict[object, str] = {Floats: "<f8", Singles: "<f4", Integers: "<i8", Flags: "?"}
-_base = cast(Any, np.void).base.__get__  # skips a record's slow search among its fields
+CACHE_LINE_BYTES = 64
+_SCALAR_TYPES: dict[object, str] = {float: "<f8", int: "<i8", bool: "?"}
+ELEMENT_TYPES: dict[object, str] = {Floats: "<f8", Singles: "<f4", Integers: "<i8", Flags: "?"}
+# Returns the array that holds a record. `record.base` would first search the fields, which is slow.
+_base = cast(Any, np.void).base.__get__
 
 
 class Record:
-    """Fields are scalars, records, or `Annotated[array type, *shape]` with sizes or their names."""
+    """The base class of record declarations.
+
+    A field is a scalar, another record, or `Annotated[array type, *shape]`. Each dimension of a
+    shape is a number, or a name whose size is given to `zeroed` or `read`.
+    """
 
 
 R = TypeVar("R", bound=Record)
 
 
 def zeroed(kind: type[R], **sizes: int) -> R:
-    """A new record of zeros, with `sizes` giving the named array dimensions."""
+    """Create a record of zeros. `sizes` gives the sizes of the named array dimensions."""
     layout = _layout(cast(type, kind), tuple(sizes.items()))
-    return cast(R, _filled(layout, bytes(layout.itemsize)))
+    return cast(R, _aligned_record(layout, bytes(layout.itemsize)))
 
 
 def to_bytes(record: Record) -> bytes:
@@ -42,20 +48,21 @@ def to_bytes(record: Record) -> bytes:
 
 def copy(record: R) -> R:
     array = _base(record)
-    return cast(R, _filled(array.dtype, array.base))
+    return cast(R, _aligned_record(array.dtype, array.base))
 
 
 def boxed(record: R) -> Sequence[R]:
-    """The array of one that holds a record. Passing it to numba costs 10 µs less."""
+    """Return the one-element array that holds a record, which numba accepts 10 µs faster."""
     return cast(Sequence[R], _base(record))
 
 
 def memory(record: Record) -> memoryview:
+    """Return a writable view of a record's bytes."""
     return cast(memoryview, _base(record).base)
 
 
 def scalar(record: Record, name: str) -> Any:
-    """A field as a Python number, in a tenth of an attribute's time."""
+    """Return a field as a Python number, in a tenth of the time that attribute access takes."""
     return _base(record)[name].item()
 
 
@@ -69,13 +76,16 @@ def read(source: IO[bytes], kind: type[R], **sizes: int) -> R:
     data = source.read(layout.itemsize)
     if len(data) != layout.itemsize:
         raise ValueError(f"{kind.__name__} takes {layout.itemsize} bytes, not {len(data)}")
-    return cast(R, _filled(layout, data))
+    return cast(R, _aligned_record(layout, data))
 
 
-def _filled(layout: np.dtype[Any], data: bytes | memoryview) -> np.void:
-    """On a cache line. NumPy's own copies of records go field by field, which is far slower."""
-    buffer = np.empty(len(data) + CACHE_LINE, np.uint8).data
-    start = -addressof(c_char.from_buffer(buffer)) % CACHE_LINE
+def _aligned_record(layout: np.dtype[Any], data: bytes | memoryview) -> np.void:
+    """Copy bytes into a new record that starts on a cache line.
+
+    NumPy's own copies of records go field by field, which is far slower.
+    """
+    buffer = np.empty(len(data) + CACHE_LINE_BYTES, np.uint8).data
+    start = -addressof(c_char.from_buffer(buffer)) % CACHE_LINE_BYTES
     aligned = buffer[start : start + len(data)]
     aligned[:] = data
     return cast(np.void, np.frombuffer(aligned, layout)[0])
@@ -83,20 +93,23 @@ def _filled(layout: np.dtype[Any], data: bytes | memoryview) -> np.void:
 
 @cache
 def _layout(kind: type, sizes: tuple[tuple[str, int], ...]) -> np.dtype[Any]:
-    """The fields in order, with all but the small ones starting on a cache line."""
+    """Build a record's dtype, with its fields in the declared order.
+
+    A field that fills at least a cache line starts on one. Smaller fields are aligned to 8 bytes.
+    """
     fields: Any = {}
     end = 0
     for name, hint in kind.__annotations__.items():
-        field = _field(hint, dict(sizes))
-        start = end + -end % (CACHE_LINE if field.itemsize >= CACHE_LINE else 8)
+        field = _field_dtype(hint, dict(sizes))
+        start = end + -end % (CACHE_LINE_BYTES if field.itemsize >= CACHE_LINE_BYTES else 8)
         fields[name], end = (field, start), start + field.itemsize
     return np.dtype((np.record, np.dtype(fields)))
 
 
-def _field(hint: Any, sizes: Mapping[str, int]) -> np.dtype[Any]:
+def _field_dtype(hint: Any, sizes: Mapping[str, int]) -> np.dtype[Any]:
     if get_origin(hint) is Annotated:
         array, *shape = get_args(hint)
-        return np.dtype((ELEMENTS[array], tuple(sizes.get(size, size) for size in shape)))
-    if hint in _SCALARS:
-        return np.dtype(_SCALARS[hint])
+        return np.dtype((ELEMENT_TYPES[array], tuple(sizes.get(size, size) for size in shape)))
+    if hint in _SCALAR_TYPES:
+        return np.dtype(_SCALAR_TYPES[hint])
     return _layout(hint, tuple(sizes.items()))

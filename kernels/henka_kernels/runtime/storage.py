@@ -1,6 +1,7 @@
-"""A dataclass as bytes: its numbers, arrays and records in field order.
+"""Writes a dataclass as bytes and reads it back: its numbers, arrays and records, in field order.
 
-An array is its element type, its shape and its elements. `np.save` would take ten times as long.
+An array is stored as its element type, its shape and its elements, because `np.save` would take ten
+times as long. A field of type `X | None` starts with a byte that says whether it is present.
 """
 
 import math
@@ -22,6 +23,7 @@ def write(out: IO[bytes], value: object) -> None:
 
 
 def read(source: IO[bytes], kind: type[T]) -> T:
+    """Read a value of type `kind` that `write` wrote."""
     value: T = _read(source, kind)
     return value
 
@@ -33,18 +35,19 @@ def layout_of(kind: Any) -> str:
     """
     if isinstance(kind, UnionType):
         return layout_of(get_args(kind)[0]) + "?"
-    if is_dataclass(kind) or _is(kind, records.Record):
+    if is_dataclass(kind) or _is_subclass(kind, records.Record):
         hints = kind.__annotations__.items()
         return "{" + ", ".join(f"{name}: {layout_of(hint)}" for name, hint in hints) + "}"
-    if _is(kind, Enum):
+    if _is_subclass(kind, Enum):
         return "|".join(f"{member.name}={member.value}" for member in kind)
-    if _is(kind, (int, float)):
+    if _is_subclass(kind, (int, float)):
         return str(kind.__name__)
     array, *shape = get_args(kind) if get_origin(kind) is Annotated else (kind,)
-    return f"{records.ELEMENTS[array]}{shape}"
+    return f"{records.ELEMENT_TYPES[array]}{shape}"
 
 
 def size_bytes(value: Any) -> int:
+    """Add up the bytes of the arrays and records in a value. Python numbers are not counted."""
     if is_dataclass(value):
         return sum(map(size_bytes, vars(value).values()))
     return int(getattr(value, "nbytes", 0))
@@ -58,9 +61,9 @@ def _write(out: IO[bytes], kind: Any, value: Any) -> None:
     elif is_dataclass(kind):
         for field in fields(kind):
             _write(out, field.type, getattr(value, field.name))
-    elif _is(kind, records.Record):
+    elif _is_subclass(kind, records.Record):
         out.write(records.to_bytes(value))
-    elif _is(kind, (int, float)):
+    elif _is_subclass(kind, (int, float)):
         out.write(np.array(value, "<f8" if kind is float else "<i8").tobytes())
     else:
         out.write(
@@ -74,9 +77,9 @@ def _read(source: IO[bytes], kind: Any) -> Any:
         return _read(source, get_args(kind)[0]) if any(source.read(1)) else None
     if isinstance(kind, type) and is_dataclass(kind):
         return kind(*(_read(source, field.type) for field in fields(kind)))
-    if _is(kind, records.Record):
+    if _is_subclass(kind, records.Record):
         return records.read(source, kind)
-    if _is(kind, (int, float)):
+    if _is_subclass(kind, (int, float)):
         return kind(np.frombuffer(source.read(8), "<f8" if kind is float else "<i8").item())
     code, dimensions = struct.unpack("<4sB", source.read(5))
     element = np.dtype(code.rstrip(b"\0").decode())
@@ -85,5 +88,5 @@ def _read(source: IO[bytes], kind: Any) -> Any:
     return np.frombuffer(data, element).reshape(shape).copy()
 
 
-def _is(kind: Any, bases: type | tuple[type, ...]) -> bool:
+def _is_subclass(kind: Any, bases: type | tuple[type, ...]) -> bool:
     return isinstance(kind, type) and issubclass(kind, bases)

@@ -2,8 +2,10 @@
 
 A slot regresses y = x_t - anchor on the row z = [1, lag 1, ..., lag K], with and without the time
 tau. It keeps Z'WZ as R'DR, with R unit upper triangular (Gentleman's square-root-free Givens
-rotations), so the first k + 1 columns are the regression of order k and one sweep serves all.
-The thesis leaves the estimator open; weights W from the robust code are ours.
+rotations). The first k + 1 columns are then the regression of order k, so one sweep over the
+columns serves all orders.
+
+The thesis leaves the estimator open. The weights W are our addition, and come from `code.py`.
 """
 
 from typing import Annotated
@@ -13,36 +15,40 @@ from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Floats, Record
 
 # A slot fed its own predictions can diverge. This keeps its squares finite.
-LARGEST_LAG = 2e50
+MAX_LAG_MAGNITUDE = 2e50
 
 
 class Bank(Record):
-    anchor: PerSlot  # values are relative to it, so a large offset costs no precision
+    """The regressions of every slot, in factored form."""
+
+    anchor: PerSlot  # subtracted from every value, so that a large offset costs no precision
     origin: PerSlot  # the index at which tau is 0
-    lags: Annotated[Floats, "lags", "slots"]  # newest first
+    lags: Annotated[Floats, "lags", "slots"]  # earlier values less the anchor, newest first
     pivot: PerOrderAndSlot  # D
     factor: Annotated[Floats, "pairs", "slots"]  # R above its diagonal, row by row
     trend_pivot: PerOrderAndSlot  # g: the weighted squares of tau that order k leaves unexplained
-    slope: PerOrderAndSlot  # b: the coefficient of that remainder
+    slope: PerOrderAndSlot  # b: the coefficient of that unexplained part of tau
 
 
 class Forecast(Record):
-    """What the bank makes of one observation."""
+    """Every model's prediction error for one observation, and working space for the sweep."""
 
-    error: PerModelAndSlot  # e
+    error: PerModelAndSlot  # e: the value less the prediction
     inflation: PerModelAndSlot  # h: predictive variance over noise variance
-    time_left: PerOrderAndSlot  # tau, less its regression on order k's columns
+    time_residual: PerOrderAndSlot  # tau, less its regression on order k's columns
     row: Annotated[Floats, "columns", "slots"]  # [z, tau, y], reduced in place
-    running: PerSlot  # h while predicting, w while learning
-    gain: PerSlot
+    running: PerSlot  # carried from order to order: h in `predict`, w in `learn`
+    gain: PerSlot  # w z_j / d' at the current step of `learn`
 
 
 @kernel
 def predict(bank: Bank, size: Size, index: float, value: float, out: Forecast) -> None:
-    """Give each model's error and inflation, (models, slots).
+    """Write each model's error and variance inflation for `value` to `out`, (models, slots).
 
-    Step j subtracts z_j R_jl from each later entry z_l. Then order j has e = y and
-    h = 1 + sum(z_i^2 / d_i, i <= j); with a trend, e - b_j tau and h + tau^2 / g_j.
+    Step j subtracts z_j R_jl from each later entry z_l of the row. Order j then has
+
+        without a trend:  e = y,            h = 1 + sum(z_i^2 / d_i, i <= j)
+        with a trend:     e - b_j tau,      h + tau^2 / g_j
     """
     _load_row(bank, size, index, value, out)
     for s in range(len(bank.anchor)):
@@ -57,7 +63,7 @@ def predict(bank: Bank, size: Size, index: float, value: float, out: Forecast) -
             tau, y = out.row[size.orders, s], out.row[size.orders + 1, s]
             h = out.running[s] + out.row[j, s] ** 2 / bank.pivot[j, s]
             out.running[s] = h
-            out.time_left[j, s] = tau
+            out.time_residual[j, s] = tau
             out.error[2 * j, s] = y
             out.inflation[2 * j, s] = h
             out.error[2 * j + 1, s] = y - bank.slope[j, s] * tau
@@ -68,10 +74,12 @@ def predict(bank: Bank, size: Size, index: float, value: float, out: Forecast) -
 def learn(
     bank: Bank, size: Size, index: float, value: float, weight: PerSlot, forecast: Forecast
 ) -> None:
-    """Add the row that `predict` saw, with weight w (slots,).
+    """Update the regressions with the row that `predict` last saw, with weight w (slots,).
 
-    Step j: d' = d_j + w z_j^2;  R_jl += (w z_j / d') (reduced z_l);  w <- w d_j / d';
-    g_j += w tau^2;  b_j += w tau e' / g_j, where e' is the trend model's error.
+    With e' the error of the model with a trend, step j does
+
+        d' = d_j + w z_j^2;    R_jl += (w z_j / d') (reduced z_l);    w <- w d_j / d'
+        g_j += w tau^2;        b_j += w tau e' / g_j
     """
     _load_row(bank, size, index, value, forecast)
     for s in range(len(bank.anchor)):
@@ -79,7 +87,7 @@ def learn(
     pair = 0
     for j in range(size.orders):
         for s in range(len(bank.anchor)):
-            w, z, tau = forecast.running[s], forecast.row[j, s], forecast.time_left[j, s]
+            w, z, tau = forecast.running[s], forecast.row[j, s], forecast.time_residual[j, s]
             pivot = bank.pivot[j, s] + w * z * z
             rate = w / pivot
             w = rate * bank.pivot[j, s]
@@ -104,12 +112,12 @@ def push_lag(bank: Bank, size: Size, value: float, correction: PerSlot) -> None:
             bank.lags[lag, s] = bank.lags[lag - 1, s]
     for s in range(size.slots):
         y = (value - bank.anchor[s]) - correction[s]
-        bank.lags[0, s] = min(max(y, -LARGEST_LAG), LARGEST_LAG)
+        bank.lags[0, s] = min(max(y, -MAX_LAG_MAGNITUDE), MAX_LAG_MAGNITUDE)
 
 
 @kernel
 def fill_lags(bank: Bank, size: Size, value: float) -> None:
-    """Take up the series again at `value`, as if it had long been there."""
+    """Set every lag of every slot to `value`, as if the series had long been at that level."""
     for lag in range(size.orders - 1):
         for s in range(size.slots):
             bank.lags[lag, s] = value - bank.anchor[s]
@@ -117,6 +125,7 @@ def fill_lags(bank: Bank, size: Size, value: float) -> None:
 
 @kernel
 def _load_row(bank: Bank, size: Size, index: float, value: float, out: Forecast) -> None:
+    """Write each slot's row [z, tau, y] to `out.row`."""
     for s in range(size.slots):
         out.row[0, s] = 1.0
         out.row[size.orders, s] = index - bank.origin[s]

@@ -1,9 +1,12 @@
-"""The robust code: each model's density for an observation, and each slot's mixture of them.
+"""Robust predictive densities: p for each model, and their mixture P for each slot.
 
     p = 0.99 StudentT_6(e; scale^2 = v h) + 0.01 C,        P = sum(omega p)
 
-C is one Cauchy density that all slots share, so a lone outlier costs each the same and is evidence
-for none. The thesis's Gaussian code reads every heavy tail as a change.
+e and h are the model's error and variance inflation from `bank.py`, v is its noise variance, and
+omega its weight in the slot. An observation's code length is -log P.
+
+C is one Cauchy density that all slots share, so a lone outlier costs each slot the same and is
+evidence for none. The thesis uses Gaussian densities, which take every heavy tail for a change.
 """
 
 import math
@@ -13,28 +16,30 @@ from henka_kernels.order.shapes import IntegerPerSlot, PerModelAndSlot, PerSlot,
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Record
 
-OUTLIER_SHARE = 0.01
+OUTLIER_SHARE = 0.01  # the prior probability that an observation is an outlier
 T6_PEAK = 0.38273277230987157  # the density of Student's t with 6 degrees of freedom at 0
-LEAST_WEIGHT = 1e-30  # a model that has lost can still come back
+MIN_MODEL_WEIGHT = 1e-30  # so that a model that has predicted badly can still recover
 
 
 class Models(Record):
+    """The noise variance and the posterior weight of every model in every slot."""
+
     variance: PerModelAndSlot  # v: the squared scale of the noise
-    weight: PerModelAndSlot  # omega: sums to 1 in each slot
-    inherited: IntegerPerSlot  # the model that the prior favoured
-    inliers: PerSlot  # n: how many observations v rests on
-    body_share: PerSlot  # 0.99, or 0 until the slot is seeded
+    weight: PerModelAndSlot  # omega: the posterior over models, which sums to 1 in each slot
+    inherited: IntegerPerSlot  # the incumbent's best model when the slot was opened
+    inlier_count: PerSlot  # n: the effective number of observations behind v
+    body_share: PerSlot  # the weight of Student's t in p: 0.99, or 0 until the slot is seeded
     adjacent: bool  # whether a change moves the order by exactly one
 
 
 class Scores(Record):
-    """One observation's densities. A model's is its `body` plus its slot's `tail`."""
+    """One observation's densities. A model's density p is its `body` plus its slot's `tail`."""
 
-    body: PerModelAndSlot
-    closeness: PerModelAndSlot  # q = V / (V + e^2 / 6), with V = v h
+    body: PerModelAndSlot  # the Student-t term of p
+    closeness: PerModelAndSlot  # q = V / (V + e^2 / 6), with V = v h; 1 at no error
     tail: PerSlot  # 0.01 C, or the whole density of a slot not yet seeded
     density: PerSlot  # P
-    inlier: PerSlot  # r: the probability that the observation is no outlier
+    inlier: PerSlot  # r: the probability that the observation is not an outlier
     row_weight: PerSlot  # w: its weight in the regression
 
 
@@ -45,16 +50,18 @@ def cauchy(error: float, scale: float) -> float:
 
 @kernel
 def score(models: Models, size: Size, forecast: Forecast, floor: float, out: Scores) -> None:
-    """Fill `out`, given its `tail`. Variances count as at least `floor`.
+    """Compute one observation's densities and weights into `out`, whose `tail` must be set.
 
-    body = 0.99 t_6(0) q^3 / sqrt(V + e^2 / 6);   r = sum(omega body) / P;
-    w = 7/6 sum(omega body q) / P, which is the EM weight of Student's t.
+    Variances count as at least `floor`. The row weight w averages the EM weight of Student's t.
+
+        body = 0.99 t_6(0) q^3 / sqrt(V + e^2 / 6)
+        r = sum(omega body) / P;        w = 7/6 sum(omega body q) / P
     """
-    for s in range(len(models.inliers)):
+    for s in range(len(models.inlier_count)):
         out.inlier[s] = 0.0
         out.row_weight[s] = 0.0
     for m in range(size.models):
-        for s in range(len(models.inliers)):
+        for s in range(len(models.inlier_count)):
             variance = max(models.variance[m, s], floor) * forecast.inflation[m, s]
             precision = 1.0 / (variance + forecast.error[m, s] ** 2 * (1 / 6))
             q = variance * precision
@@ -63,34 +70,34 @@ def score(models: Models, size: Size, forecast: Forecast, floor: float, out: Sco
             out.body[m, s] = body
             out.inlier[s] += models.weight[m, s] * body
             out.row_weight[s] += models.weight[m, s] * body * q
-    for s in range(len(models.inliers)):
+    for s in range(len(models.inlier_count)):
         out.density[s] = out.inlier[s] + out.tail[s]
         out.inlier[s] /= out.density[s]
         out.row_weight[s] *= 7 / 6 / out.density[s]
 
 
 @kernel
-def adapt(models: Models, size: Size, scores: Scores, floor: float) -> None:
+def update_models(models: Models, size: Size, scores: Scores, floor: float) -> None:
     """Update the variances by online EM and the weights by Bayes' rule, (models, slots).
 
     v += 2 / (n + 2) (body / p) (7 (1 - q) max(v, floor) - v);   omega <- omega p / P;   n += r
     """
     for m in range(size.models):
-        for s in range(len(models.inliers)):
+        for s in range(len(models.inlier_count)):
             density = scores.body[m, s] + scores.tail[s]
             variance = models.variance[m, s]
             target = 7.0 * (1.0 - scores.closeness[m, s]) * max(variance, floor)
-            rate = 2.0 * scores.body[m, s] / ((models.inliers[s] + 2.0) * density)
+            rate = 2.0 * scores.body[m, s] / ((models.inlier_count[s] + 2.0) * density)
             models.variance[m, s] = variance + rate * (target - variance)
             weight = models.weight[m, s] * density / scores.density[s]
-            models.weight[m, s] = max(weight, LEAST_WEIGHT)
-    for s in range(len(models.inliers)):
-        models.inliers[s] += scores.inlier[s]
+            models.weight[m, s] = max(weight, MIN_MODEL_WEIGHT)
+    for s in range(len(models.inlier_count)):
+        models.inlier_count[s] += scores.inlier[s]
 
 
 @kernel
 def mean_errors(models: Models, size: Size, forecast: Forecast, out: PerSlot) -> None:
-    """Each slot's error under its mean prediction: sum(omega e), (slots,)."""
+    """Write the error of each slot's mean prediction, sum(omega e), to `out` (slots,)."""
     for s in range(size.slots):
         out[s] = 0.0
     for m in range(size.models):
@@ -100,6 +107,7 @@ def mean_errors(models: Models, size: Size, forecast: Forecast, out: PerSlot) ->
 
 @kernel
 def best_model(models: Models, size: Size, slot: int) -> int:
+    """Return the model with the largest weight in a slot."""
     best = 0
     for m in range(1, size.models):
         if models.weight[m, slot] > models.weight[best, slot]:

@@ -1,8 +1,12 @@
-"""The bounded frontier of candidate change times, and the evidence for each.
+"""The bounded frontier of candidate change times, and the odds of each.
 
 The thesis keeps every past time as a candidate. Here each observation opens one slot and evicts
-another. The incumbent is the slot of the last confirmed change, and evidence is a slot's
-likelihood ratio against it: its logarithm is the code length that declaring the change would save.
+another. The incumbent is the slot of the last confirmed change. Every slot has two odds:
+
+- E is its likelihood ratio against the incumbent, so log E is the code length that declaring the
+  change would save. It ranks the slots against each other.
+- F is its odds against the null density, which is the best model of "no change" that `null/` can
+  offer. It decides whether there is enough evidence for an alarm.
 """
 
 import math
@@ -12,34 +16,41 @@ from henka_kernels.order.shapes import IntegerPerSlot, PerSlot, Size
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Flags, Record
 
-EMPTY = -1
-CONFIRMING_POINTS = 5  # a slot this young is neither evicted nor believed
-LARGEST_RATIO = 16.0  # no observation counts for more than 4 bits
-LARGEST_LEAD = 1e6  # of E over F, or stale slots crowd out new ones
-LARGEST_EVIDENCE = 1e30
-# A young stream has little to compare with, so its first changes are cheaper. Once in a stream's
-# life, that spends the false-alarm allowance of about 1,000 observations.
-HEAD_START, EARLY = 20.0, 40.0
+EMPTY = -1  # the start of an unused slot, and the result of a search that finds no slot
+CONFIRMING_POINTS = 5  # A slot with fewer observations is not evicted, and cannot raise an alarm.
+MAX_LIKELIHOOD_RATIO = 16.0  # No observation counts for more than 4 bits.
+# The limit on E / F. Without it, old slots that beat only the incumbent would crowd out new ones.
+MAX_ODDS_DISPARITY = 1e6
+MAX_ODDS = 1e30  # prevents overflow
+# A young stream has little to compare with, so its slots start with higher odds. The bonus is 20
+# times the usual odds at first, and has halved after 40 observations. Once in a stream's life, that
+# spends the false-alarm allowance of about 1,000 observations.
+HEAD_START_FACTOR, HEAD_START_POINTS = 20.0, 40.0
 
 
 class Frontier(Record):
-    start: IntegerPerSlot  # t_c, or EMPTY
-    held: PerSlot  # observations since t_c that were not missing
+    """The candidate change times, one in each slot, and their odds."""
+
+    start: IntegerPerSlot  # t_c: the index of the candidate change, or EMPTY
+    age: PerSlot  # the number of observations since t_c that were not missing
     order_before: IntegerPerSlot  # the reported order at t_c
-    evidence: PerSlot  # E: against the incumbent's density
-    strict: PerSlot  # F: against the best account of "no change"
-    incumbent: int
+    odds_vs_incumbent: PerSlot  # E
+    odds_vs_null: PerSlot  # F
+    incumbent: int  # the slot of the current regime
 
 
 @kernel
-def weakest_slot(frontier: Frontier, size: Size, spared: int) -> int:
-    """The slot to evict: least E sqrt(held), of those not young, `spared` or the incumbent."""
+def slot_to_evict(frontier: Frontier, size: Size, spared: int) -> int:
+    """Return an empty slot if there is one, and otherwise the slot with the least E sqrt(age).
+
+    The incumbent, the slot `spared` and slots younger than `CONFIRMING_POINTS` are exempt.
+    """
     weakest, least = 0, math.inf
     for s in range(size.slots):
         if frontier.start[s] == EMPTY:
             return s
-        if s != frontier.incumbent and s != spared and frontier.held[s] >= CONFIRMING_POINTS:
-            worth = frontier.evidence[s] ** 2 * frontier.held[s]
+        if s != frontier.incumbent and s != spared and frontier.age[s] >= CONFIRMING_POINTS:
+            worth = frontier.odds_vs_incumbent[s] ** 2 * frontier.age[s]
             if worth < least:
                 weakest, least = s, worth
     return weakest
@@ -49,37 +60,40 @@ def weakest_slot(frontier: Frontier, size: Size, spared: int) -> int:
 def open_slot(
     frontier: Frontier, slot: int, index: int, order: int, observed: int, on: Flags
 ) -> None:
-    head_start = HEAD_START if on[Adjustment.HEAD_START.value] else 0.0
+    """Reset a slot to stand for a change at `index`, after `observed` values of the stream."""
+    head_start = HEAD_START_FACTOR if on[Adjustment.HEAD_START.value] else 0.0
     frontier.start[slot] = index
-    frontier.held[slot] = 0.0
+    frontier.age[slot] = 0.0
     frontier.order_before[slot] = order
-    frontier.evidence[slot] = 1.0
-    # Half, since the watchers take the rest of the false-alarm allowance.
-    frontier.strict[slot] = 0.5 * (1 + head_start / (1 + (observed / EARLY) ** 2))
+    frontier.odds_vs_incumbent[slot] = 1.0
+    # Half, since the Shiryaev-Roberts tests take the rest of the false-alarm allowance.
+    frontier.odds_vs_null[slot] = 0.5 * (1 + head_start / (1 + (observed / HEAD_START_POINTS) ** 2))
 
 
 @kernel
-def weigh(frontier: Frontier, size: Size, density: PerSlot, no_change: float, on: Flags) -> None:
-    """Add one observation, with each slot's density P (slots,) and the density Q of no change.
+def update_odds(
+    frontier: Frontier, size: Size, density: PerSlot, null_density: float, on: Flags
+) -> None:
+    """Update E and F by one observation, given the slots' densities P (slots,) and the null's Q.
 
     F <- F min(P / Q, 16);        E <- min(E min(P / P_incumbent, 16), 10^6 F)
     """
-    incumbent = density[frontier.incumbent]
-    cap = LARGEST_RATIO if on[Adjustment.EVIDENCE_CAP.value] else LARGEST_EVIDENCE
+    incumbent_density = density[frontier.incumbent]
+    cap = MAX_LIKELIHOOD_RATIO if on[Adjustment.EVIDENCE_CAP.value] else MAX_ODDS
     for s in range(size.slots):
-        strict = frontier.strict[s] * min(density[s] / no_change, cap)
-        evidence = frontier.evidence[s] * min(density[s] / incumbent, cap)
-        frontier.strict[s] = min(strict, LARGEST_EVIDENCE)
-        frontier.evidence[s] = min(evidence, LARGEST_LEAD * strict, LARGEST_EVIDENCE)
-        frontier.held[s] += 1.0
-    frontier.evidence[frontier.incumbent] = frontier.strict[frontier.incumbent] = 1.0
+        vs_null = frontier.odds_vs_null[s] * min(density[s] / null_density, cap)
+        vs_incumbent = frontier.odds_vs_incumbent[s] * min(density[s] / incumbent_density, cap)
+        frontier.odds_vs_null[s] = min(vs_null, MAX_ODDS)
+        frontier.odds_vs_incumbent[s] = min(vs_incumbent, MAX_ODDS_DISPARITY * vs_null, MAX_ODDS)
+        frontier.age[s] += 1.0
+    frontier.odds_vs_incumbent[frontier.incumbent] = frontier.odds_vs_null[frontier.incumbent] = 1.0
 
 
 @kernel
-def crown(frontier: Frontier, size: Size, winner: int) -> None:
-    """Make `winner` the incumbent, and restate all evidence against it."""
-    lead = frontier.evidence[winner]
+def make_incumbent(frontier: Frontier, size: Size, winner: int) -> None:
+    """Make `winner` the incumbent, restate every E against it, and limit each F to the new E."""
+    winner_odds = frontier.odds_vs_incumbent[winner]
     for s in range(size.slots):
-        frontier.evidence[s] /= lead
-        frontier.strict[s] = min(frontier.strict[s], frontier.evidence[s])
+        frontier.odds_vs_incumbent[s] /= winner_odds
+        frontier.odds_vs_null[s] = min(frontier.odds_vs_null[s], frontier.odds_vs_incumbent[s])
     frontier.incumbent = winner

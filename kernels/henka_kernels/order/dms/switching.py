@@ -1,9 +1,10 @@
-"""Switching DMS: the best sequence of orders, each predicted by Algorithm 1.
+"""Switching DMS: the best sequence of orders, each predicted by Algorithm 1 (`fixed_share.py`).
 
     V(k) <- p(x | k) max(V(k) stay(m), V(k +- 1) alpha(m) / 2),        alpha(m) = (m + 1/2) / t
 
-m counts a path's switches, and stay = 1 - alpha / 2 for each neighbour. The thesis keeps a path
-for every (k, m); this keeps one survivor for each k, with its own m.
+V(k) is the probability of the best path that ends in order k, m counts that path's switches, and t
+counts the observations. stay(m) is 1, less alpha(m) / 2 for each neighbouring order. The thesis
+keeps a path for every (k, m). This keeps one survivor for each k, with its own m.
 """
 
 from henka_kernels.order.shapes import PerOrder, Size
@@ -12,6 +13,8 @@ from henka_kernels.runtime.records import Record
 
 
 class Switching(Record):
+    """The surviving path that ends in each order."""
+
     weight: PerOrder  # V, relative to the best
     switches: PerOrder  # m
     steps: int  # t
@@ -19,9 +22,10 @@ class Switching(Record):
 
 @kernel
 def advance_switching(paths: Switching, size: Size, prediction: PerOrder) -> None:
-    """Extend each order's path, (orders,), by an observation with these densities."""
+    """Extend each order's path by one observation, whose densities are `prediction` (orders,)."""
     paths.steps += 1
     half_step = 0.5 / paths.steps
+    # The update is in place, so what order k - 1 offers is carried over from before its update.
     from_below, switches_below, best = 0.0, 0.0, 0.0
     for k in range(size.orders):
         has_above = k + 1 < size.orders

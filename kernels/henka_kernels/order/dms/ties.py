@@ -2,8 +2,9 @@
 
     floor = (M min(max(u, 0.1), 1.3 sqrt(1 - u), 0.45))^2
 
-u is the share of observations equal to their predecessor, and M the geometric mean of the other
-moves. A density has no such floor in the thesis, and grows without limit on exact predictions.
+u is the share of ties, which are observations equal to their predecessor. Any other observation is
+a move, and M is the geometric mean of the moves' sizes. The thesis has no such floor, so its
+densities grow without limit when predictions are exact.
 """
 
 import math
@@ -13,46 +14,50 @@ from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.hashing import uniform
 from henka_kernels.runtime.records import Flags, Record
 
-ROUNDING = 1e-14  # relative differences below this are not moves
-LEAST_VARIANCE = 1e-100
-SHARE_MEMORY = 200
-MOVE_MEMORY = 50
+RELATIVE_ROUNDING = 1e-14  # Values whose relative difference is at most this count as tied.
+MIN_VARIANCE = 1e-100
+# u and ln M are plain means up to these counts, and exponentially weighted means after them.
+SHARE_MEMORY_PAIRS = 200
+SIZE_MEMORY_MOVES = 50
 
 
 class Ties(Record):
-    pairs: int
-    moves: int
+    pairs: int  # the number of pairs of consecutive values seen
+    moves: int  # how many of them were not tied
     share: float  # u
     log_move: float  # ln M
-    floor: float
+    floor: float  # the variance floor for the next observation
 
 
 @kernel
 def update_ties(ties: Ties, previous: float, value: float, on: Flags) -> None:
-    """Count one pair of neighbours, and set the floor for the next observation."""
+    """Count one pair of consecutive values, and set the floor for the next observation."""
     move = value - previous
-    tied = abs(move) <= ROUNDING * abs(value)
+    tied = abs(move) <= RELATIVE_ROUNDING * abs(value)
     ties.pairs += 1
-    ties.share += (tied - ties.share) / min(ties.pairs, SHARE_MEMORY)
+    ties.share += (tied - ties.share) / min(ties.pairs, SHARE_MEMORY_PAIRS)
     if not tied:
         ties.moves += 1
-        ties.log_move += (math.log(abs(move)) - ties.log_move) / min(ties.moves, MOVE_MEMORY)
+        ties.log_move += (math.log(abs(move)) - ties.log_move) / min(ties.moves, SIZE_MEMORY_MOVES)
     fraction = min(max(ties.share, 0.1), 1.3 * math.sqrt(1.0 - ties.share), 0.45)
     typical_move = math.exp(ties.log_move) if ties.moves else 0.0
     if not on[Adjustment.VARIANCE_FLOOR.value]:
         typical_move = 0.0
-    grain = max(fraction * typical_move, ROUNDING * abs(value))
-    ties.floor = max(grain * grain, LEAST_VARIANCE)
+    min_deviation = max(fraction * typical_move, RELATIVE_ROUNDING * abs(value))
+    ties.floor = max(min_deviation * min_deviation, MIN_VARIANCE)
 
 
 @kernel
-def discount_step(ties: Ties) -> None:
-    """Take most of one move out of u after an alarm: the move that raised it was no noise."""
+def discount_alarm_move(ties: Ties) -> None:
+    """Remove one move from the share of moves, 1 - u, but leave at least a sixteenth of that share.
+
+    This follows an alarm, because the move that raised it was a change and not noise.
+    """
     moving = 1.0 - ties.share
-    ties.share = 1.0 - max(moving - 1.0 / min(ties.pairs, SHARE_MEMORY), moving / 16)
+    ties.share = 1.0 - max(moving - 1.0 / min(ties.pairs, SHARE_MEMORY_PAIRS), moving / 16)
 
 
 @kernel
 def tie_breaker(ties: Ties) -> float:
-    """Repeatable uniform noise whose variance is the floor."""
+    """Return repeatable uniform noise whose variance is the floor, to break ties before ranking."""
     return uniform(ties.pairs, 0) * math.sqrt(12.0 * ties.floor)

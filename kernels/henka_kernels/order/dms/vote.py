@@ -1,46 +1,50 @@
-"""The reported order: a vote among the slots, which is steadier than any one path of the thesis.
+"""Chooses the reported order by a vote among the slots, which is steadier than the thesis's paths.
 
     vote(k) = sum over slots of weight (omega_k + omega_k,trend) / (k + 1)^3
 
-The incumbent has weight 1, and a slot of at least 100 observations 3 times its evidence E.
+omega is a slot's posterior over models. The incumbent has weight 1. Another slot has 3 times its
+odds E against the incumbent if it has at least 100 observations, and otherwise no weight.
 """
 
-from henka_kernels.order.dms.birth import plain_prior
+from henka_kernels.order.dms.birth import base_prior
 from henka_kernels.order.dms.code import Models
 from henka_kernels.order.dms.frontier import Frontier
 from henka_kernels.order.shapes import PerOrder, PerSlot, Size
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Record
 
-VOTING_AGE = 100
+MIN_VOTING_POINTS = 100
 CHALLENGER_WEIGHT = 3.0
-MAJORITY = 2.0  # the reported order yields only to this many times its vote
+MIN_VOTE_RATIO = 2.0  # Another order needs over this many times the reported order's vote.
 
 
-class Ballot(Record):
-    weight: PerSlot
+class Tally(Record):
+    """Working space for one vote."""
+
+    weight: PerSlot  # each slot's weight in the vote
     votes: PerOrder
 
 
 @kernel
-def elect_order(frontier: Frontier, size: Size, models: Models, order: int, ballot: Ballot) -> int:
-    """The order to report, when `order` was reported so far."""
+def vote_on_order(frontier: Frontier, size: Size, models: Models, order: int, tally: Tally) -> int:
+    """Return the order to report, given the `order` that has been reported so far."""
     for s in range(size.slots):
-        of_age = frontier.held[s] >= VOTING_AGE
-        ballot.weight[s] = CHALLENGER_WEIGHT * frontier.evidence[s] if of_age else 0.0
-    ballot.weight[frontier.incumbent] = 1.0
+        may_vote = frontier.age[s] >= MIN_VOTING_POINTS
+        tally.weight[s] = CHALLENGER_WEIGHT * frontier.odds_vs_incumbent[s] if may_vote else 0.0
+    tally.weight[frontier.incumbent] = 1.0
     for k in range(size.orders):
         total = 0.0
         for s in range(size.slots):
-            total += ballot.weight[s] * (models.weight[2 * k, s] + models.weight[2 * k + 1, s])
-        ballot.votes[k] = total
-    # The prior's bonus for the inherited model would let the old order re-elect itself.
+            total += tally.weight[s] * (models.weight[2 * k, s] + models.weight[2 * k + 1, s])
+        tally.votes[k] = total
+    # Take out the prior's bonus for the inherited model, which would keep favouring the old order.
+    # The prior for adjacent orders has no such bonus.
     for s in range(0 if models.adjacent else size.slots):
         m = models.inherited[s]
-        ballot.votes[m // 2] -= ballot.weight[s] * models.weight[m, s] / (1 + plain_prior(size, m))
+        tally.votes[m // 2] -= tally.weight[s] * models.weight[m, s] / (1 + base_prior(size, m))
     leader = 0
     for k in range(size.orders):
-        ballot.votes[k] /= (k + 1) ** 3
-        if ballot.votes[k] > ballot.votes[leader]:
+        tally.votes[k] /= (k + 1) ** 3
+        if tally.votes[k] > tally.votes[leader]:
             leader = k
-    return leader if ballot.votes[leader] > MAJORITY * ballot.votes[order] else order
+    return leader if tally.votes[leader] > MIN_VOTE_RATIO * tally.votes[order] else order

@@ -1,13 +1,16 @@
-"""Holding a jump out of the lags, which would swallow it in one step. Not in the thesis.
+"""Keeps a large jump out of the lagged inputs. Not in the thesis.
 
-A residual beyond J starts a hold, which lasts while residuals stay beyond 0.7 J. J follows the
-weight of the stream's own tails, so that a heavy-tailed walk is left to jump:
+Once a jump is in the lags, an autoregression predicts the new level, and the evidence of a change
+ends after one step. So a residual beyond the threshold J starts a *hold*, in which each slot's own
+predictions enter its lags in place of the values. The hold lasts while residuals stay beyond 0.7 J.
+J grows with the weight of the stream's own tails, so that the ordinary jumps of a heavy-tailed
+random walk start no hold:
 
     J = clip(sinh(1.3 + 20 beta^2), least_jump, 50)
 
 beta is the mean of min(|asinh(residual)| - 1.3, 2) where that is positive: 0.21 for Gaussian
-residuals, and 0.44 for Student's t with 3 degrees. On smooth data most holds end in an alarm, so
-the lower limit follows the false-alarm setting.
+residuals, and 0.44 for Student's t with 3 degrees of freedom. On smooth data most holds end in an
+alarm, so J's lower limit depends on the false-alarm setting.
 """
 
 import math
@@ -15,19 +18,21 @@ import math
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Record
 
-TAIL_START = 1.3
-GAUSSIAN_EXCESS = 0.22
-DELAY = 16  # tails are learnt this late, so that the jumps which raise alarms never count
+TAIL_START = 1.3  # A residual is in the tail if |asinh(residual)| exceeds this.
+GAUSSIAN_EXCESS = 0.22  # the initial beta, which is about that of Gaussian residuals
+# Residuals enter beta this many observations late, so that jumps which raise alarms never do.
+TAIL_DELAY_POINTS = 16
 
 
 class Jumps(Record):
-    excess: float  # beta, less its value for Gaussian data
-    tail_count: int
-    holding: bool
+    excess: float  # beta - GAUSSIAN_EXCESS
+    tail_count: int  # the number of residuals seen in the tail
+    holding: bool  # whether values are being kept out of the lags
 
 
 @kernel
 def learn_tail(jumps: Jumps, y: float) -> None:
+    """Update beta with y = asinh(residual), if that lies in the tail."""
     if abs(y) > TAIL_START:
         jumps.tail_count += 1
         excess = min(abs(y) - TAIL_START, 2.0) - GAUSSIAN_EXCESS
@@ -36,8 +41,8 @@ def learn_tail(jumps: Jumps, y: float) -> None:
 
 @kernel
 def update_hold(jumps: Jumps, residual: float, least_jump: float) -> float:
-    """Start or end a hold, and give the residual over J."""
+    """Start, continue or end a hold, and return the residual divided by J."""
     beta = GAUSSIAN_EXCESS + jumps.excess
-    bar = min(max(math.sinh(TAIL_START + 20 * beta * beta), least_jump), 50.0)
-    jumps.holding = abs(residual) > (0.7 * bar if jumps.holding else bar)
-    return residual / bar
+    threshold = min(max(math.sinh(TAIL_START + 20 * beta * beta), least_jump), 50.0)
+    jumps.holding = abs(residual) > (0.7 * threshold if jumps.holding else threshold)
+    return residual / threshold

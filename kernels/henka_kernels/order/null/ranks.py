@@ -1,6 +1,7 @@
-"""The law of the incumbent's residuals, learnt from the last 512 of them. Not in the thesis.
+"""The empirical distribution of the incumbent's last 512 residuals. Not in the thesis.
 
-Residuals are kept as y = asinh(rho), which gives heavy tails wide bins.
+It gives a new residual a rank and a kernel density estimate. Each residual rho is stored as
+y = asinh(rho), so that a kernel of fixed width covers a wider range far out in the tails.
 """
 
 from typing import Annotated
@@ -10,55 +11,62 @@ import numpy as np
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Record, Singles
 
-MEMORY = 512
-LEAST_REFERENCE = 256
-BANDWIDTH = 0.4
+WINDOW_POINTS = 512  # must be a power of two
+MIN_REFERENCE_POINTS = 256
+BANDWIDTH = 0.4  # the half-width of the triangular kernel, in units of y
 
 
-class Memory(Record):
-    ring: Annotated[Singles, MEMORY]
-    written: int  # since the last alarm
+class ResidualWindow(Record):
+    """A ring buffer of the latest values of y."""
+
+    ring: Annotated[Singles, WINDOW_POINTS]
+    written: int  # the number of residuals since the last alarm
     suspect: int  # how many of the newest came while a change was suspected
 
 
 @kernel
-def remember(memory: Memory, y: float, calm: bool) -> None:
-    memory.ring[memory.written % MEMORY] = y
-    memory.written += 1
-    memory.suspect = 0 if calm else memory.suspect + 1
+def push_residual(window: ResidualWindow, y: float, looks_unchanged: bool) -> None:
+    window.ring[window.written % WINDOW_POINTS] = y
+    window.written += 1
+    window.suspect = 0 if looks_unchanged else window.suspect + 1
 
 
 @kernel
-def recall(memory: Memory, age: int) -> float:
-    """The residual remembered `age` before the newest."""
-    return float(memory.ring[(memory.written - 1 - age) % MEMORY])
+def past_residual(window: ResidualWindow, age: int) -> float:
+    """Return the y that was stored `age` observations before the newest."""
+    return float(window.ring[(window.written - 1 - age) % WINDOW_POINTS])
 
 
 @kernel
-def compare(memory: Memory, ranked: float, smoothed: float) -> tuple[int, int, float]:
-    """Compare with the reference: the memory (512,), less suspect residuals while 256 remain.
+def rank_and_density(
+    window: ResidualWindow, ranked: float, smoothed: float
+) -> tuple[int, int, float]:
+    """Rank one value among the reference residuals, and estimate their density at another.
 
-    Gives its size n, how many of it lie below `ranked`, and n times its density at `smoothed`:
-    sum(max(0, 1 - |y_i - smoothed| / 0.4)) / 0.4.
+    The reference is the window (512,) less its newest, suspect residuals, but it is never cut to
+    fewer than 256. Return its size n, the number of its values below `ranked`, and n times its
+    density at `smoothed`:
+
+        sum(max(0, 1 - |y_i - smoothed| / 0.4)) / 0.4
     """
-    held = min(memory.written, MEMORY)
-    skipped = min(memory.suspect, max(held - LEAST_REFERENCE, 0))
+    stored = min(window.written, WINDOW_POINTS)
+    skipped = min(window.suspect, max(stored - MIN_REFERENCE_POINTS, 0))
     # Single precision throughout doubles the vector width.
-    newest = np.int32((memory.written - 1) % MEMORY)
-    first, stop = np.int32(skipped), np.int32(held)
+    newest = np.int32((window.written - 1) % WINDOW_POINTS)
+    first, stop = np.int32(skipped), np.int32(stored)
     rank_at, smooth_at, width = np.float32(ranked), np.float32(smoothed), np.float32(BANDWIDTH)
     zero, one = np.float32(0), np.float32(1)
     below, mass = zero, zero
-    for i in range(MEMORY):
-        age = np.int32((newest - i) & (MEMORY - 1))
-        counts = one if (age >= first) & (age < stop) else zero
-        below += counts if memory.ring[i] < rank_at else zero
-        mass += counts * max(zero, width - abs(memory.ring[i] - smooth_at))
-    return held - skipped, int(below), float(mass) / BANDWIDTH**2
+    for i in range(WINDOW_POINTS):
+        age = np.int32((newest - i) & (WINDOW_POINTS - 1))
+        included = one if (age >= first) & (age < stop) else zero
+        below += included if window.ring[i] < rank_at else zero
+        mass += included * max(zero, width - abs(window.ring[i] - smooth_at))
+    return stored - skipped, int(below), float(mass) / BANDWIDTH**2
 
 
 @kernel
 def normal_score(below: int, size: int) -> float:
-    """The standard normal quantile of p = (below + 1/2) / (size + 1), by Tukey's lambda formula."""
+    """Return the normal quantile of p = (below + 1/2) / (size + 1), by Tukey's lambda formula."""
     p = (below + 0.5) / (size + 1)
     return float(4.91 * (p**0.14 - (1.0 - p) ** 0.14))

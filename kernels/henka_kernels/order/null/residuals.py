@@ -1,81 +1,112 @@
-"""The second stage: what the incumbent's errors usually look like, and what departs from that.
+"""Checks on the incumbent's residuals. Not in the thesis.
 
-It always learns, and acts once the stream is mature. Not in the thesis.
+Each standardised error first passes through the level and volatility filters of `score_filters.py`,
+which give the residual rho. Then three checks use it:
+
+- A kernel density estimate keeps non-Gaussian noise from looking like a change (`ranks.py`).
+- Shiryaev-Roberts tests on its rank detect small changes (`shiryaev_roberts.py`).
+- A large jump is kept out of the lagged inputs (`jumps.py`).
+
+Residuals are collected from the start, but the checks act only once the stream is mature, which is
+after `step.MATURE_POINTS` observations.
 """
 
 import math
 
 from henka_kernels.mechanisms import Adjustment
 from henka_kernels.order.dms.ties import Ties, tie_breaker
-from henka_kernels.order.null.jumps import DELAY, Jumps, learn_tail, update_hold
-from henka_kernels.order.null.ranks import Memory, compare, normal_score, recall, remember
-from henka_kernels.order.null.score_filters import Habits, apply_habits, reconsider_habits
-from henka_kernels.order.null.shiryaev_roberts import Watchers, credit_jump, reset_watchers, watch
+from henka_kernels.order.null.jumps import TAIL_DELAY_POINTS, Jumps, learn_tail, update_hold
+from henka_kernels.order.null.ranks import (
+    ResidualWindow,
+    normal_score,
+    past_residual,
+    push_residual,
+    rank_and_density,
+)
+from henka_kernels.order.null.score_filters import ScoreFilters, apply_filters, switch_filters
+from henka_kernels.order.null.shiryaev_roberts import (
+    ShiryaevRoberts,
+    credit_jump,
+    reset_tests,
+    update_tests,
+)
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Flags, Record
 
-CALM = 30.0  # G up to this is no suspicion of a change
-LEAST_TO_RANK = 64
-PRIOR_POINTS = 20  # the incumbent's density counts as this many remembered residuals
+SUSPICION_ODDS = 30.0  # A change is suspected while the Shiryaev-Roberts evidence G exceeds this.
+MIN_POINTS_TO_RANK = 64  # The tests pause while there are fewer residuals to rank against.
+PRIOR_POINTS = 20  # In the null density, the incumbent's density counts as this many residuals.
 
 
 class Residuals(Record):
-    habits: Habits
-    memory: Memory
-    watchers: Watchers
+    """The state of the filters and of the three checks."""
+
+    filters: ScoreFilters
+    window: ResidualWindow
+    tests: ShiryaevRoberts
     jumps: Jumps
-    orientation: float  # the sign of the first error, so that the tie-breaker favours neither sign
+    # The sign of the first clearly nonzero error. Errors are multiplied by it, so that the
+    # tie-breaking noise treats a stream and its negative alike.
+    orientation: float
 
 
 @kernel
-def study(
-    stage: Residuals,
+def update_null_density(
+    residuals: Residuals,
     ties: Ties,
     error: float,
     variance: float,
     density: float,
-    mature: bool,
-    persists: bool,
+    is_mature: bool,
+    is_autocorrelated: bool,
     least_jump: float,
     on: Flags,
 ) -> float:
-    """Take the incumbent's error, predictive variance V and density P. Give Q, that of no change.
+    """Run the checks on one observation, and return Q, its density if nothing has changed.
 
-    Q = max(P, (20 P + K / (U sqrt(1 + rho^2))) / (20 + n)), where K / n is the learnt density of
-    asinh(rho) and U the residual's unit. A plain mixture would lose to P on discrete data.
-    `persists` says that the lags explain most of the variance.
+    `error`, `variance` and `density` are the incumbent's error, predictive variance and density P.
+    `is_autocorrelated` says that the lags explain most of the variance.
+
+        Q = max(P, (20 P + K / (U sqrt(1 + rho^2))) / (20 + n))
+
+    K / n is the density of asinh(rho) as estimated from n residuals, and U is the size of one unit
+    of rho in the data's units. Without the maximum, the mixture would lose to P on discrete data.
     """
     deviation = math.sqrt(variance)
-    if not stage.orientation and abs(error) > 1e-3 * deviation:
-        stage.orientation = math.copysign(1.0, error)
-    standardised = stage.orientation * error / deviation
-    residual, scale = apply_habits(stage.habits, standardised, ties.floor / variance)
+    if not residuals.orientation and abs(error) > 1e-3 * deviation:
+        residuals.orientation = math.copysign(1.0, error)
+    standardised = residuals.orientation * error / deviation
+    residual, scale = apply_filters(residuals.filters, standardised, ties.floor / variance)
     unit = scale * deviation
     y = math.asinh(residual + tie_breaker(ties) / unit)
-    no_change = density
-    if mature:
-        size, below, mass = compare(stage.memory, y, math.asinh(residual))
-        learnt = mass / (unit * math.sqrt(1.0 + residual * residual))
+    null_density = density
+    if is_mature:
+        size, below, mass = rank_and_density(residuals.window, y, math.asinh(residual))
+        kernel_sum = mass / (unit * math.sqrt(1.0 + residual * residual))
         if on[Adjustment.RESIDUAL_DENSITY.value]:
-            no_change = max(density, (PRIOR_POINTS * density + learnt) / (PRIOR_POINTS + size))
-        if size >= LEAST_TO_RANK and on[Adjustment.SHIRYAEV_ROBERTS.value]:
-            watch(stage.watchers, normal_score(below, size))
-        reach = update_hold(stage.jumps, residual, least_jump)
-        if persists and on[Adjustment.JUMP_CREDIT.value]:
-            credit_jump(stage.watchers, reach)
-    calm = stage.watchers.evidence <= CALM
-    if calm:
-        reconsider_habits(stage.habits, on)
-    remember(stage.memory, y, calm)
-    if stage.memory.written > DELAY:
-        learn_tail(stage.jumps, recall(stage.memory, DELAY))
-    return no_change
+            mixture = (PRIOR_POINTS * density + kernel_sum) / (PRIOR_POINTS + size)
+            null_density = max(density, mixture)
+        if size >= MIN_POINTS_TO_RANK and on[Adjustment.SHIRYAEV_ROBERTS.value]:
+            update_tests(residuals.tests, normal_score(below, size))
+        jump_ratio = update_hold(residuals.jumps, residual, least_jump)
+        if is_autocorrelated and on[Adjustment.JUMP_CREDIT.value]:
+            credit_jump(residuals.tests, jump_ratio)
+    looks_unchanged = residuals.tests.evidence <= SUSPICION_ODDS
+    if looks_unchanged:
+        switch_filters(residuals.filters, on)
+    push_residual(residuals.window, y, looks_unchanged)
+    if residuals.window.written > TAIL_DELAY_POINTS:
+        learn_tail(residuals.jumps, past_residual(residuals.window, TAIL_DELAY_POINTS))
+    return null_density
 
 
 @kernel
-def begin_regime(stage: Residuals) -> None:
-    """Forget the old regime's residuals. Which habits pay, and the tails' weight, carry over."""
-    stage.memory.written = stage.memory.suspect = 0
-    stage.habits.level, stage.habits.variance = 0.0, 1.0
-    stage.jumps.holding = False
-    reset_watchers(stage.watchers)
+def restart_residuals(residuals: Residuals) -> None:
+    """Forget the old regime's residuals, after an alarm.
+
+    Which filters are on, what they have saved, and the weight of the tails all carry over.
+    """
+    residuals.window.written = residuals.window.suspect = 0
+    residuals.filters.level, residuals.filters.variance = 0.0, 1.0
+    residuals.jumps.holding = False
+    reset_tests(residuals.tests)

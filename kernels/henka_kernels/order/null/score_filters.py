@@ -1,11 +1,13 @@
-"""Two habits that make a wandering level or clustered volatility one regime. Not in the thesis.
+"""Score-driven filters for the level and the volatility of the errors. Not in the thesis.
 
-On the incumbent's standardised error a, each follows the score of Student's t with 6 degrees:
+They let a wandering level or clustered volatility count as one regime. Both take the incumbent's
+standardised error a, and follow the score of Student's t with 6 degrees of freedom:
 
     c = a - mu;        mu += 0.05 * 7 c / (6 + c^2)
     k = b / sigma;     sigma^2 += 0.1 sigma^2 (7 k^2 / (6 + k^2) - 1) - 0.02 (sigma^2 - 1)
 
-b is c while the first habit is on, and otherwise a. A habit is on while it has saved 5 nats.
+b is c while the level filter is on, and otherwise a. Both filters always run, but a filter is on,
+and its output used, only while it has saved over 5 nats of code length.
 """
 
 import math
@@ -14,51 +16,63 @@ from henka_kernels.mechanisms import Adjustment
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Flags, Record
 
-FORGETTING = 0.9998
+FORGETTING_FACTOR = 0.9998  # applied to the nats saved at each observation
 NATS_TO_SWITCH_ON = 5.0
 
 
-class Habits(Record):
+class ScoreFilters(Record):
+    """Each filter's estimate, the code length that it has saved, and whether it is on."""
+
     level: float  # mu
     variance: float  # sigma^2
-    level_saving: float
-    variance_saving: float
-    follows_level: bool
-    follows_variance: bool
+    level_nats_saved: float
+    variance_nats_saved: float
+    level_is_on: bool
+    variance_is_on: bool
 
 
 @kernel
-def apply_habits(habits: Habits, error: float, least_variance: float) -> tuple[float, float]:
-    """Learn from a standardised error. Give its residual, and the scale that was divided out."""
-    centred = error - habits.level
-    habits.level += 0.05 * 7 * centred / (6 + centred * centred)
-    habits.level_saving = _tally(habits.level_saving, _nats_saved(error, centred))
-    unscaled = centred if habits.follows_level else error
+def apply_filters(filters: ScoreFilters, error: float, min_variance: float) -> tuple[float, float]:
+    """Update both filters with a standardised error.
 
-    variance = max(habits.variance, least_variance)
+    Return the residual, which is the error after those filters that are on. Also return the scale
+    that was divided out, which is 1 while the volatility filter is off.
+    """
+    centred = error - filters.level
+    filters.level += 0.05 * 7 * centred / (6 + centred * centred)
+    filters.level_nats_saved = _add_saving(filters.level_nats_saved, _nats_saved(error, centred))
+    unscaled = centred if filters.level_is_on else error
+
+    variance = max(filters.variance, min_variance)
     scale = math.sqrt(variance)
     scaled = unscaled / scale
-    surprise = 7 * scaled * scaled / (6 + scaled * scaled) - 1
-    habits.variance = variance + 0.1 * variance * surprise - 0.02 * (variance - 1)
+    variance_score = 7 * scaled * scaled / (6 + scaled * scaled) - 1
+    filters.variance = variance + 0.1 * variance * variance_score - 0.02 * (variance - 1)
     saved = _nats_saved(unscaled, scaled) - math.log(scale)
-    habits.variance_saving = _tally(habits.variance_saving, saved)
-    return (scaled, scale) if habits.follows_variance else (unscaled, 1.0)
+    filters.variance_nats_saved = _add_saving(filters.variance_nats_saved, saved)
+    return (scaled, scale) if filters.variance_is_on else (unscaled, 1.0)
 
 
 @kernel
-def reconsider_habits(habits: Habits, on: Flags) -> None:
-    """Switch each on or off. Call this only in calm: switched on mid-change, a habit absorbs it."""
+def switch_filters(filters: ScoreFilters, on: Flags) -> None:
+    """Switch each filter on or off, according to what it has saved.
+
+    Call this only while no change is suspected: a filter that is switched on during a change would
+    absorb it.
+    """
     if on[Adjustment.LEVEL_FILTER.value]:
-        habits.follows_level = habits.level_saving > NATS_TO_SWITCH_ON
+        filters.level_is_on = filters.level_nats_saved > NATS_TO_SWITCH_ON
     if on[Adjustment.VOLATILITY_FILTER.value]:
-        habits.follows_variance = habits.variance_saving > NATS_TO_SWITCH_ON
+        filters.variance_is_on = filters.variance_nats_saved > NATS_TO_SWITCH_ON
 
 
 @kernel
-def _nats_saved(plain: float, adjusted: float) -> float:
-    return 3.5 * math.log((6 + plain * plain) / (6 + adjusted * adjusted))
+def _nats_saved(unfiltered: float, filtered: float) -> float:
+    """Return ln t_6(filtered) - ln t_6(unfiltered), where t_6 is Student's density."""
+    return 3.5 * math.log((6 + unfiltered * unfiltered) / (6 + filtered * filtered))
 
 
 @kernel
-def _tally(saving: float, nats: float) -> float:
-    return FORGETTING * saving + min(max(nats, -1.0), 1.0)
+def _add_saving(saving: float, nats: float) -> float:
+    """Discount a running total of nats saved, and add one observation's, clipped to [-1, 1]."""
+    return FORGETTING_FACTOR * saving + min(max(nats, -1.0), 1.0)
