@@ -10,7 +10,7 @@ from henka_kernels.runtime.records import Floats, Integers
 # Rates are rounded to this many significant bits. Otherwise a steady rate would show the rounding
 # errors of the totals, which grow as the totals do.
 RATE_PRECISION_BITS = 24
-MICROSECONDS = 1e6  # in a second
+MICROSECONDS_PER_SECOND = 1e6  # in a second
 
 
 @kernel
@@ -46,6 +46,6 @@ def to_rates(
             if math.isnan(total):
                 continue
             rise = total - last_totals[j]
-            wait = (tick - last_ticks[j]) / (MICROSECONDS if start < 0 else 1.0)
+            wait = (tick - last_ticks[j]) / (MICROSECONDS_PER_SECOND if start < 0 else 1.0)
             cells[first + 1 + j] = rate_of(rise, wait, largest)
             last_totals[j], last_ticks[j] = total, tick

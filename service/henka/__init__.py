@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from henka.client.asynchronous import AsyncClient
     from henka.client.blocking import Client
     from henka.client.errors import ServerError, UnavailableError
-    from henka.client.parcels import Receipt
+    from henka.client.uploads import Receipt
     from henka.detection.detector import Detector
     from henka.detection.offline import Result, detect
     from henka.schema.alarms import Alarm
@@ -33,7 +33,7 @@ _MODULES = {
     "AsyncClient": "client.asynchronous",
     "Client": "client.blocking",
     "Detector": "detection.detector",
-    "Receipt": "client.parcels",
+    "Receipt": "client.uploads",
     "Result": "detection.offline",
     "ServerError": "client.errors",
     "Settings": "schema.settings",

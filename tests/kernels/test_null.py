@@ -85,7 +85,7 @@ def test_heavy_tails_raise_the_threshold_for_a_jump(degrees_of_freedom, holds):
         compiled(jumps.learn_tail)(state, np.arcsinh(residual))
     seen = []
     for residual in (4.0, 8.0, 4.5, 1.0, 4.5):
-        compiled(jumps.update_hold)(state, residual, Budget(50_000).tracker.least_jump)
+        compiled(jumps.update_hold)(state, residual, Budget(50_000).tracker.min_jump_sigmas)
         seen.append(state.holding)
     assert seen == [False, holds, holds, False, False]
 

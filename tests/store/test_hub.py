@@ -4,7 +4,7 @@ import json
 from henka import detect
 from henka.delivery.feed import Feed
 from henka.delivery.hub import RING, Hub
-from henka.delivery.upkeep import Chore, upkeep
+from henka.delivery.upkeep import PeriodicJob, upkeep
 from henka.formats.alarms import encode_alarm
 from henka.schema.names import Glob
 from henka.store.protocol import ABSENT
@@ -41,6 +41,6 @@ async def test_upkeep_stops_even_if_a_call_swallows_its_cancellation():
                 raise
             swallowed.append(True)
 
-    async with asyncio.timeout(10), upkeep([Chore("follow", follow, 0)]):
+    async with asyncio.timeout(10), upkeep([PeriodicJob("follow", follow, 0)]):
         await entered.wait()
     assert swallowed

@@ -15,7 +15,7 @@ from henka.ingest.posts import Post
 from henka.ingest.writer import Receipt
 from henka.schema.batch import Batch
 from henka.schema.errors import BusyError, ConflictError, DamagedStreamError
-from henka.schema.matching import repeat_of
+from henka.schema.matching import find_match
 from henka.schema.names import Glob
 from henka.schema.observations import make_rows
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, StoreError
@@ -225,7 +225,7 @@ async def test_a_stream_is_silent_after_many_of_its_usual_intervals(workers, sto
 def test_the_search_for_a_repeat_equals_a_plain_one(pattern, text):
     at_end = max(n for n in range(len(pattern) + 1) if text.endswith(pattern[:n]))
     whole = (text.rfind(pattern), len(pattern))
-    assert repeat_of(pattern, text) == (whole if pattern in text else (len(text) - at_end, at_end))
+    assert find_match(pattern, text) == (whole if pattern in text else (len(text) - at_end, at_end))
 
 
 async def test_a_new_structure_leaves_an_unreported_change_to_be_raised(workers, store):

@@ -15,7 +15,7 @@ async def test_events_that_a_dead_worker_left_in_an_outbox_arrive_once(redis, op
     async def die(*_):
         raise StoreUnavailableError("gone before the relay")
 
-    dying.hand_over = die
+    dying.relay_commit = die
     for i in range(30):
         assert await applies(
             dying, checkpoint(f"s{i}", ABSENT, b"a", events=[(str(i), b"%02d" % i)])

@@ -11,7 +11,7 @@ from henka.formats.settings import decode_settings
 from henka.schema.alarms import Alarm
 from henka.schema.settings import Settings
 from henka.store.backup import restore_stream
-from henka.store.protocol import ABSENT, EVERYTHING
+from henka.store.protocol import ABSENT, ALL_ROWS
 from tests.integrations.test_webhooks import configure
 from tests.processes import Server, receive, wait_until
 from tests.receiver import Receiver
@@ -72,7 +72,7 @@ async def test_unknown_events_stall_no_reader_and_an_unknown_kind_is_delivered(
 
 async def as_later_release(store, name, config, damage_snapshot=False):
     """Add unknown fields, settings and events to all parts of a stored stream."""
-    stored = await store.load(name, ABSENT, EVERYTHING)
+    stored = await store.load(name, ABSENT, ALL_ROWS)
     fields, status = json.loads(stored.head.config), json.loads(stored.head.status) | {"size": 3}
     fields |= config | {"settings": fields["settings"] | {"spikes": "off"}}
     head = replace(

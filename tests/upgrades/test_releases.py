@@ -13,7 +13,7 @@ from henka.formats.snapshots import FORMAT
 from henka.ingest.upgrade import FINISHED, JOB, Upgrade
 from henka.schema.alarms import last_revisions
 from henka.store.backup import restore_stream
-from henka.store.protocol import ABSENT, EVERYTHING, StoreUnavailableError
+from henka.store.protocol import ABSENT, ALL_ROWS, StoreUnavailableError
 from henka.streams.codec import read_head
 from tests.processes import RedisServer, Server, henka, wait_until
 from tests.receiver import Receiver
@@ -143,7 +143,7 @@ async def test_a_conversion_that_fails_or_races_converts_each_stream_once(
     source = await open_store(sqlite_file(release, tmp_path))
     stores, applied = [await open_store(location) for _ in range(3)], []
     for head in await source.heads("", "", 99):
-        await restore_stream(stores[0], await source.load(head.name, ABSENT, EVERYTHING))
+        await restore_stream(stores[0], await source.load(head.name, ABSENT, ALL_ROWS))
 
     def counting(commit, fails_after):
         async def counted(each):

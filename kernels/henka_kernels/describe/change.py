@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from henka_kernels.describe.explain import LEAST_POINTS, Explanation, Kind, explain
+from henka_kernels.describe.explain import MIN_SIDE_POINTS, Explanation, Kind, explain
 from henka_kernels.runtime.records import Floats, Integers
 
 Direction = Literal["up", "down"] | None
 
-BEFORE = 512  # At most this many observations before a change describe the old regime.
+MAX_POINTS_BEFORE = 512  # At most this many observations before a change describe the old regime.
 # This many outliers in a row raise no alarm, so they must not affect an alarm's description.
 MAX_BURST_POINTS = 4
 NEARBY_POINTS = 16  # A step in a wandering level is measured on this many values on each side.
@@ -43,16 +43,18 @@ def describe(values: Floats, t: Integers, onset: int, onsets: range, max_order: 
     """Describe the change in `values` (n,), which were observed at indices t (n,).
 
     `onset` is the proposed index of the change, and `onsets` are the indices that may be chosen
-    instead. At least one of them must have `LEAST_POINTS` values on each side.
+    instead. At least one of them must have `MIN_SIDE_POINTS` values on each side.
     """
     proposed, first, stop = np.searchsorted(t, [onset, onsets.start, onsets.stop]).tolist()
-    stop = min(stop, len(t) - LEAST_POINTS + 1)
-    proposed = min(max(proposed, first, LEAST_POINTS), stop - 1)
+    stop = min(stop, len(t) - MIN_SIDE_POINTS + 1)
+    proposed = min(max(proposed, first, MIN_SIDE_POINTS), stop - 1)
     # The baseline must rest mostly on what came before any onset that may be chosen.
-    max_points_earlier = min(max(len(t) - proposed, 2 * NEARBY_POINTS), proposed // 2, BEFORE // 2)
-    skipped = max(proposed - BEFORE, 0)
+    max_points_earlier = min(
+        max(len(t) - proposed, 2 * NEARBY_POINTS), proposed // 2, MAX_POINTS_BEFORE // 2
+    )
+    skipped = max(proposed - MAX_POINTS_BEFORE, 0)
     allowed = range(
-        max(first, LEAST_POINTS, proposed - max_points_earlier) - skipped, stop - skipped
+        max(first, MIN_SIDE_POINTS, proposed - max_points_earlier) - skipped, stop - skipped
     )
     values, t, proposed = values[skipped:], t[skipped:], proposed - skipped
 
@@ -75,7 +77,7 @@ def describe(values: Floats, t: Integers, onset: int, onsets: range, max_order: 
     return Change(int(t[explanation.onset]), explanation.kind, _direction(rise), before, after)
 
 
-def pulse_end(values: Floats, first: int, old_level: float, new_level: float) -> int:
+def points_until_return(values: Floats, first: int, old_level: float, new_level: float) -> int:
     """Count the values (n,) since a step that came before a return to the old level.
 
     The count is at least `first`, and is n if there was no return. A return counts only if,

@@ -26,7 +26,7 @@ from henka_kernels.runtime.records import Floats
 
 Kind = Literal["level", "variance", "trend", "dynamics"]
 
-LEAST_POINTS = 3  # An onset needs this many values on each side.
+MIN_SIDE_POINTS = 3  # An onset needs this many values on each side.
 ONSET_MARGIN_POINTS = 3  # The baseline's fit ends up to this many values before the proposed onset.
 DYNAMIC_LAGS = 3  # the most lags that the hypothesis of new dynamics may use
 # When hypotheses are compared, the new variance counts as at least this share of the old one.

@@ -32,7 +32,9 @@ class Thresholds(NamedTuple):
 
     odds: float  # N; infinite if no alarm may be raised
     test_weight: float  # w
-    least_jump: float  # the smallest residual, in standard deviations, that can count as a jump
+    min_jump_sigmas: (
+        float  # the smallest residual, in standard deviations, that can count as a jump
+    )
 
 
 class Alarms(Record):

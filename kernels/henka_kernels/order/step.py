@@ -212,7 +212,7 @@ def _update_with_value(
         density,
         is_mature,
         is_autocorrelated,
-        thresholds.least_jump,
+        thresholds.min_jump_sigmas,
         on,
     )
     null_density = max(learnt_density, mixed_density) if learnt_density > density else mixed_density

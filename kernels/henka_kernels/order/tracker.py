@@ -34,7 +34,7 @@ def _advance(
     interval: float,
     odds: float,
     test_weight: float,
-    least_jump: float,
+    min_jump_sigmas: float,
     on: Flags,
 ) -> tuple[int, int]:
     """Run `step` on values (n,) until an outcome is other than NOTHING.
@@ -45,7 +45,7 @@ def _advance(
     state, scratch = states[0], scratches[0]
     size = Size(max_order + 1, 2 * max_order + 2, slots)
     # Built here from numbers, because passing a tuple from Python to numba is slow.
-    thresholds = Thresholds(odds, test_weight, least_jump)
+    thresholds = Thresholds(odds, test_weight, min_jump_sigmas)
     for i in range(len(values)):
         if interval and state.observed and times[i] - state.time > 1.5 * interval:
             skipped = np.rint((times[i] - state.time) / interval) - 1
@@ -139,13 +139,13 @@ class Tracker:
             interval,
             thresholds.odds,
             thresholds.test_weight,
-            thresholds.least_jump,
+            thresholds.min_jump_sigmas,
             switches(),
         )
         if not outcome:
             return taken, None
         if outcome == Outcome.OVERFLOW:
-            self._state = self.anew(self.index)._state
+            self._state = self.restarted_at(self.index)._state
             return taken, None
         return taken, self._finding(Outcome(outcome))
 
@@ -175,7 +175,7 @@ class Tracker:
             taken, _ = self.advance(values, thresholds, times, interval)
             values, times = values[taken:], times[taken:]
 
-    def anew(self, first_index: int) -> Self:
+    def restarted_at(self, first_index: int) -> Self:
         """Return a new tracker with the same settings, which starts at `first_index`."""
         return self.new(self.max_order, self._slots, first_index, self._state.models.adjacent)
 

@@ -10,13 +10,13 @@ from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
 
 from henka import __version__
-from henka.api import alarms, observations, operations, page, remote_write, replays, streams
 from henka.api.admission import Admission
 from henka.api.bodies import ManyObservations, Observations, StreamChange
 from henka.api.guard import Guard, is_open
 from henka.api.metrics import CountRequests
 from henka.api.options import Options
 from henka.api.problems import Problem, answer_errors_as_problems, error_responses
+from henka.api.routes import alarms, observations, operations, page, remote_write, replays, streams
 from henka.api.services import Services
 from henka.delivery.upkeep import upkeep
 from henka.detection.offline import compile_kernels
@@ -31,7 +31,7 @@ def create_app(options: Options) -> FastAPI:
             services = Services(options, store)
             for webhook in services.webhooks:
                 await webhook.register()
-            async with upkeep(services.chores()):
+            async with upkeep(services.periodic_jobs()):
                 gc.freeze()  # otherwise each full collection would scan every imported module
                 yield {"services": services}
 

@@ -18,6 +18,7 @@ from pydantic import TypeAdapter
 from henka.api.options import OPTIONS_VARIABLE, Options
 from henka.api.tuning import allow_many_sockets, tune_worker
 from henka.detection.offline import compile_kernels
+from henka.logs import log_to_stderr
 from henka.store.backup import refuse_if_half_imported
 from henka.store.location import opened, store_at
 
@@ -74,6 +75,7 @@ def worker_app() -> FastAPI:
 
         threading.Thread(target=stop_with_parent, daemon=True).start()
     tune_worker()
+    log_to_stderr()  # a worker process does not pass through the command line's set-up
     # uvicorn logs each WebSocket's query string, where a client may have put a token by mistake.
     logging.getLogger("uvicorn.error").addFilter(_is_not_about_a_socket)
     return create_app(_OPTIONS.validate_json(os.environ[OPTIONS_VARIABLE]))

@@ -11,7 +11,7 @@ from henka.api.options import Options
 from henka.api.write_requests import WriteReader
 from henka.delivery.feed import Feed
 from henka.delivery.hub import Hub
-from henka.delivery.upkeep import Chore
+from henka.delivery.upkeep import PeriodicJob
 from henka.delivery.webhooks import RENEW_SECONDS, Webhook
 from henka.ingest.upgrade import Upgrade
 from henka.ingest.writer import Writer
@@ -39,7 +39,7 @@ class Services:
         self.webhooks = [Webhook(each, store, self.hub, options.url) for each in config.webhooks]
         self._idle_seconds = seconds_in(config.prometheus.expire_after)
 
-    def chores(self) -> list[Chore]:
+    def periodic_jobs(self) -> list[PeriodicJob]:
         """List the tasks that each worker repeats in the background."""
         retain, expiry = self.options.retain_alarms_seconds, min(EXPIRY_SECONDS, self._idle_seconds)
 
@@ -51,19 +51,26 @@ class Services:
                 await expire(self.store, self._idle_seconds)
 
         return [
-            Chore("follow the feed", self.hub.follow, 0),
-            Chore("sweep for alarms", self.store.sweep, SWEEP_SECONDS),
-            Chore("trim the feed", trim, min(TRIM_SECONDS, retain)),
-            Chore(
+            PeriodicJob("follow the feed", self.hub.follow, 0),
+            PeriodicJob("sweep for alarms", self.store.sweep, SWEEP_SECONDS),
+            PeriodicJob("trim the feed", trim, min(TRIM_SECONDS, retain)),
+            PeriodicJob(
                 "convert old streams",
                 Upgrade(self.store, self.writer).resume,
                 UPGRADE_RETRY_SECONDS,
             ),
             # Delay the first run: after a long downtime every series looks idle, until Prometheus
             # has been able to write again.
-            Chore("expire series", expire_series, expiry, delay=expiry),
-            *([Chore("feed the demo", Demo(self.writer).feed, 0.5)] if self.options.demo else []),
-            *(Chore(f"serve webhook {w.name}", w.serve, RENEW_SECONDS / 2) for w in self.webhooks),
+            PeriodicJob("expire series", expire_series, expiry, delay=expiry),
+            *(
+                [PeriodicJob("feed the demo", Demo(self.writer).feed, 0.5)]
+                if self.options.demo
+                else []
+            ),
+            *(
+                PeriodicJob(f"serve webhook {w.name}", w.serve, RENEW_SECONDS / 2)
+                for w in self.webhooks
+            ),
         ]
 
 

@@ -2,7 +2,6 @@
 
 # ruff: noqa: PLC0415
 
-import logging
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -27,6 +26,7 @@ from henka.cli.inputs import (
 )
 from henka.cli.serve import StoreOption, serve
 from henka.files.reading import Hints
+from henka.logs import log_to_stderr
 
 app = typer.Typer(
     help="Says when a stream of numbers changed, since when, and what changed.",
@@ -58,8 +58,7 @@ def _common(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("henka").setLevel(logging.INFO)
+    log_to_stderr()
 
 
 app.command(context_settings={"allow_extra_args": True})(serve)

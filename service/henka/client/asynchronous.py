@@ -11,10 +11,10 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
 from henka.client.buffer import Buffer, Time, Value
-from henka.client.following import RECONNECT_SECONDS, Message, Subscription, alarm_in
 from henka.client.operations import Operations
-from henka.client.parcels import Receipt, Upload
 from henka.client.steps import Server, Steps, T
+from henka.client.subscription import RECONNECT_SECONDS, Message, Subscription, alarm_in
+from henka.client.uploads import Receipt, Upload
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Batch
 from henka.schema.streams import StreamView

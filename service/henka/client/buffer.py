@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from henka.client.courier import Uploader
 from henka.client.errors import ServerError
-from henka.client.parcels import Receipt, Upload, checked_name
 from henka.client.steps import Steps
+from henka.client.uploader import Uploader
+from henka.client.uploads import Receipt, Upload, checked_name
 from henka.schema.batch import MAX_CHANNELS, Batch
 from henka.schema.times import UNTIMED
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from henka.client.courier import Uploader
 from henka.client.errors import ServerError
-from henka.client.parcels import Receipt, Upload, checked_name
 from henka.client.steps import Server, Steps
+from henka.client.uploader import Uploader
+from henka.client.uploads import Receipt, Upload, checked_name
 from henka.schema.streams import StreamView
 
 

@@ -14,7 +14,7 @@ RETRY_SECONDS = 0.5  # the shortest pause after a failure
 
 
 @dataclass(frozen=True)
-class Chore:
+class PeriodicJob:
     """A task that is repeated in the background."""
 
     what: str  # completes "Cannot ..." in the log when it fails
@@ -24,9 +24,9 @@ class Chore:
 
 
 @asynccontextmanager
-async def upkeep(chores: Iterable[Chore]) -> AsyncIterator[None]:
+async def upkeep(jobs: Iterable[PeriodicJob]) -> AsyncIterator[None]:
     """Run background tasks until the block ends."""
-    tasks = [asyncio.create_task(_repeat(chore)) for chore in chores]
+    tasks = [asyncio.create_task(_repeat(job)) for job in jobs]
     try:
         yield
     finally:
@@ -45,17 +45,17 @@ async def stop(tasks: Iterable[asyncio.Task[None]]) -> None:
         _, running = await asyncio.wait(running, timeout=0.1)
 
 
-async def _repeat(chore: Chore) -> None:
+async def _repeat(job: PeriodicJob) -> None:
     """Run a task repeatedly, whatever it raises. Of consecutive failures, log only the first."""
     failing = False
-    await asyncio.sleep(chore.delay)
+    await asyncio.sleep(job.delay)
     while True:
         try:
-            await chore.work()
+            await job.work()
             failing = False
         except Exception as error:
             if not failing:
                 is_fault = not isinstance(error, StoreError)
-                log.warning("Cannot %s: %s", chore.what, error, exc_info=is_fault)
+                log.warning("Cannot %s: %s", job.what, error, exc_info=is_fault)
             failing = True
-        await asyncio.sleep(max(chore.pause, RETRY_SECONDS) if failing else chore.pause)
+        await asyncio.sleep(max(job.pause, RETRY_SECONDS) if failing else job.pause)

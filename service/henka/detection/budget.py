@@ -57,7 +57,7 @@ class Budget:
             test_weight=0.7 * math.sqrt(math.sqrt(min(CALIBRATED_EVERY / every, 1.0))),
             # On smooth data most holds end in an alarm, so Gaussian noise must pass this less
             # than once in N.
-            least_jump=1.7 * math.sqrt(math.log(every)),
+            min_jump_sigmas=1.7 * math.sqrt(math.log(every)),
         )
 
 

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from henka.schema.observations import LARGEST_VALUE, Rows, is_timed
-from henka_kernels.rates import MICROSECONDS, rate_of, to_rates
+from henka_kernels.rates import MICROSECONDS_PER_SECOND, rate_of, to_rates
 from henka_kernels.runtime.records import Floats, Integers
 
 
 def rate_per_second(rise: float, wait_micros: int) -> float:
     """Work out one rate, exactly as `Counters.rates` would. A reset gives NaN."""
-    return rate_of(rise, wait_micros / MICROSECONDS, LARGEST_VALUE)
+    return rate_of(rise, wait_micros / MICROSECONDS_PER_SECOND, LARGEST_VALUE)
 
 
 @dataclass(frozen=True)

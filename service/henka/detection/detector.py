@@ -38,7 +38,7 @@ class Detector:
         if not len(batch.rows):
             return []
         wanted = pipeline.channels if pipeline.count else batch.channels()
-        rows = batch.fitted_to(wanted)
+        rows = batch.aligned_to(wanted)
         pipeline.check_timing(rows)
         goes_back = rows["time"].item(0) < pipeline.history.newest_time
         if (position := 0 if goes_back else first_step_back(rows)) is not None:

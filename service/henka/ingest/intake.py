@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from henka.schema.alarms import Alarm
 from henka.schema.observations import Rows
 from henka.schema.times import UNTIMED
-from henka.store.protocol import EVERYTHING
+from henka.store.protocol import ALL_ROWS
 from henka.streams.retained import Retained
 from henka.streams.stream import Stream
 
@@ -34,9 +34,9 @@ class Intake(Protocol):
 
     @property
     def backfill(self) -> bool:
-        """Whether the rows of `plainly_new` are history."""
+        """Whether the rows of `rows_if_append_only` are history."""
 
-    def plainly_new(self, stream: Stream) -> Rows | None:
+    def rows_if_append_only(self, stream: Stream) -> Rows | None:
         """Return its rows if they can all simply be appended, or else None.
 
         The stream may be out of date, so this never refuses anything.
@@ -53,5 +53,5 @@ async def reconfigured(stream: Stream, changes: Mapping[str, object], read: Read
     if progress.count and progress.newest_time == UNTIMED:
         settings.check_untimed()
     restructured = progress.count and settings.structure != stream.detector.settings.structure
-    retained = await read(0, EVERYTHING) if restructured else None
+    retained = await read(0, ALL_ROWS) if restructured else None
     return await asyncio.to_thread(stream.configured, config, retained)

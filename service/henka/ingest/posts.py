@@ -23,7 +23,7 @@ class Post:
     start_index: int | None = None
     backfill: bool = False
 
-    def plainly_new(self, stream: Stream) -> Rows | None:
+    def rows_if_append_only(self, stream: Stream) -> Rows | None:
         progress = stream.progress
         if not progress.count or stream.config.expires:
             return None
@@ -53,7 +53,7 @@ class Post:
     def _fitted(self, stream: Stream) -> Rows:
         if stream.config.channels and len(self.batch.rows) > MAX_ROWS:
             raise InvalidInputError("values", TOO_MANY_ROWS)
-        return self.batch.fitted_to(stream.config.channels)
+        return self.batch.aligned_to(stream.config.channels)
 
 
 @dataclass(slots=True)
@@ -65,7 +65,7 @@ class Amendment:
     labels: Mapping[str, str | None]
     backfill = False
 
-    def plainly_new(self, stream: Stream) -> None:
+    def rows_if_append_only(self, stream: Stream) -> None:
         return None
 
     async def plan(self, stream: Stream, read: Read) -> Plan:

@@ -35,7 +35,7 @@ class Conversion:
     name: str
     backfill = False
 
-    def plainly_new(self, stream: Stream) -> None:
+    def rows_if_append_only(self, stream: Stream) -> None:
         return None
 
     async def plan(self, stream: Stream, read: Read) -> Plan:

@@ -102,7 +102,7 @@ class Writer:
         Return None if the intake needs more than that. Pass the change to `commit` or `abandon`.
         """
         stream = None if self._locks.is_taken(intake.name) else self._cache.get(intake.name)
-        rows = intake.plainly_new(stream) if stream else None
+        rows = intake.rows_if_append_only(stream) if stream else None
         if not stream or rows is None or not _is_light(stream, rows):
             return None
         in_place, change = time.monotonic() > self._wary_until, None
@@ -167,7 +167,7 @@ class Writer:
         Only a commit proves the cache right, so no refusal and no overlap may rest on it.
         """
         stream = self._cache.get(intake.name)
-        rows = intake.plainly_new(stream) if stream else None
+        rows = intake.rows_if_append_only(stream) if stream else None
         return Plan(stream, rows, backfill=intake.backfill) if stream and rows is not None else None
 
     async def _plan(self, intake: Intake, with_history: bool) -> Plan:

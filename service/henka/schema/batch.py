@@ -59,7 +59,7 @@ class Batch(NamedTuple):
             )
         return () if width == 1 else self.names or tuple(map(str, range(width)))
 
-    def fitted_to(self, channels: Channels) -> Rows:
+    def aligned_to(self, channels: Channels) -> Rows:
         """Return the rows with their columns in the order of a stream's channels.
 
         A channel that the batch lacks gets missing values.

@@ -13,11 +13,11 @@ def as_bytes(rows: Rows) -> Rows:
 def find_repeat(rows: Rows, held: Rows) -> tuple[int, int]:
     """Find the leading rows in `held`. Return their position there, and how many of them match."""
     skipped = int(held["time"].searchsorted(rows["time"][0]))
-    at, length = repeat_of(as_bytes(rows).tolist(), as_bytes(held[skipped:]).tolist())
+    at, length = find_match(as_bytes(rows).tolist(), as_bytes(held[skipped:]).tolist())
     return skipped + at, length
 
 
-def repeat_of(pattern: Sequence[object], text: Sequence[object]) -> tuple[int, int]:
+def find_match(pattern: Sequence[object], text: Sequence[object]) -> tuple[int, int]:
     """Return the position and length of the last occurrence of the whole pattern in the text.
 
     If there is none, return those of the pattern's longest prefix that ends the text. A retried

@@ -127,7 +127,7 @@ class Settings(BaseModel):
         default=None, description="Whether to track each channel's order. Null: for up to 16."
     )
 
-    def tracked(self, channels: int) -> int:
+    def tracked_channels(self, channels: int) -> int:
         """Count the channels that get a tracker of their own, in a stream of this many."""
         wanted = (
             channels <= MAX_AUTO_TRACKED_CHANNELS

@@ -65,7 +65,7 @@ class Joined:
         """The number of samples."""
         return sum(len(samples) for _, samples in self.parts)
 
-    def plainly_new(self, stream: Stream) -> None:
+    def rows_if_append_only(self, stream: Stream) -> None:
         return None  # samples must always go through `plan`, to be merged into rows
 
     async def plan(self, stream: Stream, read: Read) -> Plan:

@@ -40,7 +40,7 @@ class Samples:
     def size(self) -> int:
         return len(self.rows)
 
-    def plainly_new(self, stream: Stream) -> Rows | None:
+    def rows_if_append_only(self, stream: Stream) -> Rows | None:
         """Return the rows if they can simply be appended, or None if they need `plan`."""
         config, newest = stream.config, stream.progress.newest_time
         fits = config.defaults == self.target.defaults and not (config.channels or self.conflicts)

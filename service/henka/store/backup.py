@@ -22,7 +22,7 @@ from pydantic import BaseModel, ConfigDict
 
 from henka.store.protocol import (
     ABSENT,
-    EVERYTHING,
+    ALL_ROWS,
     FORMAT,
     Block,
     Checkpoint,
@@ -102,7 +102,7 @@ async def _export(store: Store, file: gzip.GzipFile, advance: Callable[[int], No
     while heads := await store.heads("", after, PAGE_SIZE):
         for start in range(0, len(heads), CONCURRENT_STREAMS):
             loads = (
-                store.load(h.name, ABSENT, EVERYTHING)
+                store.load(h.name, ABSENT, ALL_ROWS)
                 for h in heads[start : start + CONCURRENT_STREAMS]
             )
             for stored in filter(None, await asyncio.gather(*loads)):

@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol
 # The version of the Redis keys, the SQLite tables and a backup's lines. Raise it with any change to
 # them, and add a migration. The bytes that they hold have their own formats, in `henka.formats`.
 FORMAT = 2
-EVERYTHING = 2**40  # more observations than any stream retains, for reading them all
+ALL_ROWS = 2**40  # more observations than any stream retains, for reading them all
 ABSENT = b""  # as an expected token, it matches any stream that does not exist
 
 

@@ -6,7 +6,7 @@ predictions enter its lags in place of the values. The hold lasts while residual
 J grows with the weight of the stream's own tails, so that the ordinary jumps of a heavy-tailed
 random walk start no hold:
 
-    J = clip(sinh(1.3 + 20 beta^2), least_jump, 50)
+    J = clip(sinh(1.3 + 20 beta^2), min_jump_sigmas, 50)
 
 beta is the mean of min(|asinh(residual)| - 1.3, 2) where that is positive: 0.21 for Gaussian
 residuals, and 0.44 for Student's t with 3 degrees of freedom. On smooth data most holds end in an
@@ -40,9 +40,9 @@ def learn_tail(jumps: Jumps, y: float) -> None:
 
 
 @kernel
-def update_hold(jumps: Jumps, residual: float, least_jump: float) -> float:
+def update_hold(jumps: Jumps, residual: float, min_jump_sigmas: float) -> float:
     """Start, continue or end a hold, and return the residual divided by J."""
     beta = GAUSSIAN_EXCESS + jumps.excess
-    threshold = min(max(math.sinh(TAIL_START + 20 * beta * beta), least_jump), 50.0)
+    threshold = min(max(math.sinh(TAIL_START + 20 * beta * beta), min_jump_sigmas), 50.0)
     jumps.holding = abs(residual) > (0.7 * threshold if jumps.holding else threshold)
     return residual / threshold

@@ -59,7 +59,7 @@ def update_null_density(
     density: float,
     is_mature: bool,
     is_autocorrelated: bool,
-    least_jump: float,
+    min_jump_sigmas: float,
     on: Flags,
 ) -> float:
     """Run the checks on one observation, and return Q, its density if nothing has changed.
@@ -88,7 +88,7 @@ def update_null_density(
             null_density = max(density, mixture)
         if size >= MIN_POINTS_TO_RANK and on[Adjustment.SHIRYAEV_ROBERTS.value]:
             update_tests(residuals.tests, normal_score(below, size))
-        jump_ratio = update_hold(residuals.jumps, residual, least_jump)
+        jump_ratio = update_hold(residuals.jumps, residual, min_jump_sigmas)
         if is_autocorrelated and on[Adjustment.JUMP_CREDIT.value]:
             credit_jump(residuals.tests, jump_ratio)
     looks_unchanged = residuals.tests.evidence <= SUSPICION_ODDS

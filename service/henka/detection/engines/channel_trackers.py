@@ -28,12 +28,14 @@ class ChannelTrackers:
 
     @classmethod
     def new(cls, width: int, settings: Settings, start: int) -> Self:
-        return cls([new_tracker(settings, start) for _ in range(settings.tracked(width))])
+        return cls([new_tracker(settings, start) for _ in range(settings.tracked_channels(width))])
 
     @classmethod
     def read(cls, source: IO[bytes], width: int, settings: Settings) -> Self:
         order, slots = settings.max_order, settings.frontier_size
-        return cls([Tracker.read(source, order, slots) for _ in range(settings.tracked(width))])
+        return cls(
+            [Tracker.read(source, order, slots) for _ in range(settings.tracked_channels(width))]
+        )
 
     def write(self, out: IO[bytes]) -> None:
         out.writelines(tracker.to_bytes() for tracker in self._trackers)
@@ -45,7 +47,7 @@ class ChannelTrackers:
         """Start the trackers of the chosen channels afresh at this index."""
         for j, tracker in enumerate(self._trackers):
             if which[j]:
-                self._trackers[j] = tracker.anew(start)
+                self._trackers[j] = tracker.restarted_at(start)
 
     def advance(
         self,

@@ -85,7 +85,7 @@ class SingleChannel:
         self.seasons = (old.refitted(past, refit.given, former=refit.former[0]),)
         if old.pattern and not self.seasons[0].pattern:
             rows, thresholds = history.rows[-RELEARNT_ROWS:], Budget(CALIBRATED_EVERY).tracker
-            self._tracker = self._tracker.anew(history.end - len(rows))
+            self._tracker = self._tracker.restarted_at(history.end - len(rows))
             self._tracker.replay(rows["value"], thresholds, rows["time"], refit.pace.interval)
             self._tracker.mark_reported(history.end - 1)
 

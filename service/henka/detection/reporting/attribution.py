@@ -8,7 +8,7 @@ from henka.detection.history import History
 from henka.detection.reporting.description import expected_by
 from henka.schema.alarms import ChannelShare
 from henka.schema.batch import Channels
-from henka_kernels.describe.explain import LEAST_POINTS
+from henka_kernels.describe.explain import MIN_SIDE_POINTS
 from henka_kernels.runtime.records import Floats
 from henka_kernels.season.pattern import Pattern
 
@@ -45,7 +45,7 @@ def moved_channels(
         points = history.points(window, j)
         values = points["value"] - (expected_by(pattern, points)[0] if pattern else 0.0)
         old, new = np.split(values, [points["index"].searchsorted(onset)])
-        if len(old) >= LEAST_POINTS and len(new):
+        if len(old) >= MIN_SIDE_POINTS and len(new):
             error = old.std() * np.sqrt(1 / len(old) + 1 / len(new)) + 1e-100
             scores.append(abs(np.median(new) - old.mean()) / error)
         else:

@@ -10,8 +10,8 @@ from henka.detection.history import History, Indexed
 from henka.detection.reporting.summary import summarise, summarise_jointly
 from henka.schema.alarms import ChannelShare, Regime
 from henka.schema.times import to_datetime
-from henka_kernels.describe.change import BEFORE, Change, Side, describe
-from henka_kernels.describe.explain import LEAST_POINTS
+from henka_kernels.describe.change import MAX_POINTS_BEFORE, Change, Side, describe
+from henka_kernels.describe.explain import MIN_SIDE_POINTS
 from henka_kernels.describe.seasonal import describe_seasonal
 from henka_kernels.runtime.records import Floats
 from henka_kernels.season.choice import Axis
@@ -77,7 +77,7 @@ def _change_in_lead(claim: Claim, history: History, models: CurrentModels) -> Ch
     t, values = points["index"], points["value"]
     first, stop = t.searchsorted([claim.onsets.start, claim.onsets.stop]).tolist()
     stop = max(stop, first + 1)  # a fixed onset may fall on a missing value
-    if max(first, LEAST_POINTS) >= min(stop, len(t) - LEAST_POINTS + 1):
+    if max(first, MIN_SIDE_POINTS) >= min(stop, len(t) - MIN_SIDE_POINTS + 1):
         return _change_of_few_points(values, int(t.searchsorted(claim.onset)), claim.onset)
     onsets = range(t[first], t[stop - 1] + 1)
     if pattern is None:
@@ -88,10 +88,12 @@ def _change_in_lead(claim: Claim, history: History, models: CurrentModels) -> Ch
 
 def _points_to_describe(claim: Claim, history: History, is_seasonal: bool) -> Indexed:
     """Read the claim's window, or for speed only the end of it, if that holds all that is used."""
-    window, start = claim.window, claim.onset - 2 * BEFORE
+    window, start = claim.window, claim.onset - 2 * MAX_POINTS_BEFORE
     if start > window.start and not is_seasonal:
         points = history.points(range(start, window.stop), claim.lead)
-        if points["index"].searchsorted(claim.onset) >= 1.5 * BEFORE:  # unless many are missing
+        if (
+            points["index"].searchsorted(claim.onset) >= 1.5 * MAX_POINTS_BEFORE
+        ):  # unless many are missing
             return points
     return history.points(window, claim.lead)
 

@@ -16,8 +16,8 @@ from henka.schema.alarms import Alarm, ChannelShare
 from henka.schema.batch import Channels
 from henka.schema.settings import Settings
 from henka.schema.times import to_datetime
-from henka_kernels.describe.change import pulse_end
-from henka_kernels.describe.explain import LEAST_POINTS
+from henka_kernels.describe.change import points_until_return
+from henka_kernels.describe.explain import MIN_SIDE_POINTS
 from henka_kernels.findings import JOINT_TRIGGERS, Finding
 from henka_kernels.mechanisms import Trigger
 
@@ -49,7 +49,7 @@ class Reporter:
         if revisions:
             # The old regime may now start later, and `before` must hold nothing from before that.
             start, onset = revisions[0].onset_index, alarm.onset_index
-            if claim.window.start < start <= onset - LEAST_POINTS:
+            if claim.window.start < start <= onset - MIN_SIDE_POINTS:
                 window, fixed = range(start, self._history.end), range(onset, onset + 1)
                 alarm = self._alarm(
                     replace(claim, window=window, onset=onset, onsets=fixed), finding
@@ -181,7 +181,7 @@ class Reporter:
         known = int(points["index"].searchsorted(alarm.detected_index + 1))
         if alarm.kind != "level" or not known:
             return until
-        end = pulse_end(points["value"], known, alarm.before.level, alarm.after.level)
+        end = points_until_return(points["value"], known, alarm.before.level, alarm.after.level)
         return int(points["index"][end]) if end < len(points) else until
 
     def _earliest_onset(self) -> int:

@@ -34,10 +34,10 @@ class RedisFeed:
         found, epoch = await self._redis.call("HMGET", keys.FEED_MARKS, "format", "epoch")
         if found is None or epoch is None or (int(found) < FORMAT and not to_read):
             arguments = FORMAT, secrets.token_hex(4), int(not to_read)
-            found = await self._redis.call(*script("claim", [keys.FEED_MARKS], *arguments))
+            found = await self._redis.call(*script("ensure_format", [keys.FEED_MARKS], *arguments))
         check_format(int(found), "Redis")
 
-    async def hand_over(
+    async def relay_commit(
         self, stream: str, events: Sequence[Event], before: bytes, after: bytes
     ) -> None:
         """Relay a commit's events to the feed.

@@ -66,7 +66,7 @@ class RedisStore(RedisFeed):
         for commit, reply in zip(commits, replies, strict=True):
             if isinstance(reply, list) and isinstance(commit.change, Checkpoint):
                 try:
-                    await self.hand_over(commit.name, commit.change.events, *reply)
+                    await self.relay_commit(commit.name, commit.change.events, *reply)
                 except StoreError as error:
                     log.warning("Committed alarms wait for the next sweep: %s", error)
         return [bool(reply) for reply in replies]

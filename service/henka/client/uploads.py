@@ -111,7 +111,7 @@ class Upload:
         A wrong guess is safe, since the server compares every row that overlaps.
         """
         page = yield from self._history(server, limit=100_000)
-        rows = self.batch.fitted_to(tuple(page["channels"] or ()))[self.done :]
+        rows = self.batch.aligned_to(tuple(page["channels"] or ()))[self.done :]
         held = make_rows(page["values"], list(map(datetime.fromisoformat, page["timestamps"])))
         first, times, skipped = int(page["start_index"]), rows["time"], 0
         if first and times[0] <= held["time"][0]:  # the rows may begin before what is retained

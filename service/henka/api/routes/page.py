@@ -5,7 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import FileResponse
 
-FOLDER = Path(__file__).parents[1] / "web"
+FOLDER = Path(__file__).parents[2] / "web"
 # These are listed here because some systems' MIME tables map .js to plain text.
 _MEDIA_TYPES = {
     ".js": "text/javascript",

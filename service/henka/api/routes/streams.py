@@ -64,7 +64,8 @@ async def get_stream(request: Request, name: Name) -> StreamView:
 async def put_stream(request: Request, name: Name) -> StreamView:
     """Create a stream, or merge settings and labels into it.
 
-    Any new setting but `false_alarm_every` relearns the retained observations, raising no alarm.
+    `false_alarm_every`, `min_change` and `direction` apply from the next observation. Any other
+    new setting relearns the retained observations, raising no alarm.
     """
     body = read_body(request, StreamChange)
     settings = body.settings.model_dump(exclude_unset=True)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from henka.client.errors import UnavailableError, refusal
-from henka.client.parcels import StreamEnd, Upload
 from henka.client.steps import TRANSIENT_STATUSES, Backoff, Server, Steps
+from henka.client.uploads import StreamEnd, Upload
 from henka.schema.alarms import Alarm
 from henka.schema.observations import is_timed, width_of
 
