@@ -1,12 +1,12 @@
-"""The season's compiled and vectorised pieces against their plain definitions."""
+"""Checks the compiled and vectorised season code against plain definitions of its results."""
 
 import numpy as np
 import pytest
 
 from henka_kernels.runtime import records
 from henka_kernels.season import discovery, scan
-from henka_kernels.season.choice import Axis, Series, fitted
-from henka_kernels.season.follower import LASTING, Follower, follow
+from henka_kernels.season.choice import Axis, Series, fit_period
+from henka_kernels.season.follower import NOISE_VARIANCE_FACTOR, KalmanFilter, observe
 from henka_kernels.season.medians import medians_by_bin
 from henka_kernels.season.pace import CELL, SECOND, Pace
 from henka_kernels.season.pattern import Pattern
@@ -16,7 +16,7 @@ from tests.kernels.helpers import ON
 RANDOM = np.random.default_rng(0)
 
 
-def test_medians_with_and_without_each_point():
+def test_bin_medians_match_numpy_with_and_without_each_point():
     bins, x = RANDOM.integers(0, 30, 90), RANDOM.normal(size=90).round(1)
     medians, others = medians_by_bin(bins, x, 31)
 
@@ -30,43 +30,43 @@ def test_medians_with_and_without_each_point():
 
 
 @pytest.mark.parametrize("missing", [0, 0.2])
-def test_dissimilarity_is_one_less_the_autocorrelation_about_a_line(missing):
+def test_dissimilarity_is_one_minus_the_autocorrelation_of_the_detrended_series(missing):
     t = np.arange(200)
     x = np.where(RANDOM.random(200) < missing, np.nan, RANDOM.normal(size=200) + np.sin(t) + t / 9)
     known = ~np.isnan(x)
-    left = x - np.polyval(np.polyfit(t[known], x[known], 1), t)
-    products = np.array([np.nanmean(left[lag:] * left[: 200 - lag]) for lag in range(101)])
+    detrended = x - np.polyval(np.polyfit(t[known], x[known], 1), t)
+    products = np.array(
+        [np.nanmean(detrended[lag:] * detrended[: 200 - lag]) for lag in range(101)]
+    )
     np.testing.assert_allclose(
         discovery.dissimilarity(x), (1 - products / products[0]).clip(0), atol=1e-4
     )
 
 
-def test_the_follower_is_a_kalman_filter_while_errors_are_small():
-    follower, state, covariance = records.zeroed(Follower), np.zeros(3), np.diag([2.0, 1, 0.1])
-    follower.memory, follower.covariance[:], follower.diffusion[:] = (
-        100,
-        covariance,
-        [0.1, 0.01, 1e-4],
-    )
-    move = np.array([[1.0, 0, 1], [0, 1, 0], [0, 0, 1]])
+def test_the_filter_matches_the_textbook_kalman_equations_while_errors_are_small():
+    kalman, state, covariance = records.zeroed(KalmanFilter), np.zeros(3), np.diag([2.0, 1, 0.1])
+    kalman.memory_points, kalman.covariance[:] = 100, covariance
+    kalman.process_variance[:] = [0.1, 0.01, 1e-4]
+    transition = np.array([[1.0, 0, 1], [0, 1, 0], [0, 0, 1]])
     for shape in np.sin(np.arange(50)):
         value = 1.3 * shape + RANDOM.uniform(-1, 1)
-        follow(follower, value, np.array([shape, shape, shape, 2.0]), 0.0, ON)
-        state, covariance = move @ state, move @ covariance @ move.T + np.diag([0.1, 0.01, 1e-4])
-        see = np.array([1, shape, 0])
-        gain = covariance @ see / (see @ covariance @ see + LASTING * 4)
-        state = state + gain * (value - shape - see @ state)
-        covariance = covariance - np.outer(gain, see @ covariance)
-    np.testing.assert_allclose(follower.terms, state)
-    np.testing.assert_allclose(follower.covariance, covariance)
+        observe(kalman, value, np.array([shape, shape, shape, 2.0]), 0.0, ON)
+        state = transition @ state
+        covariance = transition @ covariance @ transition.T + np.diag([0.1, 0.01, 1e-4])
+        design = np.array([1, shape, 0])
+        gain = covariance @ design / (design @ covariance @ design + NOISE_VARIANCE_FACTOR * 4)
+        state = state + gain * (value - shape - design @ state)
+        covariance = covariance - np.outer(gain, design @ covariance)
+    np.testing.assert_allclose(kalman.state, state)
+    np.testing.assert_allclose(kalman.covariance, covariance)
 
 
-def test_the_scans_running_sums_are_those_of_its_windows():
+def test_the_scans_running_sums_equal_direct_sums_over_its_windows():
     at = np.arange(900.0)
     series = Series(
         Axis.INDEX, Points(at, np.sin(at / 30 * 2 * np.pi) + RANDOM.normal(size=900)), 1.0
     )
-    state = records.copy(Pattern.of(series, fitted(series, 30.0), at[:0]).scan)
+    state = records.copy(Pattern.of(series, fit_period(series, 30.0), at[:0]).scan)
     rows = np.tile([0.0, 0, 0, 1], (400, 1))
     features = scan.replay(
         records.boxed(state),
@@ -77,11 +77,11 @@ def test_the_scans_running_sums_are_those_of_its_windows():
         at[:0],
         ON,
     )
-    expected = [features[:, -length:].sum(axis=1) for length in scan.LENGTHS]
-    np.testing.assert_allclose(state.sums.T, expected, atol=1e-4)
+    expected = [features[:, -length:].sum(axis=1) for length in scan.WINDOW_POINTS]
+    np.testing.assert_allclose(state.window_sums.T, expected, atol=1e-4)
 
 
-def test_cells_are_the_same_however_they_were_gathered():
+def test_cell_means_do_not_depend_on_batch_boundaries():
     at = np.sort(RANDOM.uniform(0, 20 * CELL, 500))
     values, cells = RANDOM.normal(size=500), Points.none()
     for end in (3, 100, 101, 350, 500):
@@ -90,7 +90,7 @@ def test_cells_are_the_same_however_they_were_gathered():
     np.testing.assert_allclose(cells.values, [values[at // CELL == c].mean() for c in range(19)])
 
 
-def test_a_pace_sees_through_jitter_and_gaps_but_finds_no_grid_in_random_arrivals():
+def test_pace_finds_a_grid_despite_jitter_and_gaps_but_none_in_random_arrivals():
     ticks = np.flatnonzero(RANDOM.random(3000) < 0.9)
     jittered = (60 * ticks + RANDOM.uniform(-6, 6, len(ticks))) * SECOND
     assert Pace.of(jittered.astype(np.int64)).interval == 60 * SECOND

@@ -1,10 +1,13 @@
-"""How far a window's mean must stray to be a change: further than in the stream's past cycles.
+"""Sets the alarm thresholds of a scan, from how far the stream strayed in its past cycles.
 
-    bar = (1 + 2 L / n) (1 + 2 / cycles^2) max(4.5 sigma, 1.85 m)
+    threshold = (1 + 2 L / n) (1 + 2 / cycles^2) max(4.5 sigma, 1.85 m)
 
-for windows of L out of n points. sigma is a robust deviation of such means, and m the upper
-quartile over days, or cycles, of their largest. Real days differ far more than their noise would
-explain, so no bound that assumed independent errors would hold. This one is measured.
+for the mean of a window of L points, given n past points. sigma is a robust standard deviation of
+such means. m is the upper quartile, over days or cycles, of the largest absolute mean in each. The
+first two factors allow for a short history.
+
+Real days differ far more than their noise would explain, so no bound that assumed independent
+errors would hold. That is why the thresholds are measured.
 """
 
 import math
@@ -14,40 +17,49 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.runtime.records import Floats
-from henka_kernels.season.scan import CONFIRMING, LENGTHS
+from henka_kernels.season.scan import CONFIRMING_POINTS, WINDOW_POINTS
 
-DEVIATIONS = 4.5
-MARGIN = 1.85
-QUANTILE = 0.75  # so that a weekend counts before the week is known
-LEAST_DEVIATION = 0.4  # of one point's feature, for data without noise
-LEAST_BLOCK = 128
-WINDOWS = 6  # the points must hold this many
+MIN_THRESHOLD_SIGMAS = 4.5
+PAST_EXTREME_FACTOR = 1.85
+# Two days in seven are over a quarter, so a weekend sets m until the weekly pattern is known.
+PAST_EXTREME_QUANTILE = 0.75
+MIN_POINT_SIGMA = 0.4  # a floor on the deviation of one point's feature, for data without noise
+MIN_BLOCK_POINTS = 128  # shorter days or cycles are grouped before their extremes are taken
+MIN_PAST_WINDOWS = 6  # a window length is used only if the past points hold this many windows
 
 
-def bars_of(features: Floats, day: int, cycles: float) -> Floats:
-    """(features, lengths), from past features (features, n) with `day` points in a day or cycle."""
+def window_thresholds(features: Floats, day_points: int, cycles: float) -> Floats:
+    """Return the thresholds (features, window lengths) that past features (features, n) give.
+
+    `day_points` is the number of points in a day, or in a cycle if the period is neither the day
+    nor the week. A window that is too long for n gets an infinite threshold.
+    """
     count, n = features.shape
-    sums, bars = np.cumsum(features, axis=1), np.full((count, len(LENGTHS)), np.inf)
-    block = min(day * math.ceil(LEAST_BLOCK / day), n // 3)
-    for w, length in enumerate(LENGTHS[n >= LENGTHS * WINDOWS].tolist()):
+    sums, thresholds = np.cumsum(features, axis=1), np.full((count, len(WINDOW_POINTS)), np.inf)
+    block = min(day_points * math.ceil(MIN_BLOCK_POINTS / day_points), n // 3)
+    for w, length in enumerate(WINDOW_POINTS[n >= WINDOW_POINTS * MIN_PAST_WINDOWS].tolist()):
         means = np.abs(sums[:, length:] - sums[:, :-length]) / length
         sample = np.sort(means[:, :: max(length // 2, n // 1024, 1)])
-        deviation = sample[:, int(0.8 * sample.shape[1])] / 1.28
-        deviation = np.maximum(deviation, LEAST_DEVIATION / math.sqrt(length))
+        sigma = sample[:, int(0.8 * sample.shape[1])] / 1.28  # 80% of a Gaussian is within 1.28
+        sigma = np.maximum(sigma, MIN_POINT_SIGMA / math.sqrt(length))
         blocks = means[:, means.shape[1] % block :].reshape(count, -1, block)
-        largest = np.sort(blocks.max(axis=2))[:, int(QUANTILE * blocks.shape[1])]
-        bars[:, w] = (1 + 2 * length / n) * np.maximum(DEVIATIONS * deviation, _margin() * largest)
-    bars *= 1 + 2 / cycles**2
-    return bars
+        extreme = np.sort(blocks.max(axis=2))[:, int(PAST_EXTREME_QUANTILE * blocks.shape[1])]
+        measured = np.maximum(MIN_THRESHOLD_SIGMAS * sigma, _past_extreme_factor() * extreme)
+        thresholds[:, w] = (1 + 2 * length / n) * measured
+    thresholds *= 1 + 2 / cycles**2
+    return thresholds
 
 
-def sudden_bars(errors: Floats) -> Floats:
-    """Down and up, from the errors (n,) of single observations: beyond any run that they made."""
-    runs = sliding_window_view(errors, CONFIRMING)
-    least = 3 * float(np.abs(errors).mean()) + 3
-    furthest = np.array([-runs.max(axis=1).min(), runs.min(axis=1).max()])
-    return np.asarray(np.maximum(_margin() * furthest, least))
+def run_thresholds(errors: Floats) -> Floats:
+    """Return the thresholds (down, up) of SEASON_RUN, from single observations' past errors (n,).
+
+    Each lies beyond the largest error that five observations in a row have all reached.
+    """
+    runs = sliding_window_view(errors, CONFIRMING_POINTS)
+    floor = 3 * float(np.abs(errors).mean()) + 3
+    extremes = np.array([-runs.max(axis=1).min(), runs.min(axis=1).max()])
+    return np.asarray(np.maximum(_past_extreme_factor() * extremes, floor))
 
 
-def _margin() -> float:
-    return MARGIN if is_on(Adjustment.PAST_EXTREMES) else 0.0
+def _past_extreme_factor() -> float:
+    return PAST_EXTREME_FACTOR if is_on(Adjustment.PAST_EXTREMES) else 0.0

@@ -1,4 +1,4 @@
-"""Choosing a channel's period, and the axis along which it runs."""
+"""Chooses a channel's period: lists the candidates, fits each, and refines the winner."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,45 +9,54 @@ import numpy as np
 
 from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.season import discovery
-from henka_kernels.season.code import beats, pays
+from henka_kernels.season.code import improves_on_shorter, shortens_code
 from henka_kernels.season.pace import DAY, WEEK
 from henka_kernels.season.points import Points
-from henka_kernels.season.profile import Trial, mean_size
+from henka_kernels.season.profile import PeriodFit, robust_mae
 
-LEAST_POINTS = 32
-FITTED_CYCLES, FITTED_POINTS = 8, 2048  # a profile rests on whichever is more
-SAME = 0.02  # periods this close are one
+LEAST_POINTS = 32  # no period is sought or fitted with fewer
+# A profile is fitted to this many of the latest cycles or points, whichever is more.
+FITTED_CYCLES, FITTED_POINTS = 8, 2048
+SAME_PERIOD_TOLERANCE = 0.02  # periods that differ by this share or less count as the same
 
 
 class Axis(IntEnum):
+    """What a point's position, and so a period, is measured in."""
+
     INDEX = 0
     TIME = 1
-    CELLS = 2  # time, for means over five minutes
+    CELLS = 2  # time as well, but the points are five-minute means
 
     def is_calendar(self, period: float) -> bool:
-        """Whether a period on this axis is the day or the week."""
+        """Tell whether a period on this axis is exactly the day or the week."""
         return self != Axis.INDEX and period in (DAY, WEEK)
 
 
 @dataclass(frozen=True)
 class Period:
     axis: Axis
-    length: float  # along that axis
+    length: float  # in observations on the index axis, and otherwise in microseconds
 
 
 @dataclass(frozen=True)
 class Series:
+    """A channel's points on one axis, in which to search for a period."""
+
     axis: Axis
     points: Points
-    step: float
-    shortest: float = 0.0  # shorter periods are left to another axis
+    step: float  # the usual distance between points
+    min_period: float = 0.0  # shorter periods are left to a finer axis
 
     def since(self, start: float) -> Self:
         return replace(self, points=self.points.since(start))
 
 
-def fitted(series: Series, period: float) -> Trial | None:
-    """None until there are two cycles."""
+def fit_period(series: Series, period: float) -> PeriodFit | None:
+    """Fit a period to the latest points of a series.
+
+    Return None if the points are too few or span less than two cycles, or if the period is
+    shorter than two steps.
+    """
     points, steps = series.points, period / series.step
     if len(points) < LEAST_POINTS or steps < 2 or points.at[-1] - points.at[0] < 2 * period:
         return None
@@ -56,81 +65,93 @@ def fitted(series: Series, period: float) -> Trial | None:
     points = points.last(max(round(FITTED_CYCLES * steps), FITTED_POINTS))
     weekly = series.axis != Axis.INDEX and period == WEEK and 4 * series.step <= DAY
     shares_day = weekly and is_on(Adjustment.WEEK_SHARES_DAY)
-    day = Trial.of(points, DAY, series.step) if shares_day else None
-    return Trial.of(points, period, series.step, day)
+    day = PeriodFit.of(points, DAY, series.step) if shares_day else None
+    return PeriodFit.of(points, period, series.step, day)
 
 
-def choose(series: Series, in_use: float) -> Trial | None:
-    """The shortest period that pays, or a longer one that beats it. `in_use` may be 0."""
+def choose_period(series: Series, current_period: float) -> PeriodFit | None:
+    """Return the fit of the best period, or None if no candidate shortens the code.
+
+    The shortest candidate that does so wins, unless a longer one fits clearly better. The period
+    in use is favoured. `current_period` is 0 if there is none.
+    """
     best = None
-    for period, expected in sorted(_candidates(series, in_use).items()):
-        if (trial := fitted(series, period)) is None:
+    for period, is_expected in sorted(_candidates(series, current_period).items()):
+        if (fit := fit_period(series, period)) is None:
             continue
         if best is None:
-            best = trial if pays(trial, expected) else None
+            best = fit if shortens_code(fit, is_expected) else None
         else:
-            rival = best if len(best.points) == len(trial.points) else trial.inner
-            if rival is None or rival.period != best.period:
-                rival = Trial.of(trial.points, best.period, series.step)
-            best = trial if beats(trial, rival, period == in_use) else best
+            # The two periods must be compared on the same points.
+            shorter = best if len(best.points) == len(fit.points) else fit.inner
+            if shorter is None or shorter.period != best.period:
+                shorter = PeriodFit.of(fit.points, best.period, series.step)
+            best = fit if improves_on_shorter(fit, shorter, period == current_period) else best
     if best is None or series.axis.is_calendar(best.period):
         return best
-    # All the points, since a period's error falls fast with the cycles that it spans.
-    trial = (
+    # Refine on all the points, since a period's error falls fast with the cycles that they span.
+    fit = (
         best
         if len(best.points) == len(series.points)
-        else Trial.of(series.points, best.period, series.step)
+        else PeriodFit.of(series.points, best.period, series.step)
     )
     for _ in range(3):
-        if (sharper := _sharpened(trial, series.step)) is trial:
+        if (refined := _refine_period(fit, series.step)) is fit:
             break
-        trial = sharper
-    return best if trial.period == best.period else fitted(series, trial.period)
+        fit = refined
+    return best if fit.period == best.period else fit_period(series, fit.period)
 
 
-def _sharpened(trial: Trial, step: float) -> Trial:
-    """One Gauss-Newton step on the period, whose error would add up from cycle to cycle.
+def _refine_period(fit: PeriodFit, step: float) -> PeriodFit:
+    """Take one Gauss-Newton step on the period, whose error would add up from cycle to cycle.
 
-    A period too long by a share r leaves errors of r (t - mean t) times the shape's slope.
+    A period too long by a share r leaves errors of r (t - mean t) times the shape's slope, so r is
+    found by regression. A whole number of steps is preferred, if it is within the uncertainty.
+    Return `fit` itself if the correction is negligible or too large, or makes the errors grow.
     """
-    reach, at = max(trial.size // 48, 1), trial.points.at
-    rise = np.roll(trial.shape, -reach) - np.roll(trial.shape, reach)
-    lever = rise[trial.bins] * trial.size / (2 * reach * trial.period) * (at - at.mean())
-    bound = 4 * mean_size(trial.errors)
-    if not (squares := float(lever @ lever)) or not bound:
-        return trial
-    period = trial.period * (1 - float(trial.errors.clip(-bound, bound) @ lever) / squares)
-    doubt = bound / math.sqrt(squares)  # about three standard errors of r
+    half_width, at = max(fit.bin_count // 48, 1), fit.points.at
+    rise = np.roll(fit.shape, -half_width) - np.roll(fit.shape, half_width)
+    jacobian = rise[fit.bins] * fit.bin_count / (2 * half_width * fit.period) * (at - at.mean())
+    limit = 4 * robust_mae(fit.errors)
+    if not (squares := float(jacobian @ jacobian)) or not limit:
+        return fit
+    period = fit.period * (1 - float(fit.errors.clip(-limit, limit) @ jacobian) / squares)
+    uncertainty = limit / math.sqrt(squares)  # about three standard errors of r
     whole = round(period / step) * step
-    period = whole if abs(whole / period - 1) < doubt else period
-    if not doubt / 16 < abs(period / trial.period - 1) < SAME:
-        return trial
-    sharper = Trial.of(trial.points, period, step)
-    return sharper if mean_size(sharper.errors) < 1.02 * bound / 4 else trial
+    period = whole if abs(whole / period - 1) < uncertainty else period
+    if not uncertainty / 16 < abs(period / fit.period - 1) < SAME_PERIOD_TOLERANCE:
+        return fit
+    refined = PeriodFit.of(fit.points, period, step)
+    return refined if robust_mae(refined.errors) < 1.02 * limit / 4 else fit
 
 
-def _candidates(series: Series, in_use: float) -> dict[float, bool]:
-    """Periods, and whether each is expected."""
+def _candidates(series: Series, current_period: float) -> dict[float, bool]:
+    """Return the periods worth fitting, and for each whether it was expected before the search.
+
+    The day, the week and the period in use are expected. The others come from the
+    autocorrelations of the values and of their first differences.
+    """
     if len(series.points) < LEAST_POINTS or not is_on(Adjustment.SEASONS):
         return {}
     grid, found = discovery.on_grid(series.points, series.step), {}
     if len(grid) < LEAST_POINTS:
-        return {in_use: True} if in_use else {}
-    values, moves = discovery.dissimilarity(np.stack([grid[1:], np.diff(grid)]))
-    dips, n = discovery.dips(values), len(grid)
+        return {current_period: True} if current_period else {}
+    of_values, of_differences = discovery.dissimilarity(np.stack([grid[1:], np.diff(grid)]))
+    normalised, n = discovery.normalise(of_values), len(grid)
     for period in (DAY, WEEK) if series.axis != Axis.INDEX else ():
         lag = round(period / series.step)
-        if discovery.LEAST_PERIOD <= lag < len(dips) and dips[lag] < 0.95:
+        if discovery.MIN_PERIOD_STEPS <= lag < len(normalised) and normalised[lag] < 0.95:
             found[period] = True
-    if in_use in (DAY, WEEK):
-        found |= {DAY: True, in_use: True}
-    lags = discovery.periods(values, n) + discovery.periods(moves, n)
-    if not lags and n > 2 * FITTED_POINTS:  # one that has only just begun
-        lags = discovery.periods(discovery.dissimilarity(grid[-FITTED_POINTS:]), FITTED_POINTS)
-    for period in [lag * series.step for lag in lags] + [in_use]:
-        is_new = all(abs(period / other - 1) > SAME for other in found)
-        # A calendar leaves nothing for other long periods to explain but luck.
-        rivalled = period > DAY and (DAY in found or WEEK in found)
-        if is_new and not rivalled and period > series.shortest:
-            found[period] = abs(in_use / period - 1) <= SAME
+    if current_period in (DAY, WEEK):
+        found |= {DAY: True, current_period: True}
+    lags = discovery.candidate_lags(of_values, n) + discovery.candidate_lags(of_differences, n)
+    if not lags and n > 2 * FITTED_POINTS:  # a season that has just begun shows only at the end
+        of_latest = discovery.dissimilarity(grid[-FITTED_POINTS:])
+        lags = discovery.candidate_lags(of_latest, FITTED_POINTS)
+    for period in [lag * series.step for lag in lags] + [current_period]:
+        is_new = all(abs(period / other - 1) > SAME_PERIOD_TOLERANCE for other in found)
+        # Beside the day or the week, any other long period could fit only by chance.
+        yields_to_calendar = period > DAY and (DAY in found or WEEK in found)
+        if is_new and not yields_to_calendar and period > series.min_period:
+            found[period] = abs(current_period / period - 1) <= SAME_PERIOD_TOLERANCE
     return found

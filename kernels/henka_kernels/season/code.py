@@ -1,10 +1,11 @@
-"""Whether a period pays for itself, in nats for each point.
+"""Decides whether to accept a period, by the code length that it saves, in nats for each point.
 
-    gain = max(0, ln(|AR errors of x| / |AR errors of x - mu|)) + w ln(|x - l| / |x - l - mu|)
+    saving = max(0, ln(|AR errors of x| / |AR errors of x - mu|)) + w ln(|x - l| / |x - l - mu|)
 
-mu is the forecast from other cycles, l the level, and |.| a mean size. The first term is what the
-profile adds to an autoregression. That says little of a smooth or loosely timed pattern, which the
-second credits, with w rising to 1/4 as the cycles become too many for a walk to mimic.
+mu is the forecast from other cycles, l the level, and |.| a mean absolute value. The first term is
+what the profile adds to an autoregression. That undervalues a smooth or loosely timed pattern, so
+the second term credits what the profile adds to the level alone. Its weight w rises to 1/4 as the
+cycles become too many for a random walk to mimic.
 """
 
 import math
@@ -12,48 +13,69 @@ import math
 import numpy as np
 
 from henka_kernels.runtime.records import Floats
-from henka_kernels.season.profile import Trial, mean_size, running_level
+from henka_kernels.season.profile import PeriodFit, robust_mae, running_level
 
-LAGS = 8
-PRICE, PRICE_IN_ALL = 0.04, 20.0  # nats for each point, and for the period
-FEW = 4.5  # cycles
-SHORT = 16  # an autoregression follows so short a cycle, if it is any good
-BETTER = 0.92  # a longer period must leave this share of a shorter one's errors
+MAX_AR_LAGS = 8
+# The saving must exceed a cost for each point, plus one for the period that all points share.
+POINT_COST_NATS, PERIOD_COST_NATS = 0.04, 20.0
+# With fewer cycles, an unexpected period must fit closely. Otherwise a few level shifts at roughly
+# equal intervals would pass for a season.
+MIN_LOOSE_FIT_CYCLES = 4.5
+# An autoregression can follow any clear cycle up to this length, so w is 0 for those.
+MAX_AR_CYCLE_POINTS = 16
+MAX_ERROR_RATIO = 0.92  # a fit is clearly better if it leaves less than this share of the errors
 
 
-def pays(trial: Trial, expected: bool) -> bool:
-    """`expected` periods, the calendar's and the one in use, were not picked for their luck."""
-    x, n = trial.points.values - trial.level.mean(), len(trial.points)
+def shortens_code(fit: PeriodFit, is_expected: bool) -> bool:
+    """Tell whether a period saves more than it costs, compared with having no season.
+
+    An expected period (the day, the week or the one in use) needs less evidence, because it was
+    not picked from many for happening to fit.
+    """
+    x, n = fit.points.values - fit.level.mean(), len(fit.points)
     tiny = 1e-6 * float(np.abs(x).mean()) + 1e-100
-    flat, errors = trial.points.values - trial.level, trial.errors
-    cycles = max(n // trial.cycle, 2)
-    flats, fits = (np.abs(e[n % cycles :]).reshape(cycles, -1).sum(axis=1) for e in (flat, errors))
-    if (fits < 0.97 * flats).mean() <= 0.6:  # or two like incidents would make a cycle
+    detrended, errors = fit.points.values - fit.level, fit.errors
+    cycles = max(n // fit.cycle_points, 2)
+    without_shape, with_shape = (
+        np.abs(e[n % cycles :]).reshape(cycles, -1).sum(axis=1) for e in (detrended, errors)
+    )
+    # The shape must help in most cycles, or two similar incidents would make a season.
+    if (with_shape < 0.97 * without_shape).mean() <= 0.6:
         return False
-    added = math.log((_left_by_lags(x) + tiny) / (_left_by_lags(x - trial.forecast) + tiny))
-    plain = math.log((mean_size(flat) + tiny) / (mean_size(errors) + tiny))
-    if not expected and n < FEW * trial.cycle and plain < 1:  # a few steps, roughly in turn
+    over_ar = math.log((_ar_error(x) + tiny) / (_ar_error(x - fit.forecast) + tiny))
+    over_level = math.log((robust_mae(detrended) + tiny) / (robust_mae(errors) + tiny))
+    if not is_expected and n < MIN_LOOSE_FIT_CYCLES * fit.cycle_points and over_level < 1:
         return False
-    weight = min(max(n / trial.cycle - (1 if expected else 3), 0), 4) / 16 * (trial.cycle > SHORT)
-    price = PRICE + PRICE_IN_ALL / n
-    return max(added, 0.0) + weight * plain > (price / 2 if expected else price)
+    credited_cycles = min(max(n / fit.cycle_points - (1 if is_expected else 3), 0), 4)
+    weight = credited_cycles / 16 * (fit.cycle_points > MAX_AR_CYCLE_POINTS)
+    cost = POINT_COST_NATS + PERIOD_COST_NATS / n
+    return max(over_ar, 0.0) + weight * over_level > (cost / 2 if is_expected else cost)
 
 
-def still_fits(trial: Trial) -> bool:
-    """Enough to keep a period in use, so that it does not come and go."""
-    return mean_size(trial.errors) < BETTER * mean_size(trial.points.values - trial.level)
+def still_fits(fit: PeriodFit) -> bool:
+    """Tell whether the period in use fits clearly better than the level alone.
+
+    This asks less than `shortens_code` usually does, so that a period does not come and go.
+    """
+    return robust_mae(fit.errors) < MAX_ERROR_RATIO * robust_mae(fit.points.values - fit.level)
 
 
-def beats(longer: Trial, shorter: Trial, in_use: bool) -> bool:
-    """On the same points, and with no level that moves within the longer cycle."""
-    left = shorter.points.values - shorter.forecast
-    rival = mean_size(left - running_level(left, max(longer.cycle, 24)))
-    floor = 1e-6 * float(np.ptp(shorter.shape))
-    return mean_size(longer.errors) + floor < rival * (1.0 if in_use else BETTER)
+def improves_on_shorter(longer: PeriodFit, shorter: PeriodFit, is_in_use: bool) -> bool:
+    """Tell whether a longer period fits the same points clearly better than a shorter one.
+
+    Any improvement will do if the longer one is in use. The shorter one's level is estimated
+    again over whole longer cycles, or it would absorb the longer pattern.
+    """
+    deseasoned = shorter.points.values - shorter.forecast
+    shorter_error = robust_mae(deseasoned - running_level(deseasoned, max(longer.cycle_points, 24)))
+    tiny = 1e-6 * float(np.ptp(shorter.shape))
+    max_ratio = 1.0 if is_in_use else MAX_ERROR_RATIO
+    return robust_mae(longer.errors) + tiny < shorter_error * max_ratio
 
 
-def _left_by_lags(x: Floats) -> float:
-    lags = min(LAGS, len(x) // 8)
+def _ar_error(x: Floats) -> float:
+    """Fit an autoregression to x (n,) by least squares, and return its mean absolute residual."""
+    lags = min(MAX_AR_LAGS, len(x) // 8)
     x = x - x.mean()
     unit = float(np.abs(x).max()) or 1.0
     rows = np.stack([x[lags - lag : len(x) - lag] for lag in range(lags + 1)]) / unit

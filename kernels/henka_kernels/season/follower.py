@@ -1,8 +1,12 @@
-"""A slow Kalman filter of a pattern's level a, gain b and slope, and what it leaves of each value.
+"""A slow Kalman filter of a pattern's level a, gain b and slope, and the features of its errors.
 
-The error e is the distance to the nearest value that the pattern takes a little early, on time or a
-little late, so shifting edges leave none. After an alarm the filter is unsure again, and errors
-count for less until it has learnt the new regime. All is in the profile's units.
+The forecast is a + (1 + b) mu, and a moves by the slope at each step. A value's error is its
+distance from the forecast. Its excess e is the distance from the range that the pattern covers when
+it comes a little early, on time or a little late, so an edge that is slightly out of time has none.
+
+Each value gives the scan two features: one that responds to a change of level, and one to a change
+of noise. After an alarm the filter's variance is raised, and errors count for less until it has
+learnt the new regime. All values are in the profile's units.
 """
 
 import math
@@ -11,167 +15,239 @@ from typing import Annotated
 from henka_kernels.mechanisms import Adjustment
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Flags, Floats, Record
+from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE
 
-LEVEL, ROUGHNESS = 0, 1  # the features
-FEATURES = 2
-LASTING = 8.0  # real errors last, so the filter learns from this many as from one independent one
-RECENT = 0.3  # of a shock. Without one, errors that grow are a change and no excuse.
-RETURN = 3.5  # scales
-LEVERAGE = 4.0  # its own error lasts too, and counts this many times
-AFTERSHOCK = 0.15  # after an alarm, errors of this share of its change are no surprise
+LEVEL, GAIN, SLOPE = 0, 1, 2  # indices into the state
+LEVEL_FEATURE, ROUGHNESS_FEATURE = 0, 1
+FEATURE_COUNT = 2
+
+# Real errors are autocorrelated, so the filter learns as much from this many values as it would
+# from one independent value. It does that by taking their variance to be this many times larger.
+NOISE_VARIANCE_FACTOR = 8.0
+# The error in the filter's own state persists too, so the level feature inflates its variance.
+FORECAST_VARIANCE_FACTOR = 4.0
+# While the last change's decaying size exceeds this, larger errors widen the noise scale. Below
+# it, they count as evidence of a new change.
+MIN_ACTIVE_CHANGE_UNITS = 0.3
+AFTERSHOCK_SHARE = 0.15  # after an alarm, errors of this share of its change are no surprise
+MIN_RETURN_SCALES = 3.5  # the excess, over s, that a value needs to count towards a return
 
 
-class Follower(Record):
-    terms: Annotated[Floats, 3]  # a, b and the slope
-    former: Annotated[Floats, 3]  # as they were before the last change, while it may be undone
+class KalmanFilter(Record):
+    """The filter's state, and running statistics of its errors."""
+
+    state: Annotated[Floats, 3]  # a, b and the slope
+    former_state: Annotated[Floats, 3]  # from before the last change, in case that is reversed
     covariance: Annotated[Floats, 3, 3]
-    diffusion: Annotated[Floats, 3]  # added to the variances at each value
-    pull: Annotated[Floats, 3]  # the covariance times (1, mu, 0)
-    features: Annotated[Floats, FEATURES]  # of the last value
-    memory: float
-    returning: int  # for how many values running the former terms have been the right ones
-    return_nats: float  # what the former terms would have saved on those values
-    shock: float  # the size of the last alarm's change, fading
-    held: float  # values since the last alarm
-    misfit: float  # the recent mean of |e| / s
-    roughness: float  # the recent mean of its feature
-    value: float  # the last one
-    error: float  # the last value less its forecast
+    process_variance: Annotated[Floats, 3]  # added to the covariance's diagonal at each value
+    cross_covariance: Annotated[Floats, 3]  # of state and forecast: covariance times (1, mu, 0)
+    features: Annotated[Floats, FEATURE_COUNT]  # of the last value
+    memory_points: float  # the time constant of the filter and of the running means
+    return_points: int  # how many values in a row the former state has fitted far better
+    return_nats: float  # the code length that the former state would have saved on them
+    change_size: float  # of the last alarm's change, decaying; 0 if there has been no alarm
+    regime_points: float  # values since the last alarm
+    mean_excess: float  # the running mean of |e| / s
+    mean_roughness: float  # the running mean that the roughness feature is measured from
+    last_value: float
+    last_error: float  # the last value less its forecast
 
 
 @kernel
-def forecast(follower: Follower, shape: float) -> float:
-    return float(follower.terms[0] + (1 + follower.terms[1]) * shape)
+def forecast(kalman: KalmanFilter, shape: float) -> float:
+    """Return a + (1 + b) mu, where mu is `shape`."""
+    return float(kalman.state[LEVEL] + (1 + kalman.state[GAIN]) * shape)
 
 
 @kernel
-def beyond_slack(follower: Follower, value: float, low: float, high: float) -> float:
-    one, other = forecast(follower, low), forecast(follower, high)
+def excess_of(kalman: KalmanFilter, value: float, low: float, high: float) -> float:
+    """Return e: the signed distance of a value from the forecasts for mu from `low` to `high`."""
+    one, other = forecast(kalman, low), forecast(kalman, high)
     return value - min(max(value, min(one, other)), max(one, other))
 
 
 @kernel
-def follow(follower: Follower, value: float, row: Floats, nudge: float, on: Flags) -> None:
-    """Take a value whose phase has this `row` of the profile's table, with mu moved by `nudge`.
+def observe(kalman: KalmanFilter, value: float, row: Floats, offset: float, on: Flags) -> None:
+    """Compute one value's features, and then learn from the value.
 
-    level = 4 asinh(e / (4 (3 c - 2) sqrt(s^2 + 4 h + aftershock^2))), with h the filter's
-    variance, and c >= 1 how much the errors have grown since an alarm.
+    `row` is the profile table's row for the value's phase, and `offset` is added to its mu.
     """
-    shape, scale = row[0] + nudge, row[3]
-    _advance(follower)
+    shape, scale = row[SHAPE] + offset, row[SCALE]
+    _predict(kalman)
+    forecast_variance = _project_covariance(kalman, shape)
+    error = value - forecast(kalman, shape)
+    excess = excess_of(kalman, value, row[LOW] + offset, row[HIGH] + offset)
+    growth = _noise_growth(kalman, on)
+    kalman.change_size *= 1 - 1 / (2 * kalman.memory_points)
+    _set_level_feature(kalman, excess, scale, forecast_variance, growth, on)
+
+    kalman.regime_points += 1.0
+    rate = 1 / min(kalman.regime_points, kalman.memory_points)
+    _set_roughness_feature(kalman, value, error, scale, rate)
+    deviation = math.sqrt(scale * scale + forecast_variance)
+    kalman.mean_excess += rate * (min(abs(excess) / deviation, 6 * growth) - kalman.mean_excess)
+    kalman.last_value, kalman.last_error = value, error
+    _track_return(kalman, value, shape, excess, scale)
+
+    variance = NOISE_VARIANCE_FACTOR * scale * scale + forecast_variance
+    _correct(kalman, error, excess, 4 * growth * deviation, variance)
+
+
+@kernel
+def _predict(kalman: KalmanFilter) -> None:
+    """Take the Kalman prediction step: move the level by the slope, and add the process noise."""
+    kalman.state[LEVEL] += kalman.state[SLOPE]
+    for j in range(3):
+        kalman.covariance[LEVEL, j] += kalman.covariance[SLOPE, j]
     for i in range(3):
-        follower.pull[i] = follower.covariance[i, 0] + follower.covariance[i, 1] * shape
-    doubt = max(follower.pull[0] + follower.pull[1] * shape, 0.0)
-    error = value - forecast(follower, shape)
-    excess = beyond_slack(follower, value, row[1] + nudge, row[2] + nudge)
-    may_grow = follower.shock > RECENT and on[Adjustment.GROWN_NOISE.value]
-    grown = max(follower.misfit / 1.2, 1.0) if may_grow else 1.0
-    follower.shock *= 1 - 1 / (2 * follower.memory)
-    aftershock = AFTERSHOCK * follower.shock if on[Adjustment.AFTERSHOCK.value] else 0.0
-    standard = excess / math.sqrt(scale * scale + LEVERAGE * doubt + aftershock**2)
-    level = 4 * math.asinh(standard / (4 * (3 * grown - 2)))
-    limit = abs(follower.features[LEVEL]) + 4 if on[Adjustment.SPIKE_CLIP.value] else math.inf
-    follower.features[LEVEL] = min(max(level, -limit), limit)  # so a spike counts for little
-
-    follower.held += 1.0
-    rate = 1 / min(follower.held, follower.memory)
-    move = min(abs(error - follower.error), abs(value - follower.value))
-    _note_roughness(follower, move / scale, rate)
-    size = abs(excess) / math.sqrt(scale * scale + doubt)
-    follower.misfit += rate * (min(size, 6 * grown) - follower.misfit)
-    follower.value, follower.error = value, error
-    _watch_for_return(follower, value, shape, excess, scale)
-
-    variance = LASTING * scale * scale + doubt
-    reach = 4 * grown * math.sqrt(scale * scale + doubt)
-    if abs(error) < reach or abs(excess) > abs(error) / 2:  # or else it is an edge out of time
-        _correct(follower, min(max(error, -reach), reach), variance)
+        kalman.covariance[i, LEVEL] += kalman.covariance[i, SLOPE]
+        kalman.covariance[i, i] += kalman.process_variance[i]
 
 
 @kernel
-def _note_roughness(follower: Follower, move: float, rate: float) -> None:
-    """roughness = ln(0.3 + the move over s), less its recent mean."""
-    rough = math.log(0.3 + move) - follower.roughness
-    rough = min(rough, 2.5) if follower.held > 8 else rough
-    limit = 0.8 + max(follower.features[ROUGHNESS], 0.0) / 2
-    follower.features[ROUGHNESS] = min(rough, limit) * min((follower.held - 1) / 16, 1.0)
-    follower.roughness += rate * rough
+def _project_covariance(kalman: KalmanFilter, shape: float) -> float:
+    """Set the cross-covariance for this mu, and return h, the variance of the forecast."""
+    for i in range(3):
+        kalman.cross_covariance[i] = (
+            kalman.covariance[i, LEVEL] + kalman.covariance[i, GAIN] * shape
+        )
+    return float(max(kalman.cross_covariance[LEVEL] + kalman.cross_covariance[GAIN] * shape, 0.0))
 
 
 @kernel
-def _watch_for_return(
-    follower: Follower, value: float, shape: float, excess: float, scale: float
+def _noise_growth(kalman: KalmanFilter, on: Flags) -> float:
+    """Return c >= 1, the factor by which the errors have grown since a recent alarm."""
+    may_grow = kalman.change_size > MIN_ACTIVE_CHANGE_UNITS and on[Adjustment.GROWN_NOISE.value]
+    return max(kalman.mean_excess / 1.2, 1.0) if may_grow else 1.0
+
+
+@kernel
+def _set_level_feature(
+    kalman: KalmanFilter,
+    excess: float,
+    scale: float,
+    forecast_variance: float,
+    growth: float,
+    on: Flags,
 ) -> None:
-    """Count the values in a row that suit the regime before the last alarm far better.
+    """Standardise the excess e, and compress its tails.
+
+        level = 4 asinh(e / (4 (3 c - 2) sqrt(s^2 + 4 h + aftershock^2)))
+
+    h is `forecast_variance`, and c is `growth`. The feature's size may exceed the previous one's by
+    at most 4, so that a lone spike counts for little.
+    """
+    aftershock = AFTERSHOCK_SHARE * kalman.change_size if on[Adjustment.AFTERSHOCK.value] else 0.0
+    variance = scale * scale + FORECAST_VARIANCE_FACTOR * forecast_variance + aftershock**2
+    standardised = excess / math.sqrt(variance)
+    level = 4 * math.asinh(standardised / (4 * (3 * growth - 2)))
+    limit = abs(kalman.features[LEVEL_FEATURE]) + 4 if on[Adjustment.SPIKE_CLIP.value] else math.inf
+    kalman.features[LEVEL_FEATURE] = min(max(level, -limit), limit)
+
+
+@kernel
+def _set_roughness_feature(
+    kalman: KalmanFilter, value: float, error: float, scale: float, rate: float
+) -> None:
+    """Measure how much rougher than usual the stream is, and update what is usual at this `rate`.
+
+        roughness = ln(0.3 + move / s), less its running mean
+
+    The move is the absolute change in the error or in the value, whichever is smaller. The feature
+    is capped so that a lone spike counts for little, and fades in over a regime's first 16 values.
+    """
+    move = min(abs(error - kalman.last_error), abs(value - kalman.last_value))
+    roughness = math.log(0.3 + move / scale) - kalman.mean_roughness
+    roughness = min(roughness, 2.5) if kalman.regime_points > 8 else roughness
+    limit = 0.8 + max(kalman.features[ROUGHNESS_FEATURE], 0.0) / 2
+    fade_in = min((kalman.regime_points - 1) / 16, 1.0)
+    kalman.features[ROUGHNESS_FEATURE] = min(roughness, limit) * fade_in
+    kalman.mean_roughness += rate * roughness
+
+
+@kernel
+def _track_return(
+    kalman: KalmanFilter, value: float, shape: float, excess: float, scale: float
+) -> None:
+    """Count the values in a row that the regime before the last alarm fits far better.
 
     Add up what that regime saves on them under Student's t with 6 degrees of freedom:
-    3.5 ln((6 s^2 + e^2) / (6 s^2 + former e^2)) nats each.
+    3.5 ln((6 s^2 + error^2) / (6 s^2 + former error^2)) nats each.
     """
-    follower.former[0] += follower.former[2]
-    former_error = abs(value - follower.former[0] - (1 + follower.former[1]) * shape)
-    is_back = follower.shock > 1 and abs(excess) > max(RETURN * scale, 3 * former_error)
-    if is_back:
+    kalman.former_state[LEVEL] += kalman.former_state[SLOPE]
+    former_error = abs(value - kalman.former_state[LEVEL] - (1 + kalman.former_state[GAIN]) * shape)
+    if kalman.change_size > 1 and abs(excess) > max(MIN_RETURN_SCALES * scale, 3 * former_error):
         width = 6 * scale * scale
-        follower.return_nats += 3.5 * math.log(
-            (width + follower.error**2) / (width + former_error**2)
+        kalman.return_nats += 3.5 * math.log(
+            (width + kalman.last_error**2) / (width + former_error**2)
         )
-        follower.returning += 1
+        kalman.return_points += 1
     else:
-        follower.return_nats = follower.returning = 0
+        kalman.return_nats = kalman.return_points = 0
 
 
 @kernel
-def _advance(follower: Follower) -> None:
-    follower.terms[0] += follower.terms[2]
-    for j in range(3):
-        follower.covariance[0, j] += follower.covariance[2, j]
-    for i in range(3):
-        follower.covariance[i, 0] += follower.covariance[i, 2]
-        follower.covariance[i, i] += follower.diffusion[i]
+def _correct(
+    kalman: KalmanFilter, error: float, excess: float, limit: float, variance: float
+) -> None:
+    """Take the Kalman update step for an error of this `variance`, clipped to +-`limit`.
 
-
-@kernel
-def _correct(follower: Follower, error: float, variance: float) -> None:
-    for i in range(3):
-        follower.terms[i] += follower.pull[i] * error / variance
-        for j in range(3):
-            follower.covariance[i, j] -= follower.pull[i] * follower.pull[j] / variance
-
-
-@kernel
-def settle(follower: Follower) -> None:
-    """Be as sure of the terms as a long run of ordinary values would make it."""
-    for i in range(3):
-        for j in range(3):
-            follower.covariance[i, j] = 4 * follower.memory * follower.diffusion[i] * (i == j)
-
-
-@kernel
-def unsettle(follower: Follower, has_returned: bool, length: int) -> None:
-    """Start a regime at the last value: a new one, or the former again.
-
-    The change may be a ramp, which has taken `length` values to show.
+    An error beyond the limit is skipped if half of it or more is only an edge that is out of time.
     """
-    size = min(abs(follower.error) + 2, 1e5)
-    settle(follower)
+    if abs(error) < limit or abs(excess) > abs(error) / 2:
+        clipped = min(max(error, -limit), limit)
+        for i in range(3):
+            kalman.state[i] += kalman.cross_covariance[i] * clipped / variance
+            for j in range(3):
+                kalman.covariance[i, j] -= (
+                    kalman.cross_covariance[i] * kalman.cross_covariance[j] / variance
+                )
+
+
+@kernel
+def set_steady_covariance(kalman: KalmanFilter) -> None:
+    """Set the covariance to roughly what a long run of ordinary values would leave."""
+    for i in range(3):
+        for j in range(3):
+            kalman.covariance[i, j] = (
+                4 * kalman.memory_points * kalman.process_variance[i] * (i == j)
+            )
+
+
+@kernel
+def start_regime(kalman: KalmanFilter, has_returned: bool, window_points: int) -> None:
+    """Start a regime at the last value, after an alarm. If `has_returned`, resume the former one.
+
+    A new regime starts at that value's level, with wide variances. The slope's is widened too,
+    since the change may be a ramp that has taken `window_points` values to show.
+    """
+    size = min(abs(kalman.last_error) + 2, 1e5)
+    set_steady_covariance(kalman)
     for i in range(3):
         if has_returned:
-            follower.terms[i] = follower.former[i]
-        elif follower.shock <= 1 or follower.held > follower.memory / 4:
-            follower.former[i] = follower.terms[i]
+            kalman.state[i] = kalman.former_state[i]
+        # When alarms come in quick succession, keep the state from before the first.
+        elif kalman.change_size <= 1 or kalman.regime_points > kalman.memory_points / 4:
+            kalman.former_state[i] = kalman.state[i]
     if not has_returned:
-        follower.terms[0] += follower.error
-        follower.covariance[0, 0] = 4 * size * size
-        gain_scale = follower.diffusion[1] / follower.diffusion[0]
-        follower.covariance[1, 1] = min(size * size * gain_scale, 1.0)
-        follower.covariance[2, 2] += (min(size, 6.0) / max(length, 32)) ** 2
-    follower.shock = 1.0 if has_returned else size
-    follower.held = follower.error = follower.return_nats = follower.returning = 0
+        kalman.state[LEVEL] += kalman.last_error
+        kalman.covariance[LEVEL, LEVEL] = 4 * size * size
+        gain_per_level = kalman.process_variance[GAIN] / kalman.process_variance[LEVEL]
+        kalman.covariance[GAIN, GAIN] = min(size * size * gain_per_level, 1.0)
+        kalman.covariance[SLOPE, SLOPE] += (min(size, 6.0) / max(window_points, 32)) ** 2
+    kalman.change_size = 1.0 if has_returned else size
+    kalman.regime_points = kalman.last_error = kalman.return_nats = kalman.return_points = 0
 
 
 @kernel
-def wait(follower: Follower, steps: float) -> None:
-    """A gap: the level may have followed its slope, paused, or wandered."""
-    drift = follower.terms[2] * steps
-    wander = 16 * follower.diffusion[0] * steps + follower.covariance[2, 2] * steps * steps
-    follower.covariance[0, 0] += min(drift * drift + wander, 1e8)
+def allow_for_gap(kalman: KalmanFilter, steps: float) -> None:
+    """Widen the level's variance after a gap of `steps` missing points.
+
+    Meanwhile the level may have followed its slope, paused or wandered.
+    """
+    drift = kalman.state[SLOPE] * steps
+    wander = (
+        16 * kalman.process_variance[LEVEL] * steps
+        + kalman.covariance[SLOPE, SLOPE] * steps * steps
+    )
+    kalman.covariance[LEVEL, LEVEL] += min(drift * drift + wander, 1e8)

@@ -1,4 +1,4 @@
-"""What a review reads, laid along the axes on which a period may run."""
+"""The data that a refit reads, and its layout along each axis on which a period may run."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from henka_kernels.season.clock import ClockChange
 from henka_kernels.season.pace import CELL, DAY, Pace
 from henka_kernels.season.points import Points
 
-WILD = 5  # ranges of the other values
+MAX_OUTLIER_RANGES = 5  # how far an outlier may lie outside the other values, in their range
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,12 @@ class Given:
     """A period that the user has set."""
 
     length: float
-    is_time: bool
+    is_time: bool  # whether the length is in microseconds, and not in observations
 
 
 @dataclass(frozen=True)
 class Past:
-    """A channel's retained values that are not missing."""
+    """A channel's retained observations, without the missing ones."""
 
     indices: Floats
     times: Floats
@@ -33,28 +33,34 @@ class Past:
     has_new_cells: bool  # whether enough came since the last refit to be worth a new search
 
     def along(self, axis: Axis) -> Points:
+        """Return the observations at their indices or times. CELLS gives times, and no means."""
         return Points(self.indices if axis == Axis.INDEX else self.times, self.values)
 
-    def series(self, clock: ClockChange, given: Given | None) -> list[Series]:
-        """The axes to try, in turn."""
+    def series_to_search(self, clock: ClockChange, given: Given | None) -> list[Series]:
+        """Return the series in which to look for a period, in the order in which to try them.
+
+        The observations go by time if they keep to a grid or the given period is a duration, and
+        otherwise by index. A fast stream's cells come first, for the periods that are too long to
+        find in its observations.
+        """
         pace, by_time = self.pace, bool(given and given.is_time)
-        fine = Series(Axis.INDEX, _tamed(self.along(Axis.INDEX)), 1.0)
+        raw = Series(Axis.INDEX, _clip_outliers(self.along(Axis.INDEX)), 1.0)
         if step := pace.interval or (pace.mean if by_time else 0.0):
-            fine = Series(Axis.TIME, clock.applied(Points(self.times, fine.points.values)), step)
+            raw = Series(Axis.TIME, clock.align(Points(self.times, raw.points.values)), step)
         elif by_time:
-            return []
-        shortest = min((self.times[-1] - self.times[0]) / 3, 0.9 * DAY)
-        if not pace.is_fast or (given and not (by_time and given.length > shortest)):
-            return [fine]
-        return [Series(Axis.CELLS, clock.applied(_tamed(self.cells)), CELL, shortest), fine]
+            return []  # a duration means nothing without timestamps
+        min_cell_period = min((self.times[-1] - self.times[0]) / 3, 0.9 * DAY)
+        if not pace.is_fast or (given and not (by_time and given.length > min_cell_period)):
+            return [raw]
+        cells = clock.align(_clip_outliers(self.cells))
+        return [Series(Axis.CELLS, cells, CELL, min_cell_period), raw]
 
 
-def _tamed(points: Points) -> Points:
-    """A few wild values would drown every sum."""
+def _clip_outliers(points: Points) -> Points:
+    """Clip the few values that lie far outside the rest, since they would dominate every sum."""
     if len(points) < 16:
         return points
-    few = max(len(points) // 500, 4)
-    low, high = np.partition(points.values, [few, -1 - few])[[few, -1 - few]]
-    return Points(
-        points.at, points.values.clip(low - WILD * (high - low), high + WILD * (high - low))
-    )
+    trimmed = max(len(points) // 500, 4)  # at each end
+    low, high = np.partition(points.values, [trimmed, -1 - trimmed])[[trimmed, -1 - trimmed]]
+    margin = MAX_OUTLIER_RANGES * (high - low)
+    return Points(points.at, points.values.clip(low - margin, high + margin))

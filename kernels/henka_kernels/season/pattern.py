@@ -1,4 +1,4 @@
-"""A period in use: its profile, and the scan of what that leaves."""
+"""The pattern in use for a channel: its fitted profile, and the scan for departures from it."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,117 +10,144 @@ from henka_kernels.mechanisms import Adjustment, Trigger, is_on, switches
 from henka_kernels.runtime import records
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season import scan as scanning
-from henka_kernels.season.bars import bars_of, sudden_bars
+from henka_kernels.season.bars import run_thresholds, window_thresholds
 from henka_kernels.season.choice import Axis, Period, Series
-from henka_kernels.season.follower import LASTING, settle
+from henka_kernels.season.follower import (
+    LEVEL,
+    NOISE_VARIANCE_FACTOR,
+    SLOPE,
+    set_steady_covariance,
+)
 from henka_kernels.season.pace import CELL, DAY, HOUR
 from henka_kernels.season.points import Points, cell_means, cell_middle
-from henka_kernels.season.profile import Profile, Trial, mean_size
-from henka_kernels.season.scan import CONFIRMING, Scan
+from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE, PeriodFit, Profile, robust_mae
+from henka_kernels.season.scan import CONFIRMING_POINTS, Scan
 
-SLACK = HOUR / 4  # by which a calendar's edges may shift; for other periods, a 96th
-NOISELESS_BAR = 2.0
-MISFIT = 1.5
-MEMORY_DAYS = 4  # or cycles
-LEAST_MEMORY = 200  # points, of the follower
+# How early or late a daily or weekly pattern may come. Any other gets a 96th of its period.
+CALENDAR_SLACK_MICROSECONDS = HOUR / 4
+MIN_NOISELESS_THRESHOLD = 2.0
+MAX_MEAN_EXCESS_SCALES = 1.5  # above this, the profile no longer describes the stream
+# The Kalman filter's memory is the longer of these. A cycle counts as a day, unless it is the week.
+MEMORY_DAYS = 4
+MIN_MEMORY_POINTS = 200
 
 
 @dataclass(frozen=True)
 class Pattern:
+    """A profile and its scan. Methods return a new pattern, and leave this one unchanged."""
+
     axis: Axis
     profile: Profile
     scan: Scan
-    fitted: int  # how many points
-    is_noiseless: bool  # whether it leaves little but the rounding of phases to bins
+    fitted: int  # the number of points that the profile was fitted to
+    is_noiseless: bool  # whether its errors are little more than the rounding of phases to bins
 
     @classmethod
-    def of(cls, series: Series, trial: Trial, alarms: Floats) -> Self:
-        """Scan the fitted points, to set the bars. `alarms` are where the latest were raised."""
-        calendar = series.axis.is_calendar(trial.period)
-        slack = SLACK if calendar else trial.period / 96
-        profile = trial.profile(slack if is_on(Adjustment.EDGE_SLACK) else 0.0)
-        day = round(trial.cycle * DAY / trial.period) if calendar else trial.cycle
-        points, rows = trial.points, profile.table[trial.bins]
-        scan = _new_scan(trial, profile, series.step, max(MEMORY_DAYS * day, LEAST_MEMORY))
+    def of(cls, series: Series, fit: PeriodFit, alarms: Floats) -> Self:
+        """Build a pattern from a fit, and set its thresholds by replaying the fitted points.
+
+        `alarms` are the positions at which the latest alarms were raised.
+        """
+        is_calendar = series.axis.is_calendar(fit.period)
+        slack = CALENDAR_SLACK_MICROSECONDS if is_calendar else fit.period / 96
+        profile = fit.to_profile(slack if is_on(Adjustment.EDGE_SLACK) else 0.0)
+        day_points = round(fit.cycle_points * DAY / fit.period) if is_calendar else fit.cycle_points
+        points, rows = fit.points, profile.table[fit.bins]
+        memory_points = max(MEMORY_DAYS * day_points, MIN_MEMORY_POINTS)
+        scan = _new_scan(fit, profile, series.step, memory_points)
         values = (points.values - profile.centre) / profile.unit
-        nudges = trial.forecast / profile.unit - rows[:, 0]
+        # Replay against the leave-one-out forecasts, so that errors are as large as future ones.
+        offsets = fit.forecast / profile.unit - rows[:, SHAPE]
         features = scanning.replay(
-            records.boxed(scan), points.at.copy(), values, rows, nudges, alarms.copy(), switches()
+            records.boxed(scan), points.at.copy(), values, rows, offsets, alarms.copy(), switches()
         )
-        scan.bars[:] = bars_of(features, max(day, 1), len(points) / trial.cycle)
-        noiseless = mean_size(trial.errors) < profile.unit and np.ptp(profile.table[:, 0]) > 50
+        cycles = len(points) / fit.cycle_points
+        scan.thresholds[:] = window_thresholds(features, max(day_points, 1), cycles)
+        noiseless = robust_mae(fit.errors) < profile.unit and np.ptp(profile.table[:, SHAPE]) > 50
         if noiseless and is_on(Adjustment.NOISELESS_FLOOR):
-            # Rounding errors beat slowly, and are no evidence.
-            scan.bars[:] = np.maximum(scan.bars, NOISELESS_BAR)
+            # Rounding errors rise and fall slowly, as a change would, but are no evidence of one.
+            scan.thresholds[:] = np.maximum(scan.thresholds, MIN_NOISELESS_THRESHOLD)
         return cls(series.axis, profile, scan, len(points), bool(noiseless))
 
-    def with_observations(self, timed: Points, trial: Trial) -> Self:
-        """For a scan of cells: set its bars for single observations, if these span a day."""
+    def with_observations(self, timed: Points, fit: PeriodFit) -> Self:
+        """Complete a pattern that was fitted to cells, from the stream's single observations.
+
+        Fill the unfinished cell, and set the run thresholds if the observations span a day or a
+        cycle. Until they do, SEASON_RUN raises no alarm.
+        """
         scan, profile = records.copy(self.scan), self.profile
-        unfinished = timed.since(scan.at + CELL / 2)
+        unfinished = timed.since(scan.last_at + CELL / 2)
         if len(unfinished):
-            scan.cell, scan.cell_count = cell_middle(unfinished.at[-1]), len(unfinished)
+            scan.cell_at, scan.cell_count = cell_middle(unfinished.at[-1]), len(unfinished)
             scan.cell_sum = float(((unfinished.values - profile.centre) / profile.unit).sum())
         if len(timed) > 256 and timed.at[-1] - timed.at[0] >= min(DAY, profile.period):
             rows = profile.table[profile.bins(cell_middle(timed.at))]
-            x = (timed.values - np.interp(timed.at, trial.points.at, trial.level)) / profile.unit
-            scan.sudden[:] = sudden_bars(_beyond_slack(x, rows))
+            x = (timed.values - np.interp(timed.at, fit.points.at, fit.level)) / profile.unit
+            scan.run_thresholds[:] = run_thresholds(_scaled_excess(x, rows))
         return replace(self, scan=scan)
 
-    def advance(self, at: Floats, values: Floats, threshold: float) -> tuple[Self, Floats, bool]:
-        """Read values (n,), stopping at an alarm, which needs a `strength` of `threshold`.
+    def advance(self, at: Floats, values: Floats, min_strength: float) -> tuple[Self, Floats, bool]:
+        """Scan values (n,), and stop at an alarm, which needs a `strength` of `min_strength`.
 
-        Return the pattern after them, their errors, and whether an alarm came.
+        Return the pattern after the values that were read, their residuals, and whether an alarm
+        came. A residual is in the stream's units, but divided by its phase's relative noise s.
         """
         scan, profile = records.copy(self.scan), self.profile
-        errors, alarmed = scanning.advance(
+        residuals, alarmed = scanning.advance(
             records.boxed(scan),
             at,
             (values - profile.centre) / profile.unit,
             profile.table,
             (profile.period, profile.origin),
             self.axis == Axis.CELLS,
-            threshold,
+            min_strength,
             switches(),
         )
         after = type(self)(self.axis, profile, scan, self.fitted, self.is_noiseless)
-        return after, errors * profile.unit, alarmed
+        return after, residuals * profile.unit, alarmed
 
     def restarted(self) -> Self:
+        """Start a regime after an alarm, and keep the profile and the thresholds."""
         scan = records.copy(self.scan)
         scanning.restart(scan)
         return replace(self, scan=scan)
 
     def observations_behind(self, times: Integers) -> int:
-        """How many of the latest, at these times, make up the window that raised an alarm."""
-        length = int(self.scan.length)
+        """Count the latest observations that make up the window which raised an alarm.
+
+        `times` are those of the observations up to the alarm. Only a window of cells needs them.
+        """
+        length = int(self.scan.window_points)
         if self.axis != Axis.CELLS or not length:
-            return length or CONFIRMING
+            return length or CONFIRMING_POINTS
         cells = times // CELL
-        first = np.unique(cells[:-1])[-length:][0]
-        return max(int((cells >= first).sum()), CONFIRMING)
+        first = np.unique(cells[:-1])[-length:][0]  # the last observation opened a new cell
+        return max(int((cells >= first).sum()), CONFIRMING_POINTS)
 
     def misfit(self, timed: Points, since: float, shift: float) -> float:
-        """The mean |e| / s from `since`, if the pattern came `shift` later. About 1 is usual.
+        """Return the mean |e| / s of the points from `since`, had the pattern come `shift` later.
 
-        The level is that of the points before, since the follower's may have chased the shift.
+        About 1 is usual. The level is taken from the earlier points, because the Kalman filter's
+        may have followed the errors that the shift caused.
         """
         profile, last_weight = self.profile, 1.0
         timed = timed.since(since - 2 * DAY) if self.is_calendar else timed
         if self.axis == Axis.CELLS:
-            unfinished = len(timed.since(timed.at[-1] // CELL * CELL)) / len(timed)
+            last_cell_share = len(timed.since(timed.at[-1] // CELL * CELL)) / len(timed)
             timed, since = cell_means(timed), since // CELL * CELL
-            last_weight = math.sqrt(min(unfinished * len(timed), 1.0))  # fewer values, more noise
+            # The unfinished cell has fewer values than the others, so its mean is noisier.
+            last_weight = math.sqrt(min(last_cell_share * len(timed), 1.0))
         rows = profile.table[profile.bins(timed.at - shift * (timed.at >= since))]
         x, first = (timed.values - profile.centre) / profile.unit, int(timed.at.searchsorted(since))
-        x = x - np.median((x - rows[:, 0])[: first or None])
-        errors = np.abs(_beyond_slack(x, rows))[first:]
+        x = x - np.median((x - rows[:, SHAPE])[: first or None])
+        errors = np.abs(_scaled_excess(x, rows))[first:]
         errors[-1:] *= last_weight
         return float(errors.clip(max=8).mean())
 
     def shifted(self, shift: float) -> Self:
+        """Move the pattern later by `shift`, and drop the evidence gathered at its old timing."""
         scan = records.copy(self.scan)
-        scanning.clear(scan)
+        scanning.clear_windows(scan)
         profile = replace(self.profile, origin=self.profile.origin + shift)
         return replace(self, profile=profile, scan=scan)
 
@@ -130,11 +157,12 @@ class Pattern:
 
     @property
     def is_calendar(self) -> bool:
+        """Whether the period is exactly the day or the week."""
         return self.axis.is_calendar(self.profile.period)
 
     @property
     def strength(self) -> float:
-        """The largest window mean at the last check, as a share of its bar."""
+        """The largest ratio of a window's absolute mean to its threshold, at the last check."""
         return float(records.scalar(self.scan, "strength"))
 
     @property
@@ -144,36 +172,43 @@ class Pattern:
 
     @property
     def return_bits(self) -> float:
-        """What the regime before the last alarm saves on the values that have returned to it."""
-        return float(self.scan.follower.return_nats) / math.log(2)
+        """The bits that the regime before the last alarm saves on the values that return to it."""
+        return float(self.scan.kalman.return_nats) / math.log(2)
 
     @property
-    def is_unsettled(self) -> bool:
+    def has_recent_alarm(self) -> bool:
         """Whether an alarm is so recent that a refit would take its change into the shape."""
-        recent = self.scan.follower.held * self.scan.step < self.profile.period
-        return bool(recent and self.scan.follower.held < LEAST_MEMORY and self.scan.follower.shock)
+        kalman = self.scan.kalman
+        within_cycle = kalman.regime_points * self.scan.step < self.profile.period
+        within_memory = kalman.regime_points < MIN_MEMORY_POINTS
+        return bool(within_cycle and within_memory and kalman.change_size)
 
     @property
-    def misfits(self) -> bool:
+    def fits_badly(self) -> bool:
         """Whether the regime since the last alarm has another shape, or more noise."""
-        return bool(self.scan.follower.misfit > MISFIT)
+        return bool(self.scan.kalman.mean_excess > MAX_MEAN_EXCESS_SCALES)
 
 
-def _beyond_slack(x: Floats, rows: Floats) -> Floats:
-    """How far values lie outside the envelope of their rows in a profile's table, over s."""
-    return np.asarray((x - x.clip(rows[:, 1], rows[:, 2])) / rows[:, 3])
+def _scaled_excess(x: Floats, rows: Floats) -> Floats:
+    """Return e / s: how far values (n,) lie outside the range of mu in their table rows (n, 4)."""
+    return np.asarray((x - x.clip(rows[:, LOW], rows[:, HIGH])) / rows[:, SCALE])
 
 
-def _new_scan(trial: Trial, profile: Profile, step: float, memory: int) -> Scan:
-    scan, level = records.zeroed(Scan), trial.level / profile.unit
-    scan.step, scan.at, scan.sudden[:] = step, trial.points.at[0], np.inf
-    follower = scan.follower
-    follower.memory, follower.held, follower.misfit, follower.roughness = memory, 16, 1.0, 0.0
-    follower.terms[2] = np.median(np.diff(level))
-    sizes = np.array([1.0, 1 / (profile.table[:, 0].var() + 1), 1 / (4 * memory) ** 2])
-    sizes *= LASTING
-    follower.diffusion[:] = sizes / memory**2
-    settle(follower)
-    follower.covariance[0, 0] += 4.0  # the first level and slope are rough
-    follower.covariance[2, 2] += (2 / min(memory, len(level))) ** 2
+def _new_scan(fit: PeriodFit, profile: Profile, step: float, memory_points: int) -> Scan:
+    """Make a scan that stands at the first fitted point, and has no window thresholds yet."""
+    scan, level = records.zeroed(Scan), fit.level / profile.unit
+    scan.step, scan.last_at, scan.run_thresholds[:] = step, fit.points.at[0], np.inf
+    kalman = scan.kalman
+    kalman.memory_points, kalman.regime_points = memory_points, 16
+    kalman.mean_excess, kalman.mean_roughness = 1.0, 0.0
+    kalman.state[SLOPE] = np.median(np.diff(level))
+    # The level and the gain each adapt over about `memory_points` values, and the slope slower.
+    shape_variance = profile.table[:, SHAPE].var()
+    variances = np.array([1.0, 1 / (shape_variance + 1), 1 / (4 * memory_points) ** 2])
+    variances *= NOISE_VARIANCE_FACTOR
+    kalman.process_variance[:] = variances / memory_points**2
+    set_steady_covariance(kalman)
+    # The first level and slope are only rough estimates.
+    kalman.covariance[LEVEL, LEVEL] += 4.0
+    kalman.covariance[SLOPE, SLOPE] += (2 / min(memory_points, len(level))) ** 2
     return scan

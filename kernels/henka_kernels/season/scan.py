@@ -1,4 +1,9 @@
-"""Window means of the follower's features, against bars that past cycles have set."""
+"""Scans a seasonal channel for changes, by comparing window means of its features with thresholds.
+
+The Kalman filter gives each point's features, and past cycles set the thresholds. A window's
+strength is its absolute mean over its threshold. A fast stream is scanned one cell at a time, and
+its single observations are checked for a run far from the pattern.
+"""
 
 import math
 from collections.abc import Sequence
@@ -10,40 +15,45 @@ from henka_kernels.mechanisms import Adjustment, Trigger
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Flags, Floats, Record, Singles
 from henka_kernels.season.follower import (
-    FEATURES,
-    LEVEL,
-    Follower,
-    beyond_slack,
-    follow,
+    FEATURE_COUNT,
+    LEVEL_FEATURE,
+    KalmanFilter,
+    allow_for_gap,
+    excess_of,
     forecast,
-    unsettle,
-    wait,
+    observe,
+    start_regime,
 )
 from henka_kernels.season.points import cell_middle
+from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE
 
-LENGTHS = np.array([2, 5, 8, 12, 20, 32, 48, 80, 128, 255])
-RING = 256
-UNSETTLED = 6.0  # under a larger shock, errors are the follower's more than the stream's
-CONFIRMING = 5  # fewer observations are a spike
+WINDOW_POINTS = np.array([2, 5, 8, 12, 20, 32, 48, 80, 128, 255])
+RING_POINTS = 256  # more than the longest window
+# No residuals are given while the last change's decaying size is this large. They would show the
+# filter catching up more than they would show the stream.
+MAX_CHANGE_FOR_RESIDUALS_UNITS = 6.0
+CONFIRMING_POINTS = 5  # a departure of fewer observations is a spike, and no change
 
 
 class Scan(Record):
-    follower: Follower
-    ring: Annotated[Singles, FEATURES, RING]
-    sums: Annotated[Floats, FEATURES, len(LENGTHS)]
-    bars: Annotated[Floats, FEATURES, len(LENGTHS)]
-    written: int  # since the last alarm
-    step: float  # along the axis, between points or cells
-    at: float  # of the last point or cell
-    strength: float  # the largest window mean at the last check, as a share of its bar
-    trigger: int  # the `Trigger` that it belongs to
-    length: int  # of that window
-    # A fast stream's cell in the making, and its run of observations far from the pattern.
-    cell: float
+    """The state of one pattern's scan."""
+
+    kalman: KalmanFilter
+    ring: Annotated[Singles, FEATURE_COUNT, RING_POINTS]  # the latest features
+    window_sums: Annotated[Floats, FEATURE_COUNT, len(WINDOW_POINTS)]
+    thresholds: Annotated[Floats, FEATURE_COUNT, len(WINDOW_POINTS)]  # for the windows' means
+    count: int  # points since the windows were last cleared, by an alarm or a shift in time
+    step: float  # the usual distance between points, along the axis
+    last_at: float  # the position of the last point
+    strength: float  # of the strongest window at the last check
+    trigger: int  # the `Trigger` that this strength belongs to
+    window_points: int  # the length of that window; 0 for SEASON_RUN
+    # The rest serves only a scan of cells. These three describe the cell that is still filling.
+    cell_at: float
     cell_sum: float
     cell_count: int
-    run: int  # negative below it
-    sudden: Annotated[Floats, 2]  # how far is far, down and up
+    run: int  # observations in a row that lie far above the pattern, or if negative far below
+    run_thresholds: Annotated[Floats, 2]  # the excess over s that counts as far: down, then up
 
 
 @entry_point
@@ -52,19 +62,23 @@ def replay(
     at: Floats,
     values: Floats,
     rows: Floats,
-    nudges: Floats,
+    offsets: Floats,
     alarms: Floats,
     on: Flags,
 ) -> Floats:
-    """Take points (n,) with their table rows (n, 4), and `alarms`. Give features (2, n)."""
-    scan, features = scans[0], np.zeros((FEATURES, len(values)))
+    """Run past points (n,) through a scan without checking them, and return their features (2, n).
+
+    `rows` (n, 4) are their rows of the profile's table, and `offsets` (n,) are added to mu. The
+    scan restarts at each position in `alarms`, as it did when they were raised.
+    """
+    scan, features = scans[0], np.zeros((FEATURE_COUNT, len(values)))
     for t in range(len(values)):
-        _take(scan, at[t], values[t], rows[t], nudges[t], on)
-        for f in range(FEATURES):
-            features[f, t] = scan.follower.features[f]
+        _add_point(scan, at[t], values[t], rows[t], offsets[t], on)
+        for f in range(FEATURE_COUNT):
+            features[f, t] = scan.kalman.features[f]
         for alarm in alarms:
             if at[t] <= alarm < (at[t + 1] if t + 1 < len(at) else math.inf):
-                scan.length = CONFIRMING
+                scan.window_points = CONFIRMING_POINTS
                 restart(scan)
     return features
 
@@ -77,120 +91,139 @@ def advance(
     table: Floats,
     cycle: tuple[float, float],
     in_cells: bool,
-    threshold: float,
+    min_strength: float,
     on: Flags,
 ) -> tuple[Floats, bool]:
-    """Read values (n,), at most up to an alarm. Give their errors over s, and whether one came.
+    """Scan new observations (n,), and stop at an alarm, which needs a strength of `min_strength`.
 
-    `cycle` is the table's period and origin. An alarm needs `threshold` times a bar.
+    Return the forecast errors over s of those that were read, and whether an alarm came. An error
+    is NaN for a missing value, and soon after a large change. `cycle` is the table's period and
+    origin.
     """
-    scan, errors = scans[0], np.full(len(values), np.nan)
+    scan, residuals = scans[0], np.full(len(values), np.nan)
     for t in range(len(values)):
         if math.isnan(values[t]):
             continue
-        middle = cell_middle(at[t]) if in_cells else at[t]
-        row = _row(table, cycle, middle)
-        if scan.follower.shock < UNSETTLED:
-            errors[t] = (values[t] - forecast(scan.follower, row[0])) / row[3]
+        position = cell_middle(at[t]) if in_cells else at[t]
+        row = _row_at(table, cycle, position)
+        if scan.kalman.change_size < MAX_CHANGE_FOR_RESIDUALS_UNITS:
+            residuals[t] = (values[t] - forecast(scan.kalman, row[SHAPE])) / row[SCALE]
         if not in_cells:
-            _take(scan, at[t], values[t], row, 0.0, on)
-            _check(scan, CONFIRMING, on)
-            _check_return(scan, CONFIRMING, threshold, on)
+            _add_point(scan, at[t], values[t], row, 0.0, on)
+            _check_windows(scan, CONFIRMING_POINTS, on)
+            _check_return(scan, CONFIRMING_POINTS, min_strength, on)
         else:
-            if middle != scan.cell and scan.cell_count:
+            if position != scan.cell_at and scan.cell_count:  # the previous cell is complete
                 mean = scan.cell_sum / scan.cell_count
-                _take(scan, scan.cell, mean, _row(table, cycle, scan.cell), 0.0, on)
-                _check(scan, LENGTHS[0], on)
-                _check_return(scan, LENGTHS[0] + 1, threshold, on)
+                _add_point(scan, scan.cell_at, mean, _row_at(table, cycle, scan.cell_at), 0.0, on)
+                _check_windows(scan, WINDOW_POINTS[0], on)
+                _check_return(scan, WINDOW_POINTS[0] + 1, min_strength, on)
                 scan.cell_sum, scan.cell_count = 0.0, 0
-            scan.cell, scan.cell_sum = middle, scan.cell_sum + values[t]
+            scan.cell_at, scan.cell_sum = position, scan.cell_sum + values[t]
             scan.cell_count += 1
             if on[Trigger.SEASON_RUN.value]:
-                _check_run(scan, values[t], row, threshold)
-        if scan.strength >= threshold:
-            return errors[: t + 1], True
-    return errors, False
+                _check_run(scan, values[t], row, min_strength)
+        if scan.strength >= min_strength:
+            return residuals[: t + 1], True
+    return residuals, False
 
 
 @kernel
 def restart(scan: Scan) -> None:
-    unsettle(scan.follower, scan.follower.returning >= 2, scan.length)
-    clear(scan)
+    """Start a regime after an alarm: the former one, if the last two points have returned to it."""
+    start_regime(scan.kalman, scan.kalman.return_points >= 2, scan.window_points)
+    clear_windows(scan)
 
 
 @kernel
-def clear(scan: Scan) -> None:
-    scan.written = scan.run = scan.cell_count = 0
+def clear_windows(scan: Scan) -> None:
+    """Empty the windows, the run and the unfinished cell. The Kalman filter is left as it is."""
+    scan.count = scan.run = scan.cell_count = 0
     scan.strength = scan.cell_sum = 0.0
-    for f in range(FEATURES):
-        for w in range(len(LENGTHS)):
-            scan.sums[f, w] = 0.0
+    for f in range(FEATURE_COUNT):
+        for w in range(len(WINDOW_POINTS)):
+            scan.window_sums[f, w] = 0.0
 
 
 @kernel
-def _row(table: Floats, cycle: tuple[float, float], at: float) -> Floats:
+def _row_at(table: Floats, cycle: tuple[float, float], at: float) -> Floats:
+    """Look up the row of the profile's table for the phase of this position."""
     period, origin = cycle
     row: Floats = table[math.floor((at - origin) / period * len(table) + 0.5) % len(table)]
     return row
 
 
 @kernel
-def _take(scan: Scan, at: float, value: float, row: Floats, nudge: float, on: Flags) -> None:
-    if at - scan.at > 1.5 * scan.step and on[Adjustment.GAP_VARIANCE.value]:
-        wait(scan.follower, (at - scan.at) / scan.step - 1)
-    scan.at = at
-    follow(scan.follower, value, row, nudge, on)
-    for f in range(FEATURES):
-        scan.ring[f, scan.written % RING] = scan.follower.features[f]
-        for w in range(len(LENGTHS)):
-            scan.sums[f, w] += scan.ring[f, scan.written % RING]
-            if scan.written >= LENGTHS[w]:
-                scan.sums[f, w] -= scan.ring[f, (scan.written - LENGTHS[w]) % RING]
-    scan.written += 1
+def _add_point(scan: Scan, at: float, value: float, row: Floats, offset: float, on: Flags) -> None:
+    """Pass a point through the Kalman filter, and slide every window over its features."""
+    if at - scan.last_at > 1.5 * scan.step and on[Adjustment.GAP_VARIANCE.value]:
+        allow_for_gap(scan.kalman, (at - scan.last_at) / scan.step - 1)
+    scan.last_at = at
+    observe(scan.kalman, value, row, offset, on)
+    for f in range(FEATURE_COUNT):
+        scan.ring[f, scan.count % RING_POINTS] = scan.kalman.features[f]
+        for w in range(len(WINDOW_POINTS)):
+            length = WINDOW_POINTS[w]
+            scan.window_sums[f, w] += scan.ring[f, scan.count % RING_POINTS]
+            if scan.count >= length:
+                scan.window_sums[f, w] -= scan.ring[f, (scan.count - length) % RING_POINTS]
+    scan.count += 1
 
 
 @kernel
-def _check(scan: Scan, shortest: int, on: Flags) -> None:
-    """Find the window of `shortest` points or more whose mean is the largest share of its bar."""
+def _check_windows(scan: Scan, min_points: int, on: Flags) -> None:
+    """Find the strongest full window of at least `min_points`, and record it in the scan.
+
+    A window with a strength of 0.7 or more counts only if half of its points, and at least
+    `min_points`, lie beyond half of its threshold. So a few spikes cannot raise an alarm.
+    """
     scan.strength = 0.0
-    for f in range(FEATURES):
-        trigger = Trigger.SEASON_LEVEL.value if f == LEVEL else Trigger.SEASON_NOISE.value
-        for w in range(len(LENGTHS) if on[trigger] else 0):
-            length = LENGTHS[w]
-            share = scan.sums[f, w] / (length * scan.bars[f, w])
-            if shortest <= length <= scan.written and abs(share) > scan.strength:
-                half_bar = math.copysign(scan.bars[f, w] / 2, share)
-                needs_majority = abs(share) >= 0.7 and on[Adjustment.WINDOW_MAJORITY.value]
-                majority = max(shortest, length / 2)
-                if not needs_majority or _count_beyond(scan, f, length, half_bar) >= majority:
-                    scan.strength, scan.trigger, scan.length = abs(share), trigger, length
+    for f in range(FEATURE_COUNT):
+        trigger = Trigger.SEASON_LEVEL.value if f == LEVEL_FEATURE else Trigger.SEASON_NOISE.value
+        for w in range(len(WINDOW_POINTS) if on[trigger] else 0):
+            length = WINDOW_POINTS[w]
+            ratio = scan.window_sums[f, w] / (length * scan.thresholds[f, w])
+            if min_points <= length <= scan.count and abs(ratio) > scan.strength:
+                half_threshold = math.copysign(scan.thresholds[f, w] / 2, ratio)
+                needs_majority = abs(ratio) >= 0.7 and on[Adjustment.WINDOW_MAJORITY.value]
+                majority = max(min_points, length / 2)
+                if not needs_majority or _count_beyond(scan, f, length, half_threshold) >= majority:
+                    scan.strength, scan.trigger, scan.window_points = abs(ratio), trigger, length
 
 
 @kernel
-def _check_return(scan: Scan, shortest: int, threshold: float, on: Flags) -> None:
-    """Raise an alarm, with no other evidence, if the pattern is back as before the last one."""
-    is_back = scan.follower.returning >= shortest and on[Trigger.SEASON_RETURN.value]
-    if is_back and scan.strength < threshold < math.inf:
-        scan.strength, scan.length = threshold, scan.follower.returning
+def _check_return(scan: Scan, min_points: int, min_strength: float, on: Flags) -> None:
+    """Raise an alarm if `min_points` in a row have returned to the regime before the last alarm.
+
+    That needs no other evidence, so the strength is simply raised to what an alarm needs.
+    """
+    is_back = scan.kalman.return_points >= min_points and on[Trigger.SEASON_RETURN.value]
+    if is_back and scan.strength < min_strength < math.inf:
+        scan.strength, scan.window_points = min_strength, scan.kalman.return_points
         scan.trigger = Trigger.SEASON_RETURN.value
 
 
 @kernel
-def _count_beyond(scan: Scan, feature: int, length: int, bar: float) -> int:
+def _count_beyond(scan: Scan, feature: int, length: int, limit: float) -> int:
+    """Count the last `length` points whose feature lies beyond a signed limit, away from zero."""
     count = 0
     for age in range(1, length + 1):
-        count += scan.ring[feature, (scan.written - age) % RING] / bar > 1
+        count += scan.ring[feature, (scan.count - age) % RING_POINTS] / limit > 1
     return count
 
 
 @kernel
-def _check_run(scan: Scan, value: float, row: Floats, threshold: float) -> None:
-    """An outage need not wait for its cells to fill."""
-    excess = beyond_slack(scan.follower, value, row[1], row[2]) / row[3]
-    side = 1 if excess > 0 else -1
-    far = abs(excess) > threshold * scan.sudden[int(excess > 0)] and scan.written >= 2
-    scan.run = (scan.run + side if scan.run * side > 0 else side) if far else 0
-    if abs(scan.run) >= CONFIRMING:
-        scan.strength = abs(excess) / scan.sudden[int(excess > 0)]
-        scan.trigger, scan.length = Trigger.SEASON_RUN.value, 0
-        scan.follower.error = value - forecast(scan.follower, row[0])
+def _check_run(scan: Scan, value: float, row: Floats, min_strength: float) -> None:
+    """Raise an alarm if five observations in a row lie far from the pattern, on the same side.
+
+    So an outage in a fast stream need not wait for its cells to fill.
+    """
+    excess = excess_of(scan.kalman, value, row[LOW], row[HIGH]) / row[SCALE]
+    side, threshold = 1 if excess > 0 else -1, scan.run_thresholds[int(excess > 0)]
+    is_far = abs(excess) > min_strength * threshold and scan.count >= 2
+    scan.run = (scan.run + side if scan.run * side > 0 else side) if is_far else 0
+    if abs(scan.run) >= CONFIRMING_POINTS:
+        scan.strength = abs(excess) / threshold
+        scan.trigger, scan.window_points = Trigger.SEASON_RUN.value, 0
+        # The filter has not seen this value, and a restart moves the level by the last error.
+        scan.kalman.last_error = value - forecast(scan.kalman, row[SHAPE])

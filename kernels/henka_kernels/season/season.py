@@ -1,4 +1,4 @@
-"""One channel's season: what a review keeps, and how it replaces the pattern."""
+"""One channel's season: the pattern in use, what outlives it, and how a refit replaces it."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -7,149 +7,179 @@ import numpy as np
 
 from henka_kernels.mechanisms import Veto, is_on
 from henka_kernels.runtime.records import Floats
-from henka_kernels.season.choice import Axis, Period, Series, choose, fitted
+from henka_kernels.season.choice import Axis, Period, Series, choose_period, fit_period
 from henka_kernels.season.clock import ClockChange, after_last_gap, phase_after_gap
 from henka_kernels.season.code import still_fits
-from henka_kernels.season.discovery import LEAST_CYCLES
+from henka_kernels.season.discovery import MIN_CYCLES
 from henka_kernels.season.pace import DAY
 from henka_kernels.season.past import Given, Past
 from henka_kernels.season.pattern import Pattern
-from henka_kernels.season.profile import Trial
+from henka_kernels.season.profile import PeriodFit
 
-FEW = 6  # cycles: medians over fewer would learn a recent change
-DOUBTFUL = DAY / 2
-REMEMBERED = 16  # alarms
-FRESH = 2048  # observations since an alarm, in which a season may have begun with it
-BY_PATTERN = 2  # the column of `alarms` after the place
-LOST = 32  # cycles of a gap, across which a measured period keeps no phase
+MIN_ROBUST_CYCLES = 6  # medians over fewer cycles would take a recent change into the shape
+# An alarm this soon after a clock change shows that it was really the start of the alarm's change.
+CLOCK_PROBATION_MICROSECONDS = DAY / 2
+MAX_KEPT_ALARMS = 16
+MAX_NEW_SEASON_POINTS = 2048  # for this long after an alarm, look for a season that began with it
+MAX_GAP_CYCLES = 32  # across a gap this long, an estimated period no longer gives the phase
+HAD_PATTERN = 2  # the column of `Season.alarms` after the index and the time
 
 
 @dataclass(frozen=True)
 class Season:
-    """Each step gives a new one. Places are an index and a time, since the axis may change."""
+    """A channel's seasonal state. Methods return a new season, and leave this one unchanged.
+
+    Positions are kept as both an index and a time, because a refit may change the axis.
+    """
 
     pattern: Pattern | None
     clock: ClockChange
-    alarms: Floats  # the places of the latest, and whether a pattern was in use (n, 3)
-    begins: Floats  # the place from which the points show the present shape (2,)
+    alarms: Floats  # the latest alarms (n, 3): index, time, and 1 if a pattern was in use
+    begins: Floats  # the index and time (2,) where the present shape began; refits start there
 
     @classmethod
     def new(cls) -> Self:
         return cls(None, ClockChange(), np.zeros((0, 3)), np.full(2, -np.inf))
 
     def restarted(self, index: int, time: int) -> Self:
-        """After an alarm at this place."""
-        alarms = np.vstack([self.alarms, [index, time, self.pattern is not None]])[-REMEMBERED:]
-        season = replace(self, alarms=alarms.astype(float))
-        if self.clock.shift and time - self.clock.when < DOUBTFUL:
-            season = season.under(self.clock.undone())  # it was the start of this change
+        """Record an alarm at this observation, and start a regime in the pattern's scan."""
+        alarms = np.vstack([self.alarms, [index, time, self.pattern is not None]])
+        season = replace(self, alarms=alarms[-MAX_KEPT_ALARMS:].astype(float))
+        if self.clock.shift and time - self.clock.when < CLOCK_PROBATION_MICROSECONDS:
+            season = season.under(self.clock.undone())
         return replace(season, pattern=season.pattern and season.pattern.restarted())
 
     def under(self, clock: ClockChange) -> Self:
+        """Adopt a clock change and shift the pattern to match, if that is daily or weekly."""
         if not (self.pattern and self.pattern.is_calendar):
             return self
-        return replace(
-            self, pattern=self.pattern.shifted(clock.shift_from(self.clock)), clock=clock
-        )
+        shift = clock.shift_relative_to(self.clock)
+        return replace(self, pattern=self.pattern.shifted(shift), clock=clock)
 
     def retimed(self, past: Past, onset: int) -> tuple[Self, Veto | None]:
-        """Try to explain a seeming change since the index `onset` by the pattern's timing alone.
+        """Try to explain an apparent change since the index `onset` by the pattern's timing alone.
 
-        Return the season with its pattern shifted and the veto that names why, or else as it is.
+        Return the season with its pattern shifted, and the veto that names the cause. If no shift
+        explains the change, return this season and None.
         """
-        since = past.times[past.indices >= onset]
-        if not (self.pattern and len(since)):
+        times = past.times[past.indices >= onset]
+        if not (self.pattern and len(times)):
             return self, None
         pattern, points = self.pattern, past.along(self.pattern.axis)
         if pattern.is_calendar:
-            clock = is_on(Veto.CLOCK_CHANGE) and self.clock.explaining(pattern, points, since[0])
+            clock = is_on(Veto.CLOCK_CHANGE) and self.clock.explain(pattern, points, times[0])
             return (self.under(clock), Veto.CLOCK_CHANGE) if clock else (self, None)
         if not (found := is_on(Veto.PHASE_AFTER_GAP) and phase_after_gap(pattern, points)):
             return self, None
-        resumed, shift = found
+        gap_end, shift = found
         shifted = replace(self, pattern=pattern.shifted(shift))
-        return shifted._from(past, pattern.axis, resumed), Veto.PHASE_AFTER_GAP
+        return shifted._exclude_before(past, pattern.axis, gap_end), Veto.PHASE_AFTER_GAP
 
     def refitted(
-        self, past: Past, given: Given | None, promising: bool = True, former: Period | None = None
+        self,
+        past: Past,
+        given: Given | None,
+        passed_screening: bool = True,
+        former: Period | None = None,
     ) -> Self:
-        """Choose the period and fit the pattern anew.
+        """Choose the period and fit the pattern anew. The result has none if no period fits.
 
-        Unless the channel is `promising`, only its five-minute means are searched for a new period.
-        The period in use is favoured. A rebuild passes the lost pattern's period as `former`.
+        Unless the channel has `passed_screening`, only its five-minute means are searched for a new
+        period. The period in use is favoured. A rebuild, which has lost the pattern, passes its
+        period as `former`.
         """
         if not len(past.values):
             return self
-        old, season = self.pattern, self._rid_of_the_stale(past)
-        if old and season._must_wait(past, old):
+        old, season = self.pattern, self._discard_outdated(past)
+        if old and season._is_too_soon_to_refit(past, old):
             return season
         favoured = former or (old.period if old else None)
-        for series in past.series(season.clock, given):
-            wanted = past.has_new_cells or bool(given) if series.axis == Axis.CELLS else promising
-            in_use = favoured.length if favoured and favoured.axis == series.axis else 0.0
-            if (wanted or in_use) and (found := season._chosen(past, series, given, in_use)):
+        for series in past.series_to_search(season.clock, given):
+            is_cells = series.axis == Axis.CELLS
+            worth_searching = past.has_new_cells or bool(given) if is_cells else passed_screening
+            current_period = favoured.length if favoured and favoured.axis == series.axis else 0.0
+            if (worth_searching or current_period) and (
+                found := season._refit_series(past, series, given, current_period)
+            ):
                 return found
         return replace(season, pattern=None)
 
-    def _chosen(
-        self, past: Past, series: Series, given: Given | None, in_use: float
+    def _refit_series(
+        self, past: Past, series: Series, given: Given | None, current_period: float
     ) -> Self | None:
-        side = int(series.axis != Axis.INDEX)
-        series, places = series.since(self.begins[side]), self.alarms[:, side]
+        """Return the season with a pattern fitted to this series, or None if it has no period."""
+        column = _column_of(series.axis)
+        series, alarms = series.since(self.begins[column]), self.alarms[:, column]
         if given:
-            trial = fitted(series, given.length * (1 if given.is_time else series.step))
-            return self._with(past, series, trial) if trial else None
-        trial = choose(series, in_use)
-        since_alarm = len(series.points.since(places[-1])) * series.step if len(places) else np.inf
-        if trial is None and in_use and (old := fitted(series, in_use)):
-            # Soon after a change, the points cannot speak against it.
-            trial = old if since_alarm < LEAST_CYCLES * in_use or still_fits(old) else None
-        if trial:
-            return self._with(past, series, trial)
-        # A season that has just begun is outvoted by what came before it.
-        for place in sorted({places[-count:][0] for count in (1, 6, REMEMBERED) if len(places)}):
-            later = series.since(place)
-            if len(later.points) < min(FRESH, 0.7 * len(series.points)) and (
-                trial := choose(later, 0.0)
-            ):
-                return self._from(past, series.axis, place)._with(past, later, trial)
+            fit = fit_period(series, given.length * (1 if given.is_time else series.step))
+            return self._with_pattern(past, series, fit) if fit else None
+        fit = choose_period(series, current_period)
+        since_alarm = len(series.points.since(alarms[-1])) * series.step if len(alarms) else np.inf
+        if fit is None and current_period and (old := fit_period(series, current_period)):
+            # Soon after a change, a poor fit is no evidence against the period in use.
+            fit = old if since_alarm < MIN_CYCLES * current_period or still_fits(old) else None
+        if fit:
+            return self._with_pattern(past, series, fit)
+        # A season that has just begun is hidden by the points before it. Its start will have raised
+        # alarms, so search again from a few of the latest.
+        starts = {alarms[-count:][0] for count in (1, 6, MAX_KEPT_ALARMS) if len(alarms)}
+        for start in sorted(starts):
+            later = series.since(start)
+            is_recent = len(later.points) < min(MAX_NEW_SEASON_POINTS, 0.7 * len(series.points))
+            if is_recent and (fit := choose_period(later, 0.0)):
+                season = self._exclude_before(past, series.axis, start)
+                return season._with_pattern(past, later, fit)
         return None
 
-    def _with(self, past: Past, series: Series, trial: Trial) -> Self:
-        alarms = self.alarms[self.alarms[:, BY_PATTERN] == 1, int(series.axis != Axis.INDEX)]
-        pattern = Pattern.of(series, trial, alarms)
+    def _with_pattern(self, past: Past, series: Series, fit: PeriodFit) -> Self:
+        """Build a pattern from a fit, and put it in use.
+
+        Alarms raised without a pattern are not replayed, since they may only have been its edges.
+        """
+        alarms = self.alarms[self.alarms[:, HAD_PATTERN] == 1, _column_of(series.axis)]
+        pattern = Pattern.of(series, fit, alarms)
         if series.axis == Axis.CELLS:
-            pattern = pattern.with_observations(self.clock.applied(past.along(Axis.TIME)), trial)
+            pattern = pattern.with_observations(self.clock.align(past.along(Axis.TIME)), fit)
         return replace(self, pattern=pattern)
 
-    def _from(self, past: Past, axis: Axis, at: float) -> Self:
-        """Without the points before this one."""
+    def _exclude_before(self, past: Past, axis: Axis, at: float) -> Self:
+        """Keep the points before this position out of all later refits."""
         first = min(int(past.along(axis).at.searchsorted(at)), len(past.values) - 1)
-        place = np.array([past.indices[first], past.times[first]])
-        place[int(axis != Axis.INDEX)] = at
-        return replace(self, begins=np.maximum(self.begins, place))
+        position = np.array([past.indices[first], past.times[first]])
+        position[_column_of(axis)] = at
+        return replace(self, begins=np.maximum(self.begins, position))
 
-    def _rid_of_the_stale(self, past: Past) -> Self:
-        """A wrong clock change, the points before a lost phase, and those of an old shape."""
+    def _discard_outdated(self, past: Past) -> Self:
+        """Drop what would mislead a refit.
+
+        Undo a clock change that no longer fits, and exclude the points from before a long gap or a
+        change of shape. A new shape must first have lasted long enough to be fitted.
+        """
         if not (pattern := self.pattern):
             return self
         season, period, points = self, pattern.profile.period, past.along(pattern.axis)
-        if pattern.is_calendar and (clock := self.clock.doubted(pattern, points)):
+        if pattern.is_calendar and (clock := self.clock.undone_if_wrong(pattern, points)):
             season = self.under(clock)
-        if not pattern.is_calendar and (resumed := after_last_gap(points, LOST * period)):
-            season = self._from(past, pattern.axis, resumed.at[0])
-        held = pattern.scan.written * pattern.scan.step
-        if (
-            pattern.misfits
-            and len(self.alarms)
-            and held >= max(LEAST_CYCLES * period, 96 * pattern.scan.step)
-        ):
+        if not pattern.is_calendar and (resumed := after_last_gap(points, MAX_GAP_CYCLES * period)):
+            season = self._exclude_before(past, pattern.axis, resumed.at[0])
+        regime_span = pattern.scan.count * pattern.scan.step
+        can_be_fitted = regime_span >= max(MIN_CYCLES * period, 96 * pattern.scan.step)
+        if pattern.fits_badly and len(self.alarms) and can_be_fitted:
             return replace(season, begins=np.maximum(season.begins, self.alarms[-1, :2]))
         return season
 
-    def _must_wait(self, past: Past, pattern: Pattern) -> bool:
-        """Whether the pattern in use is better than any that the points could give yet."""
-        points, side = past.along(pattern.axis), int(pattern.axis != Axis.INDEX)
-        cycles = (points.at[-1] - self.begins[side]) / pattern.profile.period
-        few = len(points) * pattern.scan.step < FEW * pattern.profile.period
-        return bool(cycles < LEAST_CYCLES or (few and pattern.is_unsettled))
+    def _is_too_soon_to_refit(self, past: Past, pattern: Pattern) -> bool:
+        """Tell whether the pattern in use is better than any that the points could give yet.
+
+        It is if the present shape has lasted too few cycles, or if the history is so short that a
+        recent change would distort the medians.
+        """
+        points = past.along(pattern.axis)
+        cycles = (points.at[-1] - self.begins[_column_of(pattern.axis)]) / pattern.profile.period
+        is_short = len(points) * pattern.scan.step < MIN_ROBUST_CYCLES * pattern.profile.period
+        return bool(cycles < MIN_CYCLES or (is_short and pattern.has_recent_alarm))
+
+
+def _column_of(axis: Axis) -> int:
+    """Return where a position on this axis is kept in a pair of an index and a time."""
+    return int(axis != Axis.INDEX)
