@@ -1,4 +1,4 @@
-"""The latent model's compiled pieces against dense linear algebra."""
+"""Checks the parts of the latent model against dense linear algebra and direct definitions."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from henka_kernels.latent.frame import Frame
 from henka_kernels.latent.graph import select_lags
 from henka_kernels.latent.leaps import first_leap
 from henka_kernels.latent.selection import canonical, fit_dimensions
-from henka_kernels.latent.wandering import without_level
+from henka_kernels.latent.wandering import detrend
 from henka_kernels.latent.whitening import Filter
 
 RANDOM = np.random.default_rng(0)
@@ -27,6 +27,7 @@ MODEL = em.Model(
 
 
 def simulate(rows):
+    """Draw this many rows from MODEL, after a first row of zeros."""
     random, state, x = np.random.default_rng(1), np.zeros(2), [np.zeros(4)]
     for _ in range(rows):
         state = MODEL.transition @ state + random.multivariate_normal([0, 0], MODEL.shocks)
@@ -38,17 +39,19 @@ def simulate(rows):
 def test_the_e_step_equals_conditioning_one_large_gaussian():
     n, a, c = 40, MODEL.transition, MODEL.loadings
     x = simulate(n)
-    first = linalg.solve_discrete_are(a.T, c.T, MODEL.shocks, np.diag(MODEL.noise))
-    spread = np.linalg.inv(np.eye(2 * n) - np.kron(np.eye(n, k=-1), a))
-    states = spread @ linalg.block_diag(first, *[MODEL.shocks] * (n - 1)) @ spread.T
-    see = np.kron(np.eye(n), c)
-    rows = see @ states @ see.T + np.diag(np.tile(MODEL.noise, n))
+    first_covariance = linalg.solve_discrete_are(a.T, c.T, MODEL.shocks, np.diag(MODEL.noise))
+    propagation = np.linalg.inv(np.eye(2 * n) - np.kron(np.eye(n, k=-1), a))
+    shock_covariance = linalg.block_diag(first_covariance, *[MODEL.shocks] * (n - 1))
+    state_covariance = propagation @ shock_covariance @ propagation.T
+    loadings = np.kron(np.eye(n), c)
+    row_covariance = loadings @ state_covariance @ loadings.T + np.diag(np.tile(MODEL.noise, n))
     residuals = (x[1:] - MODEL.intercept - x[:-1] @ MODEL.graph.T).ravel()
-    gain = states @ see.T @ np.linalg.inv(rows)
-    covariance = states - gain @ see @ states
+    gain = state_covariance @ loadings.T @ np.linalg.inv(row_covariance)
+    covariance = state_covariance - gain @ loadings @ state_covariance
 
-    posterior = em.expect(em.Sample(x), MODEL)
-    assert posterior.nats == pytest.approx(-stats.multivariate_normal(cov=rows).logpdf(residuals))
+    posterior = em.e_step(em.Sample(x), MODEL)
+    nats = -stats.multivariate_normal(cov=row_covariance).logpdf(residuals)
+    assert posterior.nats == pytest.approx(nats)
     np.testing.assert_allclose(posterior.states.ravel(), gain @ residuals, atol=1e-6)
     np.testing.assert_allclose(posterior.covariance, covariance[40:42, 40:42], atol=1e-6)
     np.testing.assert_allclose(posterior.lagged, covariance[42:44, 40:42], atol=1e-6)
@@ -60,7 +63,9 @@ def test_lags_are_chosen_as_by_greedy_least_squares():
     rows = lags @ (random.normal(size=(7, 7)) * (random.random((7, 7)) < 0.4)) + random.normal(
         size=(200, 7)
     )
-    graph, left = select_lags(lags.T @ lags, rows.T @ lags, (rows**2).sum(axis=0), 0.05, 3)
+    graph, residual_squares = select_lags(
+        lags.T @ lags, rows.T @ lags, (rows**2).sum(axis=0), 0.05, 3
+    )
     for i, target in enumerate(rows.T):
 
         def squares(used, target=target):
@@ -75,54 +80,54 @@ def test_lags_are_chosen_as_by_greedy_least_squares():
         expected = np.zeros(7)
         expected[used] = np.linalg.lstsq(lags[:, used], target)[0]
         np.testing.assert_allclose(graph[i], expected, atol=1e-9)
-        assert left[i] == pytest.approx(squares(used))
+        assert residual_squares[i] == pytest.approx(squares(used))
 
 
 @pytest.mark.parametrize("missing", [0, 0.1])
 def test_the_filter_whitens_its_own_model_with_or_without_missing_cells(missing):
     x = simulate(20_000)
-    holed = np.where(np.random.default_rng(3).random(x.shape) < missing, np.nan, x)
-    output, _ = Filter.of(MODEL).run(MODEL, holed[1:], 1, x[0], np.zeros(2))
+    incomplete = np.where(np.random.default_rng(3).random(x.shape) < missing, np.nan, x)
+    output, _ = Filter.of(MODEL).run(MODEL, incomplete[1:], 1, x[0], np.zeros(2))
     u = output.white
     np.testing.assert_allclose(u.T @ u / len(u), np.eye(4), atol=0.04 + missing / 2)
     np.testing.assert_allclose(u[1:].T @ u[:-1] / len(u), 0, atol=0.04 + missing / 2)
-    assert (np.isclose(output.repaired, x[1:]) | np.isnan(holed[1:])).mean() > 0.995
+    assert (np.isclose(output.repaired, x[1:]) | np.isnan(incomplete[1:])).mean() > 0.995
 
 
 def test_the_power_method_finds_a_strong_direction():
     random = np.random.default_rng(4)
     u = random.normal(size=(120, 6)) + 2 * np.outer(random.normal(size=120), [1, 1, 0, 0, -1, 0])
     values, vectors = leading_directions(u, np.array([100]), np.array([16, 64]))
-    sizes, directions = np.linalg.eigh(np.cov(u[36:100].T))
-    assert values[0, 1] == pytest.approx(sizes[-1], rel=1e-3)
-    assert abs(vectors[0, 1] @ directions[:, -1]) == pytest.approx(1, abs=1e-3)
+    eigenvalues, eigenvectors = np.linalg.eigh(np.cov(u[36:100].T))
+    assert values[0, 1] == pytest.approx(eigenvalues[-1], rel=1e-3)
+    assert abs(vectors[0, 1] @ eigenvectors[:, -1]) == pytest.approx(1, abs=1e-3)
 
 
-def test_the_running_level_skips_missing_values_and_steady_channels():
+def test_detrending_skips_missing_values_and_channels_that_do_not_wander():
     rows = np.array([[10.0, 1], [15, 2], [np.nan, 3], [11, 4]])
-    passed, level = without_level(rows, np.array([True, False]), np.full(2, np.nan))
-    np.testing.assert_allclose(passed, [[0, 1], [5, 2], [np.nan, 3], [0, 4]])
+    detrended, level = detrend(rows, np.array([True, False]), np.full(2, np.nan))
+    np.testing.assert_allclose(detrended, [[0, 1], [5, 2], [np.nan, 3], [0, 4]])
     assert level[0] == 11
 
 
 @pytest.mark.parametrize("dimension", range(4))
-def test_the_shortest_code_has_the_true_dimension_and_rotation_keeps_it(dimension):
+def test_the_true_dimension_codes_shortest_and_its_canonical_form_fits_as_well(dimension):
     values = generate(f"steady_{dimension}", 0, 12, 512).values
     sample = em.Sample(Frame.of(values).standardise(values))
     fits = fit_dimensions(sample, 5, 0, None)
     assert np.argmin([fit.code_length for fit in fits]) == dimension
-    rotated = em.expect(sample, canonical(fits[dimension]))
+    rotated = em.e_step(sample, canonical(fits[dimension]))
     assert rotated.nats == pytest.approx(fits[dimension].posterior.nats)
-    np.testing.assert_allclose(rotated.moment, np.eye(dimension), atol=1e-5)
+    np.testing.assert_allclose(rotated.second_moment, np.eye(dimension), atol=1e-5)
 
 
-def test_a_learnt_dimension_moves_only_for_an_alarms_worth():
-    learnt = Dimension().refitted(np.array([90.0, 0, 5]), 512, 1.0, 10.0)
-    assert (learnt.reported, learnt.provisional) == (1, False)
+def test_a_settled_dimension_changes_only_after_two_refits_in_a_row_save_enough():
+    dimension = Dimension().refitted(np.array([90.0, 0, 5]), 512, 1.0, alarm_nats=10.0)
+    assert (dimension.reported, dimension.provisional) == (1, False)
     reported = []
     for saving in (9, 11, 9, 11, 11, 0):
-        learnt = learnt.refitted(np.array([90.0, saving, 0]), 768, 0.5, 10.0)
-        reported.append(learnt.reported)
+        dimension = dimension.refitted(np.array([90.0, saving, 0]), 768, 0.5, alarm_nats=10.0)
+        reported.append(dimension.reported)
     assert reported == [1, 1, 1, 1, 2, 2]
 
 
@@ -131,7 +136,7 @@ def test_smoothing_is_a_first_order_filter():
     np.testing.assert_allclose(smoothed(u, 0.6), signal.lfilter([0.8], [1, -0.6], u, axis=0))
 
 
-def test_leaps_are_those_of_the_plain_rule():
+def test_the_leap_kernel_agrees_with_a_direct_definition():
     def leaps_at(x, onset):
         before, after = x[max(onset - 64, 0) : onset], x[onset : onset + 6]
         beyond = max(after.min() - before.max(), before.min() - after.max())

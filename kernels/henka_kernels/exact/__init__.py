@@ -1,7 +1,13 @@
-"""Both theses' algorithms as defined: unbounded, in plain NumPy, and in nats.
+"""Both theses' algorithms as they are defined, in plain NumPy and with no bound on time or memory.
 
-Sakurai: `switching`, `resetting`, `fixed_share`, `bounds`, and the data's `autoregression`.
-Sato: `luckiness`, `smoother`, `learning`, `criteria`, `change`.
+Sakurai's dynamic model selection (DMS) of an autoregression's order is in `switching`, `resetting`,
+`fixed_share` and `bounds`, and `autoregression` computes the code lengths that they take. In array
+shapes, T counts values and K orders.
+
+Sato's choice of the number of latent variables is in `luckiness`, `smoother`, `learning`,
+`criteria` and `change`. There n counts rows, d columns and k latent variables.
+
+All code lengths are in nats.
 """
 
 from henka_kernels.exact.autoregression import restarted_code_lengths, whole_past_code_lengths

@@ -1,7 +1,8 @@
-"""Sakurai's bounds. A total is at most the least, over paths, of the data's cost plus an overhead.
+"""Sakurai's upper bounds on each algorithm's total code length.
 
-T is the length, K the number of orders and m that of changes. Theorems 2 and 4 hold over paths
-whose order moves by one at a time.
+For any path of orders, the total is at most the data's code length along that path plus an
+overhead. T is the length of the series, K the number of orders and m the number of changes.
+Theorems 2 and 4 hold over paths whose order moves by one at a time.
 """
 
 import math
@@ -13,19 +14,28 @@ from henka_kernels.runtime.records import Floats
 
 
 def switching_overhead(length: int, orders: int, changes: int) -> float:
-    """Theorem 2: (T - 1) H(m / (T - 1)) + ln(T - 1) / 2 + (m + 1) ln 2 + ln K."""
+    """Return the overhead of switching DMS by Theorem 2, in which H is the binary entropy.
+
+    (T - 1) H(m / (T - 1)) + ln(T - 1) / 2 + (m + 1) ln 2 + ln K
+    """
     steps = max(length - 1, 1)
     entropy = float(entr(changes / steps) + entr(1 - changes / steps))
     return steps * entropy + math.log(steps) / 2 + (changes + 1) * math.log(2) + math.log(orders)
 
 
 def fixed_share_overhead(length: int, changes: int, alpha: float) -> float:
-    """Theorem 3's (T - 1) (H(p) + D(p || alpha)), for p = m / (T - 1). The thesis subtracts it."""
+    """Return Theorem 3's overhead, (T - 1) (H(p) + D(p || alpha)) for p = m / (T - 1).
+
+    The thesis prints it with a minus sign, but the bound holds only if it is added.
+    """
     return -float(xlogy(changes, alpha) + xlog1py(length - 1 - changes, -alpha))
 
 
 def fixed_share_bound(losses: Floats, prior: Floats, eta: float, alpha: float) -> float:
-    """Theorem 3, for the losses (T, G) on a grid: the least over all segmentations of
+    """Return Theorem 3's bound on the total loss of fixed share.
+
+    `losses` (T, G) are those of a grid of G parameters, whose `prior` is pi. The bound is the
+    minimum, over all segmentations, of
 
     (-sum over segments of ln Z + `fixed_share_overhead`) / eta,        Z = sum(pi exp(-eta loss))
     """
@@ -39,7 +49,7 @@ def fixed_share_bound(losses: Floats, prior: Floats, eta: float, alpha: float) -
 
 
 def resetting_overhead(length: int, orders: int, changes: int, epsilon: float = 0.5) -> float:
-    """Theorem 4, for the Shamir-Merhav hazard:
+    """Return the overhead of resetting DMS with the Shamir-Merhav hazard, by Theorem 4.
 
     m ln(T / m) + eps (m + 1) ln(T / (m + 1)) + (m + 1) ln(1 + eps) - m ln(eps / 2) + ln K
     """

@@ -2,7 +2,8 @@
 
     Phi_t = L(the 2 h rows around t) - L(the h before t) - L(the h from t on) - 2 h epsilon
 
-L is the least DNML over the dimensions, or the least BIC. Each window is given the row before it.
+L is the smallest DNML over the latent dimensions, or the smallest BIC. Each window also gets the
+row before it, to serve as its first lag.
 """
 
 from dataclasses import dataclass
@@ -14,18 +15,20 @@ from henka_kernels.exact.criteria import bic, dnml
 from henka_kernels.exact.learning import learn
 from henka_kernels.runtime.records import Floats, Integers
 
-EPSILON_PER_COLUMN = 0.02
+EPSILON_PER_COLUMN = 0.02  # DNML's default epsilon, in nats for each row and column
 
 
 @dataclass(frozen=True)
 class Statistic:
-    at: Integers  # the first row after each split (n,)
+    """Phi by one criterion, at each of the splits that were tried."""
+
+    at: Integers  # the index of the first row after each split (splits,)
     phi: Floats  # a change is declared where it is positive
-    before: Integers  # the dimension chosen for the h rows on each side
-    after: Integers
+    before: Integers  # the dimension chosen for the h rows before each split
+    after: Integers  # and for the h rows after it
 
     def peaks(self) -> list[int]:
-        """The position of the largest Phi in each run of positive ones."""
+        """Return the position in `phi` of the largest value in each run of positive ones."""
         positive = np.flatnonzero(self.phi > 0)
         runs = np.split(positive, np.flatnonzero(np.diff(positive) > 1) + 1)
         return [int(run[np.argmax(self.phi[run])]) for run in runs if len(run)]
@@ -34,10 +37,11 @@ class Statistic:
 def change_statistics(
     x: Floats, dimensions: int, h: int, epsilon: float | None = None, stride: int = 1
 ) -> tuple[Statistic, Statistic]:
-    """By DNML and by BIC, for rows x (n, d) and up to `dimensions`, at every `stride`-th split.
+    """Compute Phi by DNML and by BIC, at every `stride`-th split of the rows x (n, d).
 
-    The thesis leaves `epsilon` open. Unless it is given, DNML's is just above steady streams' Phi
-    at h = 100, and BIC's is 0.
+    Each window is fitted with 0 to `dimensions` latent variables. The thesis leaves `epsilon` open.
+    By default BIC's is 0, and DNML's is just large enough to keep Phi negative on streams without
+    a change, at h = 100.
     """
     if len(x) <= 2 * h:
         raise ValueError(f"a half window of {h} needs {2 * h + 1} rows, and there are {len(x)}")
@@ -65,7 +69,11 @@ def change_statistics(
 
 
 def dimension_series(by_dnml: Statistic, by_bic: Statistic, length: int) -> Integers:
-    """The dimension at each row (length,). DNML's peaks may raise it, and BIC's may lower it."""
+    """Return the latent dimension at each row (length,).
+
+    It starts as DNML's choice for the first window. After that, only a peak of DNML's Phi can
+    raise it, and only a peak of BIC's can lower it.
+    """
     series = np.full(length, by_dnml.before[0])
     rises = [(by_dnml.at[i], by_dnml.after[i], 1) for i in by_dnml.peaks()]
     falls = [(by_bic.at[i], by_bic.after[i], -1) for i in by_bic.peaks()]

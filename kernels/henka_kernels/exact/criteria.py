@@ -1,4 +1,6 @@
-"""DNML, AIC and BIC of a fit. The least is best.
+"""The criteria for choosing a latent dimension: DNML, AIC and BIC. Smaller is better.
+
+DNML is the decomposed normalised maximum likelihood (NML) code of the rows x and latent values z.
 
 Scaling the latent values by c changes no model, but adds about n k ln c to any code of them. The
 thesis leaves their scale open, and here each has variance 1.
@@ -13,11 +15,12 @@ from henka_kernels.runtime.records import Floats
 
 
 def regression_code_length(y: Floats, design: Floats) -> float:
-    """Rissanen's (2000) NML code of y (n,) given m regressors (n, m):
+    """Return Rissanen's (2000) NML code length of y (n,), given m regressors (n, m).
 
         (n - m) / 2 ln tau + m / 2 ln R - ln Gamma((n - m) / 2) - ln Gamma(m / 2) + n / 2 ln(n pi)
 
-    tau is the mean squared residual, and R the mean squared fitted value, left out if m = 0.
+    tau is the mean squared residual, and R the mean squared fitted value. If m = 0, the terms in
+    R and Gamma(m / 2) are left out.
     """
     n, m = design.shape
     fitted = design @ np.linalg.lstsq(design, y)[0]
@@ -27,7 +30,10 @@ def regression_code_length(y: Floats, design: Floats) -> float:
 
 
 def dnml(fit: Fit) -> float:
-    """L(x | z) + L(z) at the smoothed z, by factorised NML: one regression for each variable."""
+    """Return L(x | z) + L(z) at the smoothed z.
+
+    Both are factorised NML codes, with one regression for each observed or latent variable.
+    """
     x, states = fit.x, fit.posterior.states / _deviations(fit)
     observed = (
         regression_code_length(column, np.column_stack([x[:-1, parents != 0], states]))
@@ -37,21 +43,23 @@ def dnml(fit: Fit) -> float:
 
 
 def aic(fit: Fit, marginal: bool = False) -> float:
-    """-ln p(x, z) at the smoothed z, or the `marginal` -ln p(x), plus the p parameters."""
+    """Return -ln p(x, z) at the smoothed z, or -ln p(x) if `marginal`, plus the parameter count."""
     return _nats(fit, marginal) + _parameters(fit)
 
 
 def bic(fit: Fit, marginal: bool = False) -> float:
-    """As `aic`, but with p ln(n) / 2."""
+    """Return the same as `aic`, but with a cost of ln(n) / 2 for each parameter."""
     return _nats(fit, marginal) + _parameters(fit) * math.log(len(fit.x) - 1) / 2
 
 
 def _parameters(fit: Fit) -> int:
+    """Count the free entries of B, Sigma, C, A and Gamma."""
     d, k = fit.model.loadings.shape
     return int(np.count_nonzero(fit.model.graph) + d + d * k + k * k + k)
 
 
 def _nats(fit: Fit, marginal: bool) -> float:
+    """Return -ln p(x) if `marginal`, and otherwise -ln p(x, z) with z scaled to variance 1."""
     if marginal:
         return fit.posterior.nats
     model, states, deviations = fit.model, fit.posterior.states, _deviations(fit)
@@ -61,8 +69,10 @@ def _nats(fit: Fit, marginal: bool) -> float:
 
 
 def _gaussian(errors: Floats, variances: Floats) -> float:
+    """Return the negative log likelihood of independent Gaussian errors with mean 0."""
     return float((errors**2 / variances + np.log(2 * np.pi * variances)).sum() / 2)
 
 
 def _deviations(fit: Fit) -> Floats:
+    """Return the standard deviation of each smoothed latent variable (k,), kept above 0."""
     return np.asarray(np.maximum(fit.posterior.states.std(axis=0), 1e-150))

@@ -1,8 +1,8 @@
-"""Sato's second stage: EM that holds B's zeros.
+"""Sato's second stage, which fits the model by EM and keeps the zeros that the first put in B.
 
 The M-step regresses each column on its permitted lags and s_t, with E[s s'] = s s' + W. With S_ab
 the sum of E[s_(t+a) s_(t+b)']: A = S_10 S_00^-1, Gamma = diag(S_11 - A S_10') / (n - 1), mu0 = s_1
-and P0 = W_1. The thesis leaves the start and the number of steps open.
+and P0 = W_1. The thesis leaves the initial model and the number of steps open.
 """
 
 from collections.abc import Iterator
@@ -15,19 +15,19 @@ from henka_kernels.exact.luckiness import LEAST_VARIANCE, sparse_graph
 from henka_kernels.exact.smoother import Model, Posterior, smooth
 from henka_kernels.runtime.records import Flags, Floats
 
-STEPS = 10  # with many more, the latent values fit the noise, and DNML rewards that
-CONVERGED = 1e-3  # nats
+STEPS = 10  # of EM; with many more, the latent values fit the noise, and DNML rewards that
+CONVERGED = 1e-3  # EM stops when a step gains fewer nats than this
 
 
 @dataclass(frozen=True)
 class Fit:
-    x: Floats  # centred (n + 1, d)
+    x: Floats  # the centred rows (n + 1, d)
     model: Model
     posterior: Posterior
 
 
 def learn(x: Floats, dimensions: int, steps: int = STEPS) -> list[Fit]:
-    """Fits of the rows x (n + 1, d) with 0 to `dimensions` latent variables."""
+    """Fit the rows x (n + 1, d) with each number of latent variables from 0 to `dimensions`."""
     x = x - np.mean(x, axis=0)
     if not (0 <= dimensions < x.shape[1] < len(x) - 1 and (x.std(axis=0) > 0).all()):
         raise ValueError(
@@ -41,7 +41,7 @@ def learn(x: Floats, dimensions: int, steps: int = STEPS) -> list[Fit]:
 
 
 def iterates(x: Floats, graph: Floats, k: int) -> Iterator[Fit]:
-    """The start, and each of EM's steps until they gain nothing."""
+    """Yield the initial fit with k latent variables, and then each EM step's until convergence."""
     model, nats = _start(x, graph, k), np.inf
     while True:
         posterior = smooth(x, model)
@@ -52,6 +52,7 @@ def iterates(x: Floats, graph: Floats, k: int) -> Iterator[Fit]:
 
 
 def maximise(x: Floats, permitted: Flags, posterior: Posterior) -> Model:
+    """Run the M-step. B may be non-zero only where `permitted` (d, d) is true."""
     (n, k), d, states = posterior.states.shape, x.shape[1], posterior.states
     design = np.column_stack([x[:-1], states])
     gram, cross = design.T @ design, x[1:].T @ design
@@ -71,7 +72,11 @@ def maximise(x: Floats, permitted: Flags, posterior: Posterior) -> Model:
 
 
 def _start(x: Floats, graph: Floats, k: int) -> Model:
-    """C from the leading eigenvectors of the residuals' correlation, and Sigma what they leave."""
+    """Build the initial model for EM from the principal components of B's residuals.
+
+    C comes from the k leading eigenvectors of their correlation matrix, and Sigma is the variance
+    that those leave unexplained.
+    """
     residuals = x[1:] - x[:-1] @ graph.T
     deviation = np.sqrt((residuals**2).mean(axis=0) + LEAST_VARIANCE * x.var(axis=0))
     sizes, directions = np.linalg.eigh((residuals / deviation).T @ (residuals / deviation))

@@ -1,26 +1,31 @@
-"""Sato's first stage: a sparse B by luckiness NML (Miyaguchi and Yamanishi, 2018).
+"""Sato's first stage, which finds a sparse B by luckiness NML (Miyaguchi and Yamanishi, 2018).
 
 Each column is regressed on the row before by a lasso with one penalty per coefficient, to minimise
 
     RSS / (2 v) + n ln(2 pi v) / 2 + sum(lambda |beta| + ln(1 + h / lambda^2) / 2)
 
-with h = sum(lag^2) / v. The last term bounds the logarithm of the luckiness normaliser. The thesis
-leaves the form of the penalty open.
+with noise variance v and h = sum(lag^2) / v. The last term bounds the logarithm of the luckiness
+normaliser. The thesis leaves the form of the penalty open.
 """
 
 import numpy as np
 
 from henka_kernels.runtime.records import Floats
 
+# Each round updates v and lambda, and then runs SWEEPS sweeps of coordinate descent. The rounds end
+# when no coefficient moves by as much as SETTLED.
 MOST_ROUNDS, SWEEPS, SETTLED = 200, 3, 1e-5
-LEAST_VARIANCE = 1e-10  # of a column's own
+LEAST_VARIANCE = 1e-10  # the floor on a column's noise variance, as a share of its variance
 
 
 def sparse_graph(x: Floats) -> Floats:
-    """B (d, d) for centred rows x (n + 1, d). B[i, j] is column j's effect on the next i."""
+    """Estimate B (d, d) from centred rows x (n + 1, d).
+
+    B[i, j] is column j's effect on the next value of column i.
+    """
     lags, rows = x[:-1], x[1:]
     gram, cross = lags.T @ lags, rows.T @ lags
-    graph = np.asarray(np.linalg.lstsq(lags, rows)[0].T, np.float64)  # lambda = 0
+    graph = np.asarray(np.linalg.lstsq(lags, rows)[0].T, np.float64)  # start from lambda = 0
     for _ in range(MOST_ROUNDS):
         left = ((rows - lags @ graph.T) ** 2).mean(axis=0)
         variance, previous = (
@@ -37,11 +42,15 @@ def sparse_graph(x: Floats) -> Floats:
 
 
 def best_penalty(beta: Floats, h: Floats) -> Floats:
-    """The real root of |beta| lambda (h + lambda^2) = h, which is infinite where beta is 0."""
+    """Return the lambda that minimises the objective for each coefficient.
+
+    It is the real root of |beta| lambda (h + lambda^2) = h, and is infinite where beta is 0.
+    """
     with np.errstate(divide="ignore"):
         angle = np.arcsinh(1.5 * np.sqrt(3 / h) / np.abs(beta))
     return np.asarray(2 * np.sqrt(h / 3) * np.sinh(angle / 3))
 
 
 def log_normaliser_bound(penalty: Floats, h: Floats) -> Floats:
+    """Return the objective's last term, ln(1 + h / lambda^2) / 2, for each coefficient."""
     return np.asarray(np.log1p(h / penalty**2) / 2)

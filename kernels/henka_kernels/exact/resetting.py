@@ -1,10 +1,12 @@
-"""Resetting DMS (Sakurai, Theorem 4): parameters restart at each change of order.
+"""Resetting DMS (Sakurai, Theorem 4), in which learning restarts at each change of order.
 
     W_(t+1)(c, k) = L_(t+1)(c, k) + W_t(c, k) - ln stay
     W_(t+1)(t + 1, k) = L_(t+1)(t + 1, k) + min over c, k' = k +- 1 of W_t(c, k') - ln(alpha / 2)
 
-c is the time of the last change. Code lengths come one time at a time: the t-th array, (t + 1, K),
-has x_t's nats under each order restarted at each c <= t.
+W_t(c, k) is the shortest total of the paths that have had order k since a last change at time c.
+alpha is the hazard of a change, and stay the probability of keeping the order. The code lengths L
+come as one array for each t: it has shape (t + 1, K), and holds x_t's nats under each order
+restarted at each c <= t.
 """
 
 from collections.abc import Callable, Iterable
@@ -15,23 +17,26 @@ from scipy.special import zeta
 from henka_kernels.exact.transitions import checked, from_neighbours, staying
 from henka_kernels.runtime.records import Floats, Integers
 
-Hazard = Callable[[Floats], Floats]  # alpha, for segments that have n points so far
+Hazard = Callable[[Floats], Floats]  # gives alpha for segments that have n points so far
 
 
 def shamir_merhav(n: Floats, epsilon: float = 0.5) -> Floats:
-    """n^-(1 + epsilon), over the sum of j^-(1 + epsilon) from j = n on."""
+    """Return the hazard n^-(1 + epsilon), divided by the sum of j^-(1 + epsilon) over j >= n."""
     return np.asarray(np.power(n, -1.0 - epsilon) / zeta(1 + epsilon, n))
 
 
 def willems(n: Floats) -> Floats:
-    """The add-1/2 estimate, restarted at each change: (0 + 1/2) / ((n - 1) + 1)."""
+    """Return the hazard 1 / (2 n).
+
+    It is the add-1/2 estimate, restarted at each change: (0 + 1/2) / ((n - 1) + 1).
+    """
     return np.asarray(np.divide(0.5, n))
 
 
 def resetting_dms(
     code_lengths: Iterable[Floats], hazard: Hazard = shamir_merhav
 ) -> tuple[Integers, float]:
-    """The orders (T,) that code shortest, and their total. O(K T^2)."""
+    """Return the path of orders (T,) with the shortest code, and its length, in O(K T^2) time."""
     lengths = map(checked, code_lengths)
     best = next(lengths)
     orders, alpha = best.shape[1], np.zeros(0)
@@ -53,7 +58,10 @@ def resetting_dms(
 
 
 def resetting_dms_by_frequency(code_lengths: Iterable[Floats]) -> tuple[Integers, float]:
-    """With alpha = (m + 1/2) / t after m changes, so that the state is (c, m, k). O(K T^3)."""
+    """Do as `resetting_dms` does, but with the hazard alpha = (m + 1/2) / t after m changes.
+
+    The recursion's state is then (c, m, k), so it takes O(K T^3) time.
+    """
     lengths = map(checked, code_lengths)
     first = next(lengths)
     orders, origin = first.shape[1], np.zeros(first.shape, int)

@@ -6,6 +6,9 @@ s_t is the thesis's z_(t-1). With M = C' Sigma^-1 C and g = C' Sigma^-1 (x_t - B
 
     V = (P^-1 + M)^-1;      m = a + V (g - M a);      next a = A m;      next P = A V A' + Gamma
     J = V A' (next P)^-1;      s = m + J (next s - next a);      W = V + J (next W - next P) J'
+
+A state's mean and covariance are a and P when predicted, m and V when filtered, and s and W when
+smoothed.
 """
 
 from dataclasses import dataclass
@@ -14,7 +17,7 @@ import numpy as np
 
 from henka_kernels.runtime.records import Floats
 
-SETTLED = 1e-10  # a covariance recursion that moves less is frozen
+SETTLED = 1e-10  # a covariance is held constant once it moves by less than this share of its trace
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Model:
 
 @dataclass(frozen=True)
 class Posterior:
+    """The distribution of the latent states, and the likelihood of the rows."""
+
     filtered: Floats  # m (n, k)
     states: Floats  # s (n, k)
     covariances: Floats  # W (n, k, k)
@@ -38,7 +43,7 @@ class Posterior:
 
 
 def smooth(x: Floats, model: Model) -> Posterior:
-    """For rows x (n + 1, d)."""
+    """Run the filter and the smoother on rows x (n + 1, d). The first row serves only as a lag."""
     residuals, transition = x[1:] - x[:-1] @ model.graph.T, model.transition
     weighted = model.loadings / model.noise[:, None]
     information, g = model.loadings.T @ weighted, residuals @ weighted
@@ -65,7 +70,7 @@ def smooth(x: Floats, model: Model) -> Posterior:
 
 
 def _recursion(first: Floats, matrices: Floats, inputs: Floats) -> Floats:
-    """y_0 = first, and y_(t+1) = matrices[t] y_t + inputs[t]."""
+    """Return the sequence y_0 = first, y_(t+1) = matrices[t] y_t + inputs[t]."""
     values = [first]
     for matrix, addition in zip(matrices, inputs, strict=True):
         values.append(matrix @ values[-1] + addition)
@@ -73,6 +78,7 @@ def _recursion(first: Floats, matrices: Floats, inputs: Floats) -> Floats:
 
 
 def _predicted_covariances(model: Model, information: Floats, n: int) -> Floats:
+    """Return P for each row (n, k, k), and stop the recursion once it has converged."""
     predicted, identity = np.tile(model.first_covariance, (n, 1, 1)), np.eye(len(information))
     for t in range(1, n):
         filtered = np.linalg.solve(identity + predicted[t - 1] @ information, predicted[t - 1])
@@ -84,6 +90,7 @@ def _predicted_covariances(model: Model, information: Floats, n: int) -> Floats:
 
 
 def _smoothed_covariances(predicted: Floats, filtered: Floats, gains: Floats) -> Floats:
+    """Return W for each row (n, k, k), and skip the stretch in which P and W have converged."""
     frozen = int(np.argmax((predicted == predicted[-1]).all(axis=(1, 2))))
     smoothed, t = filtered.copy(), len(gains) - 1
     while t >= 0:

@@ -1,10 +1,12 @@
-"""Switching DMS (Sakurai, Theorem 2): every order learns from the whole past.
+"""Switching DMS (Sakurai, Theorem 2), in which every order learns from the whole past.
 
     V_(t+1)(m, k) = L_(t+1)(k) + min{V_t(m, k) - ln stay(m),
                                      V_t(m - 1, k +- 1) - ln(alpha(m - 1) / 2)}
 
-m counts switches, and alpha(m) = (m + 1/2) / t. The thesis says only "frequency"; this estimate is
-the one that yields its bound. O(K T^2) in time and memory.
+V_t(m, k) is the shortest total of the paths that end in order k after m switches, and L_t(k) is
+x_t's code length under order k. The probability of a switch is alpha(m) = (m + 1/2) / t, and stay
+is that of keeping the order. The thesis says only that alpha is a "frequency"; this estimate is the
+one that yields its bound. Time and memory are O(K T^2).
 """
 
 import numpy as np
@@ -15,7 +17,10 @@ from henka_kernels.runtime.records import Integers
 
 
 def switching_dms(code_lengths: ArrayLike) -> tuple[Integers, float]:
-    """From nats (T, K), the orders (T,), numbered from 0, that code shortest, and their total."""
+    """Return the path of orders (T,) with the shortest code, and its length.
+
+    `code_lengths` (T, K) holds each value's nats under each order. Orders are numbered from 0.
+    """
     lengths = checked(code_lengths)
     orders, unreached = lengths.shape[1], np.full((1, lengths.shape[1]), np.inf)
     best, moves = lengths[:1] + np.log(orders), []

@@ -1,4 +1,7 @@
-"""Sakurai's law of the order: to each neighbour with probability alpha / 2, or else it stays."""
+"""Sakurai's transition probabilities between orders, which the DMS recursions share.
+
+The order moves to each adjacent order with probability alpha / 2, and otherwise stays.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,6 +10,7 @@ from henka_kernels.runtime.records import Floats, Integers
 
 
 def checked(code_lengths: ArrayLike) -> Floats:
+    """Convert code lengths to a matrix. Raise `ValueError` if it is empty, not 2-D or has NaN."""
     lengths = np.asarray(code_lengths, float)
     if lengths.ndim != 2 or not lengths.size or np.isnan(lengths).any():
         raise ValueError(
@@ -16,7 +20,7 @@ def checked(code_lengths: ArrayLike) -> Floats:
 
 
 def staying(alpha: Floats, orders: int) -> Floats:
-    """Nats (..., K) for keeping each order, at these alpha (...)."""
+    """Return the nats (..., K) that it costs to keep each order, for each of these alpha (...)."""
     neighbours = (np.arange(orders) > 0) + 1.0 * (np.arange(orders) < orders - 1)
     with np.errstate(divide="ignore"):
         nats: Floats = -np.log1p(-alpha[..., None] * neighbours / 2)
@@ -24,7 +28,10 @@ def staying(alpha: Floats, orders: int) -> Floats:
 
 
 def from_neighbours(lengths: Floats) -> tuple[Floats, Integers]:
-    """For lengths (..., K), the shorter of each order's neighbours', and which it is: -1 or +1."""
+    """Find which of each order's two neighbours has the shorter of the lengths (..., K).
+
+    Return that length, and the neighbour's offset, which is -1 or +1.
+    """
     edge = np.full((*lengths.shape[:-1], 1), np.inf)
     below = np.concatenate([edge, lengths[..., :-1]], axis=-1)
     above = np.concatenate([lengths[..., 1:], edge], axis=-1)

@@ -1,4 +1,4 @@
-"""Which latent dimension to report, and when a new one has settled."""
+"""Decides which latent dimension to report, and when a new one has settled."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,48 +9,58 @@ from henka_kernels.mechanisms import Adjustment, Trigger, is_on
 from henka_kernels.runtime.records import Floats
 
 UNKNOWN = -1
-LEARNT = 512  # rows of a regime, after which its dimension is no longer provisional
-TRUSTED = 160  # with fewer rows, a missing factor may just be too weak to show yet
+PROVISIONAL_ROWS = 512  # a regime's dimension is provisional until a refit at this age or later
+MIN_RELIABLE_ROWS = 160  # with fewer rows, a missing factor may just be too weak to show yet
 
 
 @dataclass(frozen=True)
 class Dimension:
-    reported: int = UNKNOWN
-    settled: int = UNKNOWN  # the last that the feed knows of
-    before: int = UNKNOWN  # the previous regime's
-    # Nats saved by another dimension: in the fits so far, or once learnt in the last.
-    tally: float = 0.0
+    """What is known about the number of factors. Each dimension may be UNKNOWN."""
+
+    reported: int = UNKNOWN  # that of the model in use, which may vary while it is provisional
+    settled: int = UNKNOWN  # the latest with enough evidence to be announced in the feed
+    before: int = UNKNOWN  # the one that had settled when the previous regime ended
+    # The code length that another dimension saves. While provisional, this is a sum over refits,
+    # against `before`. Afterwards it is the last refit's saving against `settled`.
+    saved_nats: float = 0.0
     provisional: bool = True
 
     def in_new_regime(self) -> Self:
-        return replace(self, before=self.settled, tally=0.0, provisional=True)
+        return replace(self, before=self.settled, saved_nats=0.0, provisional=True)
 
-    def refitted(self, lengths: Floats, age: int, fresh: float, worth: float) -> Self:
-        """After a fit with these code lengths (k + 1,), at a regime's `age`.
+    def refitted(self, code_lengths: Floats, age: int, new_share: float, alarm_nats: float) -> Self:
+        """Update the dimension from a refit's code lengths (k + 1,), at `age` rows into a regime.
 
-        `fresh` is the share of the fitted rows that are new, and `worth` an alarm's nats. A fall
-        saves only the price of a factor at each fit, so while learning the savings add up.
+        Another dimension settles when it saves `alarm_nats`. Dropping a factor saves only that
+        factor's parameter cost at each refit, so the savings add up while the dimension is
+        provisional. Each is weighted by `new_share`, the share of the fitted rows that are new.
         """
-        best = int(np.argmin(lengths))
+        best = int(np.argmin(code_lengths))
 
-        def saved(against: int) -> float:
-            return float(lengths[against] - lengths[best]) if against < len(lengths) else np.inf
+        def saving_against(other: int) -> float:
+            was_fitted = other < len(code_lengths)
+            return float(code_lengths[other] - code_lengths[best]) if was_fitted else np.inf
 
         if not self.provisional:
-            # Twice running, or a weak factor that was always there would come and go.
-            saving = min(saved(self.settled), 1e6)
-            earlier = self.tally if is_on(Adjustment.DIMENSION_TWICE) else saving
-            moves = min(saving, earlier) >= worth and is_on(Trigger.DIMENSION)
-            chosen = best if moves else self.settled
-            chosen = chosen if chosen < len(lengths) else best  # too few channels are left for it
-            return replace(self, reported=chosen, settled=chosen, tally=saving * (chosen != best))
-        settled, tally = best if age >= TRUSTED else UNKNOWN, 0.0
+            # Two refits in a row must save enough, or a weak factor that was always there would
+            # come and go.
+            saving = min(saving_against(self.settled), 1e6)
+            last_saving = self.saved_nats if is_on(Adjustment.DIMENSION_TWICE) else saving
+            changes = min(saving, last_saving) >= alarm_nats and is_on(Trigger.DIMENSION)
+            chosen = best if changes else self.settled
+            # Too few channels may be left in the model for the settled dimension.
+            chosen = chosen if chosen < len(code_lengths) else best
+            return replace(
+                self, reported=chosen, settled=chosen, saved_nats=saving * (chosen != best)
+            )
+        settled, total = best if age >= MIN_RELIABLE_ROWS else UNKNOWN, 0.0
         if self.before != UNKNOWN:
-            saving = min(saved(self.before), 1e6)
-            tally = self.tally + fresh * saving if best != self.before else 0.0
-            sure = max(saving, tally) >= worth and (best > self.before or age >= TRUSTED)
-            settled = best if sure or best == self.before else self.settled
-        if age < LEARNT:
-            return type(self)(best, settled, self.before, tally, provisional=True)
-        learnt = settled if settled < len(lengths) else best
-        return type(self)(learnt, learnt, self.before, 0.0, provisional=False)
+            saving = min(saving_against(self.before), 1e6)
+            total = self.saved_nats + new_share * saving if best != self.before else 0.0
+            has_enough_rows = best > self.before or age >= MIN_RELIABLE_ROWS
+            is_confirmed = max(saving, total) >= alarm_nats and has_enough_rows
+            settled = best if is_confirmed or best == self.before else self.settled
+        if age < PROVISIONAL_ROWS:
+            return type(self)(best, settled, self.before, total, provisional=True)
+        final = settled if settled < len(code_lengths) else best
+        return type(self)(final, final, self.before, 0.0, provisional=False)

@@ -1,4 +1,4 @@
-"""The leading direction of recent white rows, where a new latent variable shows first."""
+"""The first principal component of recent whitened rows, which is where a new factor shows."""
 
 import math
 
@@ -7,29 +7,35 @@ import numpy as np
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers, Singles
 
-POWER_STEPS = 4
+POWER_STEPS = 4  # iterations of the power method for each window
 
 
 @entry_point
-def smoothed(u: Floats, memory: float) -> Floats:
-    """v_t = memory v_(t-1) + sqrt(1 - memory^2) u_t for u (n, d), so white rows keep variance 1."""
-    v = u * math.sqrt(1 - memory**2)
+def smoothed(u: Floats, decay: float) -> Floats:
+    """Smooth rows u (n, d) exponentially, scaled so that white noise keeps variance 1.
+
+    v_t = decay v_(t-1) + sqrt(1 - decay^2) u_t
+    """
+    v = u * math.sqrt(1 - decay**2)
     for t in range(1, len(u)):
         for i in range(u.shape[1]):
-            v[t, i] += memory * v[t - 1, i]
+            v[t, i] += decay * v[t - 1, i]
     return v
 
 
 @entry_point
 def leading_directions(u: Floats, ends: Integers, lengths: Integers) -> tuple[Floats, Floats]:
-    """The top eigenvalue (ends, lengths) and eigenvector (ends, lengths, d) of each window.
+    """Approximate the top eigenvalue and eigenvector of each window's sample covariance.
 
-    A window is the rows of u (n, d) before an end, less their mean. The power method starts from
-    the largest of the last 8 rows, and each longer window from the vector of the one before.
+    Their shapes are (ends, lengths) and (ends, lengths, d). A window is u[end - length : end], for
+    rows u (n, d) and ascending `lengths`. One that would start before the first row gets zeros.
+    The power method starts from the largest of the last 8 rows, and for each longer window from
+    the vector of the window before.
     """
     d = u.shape[1]
     values, vectors = np.zeros((len(ends), len(lengths))), np.zeros((len(ends), len(lengths), d))
-    columns = np.ascontiguousarray(u.T).astype(np.float32)  # long, narrow loops vectorise best
+    # Long loops over contiguous single-precision numbers vectorise best.
+    columns = np.ascontiguousarray(u.T).astype(np.float32)
     scores = np.zeros(lengths.max(), np.float32)
     for c, end in enumerate(ends):
         largest = end - 1 - np.argmax((u[end - 8 : end][::-1] ** 2).sum(axis=1))
@@ -43,7 +49,11 @@ def leading_directions(u: Floats, ends: Integers, lengths: Integers) -> tuple[Fl
 
 @kernel
 def _power_step(columns: Singles, start: int, scores: Singles, vector: Floats) -> float:
-    """Multiply `vector` (d,) by the window's scatter matrix, and give the length that it loses."""
+    """Multiply `vector` (d,) by a window's centred scatter matrix and normalise it, in place.
+
+    Return the norm that was divided out. The window begins at `start` in `columns` (d, n), and is
+    as long as `scores`, which is scratch space.
+    """
     scores[:] = 0.0
     for i in range(len(vector)):
         column, weight = columns[i, start:], np.float32(vector[i])

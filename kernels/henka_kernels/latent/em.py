@@ -1,10 +1,13 @@
-"""Learning one model by EM, and its code length.
+"""Fits the model for one latent dimension by EM, and computes its code length in nats:
 
     L = -ln p(x) + (3 d + q) ln(n) / 2 + q ln d + max(1.6, ln ln n) (d k + k (k + 1) / 2)
 
-The last term is multiplied by the dispersion of the rows' scales, where heavy tails would pose as a
-factor. q counts B's entries off the diagonal. The thesis's DNML codes estimated latent values, and
-chooses worse the longer the series; this integrates them out. Gamma is full, not diagonal.
+Each channel has an intercept, a noise variance and its own lag, and q counts the edges, which are
+B's non-zero entries off the diagonal. The last term is the factors' cost. It is multiplied by
+`Sample.factor_cost_scale`, since heavy tails that a whole row shares would look like a factor.
+
+The thesis's DNML codes the estimated latent values, and chooses worse the longer the series is.
+This code integrates them out. Gamma is a full matrix here, and diagonal in the thesis.
 """
 
 import math
@@ -13,23 +16,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from henka_kernels.latent.graph import select_lags
-from henka_kernels.latent.kalman import settle, smooth
+from henka_kernels.latent.kalman import smooth, steady_state
 from henka_kernels.runtime.records import Floats
 
-MOST_STEPS = 50
-CONVERGED = 0.25  # nats
-HOPE = 10  # steps
-LEAST_NOISE = 1e-8  # of a standardised channel
+MAX_EM_STEPS = 50
+CONVERGED_NATS = 0.25  # EM stops when a step changes the code length by less
+CATCH_UP_STEPS = 10  # or when it would need more steps than this to match a rival fit
+MIN_NOISE_VARIANCE = 1e-8  # of a standardised channel
 
 
 @dataclass(frozen=True)
 class Model:
+    """The parameters of the model in this package's docstring."""
+
     intercept: Floats  # c (d,)
-    graph: Floats  # B (d, d)
-    noise: Floats  # Sigma's diagonal (d,)
+    graph: Floats  # B (d, d): B[i, j] is channel j's effect on the next value of channel i
+    noise: Floats  # Sigma's diagonal (d,): each channel's own noise variance
     loadings: Floats  # C (d, k)
     transition: Floats  # A (k, k)
-    shocks: Floats  # Gamma (k, k)
+    shocks: Floats  # Gamma (k, k): the covariance of the factors' noise
 
     @property
     def dimension(self) -> int:
@@ -38,15 +43,16 @@ class Model:
 
 @dataclass(frozen=True)
 class Posterior:
-    """The E-step's result."""
+    """The distribution of the states given all rows, which the E-step computes."""
 
-    states: Floats  # (n, k)
-    covariance: Floats  # of one state (k, k)
-    lagged: Floats  # of a state with the one before (k, k)
+    states: Floats  # their means (n, k)
+    covariance: Floats  # of any one state (k, k)
+    lagged: Floats  # the covariance of a state with the one before it (k, k)
     nats: float  # -ln p(x)
 
     @property
-    def moment(self) -> Floats:
+    def second_moment(self) -> Floats:
+        """E[s s'] (k, k), averaged over the rows, with a ridge that keeps it positive definite."""
         moment = self.states.T @ self.states / len(self.states) + self.covariance
         ridged: Floats = moment + 1e-10 * np.trace(moment) * np.eye(len(moment))
         return ridged
@@ -56,104 +62,116 @@ class Posterior:
 class Fit:
     model: Model
     posterior: Posterior
-    code_length: float  # nats
+    code_length: float  # L, in nats
 
 
 class Sample:
-    """Standardised rows (n + 1, d), as n pairs of a row and its lag, centred."""
+    """Standardised rows (n + 1, d), as n centred pairs of a row and its lag, and their products."""
 
-    def __init__(self, rows: Floats, dispersion: float = 1.0) -> None:
-        self.dispersion = dispersion
+    def __init__(self, rows: Floats, factor_cost_scale: float = 1.0) -> None:
+        self.factor_cost_scale = factor_cost_scale
         self.lag_mean, self.mean = rows[:-1].mean(axis=0), rows[1:].mean(axis=0)
         self.lags, self.rows = rows[:-1] - self.lag_mean, rows[1:] - self.mean
         self.n, self.d = self.rows.shape
         self.gram, self.cross = self.lags.T @ self.lags, self.rows.T @ self.lags
         self.squares = (self.rows**2).sum(axis=0)
 
-    def offset(self, model: Model) -> Floats:
-        """The mean of the residuals."""
-        offset: Floats = self.mean - model.intercept - model.graph @ self.lag_mean
-        return offset
+    def mean_residual(self, model: Model) -> Floats:
+        mean: Floats = self.mean - model.intercept - model.graph @ self.lag_mean
+        return mean
 
     def residuals(self, model: Model) -> Floats:
-        residuals: Floats = self.rows - self.lags @ model.graph.T + self.offset(model)
+        """Return x_t - c - B x_(t-1) for each row (n, d). These still include the factors."""
+        residuals: Floats = self.rows - self.lags @ model.graph.T + self.mean_residual(model)
         return residuals
 
 
-def fit(sample: Sample, model: Model, rival: float = math.inf) -> Fit:
-    """The shortest of EM's iterates from `model`. B is reselected, so they need not improve.
+def fit(sample: Sample, model: Model, rival_nats: float = math.inf) -> Fit:
+    """Run EM from `model`, and return the iterate with the shortest code.
 
-    It stops early when, at its pace, it has no hope of reaching the code length `rival`.
+    Each step selects B's edges again, so the last iterate need not be the best. EM stops early if
+    it is improving too slowly to reach the code length `rival_nats`.
     """
-    best = latest = _scored(sample, model)
-    for _ in range(MOST_STEPS if model.dimension else 1):
-        previous, latest = latest, _scored(sample, maximise(sample, latest.posterior))
+    best = latest = _evaluate(sample, model)
+    for _ in range(MAX_EM_STEPS if model.dimension else 1):
+        previous, latest = latest, _evaluate(sample, m_step(sample, latest.posterior))
         best = min(best, latest, key=lambda each: each.code_length)
-        pace = abs(latest.code_length - previous.code_length)
-        if pace < max(CONVERGED, (best.code_length - rival) / HOPE):
+        change = abs(latest.code_length - previous.code_length)
+        if change < max(CONVERGED_NATS, (best.code_length - rival_nats) / CATCH_UP_STEPS):
             break
     return best
 
 
-def expect(sample: Sample, model: Model) -> Posterior:
-    graph, offset, k = model.graph, sample.offset(model), model.dimension
+def e_step(sample: Sample, model: Model) -> Posterior:
+    """Compute the states' posterior and the rows' likelihood, by the steady-state smoother."""
+    graph, offset, k = model.graph, sample.mean_residual(model), model.dimension
     squares = sample.squares + ((graph @ sample.gram - 2 * sample.cross) * graph).sum(axis=1)
-    twice = sample.n * np.log(2 * math.pi * model.noise).sum()
-    twice += (squares + sample.n * offset**2) @ (1 / model.noise)
+    # The deviance is -2 ln p(x). It starts as that of the same model without its factors.
+    deviance = sample.n * np.log(2 * math.pi * model.noise).sum()
+    deviance += (squares + sample.n * offset**2) @ (1 / model.noise)
     if not k:
-        return Posterior(np.zeros((sample.n, 0)), np.zeros((0, 0)), np.zeros((0, 0)), twice / 2)
+        return Posterior(np.zeros((sample.n, 0)), np.zeros((0, 0)), np.zeros((0, 0)), deviance / 2)
     weighted = model.loadings / model.noise[:, None]
     information = model.loadings.T @ weighted
     transition, shocks = np.ascontiguousarray(model.transition), np.ascontiguousarray(model.shocks)
-    predicted, filtered, gain, smoothed = settle(transition, shocks, information)
-    evidence = sample.rows @ weighted - sample.lags @ (graph.T @ weighted) + offset @ weighted
-    states, saved = smooth(evidence, transition, information, filtered, gain)
-    twice += sample.n * np.linalg.slogdet(np.eye(k) + predicted @ information)[1] - saved
-    return Posterior(states, smoothed, smoothed @ gain.T, twice / 2)
+    predicted, filtered, gain, smoothed = steady_state(transition, shocks, information)
+    projected = sample.rows @ weighted - sample.lags @ (graph.T @ weighted) + offset @ weighted
+    states, saved = smooth(projected, transition, information, filtered, gain)
+    deviance += sample.n * np.linalg.slogdet(np.eye(k) + predicted @ information)[1] - saved
+    return Posterior(states, smoothed, smoothed @ gain.T, deviance / 2)
 
 
-def maximise(sample: Sample, posterior: Posterior, cross_lags: bool = True) -> Model:
-    """Regress each channel on the states and its chosen lags, and each state on the one before."""
+def m_step(sample: Sample, posterior: Posterior, allow_edges: bool = True) -> Model:
+    """Regress each channel on the states and selected lags, and each state on the one before."""
     n, d, k = sample.n, sample.d, posterior.states.shape[1]
     state_mean = np.ones(n) @ posterior.states / n
     states = posterior.states - state_mean
     moment = states.T @ states + n * posterior.covariance
     moment += 1e-10 * np.trace(moment) * np.eye(k)  # data without noise can make it singular
     inverse = np.linalg.inv(moment)
-    with_lags, with_rows = states.T @ sample.lags, states.T @ sample.rows
-    lags_on_states, rows_on_states = inverse @ with_lags, inverse @ with_rows
-    graph, left = select_lags(
-        sample.gram - with_lags.T @ lags_on_states,
-        sample.cross - with_rows.T @ lags_on_states,
-        sample.squares - (with_rows * rows_on_states).sum(axis=0),
-        -math.expm1(-(math.log(n) + 2 * math.log(d)) / n),  # the price of an edge
-        min(8, n // 20) * cross_lags,
+    states_by_lags, states_by_rows = states.T @ sample.lags, states.T @ sample.rows
+    lags_on_states, rows_on_states = inverse @ states_by_lags, inverse @ states_by_rows
+    # An edge costs ln(n) / 2 + ln d nats, which it saves by removing this share of the squares.
+    min_reduction = -math.expm1(-(math.log(n) + 2 * math.log(d)) / n)
+    # The lags are selected with the states partialled out of both them and the rows.
+    graph, residual_squares = select_lags(
+        sample.gram - states_by_lags.T @ lags_on_states,
+        sample.cross - states_by_rows.T @ lags_on_states,
+        sample.squares - (states_by_rows * rows_on_states).sum(axis=0),
+        min_reduction,
+        min(8, n // 20) * allow_edges,
     )
     loadings = rows_on_states.T - graph @ lags_on_states.T
-    signal = ((loadings @ moment) * loadings).sum(axis=1)
-    noise = np.maximum(np.maximum(left, 1e-4 * signal) / n, LEAST_NOISE)
+    factor_squares = ((loadings @ moment) * loadings).sum(axis=1)
+    noise = np.maximum(np.maximum(residual_squares, 1e-4 * factor_squares) / n, MIN_NOISE_VARIANCE)
     intercept = sample.mean - graph @ sample.lag_mean - loadings @ state_mean
 
-    successive = states[1:].T @ states[:-1] + (n - 1) * posterior.lagged
-    transition = successive @ inverse
-    shocks = (moment - transition @ successive.T) / n
+    lagged_moment = states[1:].T @ states[:-1] + (n - 1) * posterior.lagged
+    transition = lagged_moment @ inverse
+    shocks = (moment - transition @ lagged_moment.T) / n
     shocks = (shocks + shocks.T) / 2 + 1e-9 * np.trace(moment) / n * np.eye(k)
     return Model(intercept, graph, noise, loadings, transition, shocks)
 
 
 def own_lags_only(sample: Sample) -> Model:
-    nothing = Posterior(np.zeros((sample.n, 0)), np.zeros((0, 0)), np.zeros((0, 0)), 0.0)
-    return maximise(sample, nothing, cross_lags=False)
+    """Fit a separate AR(1) to each channel, as a model with no factors and no edges."""
+    no_states = Posterior(np.zeros((sample.n, 0)), np.zeros((0, 0)), np.zeros((0, 0)), 0.0)
+    return m_step(sample, no_states, allow_edges=False)
 
 
 def with_one_more(sample: Sample, smaller: Fit) -> Model:
-    """A start for k + 1: the leading direction of what `smaller` leaves."""
+    """Build a starting point for EM with one more factor than `smaller` has.
+
+    The new factor loads on the first principal component of the standardised residuals. It starts
+    as an AR(1) with coefficient 0.5 and variance 1.
+    """
     model, k = smaller.model, smaller.model.dimension
-    base = model if k else own_lags_only(sample)  # or edges would have taken the factor's part
-    left = sample.residuals(base) - smaller.posterior.states @ model.loadings.T
+    # In a fit without factors, edges stand in for them and would hide the first one.
+    base = model if k else own_lags_only(sample)
+    residuals = sample.residuals(base) - smaller.posterior.states @ model.loadings.T
     deviation = np.sqrt(base.noise)
-    strengths, directions = np.linalg.eigh((left / deviation).T @ (left / deviation) / sample.n)
-    column = directions[:, -1] * math.sqrt(max(strengths[-1] - strengths[:-1].mean(), 0.05))
+    values, vectors = np.linalg.eigh((residuals / deviation).T @ (residuals / deviation) / sample.n)
+    column = vectors[:, -1] * math.sqrt(max(values[-1] - values[:-1].mean(), 0.05))
     transition, shocks = 0.5 * np.eye(k + 1), 0.75 * np.eye(k + 1)
     transition[:k, :k], shocks[:k, :k] = model.transition, model.shocks
     return replace(
@@ -166,23 +184,28 @@ def with_one_more(sample: Sample, smaller: Fit) -> Model:
 
 
 def with_one_less(sample: Sample, larger: Fit) -> Model:
-    """A start for k - 1: `larger` without the direction that moves the channels least."""
+    """Build a starting point for EM by dropping the weakest principal axis of `larger`'s states."""
     keep, posterior = principal_axes(larger)[:, :-1], larger.posterior
     covariance, lagged = keep.T @ posterior.covariance @ keep, keep.T @ posterior.lagged @ keep
-    return maximise(sample, Posterior(posterior.states @ keep, covariance, lagged, 0.0))
+    return m_step(sample, Posterior(posterior.states @ keep, covariance, lagged, 0.0))
 
 
 def principal_axes(fitted: Fit) -> Floats:
-    """T (k, k) such that the states times T are white, and in order of their effect."""
-    root = np.linalg.cholesky(fitted.posterior.moment)
+    """Return T (k, k) such that `states @ T` are uncorrelated factors of variance 1.
+
+    They are ordered by how much they move the channels relative to their noise, strongest first.
+    """
+    root = np.linalg.cholesky(fitted.posterior.second_moment)
     effect = fitted.model.loadings / np.sqrt(fitted.model.noise)[:, None] @ root
     axes: Floats = np.linalg.solve(root.T, np.linalg.svd(effect, full_matrices=False)[2].T)
     return axes
 
 
-def _scored(sample: Sample, model: Model) -> Fit:
-    posterior, n, d, k = expect(sample, model), sample.n, sample.d, model.dimension
+def _evaluate(sample: Sample, model: Model) -> Fit:
+    """Run the E-step, and add the parameters' cost to get the code length L."""
+    posterior, n, d, k = e_step(sample, model), sample.n, sample.d, model.dimension
     edges = np.count_nonzero(model.graph) - np.count_nonzero(model.graph.diagonal())
-    parameters = (3 * d + edges) * math.log(n) / 2 + edges * math.log(d)
-    latent = max(1.6, math.log(math.log(n))) * (d * k + k * (k + 1) / 2) * sample.dispersion
-    return Fit(model, posterior, float(posterior.nats + parameters + latent))
+    channel_cost = (3 * d + edges) * math.log(n) / 2 + edges * math.log(d)
+    factor_parameters = d * k + k * (k + 1) / 2
+    factor_cost = max(1.6, math.log(math.log(n))) * factor_parameters * sample.factor_cost_scale
+    return Fit(model, posterior, float(posterior.nats + channel_cost + factor_cost))

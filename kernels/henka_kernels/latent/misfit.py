@@ -1,8 +1,12 @@
-"""How much more a stream's levels move than its model says. Not in the thesis.
+"""Raises the thresholds of a stream whose levels move more than its model predicts.
 
 No model fits real sensors well enough for a likelihood ratio to keep its false-alarm rate, and the
-misfit adds up with the window. So evidence over h rows is divided by 1 + (r - 1) sqrt(h / 32).
-r is 1 for a good fit, and grows with the evidence for a new level at the stream's past checks.
+excess evidence grows with the window. So the threshold for a window of h rows is multiplied by
+
+    1 + (r - 1) sqrt(h / 32)
+
+The misfit factor r is 1 for a good fit. It grows with the evidence for a level shift that the
+stream's past checks have usually shown. None of this is in the thesis.
 """
 
 import numpy as np
@@ -10,24 +14,27 @@ import numpy as np
 from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.runtime.records import Floats
 
-REMEMBERED = 512  # checks
-LEAST_CHECKS = 24
-QUANTILE = 0.85
-ORDINARY = 1.0  # nats. Rows that follow the model stay under it at that quantile.
-PER_NAT = 0.75
-MOST = 3.0
-SEASONAL = 5.0  # what patterns leave differs by the hour and the day, and most at shared edges
+MISFIT_HISTORY_CHECKS = 512  # how many of the latest checks r is estimated from
+MIN_CHECKS = 24  # with fewer, r is 1
+QUANTILE = 0.85  # of the evidence at past checks
+GOOD_FIT_NATS = 1.0  # for rows that follow the model, that quantile stays under this
+FACTOR_PER_NAT = 0.75  # how fast r grows above it
+MAX_MISFIT_FACTOR = 3.0
+# The fixed r of a stream with several seasonal channels. The residuals of seasonal patterns vary by
+# the hour and the day, most of all where the patterns rise or fall together.
+SEASONAL_MISFIT_FACTOR = 5.0
 
 
-def restlessness(unrest: Floats, seasonal: bool) -> float:
-    """r, from the nats at past checks (checks,)."""
-    if seasonal and is_on(Adjustment.SEASONAL_MISFIT):
-        return SEASONAL
+def estimate_misfit_factor(misfit_nats: Floats, is_seasonal: bool) -> float:
+    """Estimate r from the evidence for a level shift at past checks (checks,)."""
+    if is_seasonal and is_on(Adjustment.SEASONAL_MISFIT):
+        return SEASONAL_MISFIT_FACTOR
     if not is_on(Adjustment.MISFIT):
         return 1.0
-    usual = float(np.quantile(unrest, QUANTILE)) if len(unrest) >= LEAST_CHECKS else 0.0
-    return min(1 + PER_NAT * max(usual - ORDINARY, 0.0), MOST)
+    usual = float(np.quantile(misfit_nats, QUANTILE)) if len(misfit_nats) >= MIN_CHECKS else 0.0
+    return min(1 + FACTOR_PER_NAT * max(usual - GOOD_FIT_NATS, 0.0), MAX_MISFIT_FACTOR)
 
 
-def doubt(restless: float, lengths: Floats) -> Floats:
-    return 1 + (restless - 1) * np.sqrt(lengths / 32)
+def misfit_inflation(misfit_factor: float, lengths: Floats) -> Floats:
+    """Return the multiplier of the threshold for windows of these lengths."""
+    return 1 + (misfit_factor - 1) * np.sqrt(lengths / 32)

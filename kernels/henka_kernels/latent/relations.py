@@ -1,4 +1,7 @@
-"""Watches the channels that a `Frame` set aside as constants, copies or sums. Not in the thesis."""
+"""Finds a change in a channel that a `Frame` set aside as a constant, a copy or a sum of others.
+
+This is not in the thesis.
+"""
 
 import math
 
@@ -9,7 +12,7 @@ from henka_kernels.latent.frame import Frame
 from henka_kernels.mechanisms import Trigger, is_on
 from henka_kernels.runtime.records import Floats
 
-BROKEN_ROWS = 8  # in a row, before a broken relation is a change
+BROKEN_ROWS = 8  # a relation that is broken on this many consecutive rows is a change
 
 
 def check_relations(
@@ -17,21 +20,22 @@ def check_relations(
 ) -> tuple[int, Floats, Finding | None]:
     """Read rows (n, channels) from `index`, stopping when a relation has been broken long enough.
 
-    `runs` (relations,) counts the latest rows in a row that broke each, and `earlier_rows` those
-    that the regime had before these. Return how many were read, the new runs, and the finding.
+    `runs` (relations,) counts the latest consecutive rows that broke each relation. A row with a
+    missing value neither extends a run nor ends it. `earlier_rows` counts the regime's retained
+    rows before these. Return the number of rows read, the new runs, and any finding.
     """
-    broken = frame.broken(rows)
+    broken = frame.broken_relations(rows)
     if not runs.any() and not (broken == 1).any():
         return len(rows), runs, None
     for taken, row in enumerate(broken, start=1):
         runs = np.where(np.isnan(row), runs, (runs + 1) * row)
         if runs.max() < BROKEN_ROWS or not may_alarm:
             continue
-        has_sources = frame.rules[:, runs.argmax()].any()
+        has_sources = frame.relation_coefficients[:, runs.argmax()].any()
         trigger = Trigger.BROKEN_RELATION if has_sources else Trigger.BROKEN_CONSTANT
         if is_on(trigger):
             shares = np.zeros(len(frame.centre))
-            shares[frame.ruled] = runs >= BROKEN_ROWS
+            shares[frame.relation_channels] = runs >= BROKEN_ROWS
             bits = bits_saved(earlier_rows + taken - BROKEN_ROWS, BROKEN_ROWS)
             end = index + taken
             return taken, runs, Finding(trigger, end - 1, end - BROKEN_ROWS, bits, shares)

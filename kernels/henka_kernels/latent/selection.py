@@ -1,4 +1,4 @@
-"""Fitting each plausible latent dimension."""
+"""Fits each plausible latent dimension, and puts a fitted model's factors in a standard form."""
 
 from dataclasses import replace
 from itertools import zip_longest
@@ -18,58 +18,74 @@ from henka_kernels.latent.em import (
 from henka_kernels.runtime.records import Floats
 
 
-def fit_dimensions(sample: Sample, most: int, least: int, start: Model | None) -> list[Fit]:
-    """Fits for k = 0, 1, ..., up to the first that is no shorter, and at least to `least`.
+def fit_dimensions(
+    sample: Sample, max_dimension: int, search_to: int, warm_start: Model | None
+) -> list[Fit]:
+    """Fit k = 0, 1, ... factors, until one more no longer shortens the code. Return the fits by k.
 
-    `start` is the last refit's model. It saves most of the steps, but may sit in a local optimum,
-    so a climb from nothing gives a second opinion whenever it would change the dimension.
+    The search goes on at least to k = `search_to`, but never beyond `max_dimension`.
+
+    `warm_start` is the last refit's model. It saves most of EM's steps, but may lie in a local
+    optimum. So if the best dimension is no longer that model's, the search is repeated from
+    scratch, and the better fit of each dimension is kept.
     """
-    fits = _climb(sample, most, least, start)
-    if start and min(fits, key=_length).model.dimension != start.dimension:
-        pairs = zip_longest(fits, _climb(sample, most, least, None))
-        return [min(filter(None, pair), key=_length) for pair in pairs]
+    fits = _search(sample, max_dimension, search_to, warm_start)
+    if warm_start and min(fits, key=_code_length).model.dimension != warm_start.dimension:
+        pairs = zip_longest(fits, _search(sample, max_dimension, search_to, None))
+        return [min(filter(None, pair), key=_code_length) for pair in pairs]
     return fits
 
 
-def _length(fitted: Fit) -> float:
+def _code_length(fitted: Fit) -> float:
     return fitted.code_length
 
 
-def _climb(sample: Sample, most: int, least: int, start: Model | None) -> list[Fit]:
-    """Up, then back down: a model cut from a larger one often beats that found going up."""
-    current = fit(sample, start or own_lags_only(sample))
+def _search(
+    sample: Sample, max_dimension: int, search_to: int, warm_start: Model | None
+) -> list[Fit]:
+    """Add factors one at a time, then remove them one at a time, keeping each k's better fit.
+
+    A fit that starts from a larger model often beats the one that was found on the way up.
+    """
+    current = fit(sample, warm_start or own_lags_only(sample))
     fits = {current.model.dimension: current}
-    while (k := current.model.dimension) < most:
-        smaller, current = current, fit(sample, with_one_more(sample, current), _length(current))
+    while (k := current.model.dimension) < max_dimension:
+        smaller = current
+        current = fit(sample, with_one_more(sample, smaller), smaller.code_length)
         fits[k + 1] = current
-        if k + 1 >= least and current.code_length >= smaller.code_length:
+        if k + 1 >= search_to and current.code_length >= smaller.code_length:
             break
     for k in range(max(fits) - 1, -1, -1):
-        cut = fit(sample, with_one_less(sample, fits[k + 1]), min(map(_length, fits.values())))
-        fits[k] = min(fits.get(k, cut), cut, key=_length)
+        shortest = min(map(_code_length, fits.values()))
+        reduced = fit(sample, with_one_less(sample, fits[k + 1]), shortest)
+        fits[k] = min(fits.get(k, reduced), reduced, key=_code_length)
     return [fits[k] for k in sorted(fits)]
 
 
 def canonical(fitted: Fit) -> Model:
-    """The same model with factors of variance 1, strongest first."""
+    """Return the equivalent model with uncorrelated factors of variance 1, strongest first."""
     model = fitted.model
     if not model.dimension:
         return model
     axes = principal_axes(fitted)
-    back = np.linalg.inv(axes.T)
+    inverse = np.linalg.inv(axes.T)
     return replace(
         model,
-        loadings=model.loadings @ back,
-        transition=axes.T @ model.transition @ back,
+        loadings=model.loadings @ inverse,
+        transition=axes.T @ model.transition @ inverse,
         shocks=axes.T @ model.shocks @ axes,
     )
 
 
 def upright(model: Model, signs: Floats) -> tuple[Model, Floats]:
-    """For channels times `signs` (d,), with factors signed to load upwards; and those signs."""
+    """Express a model for its channels multiplied by `signs` (d,), in order to show it to users.
+
+    Any factor whose loadings would then sum to less than 0 is negated. Return the model, and the
+    sign that was applied to each factor (k,).
+    """
     loadings = model.loadings * signs[:, None]
-    turns = np.where(loadings.sum(axis=0) < 0, -1.0, 1.0)
-    both = np.outer(turns, turns)
-    graph = model.graph * np.outer(signs, signs) + 0.0
-    turned = (loadings * turns, model.transition * both, model.shocks * both)
-    return Model(model.intercept * signs, graph, model.noise, *turned), turns
+    factor_signs = np.where(loadings.sum(axis=0) < 0, -1.0, 1.0)
+    pair_signs = np.outer(factor_signs, factor_signs)
+    graph = model.graph * np.outer(signs, signs) + 0.0  # the sum turns -0.0 into 0.0
+    signed = (loadings * factor_signs, model.transition * pair_signs, model.shocks * pair_signs)
+    return Model(model.intercept * signs, graph, model.noise, *signed), factor_signs

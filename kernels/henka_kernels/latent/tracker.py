@@ -1,4 +1,7 @@
-"""Several channels' state, and its refits and checks, which follow the row count."""
+"""The state of the joint model of several channels, and the schedule of its refits and checks.
+
+The schedule depends only on the count of rows, so batch boundaries change nothing.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,28 +10,33 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from henka_kernels.findings import Finding
-from henka_kernels.latent.dimension import TRUSTED, Dimension
-from henka_kernels.latent.frame import Frame, bounds_of
-from henka_kernels.latent.leaps import MOST_ROWS, STAY, first_leap, leap_bits
-from henka_kernels.latent.misfit import REMEMBERED, doubt, restlessness
-from henka_kernels.latent.regime import LENGTHS, Monitor, refit
+from henka_kernels.latent.dimension import MIN_RELIABLE_ROWS, Dimension
+from henka_kernels.latent.frame import Frame, clipping_bounds
+from henka_kernels.latent.leaps import LEAP_ROWS, MAX_BASELINE_ROWS, first_leap, leap_bits
+from henka_kernels.latent.misfit import (
+    MISFIT_HISTORY_CHECKS,
+    estimate_misfit_factor,
+    misfit_inflation,
+)
+from henka_kernels.latent.regime import CHECK_WINDOW_ROWS, Monitor, refit
 from henka_kernels.latent.relations import check_relations
 from henka_kernels.latent.selection import canonical
 from henka_kernels.latent.wandering import (
-    AFTER_REPEATED_ALARMS,
-    PLAINLY,
-    STILL,
-    slow_share,
-    walks,
-    without_level,
+    STATIONARY_SHARE,
+    WANDERING_SHARE,
+    WANDERING_SHARE_BETWEEN_ALARMS,
+    detrend,
+    resembles_random_walk,
+    slow_variance_share,
 )
 from henka_kernels.mechanisms import Adjustment, Trigger, is_on
 from henka_kernels.runtime.records import Flags, Floats
 
-FIRST_FIT = 40
-WINDOW = 512
-CHECK_EVERY = 4
-GATHERING = 2.7  # nats
+FIRST_FIT_ROWS = 40  # a regime's age at its first fit
+WINDOW = 512  # a fit uses at most this many of the latest rows
+CHECK_INTERVAL_ROWS = 4  # how often the change statistics are computed
+POSTPONE_REFIT_NATS = 2.7  # with this much evidence of a change, a refit is postponed
+POSTPONE_REFIT_ROWS = 16  # by this much at a time
 
 
 class LatentThresholds(NamedTuple):
@@ -40,52 +48,53 @@ class LatentThresholds(NamedTuple):
 
 @dataclass(frozen=True)
 class LatentTracker:
-    """Each step gives a new tracker."""
+    """Follows several channels through their regimes. It is immutable: updates return a copy."""
 
     max_dimension: int
     index: int  # of the next row
-    start: int  # of the regime
-    resumed: int  # the index of the first row after the last gap
-    due: int  # the index after which the next refit comes
-    raw: Floats  # the rows fitted last and those since, (n, channels)
+    regime_start: int  # the index from which the regime's age is counted
+    gap_end: int  # the index of the first row after the last gap, or else the regime's start
+    next_refit: int  # a refit is due when `index` reaches this
+    raw: Floats  # the rows of the last fit and all rows since, as they came (n, channels)
     dimension: Dimension
     code_lengths: Floats  # of each dimension at the last fit, in nats
-    runs: Floats  # for each of the frame's rules, on how many rows running it was broken
-    evidence: float  # at the last check, in nats
-    unrest: Floats  # at the latest checks; alarms do not clear it
-    restless: float  # as of the last fit
-    seasonal: bool  # whether two or more channels are what a pattern leaves
-    alarmed: bool  # whether the regime began with an alarm
-    marked: Flags  # the channels known to wander
-    wandering: Flags  # those, and any that plainly did in the last fit
-    level: Floats  # of the wandering channels
-    bounds: Floats  # (2, channels)
-    rules: Frame | None  # of the rows as they come
-    frame: Frame | None  # of the rows less their level
-    monitor: Monitor | None
+    broken_runs: Floats  # for each relation, how many consecutive rows have now broken it
+    evidence: float  # for a change at the last check, in nats
+    misfit_nats: Floats  # the evidence for a level shift at recent checks, kept across alarms
+    misfit_factor: float  # r in `misfit`, as estimated at the last fit
+    is_seasonal: bool  # whether two or more channels are the residuals of seasonal patterns
+    was_restarted: bool  # whether `restarted` began the regime, as it does after an alarm
+    known_wandering: Flags  # the channels that are remembered to wander, across fits and regimes
+    wandering: Flags  # the detrended channels: those, and any that clearly wandered in the last fit
+    level: Floats  # the running level of each wandering channel (channels,)
+    bounds: Floats  # the limits to which new rows are clipped (2, channels)
+    # These three are None until the regime's first fit.
+    raw_frame: Frame | None  # for the rows before detrending, on which relations are checked
+    frame: Frame | None  # for the detrended rows, which the model reads
+    monitor: Monitor | None  # also None while every channel is set aside
 
     @classmethod
     def new(cls, channels: int, max_dimension: int, index: int = 0) -> Self:
         return cls(
             max_dimension,
             index,
-            start=index,
-            resumed=index,
-            due=index + FIRST_FIT,
+            regime_start=index,
+            gap_end=index,
+            next_refit=index + FIRST_FIT_ROWS,
             raw=np.zeros((0, channels)),
             dimension=Dimension(),
             code_lengths=np.zeros(0),
-            runs=np.zeros(0),
+            broken_runs=np.zeros(0),
             evidence=0.0,
-            unrest=np.zeros(0),
-            restless=1.0,
-            seasonal=False,
-            alarmed=False,
-            marked=np.zeros(channels, bool),
+            misfit_nats=np.zeros(0),
+            misfit_factor=1.0,
+            is_seasonal=False,
+            was_restarted=False,
+            known_wandering=np.zeros(channels, bool),
             wandering=np.zeros(channels, bool),
             level=np.zeros(channels),
             bounds=np.zeros((2, channels)),
-            rules=None,
+            raw_frame=None,
             frame=None,
             monitor=None,
         )
@@ -96,159 +105,212 @@ class LatentTracker:
         The new tracker's `index` tells how many were read. A finding's indices are on that count,
         which leaves out any rows that the caller did not pass. After a finding, call `restarted`.
         """
-        rows, runs, finding = rows[: self.due - self.index], self.runs, None
+        rows, runs, finding = rows[: self.next_refit - self.index], self.broken_runs, None
         may_alarm = thresholds.alarm_nats < math.inf
-        if self.rules and len(self.rules.ruled):
+        # Each of the three searches cuts the rows off at its finding, so the earliest one wins.
+        if self.raw_frame and len(self.raw_frame.relation_channels):
             taken, runs, finding = check_relations(
-                self.rules, rows, runs, self.index, len(self.raw), may_alarm
+                self.raw_frame, rows, runs, self.index, len(self.raw), may_alarm
             )
             rows = rows[:taken]
         if may_alarm and (leap := self._first_leap(rows)):
             rows, finding = rows[: leap.index + 1 - self.index], leap
-        moved, taken, found = self._monitored(rows, thresholds)
+        updated, taken, model_finding = self._filter_and_check(rows, thresholds)
         raw, index = np.concatenate([self.raw, rows[:taken]]), self.index + taken
-        moved, finding = replace(moved, index=index, raw=raw, runs=runs), found or finding
-        if index == self.due and not finding:
-            moved = moved._at_due(thresholds.alarm_nats)
-        return moved, finding
+        updated = replace(updated, index=index, raw=raw, broken_runs=runs)
+        finding = model_finding or finding
+        if index == self.next_refit and not finding:
+            updated = updated._refit_or_postpone(thresholds.alarm_nats)
+        return updated, finding
 
     def _first_leap(self, rows: Floats) -> Finding | None:
         """Find the first leap that these rows complete. None may reach back across a gap."""
-        reach = min(MOST_ROWS + STAY, self.index - self.resumed, len(self.raw))
-        window = np.concatenate([self.raw[len(self.raw) - reach :], rows])
-        end, sizes = first_leap(window, reach)
+        lookback = min(MAX_BASELINE_ROWS + LEAP_ROWS, self.index - self.gap_end, len(self.raw))
+        window = np.concatenate([self.raw[len(self.raw) - lookback :], rows])
+        end, sizes = first_leap(window, lookback)
         if not (end and is_on(Trigger.LEAP)):
             return None
-        bits, end = leap_bits(window[:end, np.argmax(sizes)]), self.index - reach + end
-        return Finding(Trigger.LEAP, end - 1, end - STAY, bits, sizes)
+        bits, end = leap_bits(window[:end, np.argmax(sizes)]), self.index - lookback + end
+        return Finding(Trigger.LEAP, end - 1, end - LEAP_ROWS, bits, sizes)
 
-    def _monitored(
+    def _filter_and_check(
         self, rows: Floats, thresholds: LatentThresholds
     ) -> tuple[Self, int, Finding | None]:
-        """Filter and check the rows, and give how many precede an alarm."""
+        """Filter the rows, and compute the change statistics at each check that falls among them.
+
+        Return the updated tracker, the number of rows up to and including the first finding (or
+        of all rows), and that finding. The caller advances `index` and `raw`.
+        """
         if not (self.frame and self.monitor):
             return self, len(rows), None
-        known = len(self.monitor.output.white)
-        view, level = without_level(rows.clip(*self.bounds), self.wandering, self.level)
-        monitor = self.monitor.extended(self.frame.standardise(view), self.index)
-        moved = replace(self, level=level, monitor=monitor)
-        checks = np.arange(1, len(rows) + 1)[(-self.index - 1) % CHECK_EVERY :: CHECK_EVERY]
+        earlier_rows = len(self.monitor.output.white)
+        detrended, level = detrend(rows.clip(*self.bounds), self.wandering, self.level)
+        monitor = self.monitor.extended(self.frame.standardise(detrended), self.index)
+        updated = replace(self, level=level, monitor=monitor)
+        # A check falls wherever the total count of rows is a multiple of the interval.
+        first_check = (-self.index - 1) % CHECK_INTERVAL_ROWS
+        checks = np.arange(1, len(rows) + 1)[first_check::CHECK_INTERVAL_ROWS]
         if not len(checks):
-            return moved, len(rows), None
-        strengths, levels = monitor.check(known + checks, self.restless)
-        nats, worth = (
-            np.maximum(thresholds.nats_per_strength * strengths, 0.0),
-            thresholds.alarm_nats,
+            return updated, len(rows), None
+        strengths, new_misfit_nats = monitor.check(earlier_rows + checks, self.misfit_factor)
+        nats = np.maximum(thresholds.nats_per_strength * strengths, 0.0)
+        alarm_nats = thresholds.alarm_nats
+        last = int(np.argmax(nats >= alarm_nats)) if nats.max() >= alarm_nats else len(nats) - 1
+        misfit_nats = np.concatenate([self.misfit_nats, new_misfit_nats[: last + 1]])
+        updated = replace(
+            updated, evidence=float(nats[last]), misfit_nats=misfit_nats[-MISFIT_HISTORY_CHECKS:]
         )
-        last = int(np.argmax(nats >= worth)) if nats.max() >= worth else len(nats) - 1
-        unrest = np.concatenate([self.unrest, levels[: last + 1]])[-REMEMBERED:]
-        moved, taken = replace(moved, evidence=float(nats[last]), unrest=unrest), int(checks[last])
-        if moved.evidence < worth:
-            return moved, len(rows), None
-        trigger, length, shares = monitor.likeliest_change(known + taken, self.frame, self.restless)
-        end, bits = self.index + taken, moved.evidence / math.log(2)
-        return moved, taken, Finding(trigger, end - 1, end - length, bits, shares)
+        taken = int(checks[last])
+        if updated.evidence < alarm_nats:
+            return updated, len(rows), None
+        trigger, length, shares = monitor.likeliest_change(
+            earlier_rows + taken, self.frame, self.misfit_factor
+        )
+        end, bits = self.index + taken, updated.evidence / math.log(2)
+        return updated, taken, Finding(trigger, end - 1, end - length, bits, shares)
 
-    def forgetting(self, seasonal: bool) -> Self:
-        """As if the stream began here, but for how restless it is and what wanders."""
-        fresh = self.new(self.raw.shape[1], self.max_dimension, self.index)
-        return replace(fresh, unrest=self.unrest, marked=self.marked, seasonal=seasonal)
+    def forgetting(self, is_seasonal: bool) -> Self:
+        """Start as if the stream began here, but keep its misfit and which channels wander."""
+        return replace(
+            self.new(self.raw.shape[1], self.max_dimension, self.index),
+            misfit_nats=self.misfit_nats,
+            known_wandering=self.known_wandering,
+            is_seasonal=is_seasonal,
+        )
 
     def refitting(self) -> Self:
-        """After a change that was none: a new model, but no new regime."""
-        return replace(self.restarted(0), dimension=self.dimension, marked=self.marked)
+        """Discard the model and its rows after a vetoed finding, but keep the dimension."""
+        return replace(
+            self.restarted(0), dimension=self.dimension, known_wandering=self.known_wandering
+        )
 
     def after_gap(self, row: Floats) -> Self:
-        """Levels that wander may have gone anywhere, so their past is moved to meet the row."""
-        moves = np.nan_to_num(row - self.level) * self.wandering * is_on(Adjustment.GAP_RELEVELLING)
-        raw, level, bounds = (each + moves for each in (self.raw, self.level, self.bounds))
-        return replace(self, resumed=self.index, raw=raw, level=level, bounds=bounds)
+        """Prepare for `row` (channels,), the first after a long gap, without reading it.
+
+        A wandering level may have gone anywhere during the gap. So such a channel's level, past
+        values and clipping bounds are all shifted to meet its new value.
+        """
+        shift = np.nan_to_num(row - self.level) * self.wandering * is_on(Adjustment.GAP_RELEVELLING)
+        raw, level, bounds = (each + shift for each in (self.raw, self.level, self.bounds))
+        return replace(self, gap_end=self.index, raw=raw, level=level, bounds=bounds)
 
     def weakest_factor(self) -> Floats:
-        """How much of each channel's noise the weakest factor equals, (channels,)."""
+        """Return the weakest factor's variance in each channel, over its noise's (channels,)."""
         shares = np.full(self.raw.shape[1], 1e-12)
         if self.frame and self.monitor and (model := self.monitor.model).dimension:
             shares[self.frame.modelled] += model.loadings[:, -1] ** 2 / model.noise
         return shares
 
     def restarted(self, length: int) -> Self:
-        """In a regime that began `length` rows ago. The later half of those surely belong to it."""
+        """Start a new regime, whose onset is estimated at `length` rows ago.
+
+        Only the later half of those rows is kept, since those surely belong to it.
+        """
         kept = min(length // 2, len(self.raw))
         start = self.index - kept
         return replace(
             self.new(self.raw.shape[1], self.max_dimension, self.index),
-            start=start,
-            resumed=max(start, self.resumed),
-            due=max(start + FIRST_FIT, self.index + 1),
+            regime_start=start,
+            gap_end=max(start, self.gap_end),
+            next_refit=max(start + FIRST_FIT_ROWS, self.index + 1),
             raw=self.raw[len(self.raw) - kept :],
             dimension=self.dimension.in_new_regime(),
-            unrest=self.unrest,
-            restless=self.restless,
-            seasonal=self.seasonal,
-            alarmed=True,
-            marked=self._marked_by_alarm(length),
+            misfit_nats=self.misfit_nats,
+            misfit_factor=self.misfit_factor,
+            is_seasonal=self.is_seasonal,
+            was_restarted=True,
+            known_wandering=self._known_wandering_after_alarm(length),
         )
 
-    def _marked_by_alarm(self, length: int) -> Flags:
-        """Wandering shows as one alarm after another, and as slow variance before each."""
+    def _known_wandering_after_alarm(self, length: int) -> Flags:
+        """Return `known_wandering`, with any channel added that drifted between two close alarms.
+
+        A wandering channel raises one alarm after another, and shows slow variance before each.
+        The last `length` rows belong to the new regime, and are left out.
+        """
         earlier = self.raw[: max(len(self.raw) - length, 0)][-WINDOW:]
-        if not self.alarmed or self.index - self.start > 2 * WINDOW or len(earlier) < FIRST_FIT:
-            return self.marked
-        return self.marked | (slow_share(earlier) > AFTER_REPEATED_ALARMS)
+        follows_recent_alarm = self.was_restarted and self.index - self.regime_start <= 2 * WINDOW
+        if not follows_recent_alarm or len(earlier) < FIRST_FIT_ROWS:
+            return self.known_wandering
+        drifted = slow_variance_share(earlier) > WANDERING_SHARE_BETWEEN_ALARMS
+        return self.known_wandering | drifted
 
-    def _at_due(self, worth: float) -> Self:
-        """A refit would learn a change that is still gathering evidence, so it waits a while."""
-        fitted = self.monitor.calibration.fitted if self.monitor else 0
-        trusted = fitted > TRUSTED and self.restless == 1
-        overdue = len(self.raw) - fitted >= min(fitted + LENGTHS[-1], WINDOW + TRUSTED)
-        if trusted and self.evidence >= GATHERING and not overdue:
-            return replace(self, due=self.due + 16)
-        return self._refitted(worth)
+    @property
+    def _fitted_rows(self) -> int:
+        return self.monitor.calibration.fitted_rows if self.monitor else 0
 
-    def _refitted(self, worth: float) -> Self:
-        raw, age = np.ascontiguousarray(self.raw[-WINDOW:]), self.index - self.start
-        bounds = bounds_of(raw)
-        tame = raw.clip(*bounds)
-        rules, first = Frame.of(tame), self.index - len(raw)
-        share, full = slow_share(tame), len(raw) == WINDOW
-        plainly = (share > PLAINLY) | walks(tame)
-        marked = (self.marked & ((share > STILL) | (not full))) | (plainly & (age > 2 * TRUSTED))
-        wandering = (marked | plainly) & is_on(Adjustment.DETRENDING)
-        view, level = without_level(tame, wandering, np.full(len(wandering), np.nan))
-        frame, monitor, lengths = rules.rescaled(view), None, np.zeros(1)
-        fresh = 1 - self.monitor.calibration.fitted / len(self.raw) if self.monitor else 1.0
+    def _refit_or_postpone(self, alarm_nats: float) -> Self:
+        """Refit, unless a reliable model has some evidence of a change and can wait for more.
+
+        A refit would absorb the change into the model before it could raise an alarm.
+        """
+        fitted_rows = self._fitted_rows
+        is_reliable = fitted_rows > MIN_RELIABLE_ROWS and self.misfit_factor == 1
+        max_new_rows = min(fitted_rows + CHECK_WINDOW_ROWS[-1], WINDOW + MIN_RELIABLE_ROWS)
+        is_overdue = len(self.raw) - fitted_rows >= max_new_rows
+        if is_reliable and self.evidence >= POSTPONE_REFIT_NATS and not is_overdue:
+            return replace(self, next_refit=self.next_refit + POSTPONE_REFIT_ROWS)
+        return self._refit(alarm_nats)
+
+    def _refit(self, alarm_nats: float) -> Self:
+        """Estimate the frames, the wandering channels, the dimension and the model anew."""
+        raw, age = np.ascontiguousarray(self.raw[-WINDOW:]), self.index - self.regime_start
+        bounds = clipping_bounds(raw)
+        clipped = raw.clip(*bounds)
+        raw_frame, first_index = Frame.of(clipped), self.index - len(raw)
+
+        slow_share, is_full = slow_variance_share(clipped), len(raw) == WINDOW
+        clearly_wandering = (slow_share > WANDERING_SHARE) | resembles_random_walk(clipped)
+        # Only a full window shows that a channel has stopped wandering, and what a young regime
+        # shows holds for this fit alone.
+        still_wandering = self.known_wandering & ((slow_share > STATIONARY_SHARE) | (not is_full))
+        known_wandering = still_wandering | (clearly_wandering & (age > 2 * MIN_RELIABLE_ROWS))
+        wandering = (known_wandering | clearly_wandering) & is_on(Adjustment.DETRENDING)
+        detrended, level = detrend(clipped, wandering, np.full(len(wandering), np.nan))
+
+        frame, monitor, code_lengths = raw_frame.rescaled(detrended), None, np.zeros(1)
+        new_share = 1 - self._fitted_rows / len(self.raw) if self.monitor else 1.0
         if len(frame.modelled):
+            # The last fit is of no use if other channels were detrended for it.
             same = np.array_equal(wandering, self.wandering)
-            old = (self.frame, self.monitor) if self.frame and self.monitor and same else None
-            least = max(self.dimension.before, self.dimension.settled)
+            previous = (self.frame, self.monitor) if self.frame and self.monitor and same else None
             fits, repaired = refit(
-                view, first, frame, old, self.max_dimension, least, 1 + 2 * self.seasonal
+                detrended,
+                first_index,
+                frame,
+                previous,
+                self.max_dimension,
+                search_to=max(self.dimension.before, self.dimension.settled),
+                factor_cost_scale=1 + 2 * self.is_seasonal,
             )
-            lengths = np.array([each.code_length for each in fits])
-        restless = restlessness(self.unrest, self.seasonal)
-        worth *= float(doubt(restless, np.array(len(raw))))
-        dimension = self.dimension.refitted(lengths, age, fresh, worth)
+            code_lengths = np.array([each.code_length for each in fits])
+        misfit_factor = estimate_misfit_factor(self.misfit_nats, self.is_seasonal)
+        alarm_nats *= float(misfit_inflation(misfit_factor, np.array(len(raw))))
+        dimension = self.dimension.refitted(code_lengths, age, new_share, alarm_nats)
         if len(frame.modelled):
             model = canonical(fits[dimension.reported])
-            monitor = Monitor.of(model, frame.standardise(view), repaired[0], first)
+            monitor = Monitor.of(model, frame.standardise(detrended), repaired[0], first_index)
         return replace(
             self,
-            due=self.index + _wait(age),
+            next_refit=self.index + _rows_to_next_refit(age),
             raw=raw,
             dimension=dimension,
-            code_lengths=lengths,
-            runs=np.zeros(len(frame.ruled)),
-            restless=restless,
-            marked=marked,
+            code_lengths=code_lengths,
+            broken_runs=np.zeros(len(frame.relation_channels)),
+            misfit_factor=misfit_factor,
+            known_wandering=known_wandering,
             wandering=wandering,
             level=level,
             bounds=bounds,
-            rules=rules,
+            raw_frame=raw_frame,
             frame=frame,
             monitor=monitor,
         )
 
 
-def _wait(age: int) -> int:
-    """Rows to the next refit: half the regime's age, stretched to meet its first full window."""
+def _rows_to_next_refit(age: int) -> int:
+    """Return half the regime's age, but at most `WINDOW`.
+
+    Once the first window is more than half full, the next refit comes just when it is full.
+    """
     return WINDOW - age if WINDOW // 2 < age < WINDOW else min(age // 2, WINDOW)

@@ -1,9 +1,10 @@
-"""Channels whose level wanders are modelled less a running level. Not in the thesis.
+"""Recognises channels whose level wanders, and detrends them by subtracting a running level l.
 
     x'_t = x_t - l;        l += 0.2 x'_t
 
-A random walk becomes an autoregression of order 1, and a trend a constant. Left as they are, they
-pose as latent variables and as each other's causes, and then leave the fitted range.
+This turns a random walk into an autoregression of order 1, and a linear trend into a constant.
+Otherwise such channels would look like factors or like each other's causes, and would then leave
+the range that the model was fitted on. This is not in the thesis.
 """
 
 import numpy as np
@@ -11,15 +12,16 @@ import numpy as np
 from henka_kernels.runtime.compiled import entry_point
 from henka_kernels.runtime.records import Flags, Floats
 
-GAIN = 0.2
-# Shares of slow variance. Persistent steady channels reach the lower two now and then.
-PLAINLY = 0.75
-AFTER_REPEATED_ALARMS = 0.2
-STILL = 0.03
+LEVEL_GAIN = 0.2
+# Thresholds on `slow_variance_share`. A stationary channel with strong autocorrelation exceeds the
+# lower two now and then.
+WANDERING_SHARE = 0.75  # above this, a channel wanders
+WANDERING_SHARE_BETWEEN_ALARMS = 0.2  # or above this, between two alarms in quick succession
+STATIONARY_SHARE = 0.03  # at or below this in a full window, it has stopped wandering
 
 
 def _centred(raw: Floats) -> Floats:
-    """Each channel of raw (n, channels) less its mean, and 0 where a value is missing."""
+    """Subtract each channel's mean from rows (n, channels), and put 0 for missing values."""
     present = ~np.isnan(raw)
     first = raw[present.argmax(axis=0), np.arange(raw.shape[1])]
     x = np.nan_to_num(raw - first)
@@ -27,36 +29,42 @@ def _centred(raw: Floats) -> Floats:
     return centred
 
 
-def slow_share(raw: Floats) -> Floats:
-    """How much of each channel's variance in raw (n, channels) lies between its four quarters."""
+def slow_variance_share(raw: Floats) -> Floats:
+    """Return the share of each channel's variance that lies between the means of four quarters.
+
+    The quarters are consecutive blocks of the rows (n, channels), as in a one-way ANOVA.
+    """
     x, present = _centred(raw), ~np.isnan(raw)
-    cuts = np.arange(4) * len(raw) // 4
-    counts = np.maximum(np.add.reduceat(present, cuts, dtype=float), 1)
-    between = (np.add.reduceat(x, cuts) ** 2 / counts).sum(axis=0)
+    starts = np.arange(4) * len(raw) // 4
+    counts = np.maximum(np.add.reduceat(present, starts, dtype=float), 1)
+    between = (np.add.reduceat(x, starts) ** 2 / counts).sum(axis=0)
     share: Floats = between / np.maximum((x**2).sum(axis=0), 1e-200)
     return share
 
 
-def walks(raw: Floats) -> Flags:
-    """Which channels of raw (n, channels) have ranged as far, for their moves, as a walk does.
+def resembles_random_walk(raw: Floats) -> Flags:
+    """Tell which channels of rows (n, channels) range as widely as a random walk with their steps.
 
-    A walk's variance is about n / 6 squared moves, and seldom under n / 30.
+    A walk's variance is about n / 6 times its mean squared step, and seldom under n / 30 times.
     """
-    x, moves = _centred(raw), np.diff(raw, axis=0)
-    squared_moves = np.nansum(moves * moves, axis=0)
-    far = (x * x).sum(axis=0) > max(len(raw) / 30, 15) * squared_moves
-    return np.asarray(far & (squared_moves > 0))
+    x, steps = _centred(raw), np.diff(raw, axis=0)
+    step_squares = np.nansum(steps * steps, axis=0)
+    ranges_widely = (x * x).sum(axis=0) > max(len(raw) / 30, 15) * step_squares
+    return np.asarray(ranges_widely & (step_squares > 0))
 
 
 @entry_point
-def without_level(rows: Floats, wandering: Flags, level: Floats) -> tuple[Floats, Floats]:
-    """x' for rows (n, channels), and the level after them. NaN starts at the first value."""
-    passed, level = rows.copy(), level.copy()
+def detrend(rows: Floats, wandering: Flags, level: Floats) -> tuple[Floats, Floats]:
+    """Subtract the running level from the wandering channels of rows (n, channels).
+
+    Return x' and the new level (channels,). A level that is NaN starts at the next value.
+    """
+    detrended, level = rows.copy(), level.copy()
     for t in range(len(rows)):
         for j in range(len(level)):
             if wandering[j] and not np.isnan(rows[t, j]):
                 if np.isnan(level[j]):
                     level[j] = rows[t, j]
-                passed[t, j] -= level[j]
-                level[j] += GAIN * passed[t, j]
-    return passed, level
+                detrended[t, j] -= level[j]
+                level[j] += LEVEL_GAIN * detrended[t, j]
+    return detrended, level

@@ -1,12 +1,17 @@
-"""The Kalman filter that advances on every row, in coordinates where its output is white.
+"""The Kalman filter that runs on every row, and whitens the model's prediction errors.
 
-With P the settled covariance, Sigma^-1/2 C P^1/2 = U D V', S = I + D^2 and G = U' Sigma^-1/2 C:
+P is the steady-state covariance of the predicted factors. With the singular value decomposition
+Sigma^-1/2 C P^1/2 = U D V', and with S = I + D^2 and G = U' Sigma^-1/2 C, each row gives
 
     e = Sigma^-1/2 (x_t - c - B x_(t-1)) - U a;     eps = U' e
     u = e - U (I - S^-1/2) eps;     f = S^-1/2 eps;     y = eps + a
     a <- G A G^-1 (a + (I - S^-1) eps)
 
-Unlike the thesis's filter, it first repairs e: missing cells are drawn, and outliers pulled in.
+a is G times the predicted factors. e is the prediction error, of covariance K = I + U (S - I) U',
+and eps is its part along the factors' directions U. While the model holds, u and f are white noise.
+
+Unlike the thesis's filter, this one first repairs e: it imputes missing cells by random draws, and
+shrinks outliers.
 """
 
 import math
@@ -16,57 +21,68 @@ from typing import Self
 import numpy as np
 
 from henka_kernels.latent.em import Model
-from henka_kernels.latent.kalman import settle
+from henka_kernels.latent.kalman import steady_state
 from henka_kernels.mechanisms import Adjustment, switches
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.hashing import uniform
 from henka_kernels.runtime.records import Flags, Floats
 from henka_kernels.runtime.vectors import dot
 
-FARTHEST = 1e6  # a filter that is fed its own repairs can diverge
-OUTLIER = 4.0  # standard deviations, given the other channels
+# Errors, lags and states are clipped to this, since a filter fed its own repairs can diverge.
+MAX_MAGNITUDE = 1e6
+OUTLIER_DEVIATIONS = 4.0  # an outlying cell is shrunk to this z-score, given the other channels
 
 
 @dataclass(frozen=True)
 class Output:
-    """One row for each row filtered."""
+    """What the filter computes for each of n rows."""
 
-    repaired: Floats  # x (n, d)
-    white: Floats  # u (n, d)
-    surprise: Floats  # f (n, k)
-    seen: Floats  # y (n, k)
-    sizes: Floats  # e' K^-1 e / d (n,), before the row as a whole is pulled in
+    repaired: Floats  # x (n, d), with missing cells imputed and outliers shrunk
+    white: Floats  # u (n, d): the whitened prediction errors
+    factor_errors: Floats  # f (n, k): their part along the factors' directions
+    factor_scores: Floats  # y (n, k): the factors as one row shows them, with noise of variance 1
+    # e' K^-1 e / d (n,): the squared Mahalanobis distance per channel, taken after single cells
+    # are repaired but before the row as a whole is shrunk.
+    row_sizes: Floats
 
 
 @dataclass(frozen=True)
 class Filter:
+    """The filter's constant matrices for one model. The caller keeps the state a."""
+
     basis: Floats  # U (d, k)
-    strength: Floats  # S's diagonal (k,)
+    variances: Floats  # S's diagonal (k,), which holds the variances of eps
     transition: Floats  # G A G^-1 (k, k)
-    to_state: Floats  # G^-1 (k, k)
+    to_state: Floats  # G^-1 (k, k), which converts a to the model's factors
     covariance: Floats  # P (k, k)
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        effect, nothing = model.loadings / np.sqrt(model.noise)[:, None], np.zeros((0, 0))
+        scaled_loadings, empty = model.loadings / np.sqrt(model.noise)[:, None], np.zeros((0, 0))
         if not model.dimension:
-            return cls(effect, np.zeros(0), nothing, nothing, nothing)
+            return cls(scaled_loadings, np.zeros(0), empty, empty, empty)
         transition, shocks = (
             np.ascontiguousarray(model.transition),
             np.ascontiguousarray(model.shocks),
         )
-        predicted = settle(transition, shocks, effect.T @ effect)[0]
-        basis, sizes, _ = np.linalg.svd(effect @ np.linalg.cholesky(predicted), full_matrices=False)
-        forward = basis.T @ effect
-        back = np.linalg.pinv(forward)
-        return cls(basis, 1 + sizes**2, forward @ transition @ back, back, predicted)
+        predicted = steady_state(transition, shocks, scaled_loadings.T @ scaled_loadings)[0]
+        basis, singular_values, _ = np.linalg.svd(
+            scaled_loadings @ np.linalg.cholesky(predicted), full_matrices=False
+        )
+        from_state = basis.T @ scaled_loadings
+        to_state = np.linalg.pinv(from_state)
+        variances = 1 + singular_values**2
+        return cls(basis, variances, from_state @ transition @ to_state, to_state, predicted)
 
     def run(
         self, model: Model, x: Floats, index: int, lag: Floats, state: Floats
     ) -> tuple[Output, Floats]:
-        """Filter rows x (n, d) from `index`, after the row `lag` (d,) and with a = `state` (k,)."""
-        lag, state = lag.copy(), state.copy()  # the loop advances both
-        fixed = (model.intercept, model.graph, np.sqrt(model.noise), self.basis, self.strength)
+        """Filter rows x (n, d), given the row `lag` (d,) before them and a = `state` (k,).
+
+        Return the output and the new state. `index` is the first row's, and seeds the imputation.
+        """
+        lag, state = lag.copy(), state.copy()  # the kernel updates both in place
+        fixed = (model.intercept, model.graph, np.sqrt(model.noise), self.basis, self.variances)
         arrays = [np.array(array, order="C") for array in (*fixed, self.transition)]
         parts = _run(x, index, lag, state, switches(), *arrays)
         return Output(*parts), state
@@ -83,88 +99,101 @@ def _run(
     graph: Floats,
     deviation: Floats,
     basis: Floats,
-    strength: Floats,
+    variances: Floats,
     transition: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """Apply the module's recursion, updating `lag` and `a` in place. Return `Output`'s fields."""
     (n, d), k = x.shape, len(a)
     repaired, u, f, y = np.zeros((n, d)), np.zeros((n, d)), np.zeros((n, k)), np.zeros((n, k))
     expected, e, eps, updated = np.zeros(d), np.zeros(d), np.zeros(k), np.zeros(k)
-    sizes = np.zeros(n)
+    row_sizes = np.zeros(n)
     for t in range(n):
         for i in range(d):
             expected[i] = intercept[i] + dot(graph[i], lag) + deviation[i] * dot(basis[i], a)
             e[i] = (x[t, i] - expected[i]) / deviation[i]
-        sizes[t] = _repair(e, eps, basis, strength, index + t, on) / d
+        row_sizes[t] = _repair(e, eps, basis, variances, index + t, on) / d
         for i in range(d):
             value = expected[i] + deviation[i] * e[i]
-            lag[i] = repaired[t, i] = min(max(value, -FARTHEST), FARTHEST)
+            lag[i] = repaired[t, i] = min(max(value, -MAX_MAGNITUDE), MAX_MAGNITUDE)
             u[t, i] = e[i]
         for j in range(k):
-            f[t, j], y[t, j] = eps[j] / math.sqrt(strength[j]), eps[j] + a[j]
-            updated[j] = a[j] + (1 - 1 / strength[j]) * eps[j]
+            f[t, j], y[t, j] = eps[j] / math.sqrt(variances[j]), eps[j] + a[j]
+            updated[j] = a[j] + (1 - 1 / variances[j]) * eps[j]
             for i in range(d):
                 u[t, i] -= basis[i, j] * (eps[j] - f[t, j])
         for j in range(k):
-            a[j] = min(max(dot(transition[j], updated), -FARTHEST), FARTHEST)
-    return repaired, u, f, y, sizes
+            a[j] = min(max(dot(transition[j], updated), -MAX_MAGNITUDE), MAX_MAGNITUDE)
+    return repaired, u, f, y, row_sizes
 
 
 @kernel
 def _repair(
-    e: Floats, eps: Floats, basis: Floats, strength: Floats, index: int, on: Flags
+    e: Floats, eps: Floats, basis: Floats, variances: Floats, index: int, on: Flags
 ) -> float:
-    """Mend e (d,), of covariance K = I + U (S - I) U'. Leave U'e in `eps` (k,); give e' K^-1 e."""
+    """Repair the error e (d,) in place, and write U' e to `eps` (k,).
+
+    Missing cells are imputed, then outlying cells are shrunk, worst first, and then the whole row
+    is if it is still too large. Return e' K^-1 e as it was before that last step.
+    """
     d = len(e)
     missing = np.isnan(e)
     for i in range(d):
-        e[i] = 0.0 if missing[i] else min(max(e[i], -FARTHEST), FARTHEST)
+        e[i] = 0.0 if missing[i] else min(max(e[i], -MAX_MAGNITUDE), MAX_MAGNITUDE)
     for j in range(len(eps)):
         eps[j] = dot(basis[:, j], e)
+    # Three sweeps move the missing cells towards their conditional means. The fourth draws them.
     for sweep in range(4):
         for i in range(d):
             if missing[i]:
-                _move(e, eps, basis, strength, i, _noise(index, i) if sweep == 3 else 0.0)
+                target = _pseudo_normal(index, i) if sweep == 3 else 0.0
+                _set_z_score(e, eps, basis, variances, i, target)
     for _pass in range(d if on[Adjustment.CELL_REPAIR.value] else 0):
-        worst, score = 0, 0.0
+        worst, worst_score = 0, 0.0
         for i in range(d):
-            found, _root = _score(e, eps, basis, strength, i)
-            if abs(found) > abs(score):
-                worst, score = i, found
-        if abs(score) <= OUTLIER + 0.1:
+            score, _root = _z_score(e, eps, basis, variances, i)
+            if abs(score) > abs(worst_score):
+                worst, worst_score = i, score
+        if abs(worst_score) <= OUTLIER_DEVIATIONS + 0.1:
             break
-        _move(e, eps, basis, strength, worst, math.copysign(OUTLIER, score))
-    length = dot(e, e)
+        target = math.copysign(OUTLIER_DEVIATIONS, worst_score)
+        _set_z_score(e, eps, basis, variances, worst, target)
+    squared_distance = dot(e, e)
     for j in range(len(eps)):
-        length -= (1 - 1 / strength[j]) * eps[j] ** 2
-    longest = d + 3 * math.sqrt(2 * d) + 9
-    if length > longest and on[Adjustment.ROW_SHRINK.value]:
-        e *= math.sqrt(longest / length)
-        eps *= math.sqrt(longest / length)
-    return length
+        squared_distance -= (1 - 1 / variances[j]) * eps[j] ** 2
+    limit = d + 3 * math.sqrt(2 * d) + 9  # far in the tail of chi-squared with d degrees of freedom
+    if squared_distance > limit and on[Adjustment.ROW_SHRINK.value]:
+        e *= math.sqrt(limit / squared_distance)
+        eps *= math.sqrt(limit / squared_distance)
+    return squared_distance
 
 
 @kernel
-def _score(e: Floats, eps: Floats, basis: Floats, strength: Floats, i: int) -> tuple[float, float]:
-    """Cell i's z-score given the others, (K^-1 e)_i / sqrt(K^-1_ii), and that root."""
-    pull, precision = e[i], 1.0
+def _z_score(
+    e: Floats, eps: Floats, basis: Floats, variances: Floats, i: int
+) -> tuple[float, float]:
+    """Return cell i's z-score given the other cells, (K^-1 e)_i / sqrt(K^-1_ii), and that root."""
+    weighted_error, precision = e[i], 1.0
     for j in range(len(eps)):
-        pull -= basis[i, j] * (1 - 1 / strength[j]) * eps[j]
-        precision -= basis[i, j] ** 2 * (1 - 1 / strength[j])
+        weighted_error -= basis[i, j] * (1 - 1 / variances[j]) * eps[j]
+        precision -= basis[i, j] ** 2 * (1 - 1 / variances[j])
     root = math.sqrt(max(precision, 1e-12))
-    return pull / root, root
+    return weighted_error / root, root
 
 
 @kernel
-def _move(e: Floats, eps: Floats, basis: Floats, strength: Floats, i: int, target: float) -> None:
-    score, root = _score(e, eps, basis, strength, i)
+def _set_z_score(
+    e: Floats, eps: Floats, basis: Floats, variances: Floats, i: int, target: float
+) -> None:
+    """Change e[i] so that its z-score given the other cells is `target`, and keep eps = U' e."""
+    score, root = _z_score(e, eps, basis, variances, i)
     e[i] += (target - score) / root
     for j in range(len(eps)):
         eps[j] += basis[i, j] * (target - score) / root
 
 
 @kernel
-def _noise(row: int, column: int) -> float:
-    """A repeatable number that is close to standard normal: four uniform ones, summed."""
+def _pseudo_normal(row: int, column: int) -> float:
+    """Return a cell's repeatable, nearly standard normal draw: a scaled sum of four uniforms."""
     total = 0.0
     for draw in range(4):
         total += uniform(row * 257 + column, draw)
