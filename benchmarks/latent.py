@@ -74,7 +74,7 @@ def speed() -> None:
         sample = em.Sample(window)
         fitted = em.fit(sample, em.own_lags_only(sample))
         for _ in range(2):
-            fitted = em.fit(sample, em.with_one_more(sample, fitted))
+            fitted = em.fit(sample, em.add_factor(sample, fitted))
 
     def fit_with_statsmodels() -> None:
         with warnings.catch_warnings(action="ignore"):

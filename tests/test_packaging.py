@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,11 @@ def test_the_wheel_works_outside_the_checkout_and_compiles_once(tmp_path, redis)
     with Server(tmp_path, "--store", redis.url, program=[program], **installed) as server:
         assert server.post("s", values=values).json()["alarms"]
         assert server.http.get("/web/vendor/uPlot.LICENSE").is_success
+
+
+def test_no_package_has_more_than_twenty_modules():
+    sources = [*ROOT.glob("kernels/**/*.py"), *ROOT.glob("service/**/*.py")]
+    assert max(Counter(path.parent for path in sources).values()) <= 20
 
 
 @pytest.mark.parametrize("file", ["requirements.txt", "requirements-dev.txt"])

@@ -92,7 +92,7 @@ def scrapes(sources: Sequence[Source]) -> Iterator[bytes]:
 class Nursery:
     """Makes mature streams by copying a few in the store, which takes seconds and not an hour.
 
-    Their ages differ, so that their reviews and snapshots are spread as in a real fleet.
+    Their ages differ, so that their refits and snapshots are spread as in a real fleet.
     """
 
     def __init__(self, store: Store) -> None:

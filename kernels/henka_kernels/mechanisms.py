@@ -104,7 +104,7 @@ class Adjustment(IntEnum):
     SEASONAL_MISFIT = auto()  # so does one with several seasonal channels
     DETRENDING = auto()  # a wandering channel is modelled less its running level
     GAP_RELEVELLING = auto()  # and may resume at any level after a gap
-    DIMENSION_TWICE = auto()  # a new dimension must win two refits in a row
+    DIMENSION_TWICE = auto()  # the settled dimension must lose two refits in a row
 
 
 Mechanism = Trigger | Veto | Adjustment

@@ -1,7 +1,9 @@
 import copy
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +22,19 @@ def test_importing_loads_no_web_framework_and_no_redis_client():
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "numba" in modules
     assert not modules & {"fastapi", "starlette", "uvicorn", "redis", "matplotlib"}
+
+
+def test_the_client_loads_no_compiler():
+    code = "import sys; from henka import Alarm, AsyncClient, Client, Settings; print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "henka.client.blocking" in modules
+    assert not modules & {"numba", "llvmlite", "henka_kernels", "scipy", "pandas"}
+
+
+def test_a_detector_shows_only_what_the_docs_name():
+    docs = (Path(__file__).parents[2] / "docs" / "library-and-cli.md").read_text()
+    public = [name for name in dir(henka.Detector) if not name.startswith("_")]
+    assert [name for name in public if not re.search(rf"\.{name}\b", docs)] == []
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from henka_kernels.runtime import records
 from henka_kernels.season import discovery, scan
 from henka_kernels.season.choice import Axis, Series, fit_period
-from henka_kernels.season.follower import NOISE_VARIANCE_FACTOR, KalmanFilter, observe
+from henka_kernels.season.kalman import NOISE_VARIANCE_FACTOR, KalmanFilter, observe
 from henka_kernels.season.medians import medians_by_bin
 from henka_kernels.season.pace import CELL, SECOND, Pace
 from henka_kernels.season.pattern import Pattern

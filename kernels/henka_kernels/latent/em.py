@@ -159,7 +159,7 @@ def own_lags_only(sample: Sample) -> Model:
     return m_step(sample, no_states, allow_edges=False)
 
 
-def with_one_more(sample: Sample, smaller: Fit) -> Model:
+def add_factor(sample: Sample, smaller: Fit) -> Model:
     """Build a starting point for EM with one more factor than `smaller` has.
 
     The new factor loads on the first principal component of the standardised residuals. It starts
@@ -183,7 +183,7 @@ def with_one_more(sample: Sample, smaller: Fit) -> Model:
     )
 
 
-def with_one_less(sample: Sample, larger: Fit) -> Model:
+def drop_factor(sample: Sample, larger: Fit) -> Model:
     """Build a starting point for EM by dropping the weakest principal axis of `larger`'s states."""
     keep, posterior = principal_axes(larger)[:, :-1], larger.posterior
     covariance, lagged = keep.T @ posterior.covariance @ keep, keep.T @ posterior.lagged @ keep

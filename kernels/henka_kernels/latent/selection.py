@@ -9,11 +9,11 @@ from henka_kernels.latent.em import (
     Fit,
     Model,
     Sample,
+    add_factor,
+    drop_factor,
     fit,
     own_lags_only,
     principal_axes,
-    with_one_less,
-    with_one_more,
 )
 from henka_kernels.runtime.records import Floats
 
@@ -51,13 +51,13 @@ def _search(
     fits = {current.model.dimension: current}
     while (k := current.model.dimension) < max_dimension:
         smaller = current
-        current = fit(sample, with_one_more(sample, smaller), smaller.code_length)
+        current = fit(sample, add_factor(sample, smaller), smaller.code_length)
         fits[k + 1] = current
         if k + 1 >= search_to and current.code_length >= smaller.code_length:
             break
     for k in range(max(fits) - 1, -1, -1):
         shortest = min(map(_code_length, fits.values()))
-        reduced = fit(sample, with_one_less(sample, fits[k + 1]), shortest)
+        reduced = fit(sample, drop_factor(sample, fits[k + 1]), shortest)
         fits[k] = min(fits.get(k, reduced), reduced, key=_code_length)
     return [fits[k] for k in sorted(fits)]
 
@@ -77,7 +77,7 @@ def canonical(fitted: Fit) -> Model:
     )
 
 
-def upright(model: Model, signs: Floats) -> tuple[Model, Floats]:
+def with_signs(model: Model, signs: Floats) -> tuple[Model, Floats]:
     """Express a model for its channels multiplied by `signs` (d,), in order to show it to users.
 
     Any factor whose loadings would then sum to less than 0 is negated. Return the model, and the

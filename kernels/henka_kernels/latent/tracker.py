@@ -33,7 +33,7 @@ from henka_kernels.mechanisms import Adjustment, Trigger, is_on
 from henka_kernels.runtime.records import Flags, Floats
 
 FIRST_FIT_ROWS = 40  # a regime's age at its first fit
-WINDOW = 512  # a fit uses at most this many of the latest rows
+MAX_FIT_ROWS = 512  # a fit uses at most this many of the latest rows
 CHECK_INTERVAL_ROWS = 4  # how often the change statistics are computed
 POSTPONE_REFIT_NATS = 2.7  # with this much evidence of a change, a refit is postponed
 POSTPONE_REFIT_ROWS = 16  # by this much at a time
@@ -169,7 +169,7 @@ class LatentTracker:
         end, bits = self.index + taken, updated.evidence / math.log(2)
         return updated, taken, Finding(trigger, end - 1, end - length, bits, shares)
 
-    def forgetting(self, is_seasonal: bool) -> Self:
+    def reset(self, is_seasonal: bool) -> Self:
         """Start as if the stream began here, but keep its misfit and which channels wander."""
         return replace(
             self.new(self.raw.shape[1], self.max_dimension, self.index),
@@ -178,7 +178,7 @@ class LatentTracker:
             is_seasonal=is_seasonal,
         )
 
-    def refitting(self) -> Self:
+    def without_model(self) -> Self:
         """Discard the model and its rows after a vetoed finding, but keep the dimension."""
         return replace(
             self.restarted(0), dimension=self.dimension, known_wandering=self.known_wandering
@@ -194,7 +194,7 @@ class LatentTracker:
         raw, level, bounds = (each + shift for each in (self.raw, self.level, self.bounds))
         return replace(self, gap_end=self.index, raw=raw, level=level, bounds=bounds)
 
-    def weakest_factor(self) -> Floats:
+    def weakest_factor_shares(self) -> Floats:
         """Return the weakest factor's variance in each channel, over its noise's (channels,)."""
         shares = np.full(self.raw.shape[1], 1e-12)
         if self.frame and self.monitor and (model := self.monitor.model).dimension:
@@ -228,8 +228,10 @@ class LatentTracker:
         A wandering channel raises one alarm after another, and shows slow variance before each.
         The last `length` rows belong to the new regime, and are left out.
         """
-        earlier = self.raw[: max(len(self.raw) - length, 0)][-WINDOW:]
-        follows_recent_alarm = self.was_restarted and self.index - self.regime_start <= 2 * WINDOW
+        earlier = self.raw[: max(len(self.raw) - length, 0)][-MAX_FIT_ROWS:]
+        follows_recent_alarm = (
+            self.was_restarted and self.index - self.regime_start <= 2 * MAX_FIT_ROWS
+        )
         if not follows_recent_alarm or len(earlier) < FIRST_FIT_ROWS:
             return self.known_wandering
         drifted = slow_variance_share(earlier) > WANDERING_SHARE_BETWEEN_ALARMS
@@ -246,7 +248,7 @@ class LatentTracker:
         """
         fitted_rows = self._fitted_rows
         is_reliable = fitted_rows > MIN_RELIABLE_ROWS and self.misfit_factor == 1
-        max_new_rows = min(fitted_rows + CHECK_WINDOW_ROWS[-1], WINDOW + MIN_RELIABLE_ROWS)
+        max_new_rows = min(fitted_rows + CHECK_WINDOW_ROWS[-1], MAX_FIT_ROWS + MIN_RELIABLE_ROWS)
         is_overdue = len(self.raw) - fitted_rows >= max_new_rows
         if is_reliable and self.evidence >= POSTPONE_REFIT_NATS and not is_overdue:
             return replace(self, next_refit=self.next_refit + POSTPONE_REFIT_ROWS)
@@ -254,12 +256,12 @@ class LatentTracker:
 
     def _refit(self, alarm_nats: float) -> Self:
         """Estimate the frames, the wandering channels, the dimension and the model anew."""
-        raw, age = np.ascontiguousarray(self.raw[-WINDOW:]), self.index - self.regime_start
+        raw, age = np.ascontiguousarray(self.raw[-MAX_FIT_ROWS:]), self.index - self.regime_start
         bounds = clipping_bounds(raw)
         clipped = raw.clip(*bounds)
         raw_frame, first_index = Frame.of(clipped), self.index - len(raw)
 
-        slow_share, is_full = slow_variance_share(clipped), len(raw) == WINDOW
+        slow_share, is_full = slow_variance_share(clipped), len(raw) == MAX_FIT_ROWS
         clearly_wandering = (slow_share > WANDERING_SHARE) | resembles_random_walk(clipped)
         # Only a full window shows that a channel has stopped wandering, and what a young regime
         # shows holds for this fit alone.
@@ -309,8 +311,12 @@ class LatentTracker:
 
 
 def _rows_to_next_refit(age: int) -> int:
-    """Return half the regime's age, but at most `WINDOW`.
+    """Return half the regime's age, but at most `MAX_FIT_ROWS`.
 
     Once the first window is more than half full, the next refit comes just when it is full.
     """
-    return WINDOW - age if WINDOW // 2 < age < WINDOW else min(age // 2, WINDOW)
+    return (
+        MAX_FIT_ROWS - age
+        if MAX_FIT_ROWS // 2 < age < MAX_FIT_ROWS
+        else min(age // 2, MAX_FIT_ROWS)
+    )

@@ -9,12 +9,12 @@ import numpy as np
 
 from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.season import discovery
-from henka_kernels.season.code import improves_on_shorter, shortens_code
+from henka_kernels.season.acceptance import improves_on_shorter, shortens_code
 from henka_kernels.season.pace import DAY, WEEK
 from henka_kernels.season.points import Points
 from henka_kernels.season.profile import PeriodFit, robust_mae
 
-LEAST_POINTS = 32  # no period is sought or fitted with fewer
+MIN_FIT_POINTS = 32  # no period is sought or fitted with fewer
 # A profile is fitted to this many of the latest cycles or points, whichever is more.
 FITTED_CYCLES, FITTED_POINTS = 8, 2048
 SAME_PERIOD_TOLERANCE = 0.02  # periods that differ by this share or less count as the same
@@ -58,9 +58,9 @@ def fit_period(series: Series, period: float) -> PeriodFit | None:
     shorter than two steps.
     """
     points, steps = series.points, period / series.step
-    if len(points) < LEAST_POINTS or steps < 2 or points.at[-1] - points.at[0] < 2 * period:
+    if len(points) < MIN_FIT_POINTS or steps < 2 or points.at[-1] - points.at[0] < 2 * period:
         return None
-    if len(points) < min(2 * steps, 4 * LEAST_POINTS):
+    if len(points) < min(2 * steps, 4 * MIN_FIT_POINTS):
         return None
     points = points.last(max(round(FITTED_CYCLES * steps), FITTED_POINTS))
     weekly = series.axis != Axis.INDEX and period == WEEK and 4 * series.step <= DAY
@@ -131,10 +131,10 @@ def _candidates(series: Series, current_period: float) -> dict[float, bool]:
     The day, the week and the period in use are expected. The others come from the
     autocorrelations of the values and of their first differences.
     """
-    if len(series.points) < LEAST_POINTS or not is_on(Adjustment.SEASONS):
+    if len(series.points) < MIN_FIT_POINTS or not is_on(Adjustment.SEASONS):
         return {}
     grid, found = discovery.on_grid(series.points, series.step), {}
-    if len(grid) < LEAST_POINTS:
+    if len(grid) < MIN_FIT_POINTS:
         return {current_period: True} if current_period else {}
     of_values, of_differences = discovery.dissimilarity(np.stack([grid[1:], np.diff(grid)]))
     normalised, n = discovery.normalise(of_values), len(grid)

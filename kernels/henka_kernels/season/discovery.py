@@ -64,7 +64,7 @@ def _dip_threshold(n: int) -> float:
     return 1 - max(0.12, 5 / math.sqrt(n))
 
 
-def plainly_repeating(rows: Floats, day_rows: float) -> Flags:
+def screen_channels(rows: Floats, day_rows: float) -> Flags:
     """Screen rows (n, channels) cheaply, and flag the channels that are worth a full search.
 
     A channel needs a deep dip in c at any lag, or a moderate one at `day_rows`, the number of rows

@@ -14,7 +14,7 @@ MAX_OUTLIER_RANGES = 5  # how far an outlier may lie outside the other values, i
 
 
 @dataclass(frozen=True)
-class Given:
+class GivenPeriod:
     """A period that the user has set."""
 
     length: float
@@ -36,7 +36,7 @@ class Past:
         """Return the observations at their indices or times. CELLS gives times, and no means."""
         return Points(self.indices if axis == Axis.INDEX else self.times, self.values)
 
-    def series_to_search(self, clock: ClockChange, given: Given | None) -> list[Series]:
+    def series_to_search(self, clock: ClockChange, given: GivenPeriod | None) -> list[Series]:
         """Return the series in which to look for a period, in the order in which to try them.
 
         The observations go by time if they keep to a grid or the given period is a duration, and

@@ -10,9 +10,8 @@ from henka_kernels.mechanisms import Adjustment, Trigger, is_on, switches
 from henka_kernels.runtime import records
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season import scan as scanning
-from henka_kernels.season.bars import run_thresholds, window_thresholds
 from henka_kernels.season.choice import Axis, Period, Series
-from henka_kernels.season.follower import (
+from henka_kernels.season.kalman import (
     LEVEL,
     NOISE_VARIANCE_FACTOR,
     SLOPE,
@@ -22,6 +21,7 @@ from henka_kernels.season.pace import CELL, DAY, HOUR
 from henka_kernels.season.points import Points, cell_means, cell_middle
 from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE, PeriodFit, Profile, robust_mae
 from henka_kernels.season.scan import CONFIRMING_POINTS, Scan
+from henka_kernels.season.thresholds import run_thresholds, window_thresholds
 
 # How early or late a daily or weekly pattern may come. Any other gets a 96th of its period.
 CALENDAR_SLACK_MICROSECONDS = HOUR / 4
@@ -39,7 +39,7 @@ class Pattern:
     axis: Axis
     profile: Profile
     scan: Scan
-    fitted: int  # the number of points that the profile was fitted to
+    fitted_points: int  # the number of points that the profile was fitted to
     is_noiseless: bool  # whether its errors are little more than the rounding of phases to bins
 
     @classmethod
@@ -103,7 +103,7 @@ class Pattern:
             min_strength,
             switches(),
         )
-        after = type(self)(self.axis, profile, scan, self.fitted, self.is_noiseless)
+        after = type(self)(self.axis, profile, scan, self.fitted_points, self.is_noiseless)
         return after, residuals * profile.unit, alarmed
 
     def restarted(self) -> Self:
@@ -112,7 +112,7 @@ class Pattern:
         scanning.restart(scan)
         return replace(self, scan=scan)
 
-    def observations_behind(self, times: Integers) -> int:
+    def alarm_window_observations(self, times: Integers) -> int:
         """Count the latest observations that make up the window which raised an alarm.
 
         `times` are those of the observations up to the alarm. Only a window of cells needs them.

@@ -39,7 +39,7 @@ class Profile:
         """Return the bin of each position."""
         return _bins(at, self.period, self.origin, len(self.table))
 
-    def shape(self, at: Floats) -> tuple[Floats, Floats]:
+    def shape_and_scale(self, at: Floats) -> tuple[Floats, Floats]:
         """Return mu and s at each position, in the stream's own units."""
         rows = self.table[self.bins(at)] * self.unit
         return rows[:, SHAPE], rows[:, SCALE]

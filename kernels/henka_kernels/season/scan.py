@@ -14,7 +14,7 @@ import numpy as np
 from henka_kernels.mechanisms import Adjustment, Trigger
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Flags, Floats, Record, Singles
-from henka_kernels.season.follower import (
+from henka_kernels.season.kalman import (
     FEATURE_COUNT,
     LEVEL_FEATURE,
     KalmanFilter,

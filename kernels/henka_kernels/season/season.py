@@ -7,12 +7,12 @@ import numpy as np
 
 from henka_kernels.mechanisms import Veto, is_on
 from henka_kernels.runtime.records import Floats
+from henka_kernels.season.acceptance import still_fits
 from henka_kernels.season.choice import Axis, Period, Series, choose_period, fit_period
 from henka_kernels.season.clock import ClockChange, after_last_gap, phase_after_gap
-from henka_kernels.season.code import still_fits
 from henka_kernels.season.discovery import MIN_CYCLES
 from henka_kernels.season.pace import DAY
-from henka_kernels.season.past import Given, Past
+from henka_kernels.season.past import GivenPeriod, Past
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.season.profile import PeriodFit
 
@@ -35,7 +35,7 @@ class Season:
     pattern: Pattern | None
     clock: ClockChange
     alarms: Floats  # the latest alarms (n, 3): index, time, and 1 if a pattern was in use
-    begins: Floats  # the index and time (2,) where the present shape began; refits start there
+    shape_start: Floats  # the index and time (2,) where the present shape began; refits start there
 
     @classmethod
     def new(cls) -> Self:
@@ -46,17 +46,17 @@ class Season:
         alarms = np.vstack([self.alarms, [index, time, self.pattern is not None]])
         season = replace(self, alarms=alarms[-MAX_KEPT_ALARMS:].astype(float))
         if self.clock.shift and time - self.clock.when < CLOCK_PROBATION_MICROSECONDS:
-            season = season.under(self.clock.undone())
+            season = season.with_clock_change(self.clock.undone())
         return replace(season, pattern=season.pattern and season.pattern.restarted())
 
-    def under(self, clock: ClockChange) -> Self:
+    def with_clock_change(self, clock: ClockChange) -> Self:
         """Adopt a clock change and shift the pattern to match, if that is daily or weekly."""
         if not (self.pattern and self.pattern.is_calendar):
             return self
         shift = clock.shift_relative_to(self.clock)
         return replace(self, pattern=self.pattern.shifted(shift), clock=clock)
 
-    def retimed(self, past: Past, onset: int) -> tuple[Self, Veto | None]:
+    def explain_by_timing(self, past: Past, onset: int) -> tuple[Self, Veto | None]:
         """Try to explain an apparent change since the index `onset` by the pattern's timing alone.
 
         Return the season with its pattern shifted, and the veto that names the cause. If no shift
@@ -68,7 +68,7 @@ class Season:
         pattern, points = self.pattern, past.along(self.pattern.axis)
         if pattern.is_calendar:
             clock = is_on(Veto.CLOCK_CHANGE) and self.clock.explain(pattern, points, times[0])
-            return (self.under(clock), Veto.CLOCK_CHANGE) if clock else (self, None)
+            return (self.with_clock_change(clock), Veto.CLOCK_CHANGE) if clock else (self, None)
         if not (found := is_on(Veto.PHASE_AFTER_GAP) and phase_after_gap(pattern, points)):
             return self, None
         gap_end, shift = found
@@ -76,40 +76,52 @@ class Season:
         return shifted._exclude_before(past, pattern.axis, gap_end), Veto.PHASE_AFTER_GAP
 
     def refitted(
-        self,
-        past: Past,
-        given: Given | None,
-        passed_screening: bool = True,
-        former: Period | None = None,
+        self, past: Past, given: GivenPeriod | None, passed_screening: bool = True
     ) -> Self:
         """Choose the period and fit the pattern anew. The result has none if no period fits.
 
         Unless the channel has `passed_screening`, only its five-minute means are searched for a new
-        period. The period in use is favoured. A rebuild, which has lost the pattern, passes its
-        period as `former`.
+        period. The period in use is favoured.
         """
         if not len(past.values):
             return self
         old, season = self.pattern, self._discard_outdated(past)
         if old and season._is_too_soon_to_refit(past, old):
             return season
-        favoured = former or (old.period if old else None)
         for series in past.series_to_search(season.clock, given):
             is_cells = series.axis == Axis.CELLS
             worth_searching = past.has_new_cells or bool(given) if is_cells else passed_screening
-            current_period = favoured.length if favoured and favoured.axis == series.axis else 0.0
+            current_period = old.period.length if old and old.axis == series.axis else 0.0
             if (worth_searching or current_period) and (
                 found := season._refit_series(past, series, given, current_period)
             ):
                 return found
         return replace(season, pattern=None)
 
+    def restored(
+        self, past: Past, given: GivenPeriod | None, known: Self, period: Period | None
+    ) -> Self:
+        """Fit a pattern of a known period, with no search, as a rebuild does.
+
+        `known` holds the clock change, the alarms and the shape's start that the lost season had.
+        If no sound fit can be made now, any pattern that this season has is kept.
+        """
+        if period is None or not len(past.values):
+            return known
+        if self.pattern and self._is_too_soon_to_refit(past, self.pattern):
+            return self
+        for series in past.series_to_search(known.clock, given):
+            series = series.since(known.shape_start[_column_of(series.axis)])
+            if series.axis == period.axis and (fit := fit_period(series, period.length)):
+                return known._with_pattern(past, series, fit)
+        return self if self.pattern else known
+
     def _refit_series(
-        self, past: Past, series: Series, given: Given | None, current_period: float
+        self, past: Past, series: Series, given: GivenPeriod | None, current_period: float
     ) -> Self | None:
         """Return the season with a pattern fitted to this series, or None if it has no period."""
         column = _column_of(series.axis)
-        series, alarms = series.since(self.begins[column]), self.alarms[:, column]
+        series, alarms = series.since(self.shape_start[column]), self.alarms[:, column]
         if given:
             fit = fit_period(series, given.length * (1 if given.is_time else series.step))
             return self._with_pattern(past, series, fit) if fit else None
@@ -147,7 +159,7 @@ class Season:
         first = min(int(past.along(axis).at.searchsorted(at)), len(past.values) - 1)
         position = np.array([past.indices[first], past.times[first]])
         position[_column_of(axis)] = at
-        return replace(self, begins=np.maximum(self.begins, position))
+        return replace(self, shape_start=np.maximum(self.shape_start, position))
 
     def _discard_outdated(self, past: Past) -> Self:
         """Drop what would mislead a refit.
@@ -159,13 +171,13 @@ class Season:
             return self
         season, period, points = self, pattern.profile.period, past.along(pattern.axis)
         if pattern.is_calendar and (clock := self.clock.undone_if_wrong(pattern, points)):
-            season = self.under(clock)
+            season = self.with_clock_change(clock)
         if not pattern.is_calendar and (resumed := after_last_gap(points, MAX_GAP_CYCLES * period)):
             season = self._exclude_before(past, pattern.axis, resumed.at[0])
         regime_span = pattern.scan.count * pattern.scan.step
         can_be_fitted = regime_span >= max(MIN_CYCLES * period, 96 * pattern.scan.step)
         if pattern.fits_badly and len(self.alarms) and can_be_fitted:
-            return replace(season, begins=np.maximum(season.begins, self.alarms[-1, :2]))
+            return replace(season, shape_start=np.maximum(season.shape_start, self.alarms[-1, :2]))
         return season
 
     def _is_too_soon_to_refit(self, past: Past, pattern: Pattern) -> bool:
@@ -175,7 +187,9 @@ class Season:
         recent change would distort the medians.
         """
         points = past.along(pattern.axis)
-        cycles = (points.at[-1] - self.begins[_column_of(pattern.axis)]) / pattern.profile.period
+        cycles = (
+            points.at[-1] - self.shape_start[_column_of(pattern.axis)]
+        ) / pattern.profile.period
         is_short = len(points) * pattern.scan.step < MIN_ROBUST_CYCLES * pattern.profile.period
         return bool(cycles < MIN_CYCLES or (is_short and pattern.has_recent_alarm))
 

@@ -10,6 +10,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from henka.detection.engines.engine import KnownSeason
 from henka.detection.pipeline import Pipeline
 from henka.detection.reporting.gate import Gate
 from henka.detection.reporting.log import FindingLog
@@ -50,7 +51,7 @@ class SeasonNotes(Record):
         if pattern := season.pattern:
             axis = next(name for name, axis in _AXES.items() if axis == pattern.axis)
             period = PeriodNote(axis=axis, length=pattern.profile.period)
-        shape_index, shape_time = season.begins.tolist()
+        shape_index, shape_time = season.shape_start.tolist()
         return cls(
             period=period,
             clock_time=season.clock.when,
@@ -60,28 +61,27 @@ class SeasonNotes(Record):
             alarms=season.alarms.tolist(),
         )
 
-    def former_period(self) -> Period | None:
-        return Period(_AXES[self.period.axis], self.period.length) if self.period else None
-
-    def season_at(self, index: int, time: int) -> Season:
-        """Make a season, as yet without a pattern, from what was known before this observation."""
+    def known_before(self, index: int, time: float) -> KnownSeason:
+        """Gather the period, and whatever else had happened before this index and time."""
         new, alarms = Season.new(), np.array(self.alarms).reshape(-1, 3)
         clock = ClockChange(self.clock_time, self.clock_shift)
-        begins = np.array([self.shape_index, self.shape_time])
-        return Season(
+        shape_start = np.array([self.shape_index, self.shape_time])
+        season = Season(
             pattern=None,
             clock=clock if self.clock_time < time else new.clock,
             alarms=alarms[alarms[:, 0] < index],
-            begins=begins if self.shape_index < index else new.begins,
+            shape_start=shape_start if self.shape_index < index else new.shape_start,
         )
+        period = Period(_AXES[self.period.axis], self.period.length) if self.period else None
+        return KnownSeason(season, period)
 
 
 class Notes(Record):
     report: Report | None = None
     gate: Gate = Gate()
     log: FindingLog = FindingLog()
-    next_refit: int | None = None  # the count at which it is due
-    seasons: list[SeasonNotes] = []  # one for each channel, or none if nothing is known
+    seasons: list[SeasonNotes] = []  # one for each channel, or none if they must be found anew
+    next_refit: int = 0  # of those seasons: the count at which it is due
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> Self:

@@ -11,7 +11,7 @@ from typing import Self
 
 from henka.detection.budget import Budget, budget_for
 from henka.detection.counters import Counters
-from henka.detection.engines.engine import Engine, Refit, Step
+from henka.detection.engines.engine import Engine, KnownSeason, Refit, Step
 from henka.detection.engines.seasons import Cycle, cycle_of, given_period
 from henka.detection.engines.several import SeveralChannels
 from henka.detection.engines.single import SingleChannel
@@ -30,7 +30,6 @@ from henka.schema.observations import Rows, is_timed
 from henka.schema.settings import Settings
 from henka.schema.times import UNTIMED, to_datetime
 from henka_kernels.mechanisms import Trigger
-from henka_kernels.season.choice import Period
 
 
 @dataclass(slots=True, eq=False)
@@ -119,18 +118,21 @@ class Pipeline:
                 self.refit_seasons()
         return events
 
-    def refit_seasons(self, former: Sequence[Period | None] | None = None) -> None:
+    def refit_seasons(
+        self, known: Sequence[KnownSeason] | None = None, search_all: bool = False
+    ) -> None:
         """Measure the pace, extend the long history, and fit each channel's season anew.
 
-        A rebuild passes the periods that were in use as `former`, and has everything searched.
+        A rebuild either passes the seasons that it knows, or has the long history searched even if
+        that has not grown.
         """
         self.schedule = self.schedule.with_pace_of(self.history)
         pace, long, had = self.schedule.pace, self.history.long, self.engine.patterns
         if pace.is_fast:
             self.history = self.history.with_long(long.extended(self.history.rows, self.count))
         if self.settings.period != "off":
-            searched = [True] * len(had) if former else self.history.long.worth_searching(long)
-            refit = Refit(pace, given_period(self.settings), searched, former or [None] * len(had))
+            searched = [True] * len(had) if search_all else self.history.long.worth_searching(long)
+            refit = Refit(pace, given_period(self.settings), searched, known)
             self.engine.refit_seasons(self.history, refit)
         if report := self.report:
             lead = self.channels.index(report.alarm.channels[0].name) if self.channels else 0

@@ -2,17 +2,18 @@
 
 That is needed when saved state is of another format or damaged, and when a setting changes the
 state's structure. A stream that is retained from its first observation is replayed whole, which
-gives the state of an unbroken run. For an older one, the seasons are fitted to the recent rows and
-the long history, and only the last rows are replayed.
+gives the state of an unbroken run. For an older one, only the last rows are replayed. Its seasons
+are fitted, at the periods that its notes give, to the recent rows and the long history.
 """
 
 import copy
+import math
 from dataclasses import replace
 
 from henka.detection.counters import Counters
 from henka.detection.history import History
 from henka.detection.long_history import LongHistory
-from henka.detection.notes import Notes, SeasonNotes
+from henka.detection.notes import Notes
 from henka.detection.pipeline import Pipeline
 from henka.detection.reporting.gate import Gate
 from henka.detection.reporting.report import Report
@@ -35,17 +36,13 @@ def rebuild(
     """Relearn the state at the end of a history. The latest alarm keeps its pending revisits."""
     skipped = max(history.held - REPLAYED_ROWS, 0) if history.start else 0
     pipeline = Pipeline.new(settings, channels, history.start + skipped)
-    seasons = notes.seasons or [SeasonNotes()] * (len(channels) or 1)
     if skipped:
-        _start_within(pipeline, history, seasons)
-    pipeline = _replay(
-        pipeline, history.rows[skipped:], notes.report.alarm if notes.report else None
-    )
+        _start_within(pipeline, history, notes)
+    last_alarm = notes.report.alarm if notes.report else None
+    pipeline = _replay(pipeline, history.rows[skipped:], last_alarm)
     pipeline.history, pipeline.counters = history, counters
-    if skipped and any(former := [season.former_period() for season in seasons]):
-        pipeline.refit_seasons(former)
-    drifts = any(each and not each.is_calendar for each in pipeline.engine.patterns)
-    if skipped and notes.next_refit and not drifts:
+    if skipped and notes.seasons:
+        pipeline.refit_seasons([each.known_before(history.end, math.inf) for each in notes.seasons])
         # Or the streams of a fleet that were rebuilt together would from then on refit together.
         pipeline.schedule = replace(pipeline.schedule, due=notes.next_refit)
     pipeline.report, pipeline.gate, pipeline.log = notes.report, notes.gate, notes.log
@@ -60,8 +57,10 @@ def restructure(old: Pipeline, settings: Settings, start: int, rows: Rows) -> Pi
     notes = Notes.of(old)
     report = Report.closed(notes.report.alarm) if notes.report else None
     notes, long = notes.model_copy(update={"report": report}), old.history.long
-    if settings.counter != old.settings.counter:  # what was learnt of totals does not suit rates
-        notes, long = notes.model_copy(update={"seasons": []}), LongHistory.empty(len(long.means))
+    if (settings.period, settings.counter) != (old.settings.period, old.settings.counter):
+        notes = notes.model_copy(update={"seasons": []})
+    if settings.counter != old.settings.counter:  # means of totals are no means of rates
+        long = LongHistory.empty(len(long.means))
     return _from_observations(settings, old.channels, start, rows, long, notes)
 
 
@@ -92,15 +91,18 @@ def _from_observations(
     return rebuild(settings, channels, history.with_long(long), counters, notes)
 
 
-def _start_within(pipeline: Pipeline, history: History, seasons: list[SeasonNotes]) -> None:
+def _start_within(pipeline: Pipeline, history: History, notes: Notes) -> None:
     """Give a new pipeline the part of the history before its first row, and fit its seasons."""
     index = pipeline.count
     rows, time = history.rows[: index - history.start], history.time_at(index)
     pipeline.history = History.of(index, rows, history.earlier, history.long.before(time))
-    pipeline.engine.seasons = tuple(season.season_at(index, time) for season in seasons)
     # The long history spans more than any cycle that a stream can be too young to know.
     pipeline.schedule = replace(pipeline.schedule, born=history.long.first_time)
-    pipeline.refit_seasons([season.former_period() for season in seasons])
+    if notes.seasons:
+        pipeline.refit_seasons([each.known_before(index, time) for each in notes.seasons])
+        pipeline.schedule = replace(pipeline.schedule, due=notes.next_refit)
+    else:
+        pipeline.refit_seasons(search_all=True)
 
 
 def _replay(pipeline: Pipeline, rows: Rows, last_alarm: Alarm | None) -> Pipeline:

@@ -49,7 +49,7 @@ class Schedule:
         if count == HISTORY and (last_alarm is None or history.end - last_alarm > QUIET_WAIT_ROWS):
             wait = max(wait, min(QUIET_WAIT_ROWS, int(2 * WEEK / (self.pace.mean or 1))))
         # A measured period drifts out of phase, the sooner the fewer points it rests on.
-        drifting = [each.fitted for each in patterns if each and not each.is_calendar]
+        drifting = [each.fitted_points for each in patterns if each and not each.is_calendar]
         wait = min(
             [wait, *(fitted if fitted >= FITTED_POINTS else fitted // 4 for fitted in drifting)]
         )

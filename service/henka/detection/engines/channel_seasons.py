@@ -7,14 +7,14 @@ import numpy as np
 
 from henka.detection.budget import Budget, season_bits
 from henka.detection.engines.engine import Refit
-from henka.detection.engines.seasons import finding_of, past_of, positions
+from henka.detection.engines.seasons import finding_of, past_of, positions, refit_season
 from henka.detection.history import History
 from henka.schema.observations import Rows
 from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Veto
 from henka_kernels.runtime.records import Floats
 from henka_kernels.season import discovery
-from henka_kernels.season.choice import LEAST_POINTS
+from henka_kernels.season.choice import MIN_FIT_POINTS
 from henka_kernels.season.pace import DAY, Pace
 from henka_kernels.season.season import Season
 
@@ -53,13 +53,16 @@ def strongest_finding(seasons: Seasons, history: History) -> Finding:
     return replace(finding_of(pattern, history, lead), shares=bits * (bits >= bits[lead] / 2))
 
 
-def retimed(
+def explain_by_timing(
     seasons: Seasons, history: History, pace: Pace, finding: Finding
 ) -> tuple[Seasons, Veto | None]:
-    """Try `Season.retimed` on a finding's leading channel. A clock change applies to all."""
+    """Try to explain a finding by its leading channel's timing. A clock change applies to all."""
     old = seasons[finding.lead]
-    new, veto = old.retimed(past_of(history, pace, finding.lead), finding.onset)
-    moved = [season if new.clock == old.clock else season.under(new.clock) for season in seasons]
+    new, veto = old.explain_by_timing(past_of(history, pace, finding.lead), finding.onset)
+    moved = [
+        season if new.clock == old.clock else season.with_clock_change(new.clock)
+        for season in seasons
+    ]
     moved[finding.lead] = new
     return tuple(moved), veto
 
@@ -81,13 +84,14 @@ def restarted(seasons: Seasons, history: History) -> Seasons:
 def refitted(seasons: Seasons, history: History, refit: Refit) -> Seasons:
     """Refit the seasons. One cheap screening of all channels picks those worth a full search."""
     values, pace = history.rows["value"], refit.pace
-    if len(values) < LEAST_POINTS:
+    if len(values) < MIN_FIT_POINTS:
         return seasons
-    rows_a_day = DAY / pace.interval if pace.interval else 0.0
-    promising = discovery.plainly_repeating(values, rows_a_day) | (refit.given is not None)
-    refits = list(seasons)
-    for j, season in enumerate(seasons):
-        if promising[j] or season.pattern or refit.former[j] or pace.is_fast:
-            past = past_of(history, pace, j, refit.has_new_means[j])
-            refits[j] = season.refitted(past, refit.given, promising[j], refit.former[j])
-    return tuple(refits)
+    passed = np.ones(len(seasons), bool)
+    if not (refit.given or refit.known):
+        passed = discovery.screen_channels(values, DAY / pace.interval if pace.interval else 0.0)
+    return tuple(
+        refit_season(season, history, refit, j, passed[j])
+        if passed[j] or season.pattern or pace.is_fast
+        else season
+        for j, season in enumerate(seasons)
+    )

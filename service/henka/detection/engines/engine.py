@@ -14,7 +14,7 @@ from henka_kernels.findings import Finding
 from henka_kernels.order.tracker import Tracker
 from henka_kernels.season.choice import Period
 from henka_kernels.season.pace import Pace
-from henka_kernels.season.past import Given
+from henka_kernels.season.past import GivenPeriod
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.season.season import Season
 
@@ -27,14 +27,21 @@ class Step(NamedTuple):
     dimension_settled: bool = False  # whether the latest alarm's regime now has a known dimension
 
 
+class KnownSeason(NamedTuple):
+    """What a rebuild knows of a channel's lost season."""
+
+    season: Season  # without a pattern
+    period: Period | None
+
+
 @dataclass(frozen=True)
 class Refit:
     """What a refit of the seasons goes by. The sequences have an entry for each channel."""
 
     pace: Pace
-    given: Given | None
+    given: GivenPeriod | None
     has_new_means: Sequence[bool]  # whether the long history is worth a new search
-    former: Sequence[Period | None]  # in a rebuild, the period of the pattern that was lost
+    known: Sequence[KnownSeason] | None  # if given, these are fitted and nothing is searched for
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from henka.schema.model import Candidate, Latent, Model
-from henka_kernels.latent.selection import upright
+from henka_kernels.latent.selection import with_signs
 from henka_kernels.latent.tracker import LatentTracker
 from henka_kernels.order.tracker import Tracker
 
@@ -21,7 +21,7 @@ def latent_model_of(channels: tuple[str, ...], tracker: LatentTracker, order: in
     frame, monitor = tracker.frame, tracker.monitor
     if not (frame and monitor):
         return Model(order=order)
-    model, factor_signs = upright(monitor.model, np.sign(frame.scale[frame.modelled]))
+    model, factor_signs = with_signs(monitor.model, np.sign(frame.scale[frame.modelled]))
     modelled = [channels[j] for j in frame.modelled]
     latent = Latent(
         channels=modelled,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from henka.detection.budget import season_bits
+from henka.detection.engines.engine import Refit
 from henka.detection.history import History
 from henka.schema.durations import seconds_in
 from henka.schema.observations import Rows
@@ -14,8 +15,9 @@ from henka_kernels.mechanisms import Trigger
 from henka_kernels.runtime.records import Floats
 from henka_kernels.season.choice import Axis
 from henka_kernels.season.pace import SECOND, Pace
-from henka_kernels.season.past import Given, Past
+from henka_kernels.season.past import GivenPeriod, Past
 from henka_kernels.season.pattern import Pattern
+from henka_kernels.season.season import Season
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,12 @@ def cycle_of(pattern: Pattern, pace: Pace) -> Cycle:
     return Cycle(period / (pace.interval or pace.mean or period), period)
 
 
-def given_period(settings: Settings) -> Given | None:
+def given_period(settings: Settings) -> GivenPeriod | None:
     """Read the setting `period`. Return None if it is auto or off."""
     if not isinstance(settings.period, str):
-        return Given(settings.period, is_time=False)
+        return GivenPeriod(settings.period, is_time=False)
     seconds = seconds_in(settings.period)
-    return Given(seconds * SECOND, is_time=True) if seconds else None
+    return GivenPeriod(seconds * SECOND, is_time=True) if seconds else None
 
 
 def past_of(history: History, pace: Pace, channel: int, has_new_means: bool = False) -> Past:
@@ -46,6 +48,16 @@ def past_of(history: History, pace: Pace, channel: int, has_new_means: bool = Fa
     points = history.points(range(history.start, history.end), channel)
     indices, times, values = (np.array(points[name], float) for name in ("index", "time", "value"))
     return Past(indices, times, values, pace, history.long.means[channel], has_new_means)
+
+
+def refit_season(
+    season: Season, history: History, refit: Refit, channel: int, passed_screening: bool = True
+) -> Season:
+    past = past_of(history, refit.pace, channel, refit.has_new_means[channel])
+    if refit.known:
+        known = refit.known[channel]
+        return season.restored(past, refit.given, known.season, known.period)
+    return season.refitted(past, refit.given, passed_screening)
 
 
 def positions(pattern: Pattern, rows: Rows, start: int) -> Floats:
@@ -61,7 +73,7 @@ def finding_of(pattern: Pattern, history: History, channel: int) -> Finding:
     Its onset is where the window that raised the alarm begins.
     """
     points = history.points(range(history.start, history.end), channel)
-    onset = int(points["index"][-pattern.observations_behind(points["time"]) :][0])
+    onset = int(points["index"][-pattern.alarm_window_observations(points["time"]) :][0])
     is_return = pattern.trigger == Trigger.SEASON_RETURN
     bits = pattern.return_bits if is_return else season_bits(pattern.strength)
     return Finding(pattern.trigger, history.end - 1, onset, bits)

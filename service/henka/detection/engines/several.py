@@ -25,7 +25,7 @@ from henka.schema.observations import Rows
 from henka.schema.settings import Settings
 from henka_kernels.findings import Finding
 from henka_kernels.latent.dimension import UNKNOWN
-from henka_kernels.latent.tracker import WINDOW, LatentTracker
+from henka_kernels.latent.tracker import MAX_FIT_ROWS, LatentTracker
 from henka_kernels.mechanisms import Trigger, Veto
 from henka_kernels.runtime import storage
 from henka_kernels.runtime.records import Integers
@@ -114,9 +114,9 @@ class SeveralChannels:
         """
         if not self.seasons[finding.lead].pattern:
             return finding
-        self.seasons, veto = channel_seasons.retimed(self.seasons, history, pace, finding)
+        self.seasons, veto = channel_seasons.explain_by_timing(self.seasons, history, pace, finding)
         if veto := veto or veto_in_seasonal_channel(finding):
-            self.latent = self.latent.refitting()
+            self.latent = self.latent.without_model()
         return finding.vetoed(veto)
 
     def _with_dimension(
@@ -138,9 +138,11 @@ class SeveralChannels:
         finding = Finding(
             Trigger.DIMENSION,
             index=history.end - 1,
-            onset=_filled_rows_ago(history, WINDOW),  # the first of the two refits that agreed
+            onset=_filled_rows_ago(
+                history, MAX_FIT_ROWS
+            ),  # the first of the two refits that agreed
             bits=saved_nats / math.log(2),
-            shares=larger.weakest_factor(),
+            shares=larger.weakest_factor_shares(),
             dimension_before=old.settled,
         )
         return Step(history, [*(each for each in findings if each.vetoed_by), finding])
@@ -161,7 +163,7 @@ class SeveralChannels:
             for old, new in zip(had, self.patterns, strict=True)
         ]
         if any(changed):  # the other parts are about to read other values in those channels
-            self.latent = self.latent.forgetting(sum(p is not None for p in self.patterns) > 1)
+            self.latent = self.latent.reset(sum(p is not None for p in self.patterns) > 1)
             self.trackers.reset(history.end, changed)
 
     def current_models(self) -> CurrentModels:

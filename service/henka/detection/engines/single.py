@@ -10,7 +10,7 @@ from typing import IO, Self
 from henka.detection.budget import CALIBRATED_EVERY, Budget, season_bits
 from henka.detection.engines.engine import CurrentModels, Refit, Step, new_tracker
 from henka.detection.engines.inspection import model_of
-from henka.detection.engines.seasons import finding_of, past_of, positions
+from henka.detection.engines.seasons import finding_of, past_of, positions, refit_season
 from henka.detection.history import History
 from henka.schema.alarms import Alarm
 from henka.schema.model import Model
@@ -70,7 +70,7 @@ class SingleChannel:
         if not alarmed:
             return Step(history)
         finding = finding_of(pattern, history, 0)
-        season, veto = self.seasons[0].retimed(past_of(history, pace, 0), finding.onset)
+        season, veto = self.seasons[0].explain_by_timing(past_of(history, pace, 0), finding.onset)
         self.seasons = (season,)
         return Step(history, [finding.vetoed(veto)])
 
@@ -81,8 +81,8 @@ class SingleChannel:
         self._tracker.mark_reported(index)
 
     def refit_seasons(self, history: History, refit: Refit) -> None:
-        old, past = self.seasons[0], past_of(history, refit.pace, 0, refit.has_new_means[0])
-        self.seasons = (old.refitted(past, refit.given, former=refit.former[0]),)
+        old = self.seasons[0]
+        self.seasons = (refit_season(old, history, refit, 0),)
         if old.pattern and not self.seasons[0].pattern:
             rows, thresholds = history.rows[-RELEARNT_ROWS:], Budget(CALIBRATED_EVERY).tracker
             self._tracker = self._tracker.restarted_at(history.end - len(rows))

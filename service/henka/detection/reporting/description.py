@@ -68,7 +68,7 @@ def describe_claim(claim: Claim, history: History, models: CurrentModels) -> dic
 def expected_by(pattern: Pattern, points: Indexed) -> tuple[Floats, Floats]:
     """Look up the pattern's shape and noise scale at each point."""
     at = points["index" if pattern.axis == Axis.INDEX else "time"]
-    return pattern.profile.shape(at.astype(float))
+    return pattern.profile.shape_and_scale(at.astype(float))
 
 
 def _change_in_lead(claim: Claim, history: History, models: CurrentModels) -> Change:
