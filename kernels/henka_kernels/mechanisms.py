@@ -15,7 +15,7 @@ from enum import IntEnum, auto
 
 import numpy as np
 
-from henka_kernels.runtime.records import Flags
+from henka_kernels.runtime.records import Switches
 
 
 class Trigger(IntEnum):
@@ -110,12 +110,13 @@ class Adjustment(IntEnum):
 Mechanism = Trigger | Veto | Adjustment
 MECHANISMS: tuple[Mechanism, ...] = (*Trigger, *Veto, *Adjustment)
 NO_VETO = 0  # where compiled code holds a `Veto` as a number
+SWITCH_COUNT = max(MECHANISMS) + 1
 
-_ALL_ON = np.ones(max(MECHANISMS) + 1, bool)
+_ALL_ON = np.ones(SWITCH_COUNT, np.uint8)
 _SWITCHES = ContextVar("switches", default=_ALL_ON)
 
 
-def switches() -> Flags:
+def switches() -> Switches:
     """Return a flag for each mechanism, indexed by its value. Do not change the array."""
     return _SWITCHES.get()
 
@@ -128,7 +129,7 @@ def is_on(mechanism: Mechanism) -> bool:
 def switched_off(*mechanisms: Mechanism) -> Iterator[None]:
     """Run detectors without these mechanisms, in this thread and until the block ends."""
     flags = switches().copy()
-    flags[list(mechanisms)] = False
+    flags[list(mechanisms)] = 0
     token = _SWITCHES.set(flags)
     try:
         yield

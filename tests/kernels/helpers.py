@@ -23,4 +23,6 @@ def compiled(kernel):
 
 
 def new_state_and_scratch():
-    return new_state(MAX_ORDER, SLOTS, 0), zeroed(Scratch, **capacity(MAX_ORDER, SLOTS))
+    scratch = zeroed(Scratch, **capacity(MAX_ORDER, SLOTS))
+    scratch.on[:] = ON
+    return new_state(MAX_ORDER, SLOTS, 0), scratch

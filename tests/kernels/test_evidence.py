@@ -115,7 +115,7 @@ def test_the_compiled_loop_agrees_with_its_source_run_in_python():
     values[[12, 35, 36, 37, 38]] = np.nan
     state, scratch = new_state_and_scratch()
     thresholds = Budget(1000).tracker
-    outcomes = [step(state, SIZE, scratch, value, thresholds, ON) for value in values]
+    outcomes = [step(state, SIZE, scratch, value, thresholds) for value in values]
     raised = outcomes.index(Outcome.ALARM)
 
     tracker = Tracker.new(MAX_ORDER, SLOTS)

@@ -26,9 +26,12 @@ def test_rank_and_density_leave_out_the_newest_suspect_residuals(written, suspec
     assert mass == pytest.approx(stats.triang.pdf(reference, 0.5, -0.6, 0.8).sum(), rel=1e-4)
 
 
-def test_normal_scores_are_close_to_the_quantiles():
-    scores = [compiled(ranks.normal_score)(below, 512) for below in range(513)]
-    np.testing.assert_allclose(scores, stats.norm.ppf((np.arange(513) + 0.5) / 513), rtol=0.02)
+@pytest.mark.parametrize("size", [511, 512])
+def test_normal_scores_are_close_to_the_quantiles(size):
+    scores = [compiled(ranks.normal_score)(below, size) for below in range(size + 1)]
+    np.testing.assert_allclose(
+        scores, stats.norm.ppf((np.arange(size + 1) + 0.5) / (size + 1)), rtol=0.02
+    )
 
 
 def test_a_shiryaev_roberts_statistic_sums_likelihood_ratios_over_all_onsets():

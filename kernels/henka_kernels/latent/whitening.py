@@ -25,7 +25,7 @@ from henka_kernels.latent.kalman import steady_state
 from henka_kernels.mechanisms import Adjustment, switches
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.hashing import uniform
-from henka_kernels.runtime.records import Flags, Floats
+from henka_kernels.runtime.records import Floats, Switches
 from henka_kernels.runtime.vectors import dot
 
 # Errors, lags and states are clipped to this, since a filter fed its own repairs can diverge.
@@ -94,7 +94,7 @@ def _run(
     index: int,
     lag: Floats,
     a: Floats,
-    on: Flags,
+    on: Switches,
     intercept: Floats,
     graph: Floats,
     deviation: Floats,
@@ -128,7 +128,7 @@ def _run(
 
 @kernel
 def _repair(
-    e: Floats, eps: Floats, basis: Floats, variances: Floats, index: int, on: Flags
+    e: Floats, eps: Floats, basis: Floats, variances: Floats, index: int, on: Switches
 ) -> float:
     """Repair the error e (d,) in place, and write U' e to `eps` (k,).
 

@@ -15,7 +15,7 @@ from henka_kernels.mechanisms import NO_VETO, Adjustment, Veto
 from henka_kernels.order.dms.frontier import CONFIRMING_POINTS, EMPTY, Frontier
 from henka_kernels.order.shapes import PerSlot, Size
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Flags, Record
+from henka_kernels.runtime.records import Record, Switches
 
 # The Shiryaev-Roberts tests give no onset, so an alarm also needs a candidate onset that beats the
 # current regime by 8 to 1.
@@ -62,7 +62,7 @@ def find_challenger(
     density: PerSlot,
     needed: float,
     null_weight: float,
-    on: Flags,
+    on: Switches,
 ) -> tuple[int, int]:
     """Find the best slot to raise an alarm, or EMPTY. Return it with its veto, or NO_VETO.
 
@@ -88,7 +88,7 @@ def find_challenger(
 
 
 @kernel
-def _is_new(frontier: Frontier, alarms: Alarms, slot: int, on: Flags) -> bool:
+def _is_new(frontier: Frontier, alarms: Alarms, slot: int, on: Switches) -> bool:
     """Tell whether a slot stands for a later change than the one last reported."""
     if on[Adjustment.AFTER_LAST_ALARM.value]:
         return bool(frontier.start[slot] > alarms.last)
@@ -96,7 +96,9 @@ def _is_new(frontier: Frontier, alarms: Alarms, slot: int, on: Flags) -> bool:
 
 
 @kernel
-def _veto_of(frontier: Frontier, slot: int, density: PerSlot, null_weight: float, on: Flags) -> int:
+def _veto_of(
+    frontier: Frontier, slot: int, density: PerSlot, null_weight: float, on: Switches
+) -> int:
     """Return the first veto that stops a slot with enough evidence, or NO_VETO."""
     min_odds = MIN_ONSET_ODDS if on[Veto.WEAK_ONSET.value] else 0.0
     if frontier.odds_vs_incumbent[slot] <= min_odds and on[Veto.WEAK_ONSET.value]:

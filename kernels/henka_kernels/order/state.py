@@ -1,5 +1,8 @@
 """Everything that a one-channel tracker keeps, and its scratch space for one observation."""
 
+from typing import Annotated
+
+from henka_kernels.mechanisms import SWITCH_COUNT
 from henka_kernels.order.alarms import Alarms, VetoSpell
 from henka_kernels.order.dms.bank import Bank, Forecast
 from henka_kernels.order.dms.birth import Latest
@@ -13,7 +16,7 @@ from henka_kernels.order.dms.vote import Tally
 from henka_kernels.order.null.models import NullModels
 from henka_kernels.order.null.residuals import Residuals
 from henka_kernels.order.shapes import PerOrder, PerSlot, capacity
-from henka_kernels.runtime.records import Record, zeroed
+from henka_kernels.runtime.records import Record, Switches, zeroed
 
 
 class State(Record):
@@ -45,6 +48,7 @@ class State(Record):
 class Scratch(Record):
     """Intermediate results for one observation. They are not saved, and trackers share them."""
 
+    on: Annotated[Switches, SWITCH_COUNT]  # the mechanisms' switches
     forecast: Forecast
     scores: Scores
     tally: Tally

@@ -55,7 +55,6 @@ from henka_kernels.order.null.residuals import (
 from henka_kernels.order.shapes import Size
 from henka_kernels.order.state import Scratch, State
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Flags
 
 WARM_UP_POINTS = 8  # No change may begin in this many observations after the first.
 MATURE_POINTS = 384  # The checks in `null/residuals.py` act only after this many observations.
@@ -75,25 +74,27 @@ class Outcome(IntEnum):
 
 @kernel
 def step(
-    state: State, size: Size, scratch: Scratch, value: float, thresholds: Thresholds, on: Flags
+    state: State, size: Size, scratch: Scratch, value: float, thresholds: Thresholds
 ) -> Outcome:
-    """Process one value, which is NaN if missing. `on` holds the mechanisms' switches."""
+    """Process one value, which is NaN if missing."""
     outcome = Outcome.NOTHING
     if math.isnan(value):
         _impute_missing(state, size, scratch)
     else:
         if state.observed < SEED_POINTS:
-            _collect_first_values(state, size, value, on)
-        elif on[Adjustment.GAP_DRIFT.value] and _drifted_in_a_gap(state, size, scratch, value):
+            _collect_first_values(state, size, scratch, value)
+        elif scratch.on[Adjustment.GAP_DRIFT.value] and _drifted_in_a_gap(
+            state, size, scratch, value
+        ):
             # Resume at the new level, without scoring the step to it.
             fill_lags(state.bank, size, value)
             state.null_models.level[WALK] = value
             remember_latest(state.latest, state.clock, value)
         else:
-            _update_with_value(state, size, scratch, value, thresholds, on)
-            outcome = _decide(state, size, scratch, thresholds, on)
+            _update_with_value(state, size, scratch, value, thresholds)
+            outcome = _decide(state, size, scratch, thresholds)
         state.observed += 1
-        if state.observed <= (WARM_UP_POINTS if on[Adjustment.WARM_UP.value] else 0) + 1:
+        if state.observed <= (WARM_UP_POINTS if scratch.on[Adjustment.WARM_UP.value] else 0) + 1:
             state.alarms.last = state.index  # a change must begin after the last alarm
     state.index += 1
     state.clock += 1.0
@@ -101,15 +102,17 @@ def step(
 
 
 @kernel
-def skip_gap(
-    state: State, size: Size, scratch: Scratch, value: float, steps: float, on: Flags
-) -> None:
+def skip_gap(state: State, size: Size, scratch: Scratch, value: float, steps: float) -> None:
     """Advance the clock over a gap of `steps` intervals that comes before `value`.
 
     Trends continue through the gap. But if the incumbent predicts the value at least as well
     without it, they are taken to have paused, and the clock stays where it is.
     """
-    if state.observed >= SEED_POINTS and not math.isnan(value) and on[Adjustment.GAP_DRIFT.value]:
+    if (
+        state.observed >= SEED_POINTS
+        and not math.isnan(value)
+        and scratch.on[Adjustment.GAP_DRIFT.value]
+    ):
         incumbent = state.frontier.incumbent
         model = best_model(state.models, size, incumbent)
         predict(state.bank, size, state.clock, value, scratch.forecast)
@@ -153,10 +156,10 @@ def _drifted_in_a_gap(state: State, size: Size, scratch: Scratch, value: float) 
 
 
 @kernel
-def _collect_first_values(state: State, size: Size, value: float, on: Flags) -> None:
+def _collect_first_values(state: State, size: Size, scratch: Scratch, value: float) -> None:
     """Record one of the stream's first three values. With the third, seed the first slot."""
     if state.observed == 0:
-        open_slot(state.frontier, 0, state.index, 0, 0, on)
+        open_slot(state.frontier, 0, state.index, 0, 0, scratch.on)
         set_model_prior(state.models, size, 0, 0)
         state.alarms.previous = state.index
         state.resetting.weight[0] = state.fixed_share.overall[0] = 1.0
@@ -164,7 +167,7 @@ def _collect_first_values(state: State, size: Size, value: float, on: Flags) -> 
             state.fixed_share.by_order[k, 0] = 1.0
         state.ties.floor = MIN_VARIANCE
     else:
-        update_ties(state.ties, state.latest.value[0], value, on)
+        update_ties(state.ties, state.latest.value[0], value, scratch.on)
     remember_latest(state.latest, state.clock, value)
     state.frontier.age[0] += 1.0
     if state.frontier.age[0] == SEED_POINTS:
@@ -175,7 +178,7 @@ def _collect_first_values(state: State, size: Size, value: float, on: Flags) -> 
 
 @kernel
 def _update_with_value(
-    state: State, size: Size, scratch: Scratch, value: float, thresholds: Thresholds, on: Flags
+    state: State, size: Size, scratch: Scratch, value: float, thresholds: Thresholds
 ) -> None:
     """Score a value under every model, update the odds and the recursions, and learn from it."""
     forecast, scores = scratch.forecast, scratch.scores
@@ -191,15 +194,15 @@ def _update_with_value(
     variance = noise * forecast.inflation[model, incumbent]
 
     # Open a slot for a change at this value, and compute every slot's density.
-    new_slot = _replace_slot(state, size, scratch, model, on)
+    new_slot = _replace_slot(state, size, scratch, model)
     outlier_density = cauchy(scratch.mean_error[incumbent], 3 * math.sqrt(variance))
-    _set_tails(state, scratch, value, outlier_density, noise, on)
+    _set_tails(state, scratch, value, outlier_density, noise)
     score(state.models, size, forecast, floor, scores)
 
     # Compute the density of no change, and update each slot's odds.
     density = scores.density[incumbent]
     mixed_density = density
-    if on[Adjustment.NULL_MODELS.value]:
+    if scratch.on[Adjustment.NULL_MODELS.value]:
         looks_unchanged = state.residuals.tests.evidence <= SUSPICION_ODDS
         mixed_density = mix_null_models(state.null_models, value, floor, density, looks_unchanged)
     # Order 0 has over twice the best model's variance if the lags explain most of it.
@@ -213,10 +216,10 @@ def _update_with_value(
         is_mature,
         is_autocorrelated,
         thresholds.min_jump_sigmas,
-        on,
+        scratch.on,
     )
     null_density = max(learnt_density, mixed_density) if learnt_density > density else mixed_density
-    update_odds(state.frontier, size, scores.density, null_density, on)
+    update_odds(state.frontier, size, scores.density, null_density, scratch.on)
 
     # Advance the thesis's three recursions.
     advance_shares_by_order(state.fixed_share, size, new_slot, scores, scratch.order_density)
@@ -227,8 +230,8 @@ def _update_with_value(
     # Learn from the value, and seed any slot that now has enough observations.
     update_models(state.models, size, scores, floor)
     learn(state.bank, size, state.clock, value, scores.row_weight, forecast)
-    _push_cleaned_lag(state, size, scratch, value, is_mature, on)
-    update_ties(state.ties, state.latest.value[0], value, on)
+    _push_cleaned_lag(state, size, scratch, value, is_mature)
+    update_ties(state.ties, state.latest.value[0], value, scratch.on)
     remember_latest(state.latest, state.clock, value)
     for s in range(size.slots):
         if state.frontier.age[s] == SEED_POINTS and state.frontier.start[s] != EMPTY:
@@ -236,7 +239,7 @@ def _update_with_value(
 
 
 @kernel
-def _replace_slot(state: State, size: Size, scratch: Scratch, model: int, on: Flags) -> int:
+def _replace_slot(state: State, size: Size, scratch: Scratch, model: int) -> int:
     """Evict a slot, reopen it for a change that begins at this observation, and return it.
 
     `model` is the incumbent's best model, from which the new slot's prior is derived.
@@ -244,7 +247,7 @@ def _replace_slot(state: State, size: Size, scratch: Scratch, model: int, on: Fl
     best_path = find_best_states(state.resetting, size, state.models, scratch.path_states)
     slot = slot_to_evict(state.frontier, size, best_path)
     apply_transitions(state.resetting, size, scratch.path_states, state.frontier.age, slot)
-    open_slot(state.frontier, slot, state.index, state.order, state.observed, on)
+    open_slot(state.frontier, slot, state.index, state.order, state.observed, scratch.on)
     set_model_prior(state.models, size, slot, model)
     if state.models.adjacent:
         set_adjacent_prior(state.models, size, slot)
@@ -253,14 +256,14 @@ def _replace_slot(state: State, size: Size, scratch: Scratch, model: int, on: Fl
 
 @kernel
 def _set_tails(
-    state: State, scratch: Scratch, value: float, outlier_density: float, noise: float, on: Flags
+    state: State, scratch: Scratch, value: float, outlier_density: float, noise: float
 ) -> None:
     """Fill `scores.tail`, the part of each slot's density that does not come from its models.
 
     For a seeded slot, that is the outlier term. A slot that is not yet seeded has no models, so the
     tail is its whole density.
     """
-    share = OUTLIER_SHARE if on[Adjustment.OUTLIER_TERM.value] else DISABLED_OUTLIER_SHARE
+    share = OUTLIER_SHARE if scratch.on[Adjustment.OUTLIER_TERM.value] else DISABLED_OUTLIER_SHARE
     for s in range(len(scratch.scores.tail)):
         tail, age = share * outlier_density, int(state.frontier.age[s])
         if age == 0:
@@ -272,19 +275,22 @@ def _set_tails(
 
 @kernel
 def _push_cleaned_lag(
-    state: State, size: Size, scratch: Scratch, value: float, is_mature: bool, on: Flags
+    state: State, size: Size, scratch: Scratch, value: float, is_mature: bool
 ) -> None:
     """Add the value to each slot's lags, or the slot's own prediction in its place.
 
     The prediction is used while a jump is being held out of the lags, and in any slot that takes
     the value for an outlier.
     """
-    holding = state.residuals.jumps.holding and on[Adjustment.JUMP_HOLD.value]
+    holding = state.residuals.jumps.holding and scratch.on[Adjustment.JUMP_HOLD.value]
     inlier = scratch.scores.inlier
     # Two outliers in a row that are too small for a hold suggest a heavy-tailed random walk that
     # has reached a new level. So the second enters the lags as it is.
     is_outlier_run = (
-        is_mature and state.after_outlier and not holding and on[Adjustment.OUTLIER_RUN.value]
+        is_mature
+        and state.after_outlier
+        and not holding
+        and scratch.on[Adjustment.OUTLIER_RUN.value]
     )
     # `push_lag` subtracts `mean_error`, so an error of 0 lets the value itself in.
     for s in range(size.slots):
@@ -295,9 +301,7 @@ def _push_cleaned_lag(
 
 
 @kernel
-def _decide(
-    state: State, size: Size, scratch: Scratch, thresholds: Thresholds, on: Flags
-) -> Outcome:
+def _decide(state: State, size: Size, scratch: Scratch, thresholds: Thresholds) -> Outcome:
     """Apply the alarm rule to the updated odds, and then update the reported order.
 
     Without an alarm, this records any veto. It may also make a slot the incumbent without a new
@@ -308,9 +312,9 @@ def _decide(
         if not 0.0 < density[s] < math.inf:
             return Outcome.OVERFLOW
     test_evidence = state.residuals.tests.evidence * thresholds.test_weight
-    needed = thresholds.odds - test_evidence if on[Trigger.REGIME_ODDS.value] else math.inf
+    needed = thresholds.odds - test_evidence if scratch.on[Trigger.REGIME_ODDS.value] else math.inf
     slot, veto = find_challenger(
-        frontier, size, alarms, density, needed, state.null_models.posterior_weight, on
+        frontier, size, alarms, density, needed, state.null_models.posterior_weight, scratch.on
     )
     outcome = Outcome.NOTHING
     if slot != EMPTY and veto == NO_VETO:
@@ -320,7 +324,11 @@ def _decide(
         state.evidence = max_odds_vs_null(frontier, size, alarms) + test_evidence
         if note_veto(state.veto_spell, veto, frontier.start[slot], state.evidence):
             outcome = Outcome.VETOED
-        slot = find_successor(frontier, size, alarms) if on[Adjustment.SUCCESSION.value] else EMPTY
+        slot = (
+            find_successor(frontier, size, alarms)
+            if scratch.on[Adjustment.SUCCESSION.value]
+            else EMPTY
+        )
     if slot != EMPTY:
         make_incumbent(frontier, size, slot)
     state.order = vote_on_order(frontier, size, state.models, state.order, scratch.tally)

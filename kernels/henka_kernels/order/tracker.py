@@ -18,7 +18,7 @@ from henka_kernels.order.state import Scratch, State, new_state
 from henka_kernels.order.step import WARM_UP_POINTS, Outcome, skip_gap, step
 from henka_kernels.runtime import records
 from henka_kernels.runtime.compiled import entry_point
-from henka_kernels.runtime.records import Flags, Floats, Integers
+from henka_kernels.runtime.records import Floats, Integers, Switches
 
 UNTIMED: Integers = np.empty(0, np.int64)  # the `times` of a stream without timestamps
 
@@ -35,7 +35,7 @@ def _advance(
     odds: float,
     test_weight: float,
     min_jump_sigmas: float,
-    on: Flags,
+    on: Switches,
 ) -> tuple[int, int]:
     """Run `step` on values (n,) until an outcome is other than NOTHING.
 
@@ -46,12 +46,14 @@ def _advance(
     size = Size(max_order + 1, 2 * max_order + 2, slots)
     # Built here from numbers, because passing a tuple from Python to numba is slow.
     thresholds = Thresholds(odds, test_weight, min_jump_sigmas)
+    for i in range(len(on)):  # in a record, they are read without reference counting
+        scratch.on[i] = on[i]
     for i in range(len(values)):
         if interval and state.observed and times[i] - state.time > 1.5 * interval:
             skipped = np.rint((times[i] - state.time) / interval) - 1
-            skip_gap(state, size, scratch, values[i], skipped, on)
+            skip_gap(state, size, scratch, values[i], skipped)
         state.time = times[i] if len(times) else 0
-        outcome = step(state, size, scratch, values[i], thresholds, on)
+        outcome = step(state, size, scratch, values[i], thresholds)
         if outcome != Outcome.NOTHING:
             return i + 1, outcome.value
     return len(values), Outcome.NOTHING.value

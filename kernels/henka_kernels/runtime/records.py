@@ -17,10 +17,17 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 Integers = NDArray[np.int64]
+Switches = NDArray[np.uint8]  # flags in a record, where numba takes no array of bools
 
 CACHE_LINE_BYTES = 64
 _SCALAR_TYPES: dict[object, str] = {float: "<f8", int: "<i8", bool: "?"}
-ELEMENT_TYPES: dict[object, str] = {Floats: "<f8", Singles: "<f4", Integers: "<i8", Flags: "?"}
+ELEMENT_TYPES: dict[object, str] = {
+    Floats: "<f8",
+    Singles: "<f4",
+    Integers: "<i8",
+    Flags: "?",
+    Switches: "u1",
+}
 # Returns the array that holds a record. `record.base` would first search the fields, which is slow.
 _base = cast(Any, np.void).base.__get__
 

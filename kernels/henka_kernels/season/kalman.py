@@ -14,7 +14,7 @@ from typing import Annotated
 
 from henka_kernels.mechanisms import Adjustment
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Flags, Floats, Record
+from henka_kernels.runtime.records import Floats, Record, Switches
 from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE
 
 LEVEL, GAIN, SLOPE = 0, 1, 2  # indices into the state
@@ -67,7 +67,7 @@ def excess_of(kalman: KalmanFilter, value: float, low: float, high: float) -> fl
 
 
 @kernel
-def observe(kalman: KalmanFilter, value: float, row: Floats, offset: float, on: Flags) -> None:
+def observe(kalman: KalmanFilter, value: float, row: Floats, offset: float, on: Switches) -> None:
     """Compute one value's features, and then learn from the value.
 
     `row` is the profile table's row for the value's phase, and `offset` is added to its mu.
@@ -115,7 +115,7 @@ def _project_covariance(kalman: KalmanFilter, shape: float) -> float:
 
 
 @kernel
-def _noise_growth(kalman: KalmanFilter, on: Flags) -> float:
+def _noise_growth(kalman: KalmanFilter, on: Switches) -> float:
     """Return c >= 1, the factor by which the errors have grown since a recent alarm."""
     may_grow = kalman.change_size > MIN_ACTIVE_CHANGE_UNITS and on[Adjustment.GROWN_NOISE.value]
     return max(kalman.mean_excess / 1.2, 1.0) if may_grow else 1.0
@@ -128,7 +128,7 @@ def _set_level_feature(
     scale: float,
     forecast_variance: float,
     growth: float,
-    on: Flags,
+    on: Switches,
 ) -> None:
     """Standardise the excess e, and compress its tails.
 

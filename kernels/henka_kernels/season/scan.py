@@ -13,7 +13,7 @@ import numpy as np
 
 from henka_kernels.mechanisms import Adjustment, Trigger
 from henka_kernels.runtime.compiled import entry_point, kernel
-from henka_kernels.runtime.records import Flags, Floats, Record, Singles
+from henka_kernels.runtime.records import Floats, Record, Singles, Switches
 from henka_kernels.season.kalman import (
     FEATURE_COUNT,
     LEVEL_FEATURE,
@@ -64,7 +64,7 @@ def replay(
     rows: Floats,
     offsets: Floats,
     alarms: Floats,
-    on: Flags,
+    on: Switches,
 ) -> Floats:
     """Run past points (n,) through a scan without checking them, and return their features (2, n).
 
@@ -92,7 +92,7 @@ def advance(
     cycle: tuple[float, float],
     in_cells: bool,
     min_strength: float,
-    on: Flags,
+    on: Switches,
 ) -> tuple[Floats, bool]:
     """Scan new observations (n,), and stop at an alarm, which needs a strength of `min_strength`.
 
@@ -154,7 +154,9 @@ def _row_at(table: Floats, cycle: tuple[float, float], at: float) -> Floats:
 
 
 @kernel
-def _add_point(scan: Scan, at: float, value: float, row: Floats, offset: float, on: Flags) -> None:
+def _add_point(
+    scan: Scan, at: float, value: float, row: Floats, offset: float, on: Switches
+) -> None:
     """Pass a point through the Kalman filter, and slide every window over its features."""
     if at - scan.last_at > 1.5 * scan.step and on[Adjustment.GAP_VARIANCE.value]:
         allow_for_gap(scan.kalman, (at - scan.last_at) / scan.step - 1)
@@ -171,7 +173,7 @@ def _add_point(scan: Scan, at: float, value: float, row: Floats, offset: float, 
 
 
 @kernel
-def _check_windows(scan: Scan, min_points: int, on: Flags) -> None:
+def _check_windows(scan: Scan, min_points: int, on: Switches) -> None:
     """Find the strongest full window of at least `min_points`, and record it in the scan.
 
     A window with a strength of 0.7 or more counts only if half of its points, and at least
@@ -192,7 +194,7 @@ def _check_windows(scan: Scan, min_points: int, on: Flags) -> None:
 
 
 @kernel
-def _check_return(scan: Scan, min_points: int, min_strength: float, on: Flags) -> None:
+def _check_return(scan: Scan, min_points: int, min_strength: float, on: Switches) -> None:
     """Raise an alarm if `min_points` in a row have returned to the regime before the last alarm.
 
     That needs no other evidence, so the strength is simply raised to what an alarm needs.

@@ -14,7 +14,7 @@ import math
 from henka_kernels.mechanisms import Adjustment
 from henka_kernels.order.shapes import IntegerPerSlot, PerSlot, Size
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Flags, Record
+from henka_kernels.runtime.records import Record, Switches
 
 EMPTY = -1  # the start of an unused slot, and the result of a search that finds no slot
 CONFIRMING_POINTS = 5  # A slot with fewer observations is not evicted, and cannot raise an alarm.
@@ -58,7 +58,7 @@ def slot_to_evict(frontier: Frontier, size: Size, spared: int) -> int:
 
 @kernel
 def open_slot(
-    frontier: Frontier, slot: int, index: int, order: int, observed: int, on: Flags
+    frontier: Frontier, slot: int, index: int, order: int, observed: int, on: Switches
 ) -> None:
     """Reset a slot to stand for a change at `index`, after `observed` values of the stream."""
     head_start = HEAD_START_FACTOR if on[Adjustment.HEAD_START.value] else 0.0
@@ -72,7 +72,7 @@ def open_slot(
 
 @kernel
 def update_odds(
-    frontier: Frontier, size: Size, density: PerSlot, null_density: float, on: Flags
+    frontier: Frontier, size: Size, density: PerSlot, null_density: float, on: Switches
 ) -> None:
     """Update E and F by one observation, given the slots' densities P (slots,) and the null's Q.
 

@@ -12,7 +12,7 @@ import math
 from henka_kernels.mechanisms import Adjustment
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.hashing import uniform
-from henka_kernels.runtime.records import Flags, Record
+from henka_kernels.runtime.records import Record, Switches
 
 RELATIVE_ROUNDING = 1e-14  # Values whose relative difference is at most this count as tied.
 MIN_VARIANCE = 1e-100
@@ -30,7 +30,7 @@ class Ties(Record):
 
 
 @kernel
-def update_ties(ties: Ties, previous: float, value: float, on: Flags) -> None:
+def update_ties(ties: Ties, previous: float, value: float, on: Switches) -> None:
     """Count one pair of consecutive values, and set the floor for the next observation."""
     move = value - previous
     tied = abs(move) <= RELATIVE_ROUNDING * abs(value)

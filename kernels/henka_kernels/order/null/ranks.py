@@ -4,7 +4,7 @@ It gives a new residual a rank and a kernel density estimate. Each residual rho 
 y = asinh(rho), so that a kernel of fixed width covers a wider range far out in the tails.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -66,7 +66,18 @@ def rank_and_density(
 
 
 @kernel
+def _normal_quantile(p: Any) -> Any:
+    """Approximate the standard normal quantile of p, or of each p, by Tukey's lambda formula."""
+    return 4.91 * (p**0.14 - (1.0 - p) ** 0.14)
+
+
+# The window is nearly always full, and a look-up is much cheaper than two powers.
+_FULL_WINDOW_SCORES = _normal_quantile((np.arange(WINDOW_POINTS + 1) + 0.5) / (WINDOW_POINTS + 1))
+
+
+@kernel
 def normal_score(below: int, size: int) -> float:
-    """Return the normal quantile of p = (below + 1/2) / (size + 1), by Tukey's lambda formula."""
-    p = (below + 0.5) / (size + 1)
-    return float(4.91 * (p**0.14 - (1.0 - p) ** 0.14))
+    """Return the normal quantile of p = (below + 1/2) / (size + 1)."""
+    if size == WINDOW_POINTS:
+        return float(_FULL_WINDOW_SCORES[below])
+    return float(_normal_quantile((below + 0.5) / (size + 1)))

@@ -31,7 +31,7 @@ from henka_kernels.order.null.shiryaev_roberts import (
     update_tests,
 )
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Flags, Record
+from henka_kernels.runtime.records import Record, Switches
 
 SUSPICION_ODDS = 30.0  # A change is suspected while the Shiryaev-Roberts evidence G exceeds this.
 MIN_POINTS_TO_RANK = 64  # The tests pause while there are fewer residuals to rank against.
@@ -60,7 +60,7 @@ def update_null_density(
     is_mature: bool,
     is_autocorrelated: bool,
     min_jump_sigmas: float,
-    on: Flags,
+    on: Switches,
 ) -> float:
     """Run the checks on one observation, and return Q, its density if nothing has changed.
 

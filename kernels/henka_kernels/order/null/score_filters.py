@@ -14,7 +14,7 @@ import math
 
 from henka_kernels.mechanisms import Adjustment
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Flags, Record
+from henka_kernels.runtime.records import Record, Switches
 
 FORGETTING_FACTOR = 0.9998  # applied to the nats saved at each observation
 NATS_TO_SWITCH_ON = 5.0
@@ -54,7 +54,7 @@ def apply_filters(filters: ScoreFilters, error: float, min_variance: float) -> t
 
 
 @kernel
-def switch_filters(filters: ScoreFilters, on: Flags) -> None:
+def switch_filters(filters: ScoreFilters, on: Switches) -> None:
     """Switch each filter on or off, according to what it has saved.
 
     Call this only while no change is suspected: a filter that is switched on during a change would
