@@ -13,7 +13,11 @@ from henka.api.config import read_config
 from tests.integrations.test_webhooks import NEW
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
+PAGES = [
+    "README.md",
+    "CHANGELOG.md",
+    *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md"))),
+]
 # Left out: this suite itself, the benchmarks, and what needs Docker's engine.
 NOT_RUN = re.compile(
     r"^(scripts/(test|install)|\.venv/bin/python -m benchmarks|.*docker ).*$", re.M
