@@ -34,6 +34,7 @@ class Finding:
     # Each channel's part in the evidence (channels,), in any unit.
     shares: Floats = field(default_factory=lambda: np.ones(1))
     vetoed_by: Veto | None = None
+    size: float = 0.0  # in multiples of the stream's usual movement, if the trigger measures that
     # The model before the change, where the trigger knows that it differs from the present one.
     order_before: int | None = None
     dimension_before: int | None = None

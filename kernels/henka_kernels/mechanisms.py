@@ -21,8 +21,11 @@ from henka_kernels.runtime.records import Switches
 class Trigger(IntEnum):
     """A test that finds a change."""
 
+    SIZE = 1  # the level has moved far more than it usually does
     # One channel
-    REGIME_ODDS = 1  # a candidate onset codes the values since then shorter than no change does
+    REGIME_ODDS = (
+        auto()
+    )  # a candidate onset codes the values since then shorter than no change does
     # A seasonal channel
     SEASON_LEVEL = auto()  # a window's mean error is larger than in past cycles
     SEASON_NOISE = auto()  # so is the change in a window's roughness
@@ -54,6 +57,8 @@ class Veto(IntEnum):
     SEASONAL_CHANNEL = auto()  # it lies in one seasonal channel, whose own triggers judge that
     GRADUAL_IN_CHANNEL = auto()  # it is slow and in one channel, which the joint model judges
     SAME_CHANGE = auto()  # one channel has been late to notice the last alarm's change
+    HABIT = auto()  # the stream has made the same move often, or at regular intervals
+    IN_PATTERN = auto()  # the season's pattern makes such a move at about this phase
     MIN_CHANGE = auto()  # it is smaller than that setting
     DIRECTION = auto()  # it goes the other way than that setting
 

@@ -49,6 +49,28 @@ def zeroed(kind: type[R], **sizes: int) -> R:
     return cast(R, _aligned_record(layout, bytes(layout.itemsize)))
 
 
+def zeroed_array(kind: type[R], count: int) -> Sequence[R]:
+    """Create an array of `count` records of zeros, whose fields have no named dimensions."""
+    return cast(Sequence[R], np.zeros(count, _layout(cast(type, kind), ())))
+
+
+def read_array(source: IO[bytes], kind: type[R], count: int) -> Sequence[R]:
+    """Read the bytes of such an array."""
+    array = zeroed_array(kind, count)
+    source.readinto(array_memory(array))  # type: ignore[attr-defined]
+    return array
+
+
+def copy_array(array: Sequence[R]) -> Sequence[R]:
+    layout = cast(Any, array).dtype
+    return cast(Sequence[R], np.frombuffer(bytearray(array_memory(array)), layout))
+
+
+def array_memory(array: Sequence[Record]) -> memoryview:
+    """Return a writable view of the bytes of an array of records."""
+    return np.frombuffer(cast(Any, array), np.uint8).data
+
+
 def to_bytes(record: Record) -> bytes:
     return bytes(memory(record))
 

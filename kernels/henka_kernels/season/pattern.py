@@ -144,6 +144,20 @@ class Pattern:
         errors[-1:] *= last_weight
         return float(errors.clip(max=8).mean())
 
+    def moves_near(self, at: Floats, width: int) -> Floats:
+        """List the moves that the shape makes over the positions `at` (n,), if early or late.
+
+        A move is the mean over the last `width` positions less the mean over the others. A daily or
+        weekly pattern may come as early or late as a clock change would make it.
+        """
+        profile = self.profile
+        reach = HOUR + CALENDAR_SLACK_MICROSECONDS if self.is_calendar else profile.period / 48
+        bin_width = profile.period / len(profile.table)
+        count = math.ceil(reach / bin_width)
+        shifts = np.linspace(-count, count, min(2 * count + 1, 257)) * bin_width
+        shape = profile.shape_and_scale((at + shifts[:, None]).ravel())[0].reshape(-1, len(at))
+        return np.asarray(shape[:, -width:].mean(axis=1) - shape[:, :-width].mean(axis=1))
+
     def shifted(self, shift: float) -> Self:
         """Move the pattern later by `shift`, and drop the evidence gathered at its old timing."""
         scan = records.copy(self.scan)

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from henka.schema.alarms import WARNING_SIZE
 from henka.schema.durations import seconds_in
 from henka.schema.settings import DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY
 from henka_kernels.latent.tracker import LatentThresholds
@@ -15,6 +16,7 @@ from henka_kernels.order.alarms import Thresholds
 from henka_kernels.season.pace import SECOND
 
 CALIBRATED_EVERY = 50_000  # the N at which the kernels' own thresholds were measured
+SIZE_EXPONENT = 0.1
 CHANNEL_CAUTION = 8  # the channels' own trackers together get an eighth of the allowance
 
 
@@ -41,6 +43,15 @@ class Budget:
         """The thresholds of the joint model, whose statistics grow in proportion to ln N."""
         alarm_nats = math.log(self.every) if self.may_alarm else math.inf
         return LatentThresholds(alarm_nats, nats_per_strength=math.log(CALIBRATED_EVERY))
+
+    @cached_property
+    def size(self) -> float:
+        """The size at which the scan opens a departure.
+
+        Real noise has tails like a power law, so the threshold grows as a small power of N.
+        """
+        size: float = WARNING_SIZE * (self.every / CALIBRATED_EVERY) ** SIZE_EXPONENT
+        return size if self.may_alarm else math.inf
 
     def season(self, seasonal_channels: int = 1) -> float:
         """Give the strength that each of this many patterns needs, as if the tails were Gaussian.

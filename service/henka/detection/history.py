@@ -162,6 +162,11 @@ class History:
         low, high = self.earlier["index"].searchsorted([window.start, window.stop]).tolist()
         return np.frombuffer(self.earlier[low:high].tobytes() + points.tobytes(), POINT)
 
+    def latest_points(self, count: int, stop: int, channel: int) -> Indexed:
+        """Select one channel's last `count` values before the index `stop`, or as many as it has."""
+        points = self.points(range(stop - count, stop), channel)
+        return points if len(points) == count else self.points(range(stop), channel)[-count:]
+
     def _whole(self) -> _Buffer:
         """Return the buffer, after moving the tail into it."""
         if self._buffer is None:

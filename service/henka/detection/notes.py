@@ -12,9 +12,7 @@ from pydantic import BaseModel, ConfigDict
 
 from henka.detection.engines.engine import KnownSeason
 from henka.detection.pipeline import Pipeline
-from henka.detection.reporting.gate import Gate
-from henka.detection.reporting.log import FindingLog
-from henka.detection.reporting.report import Report
+from henka.detection.reporting.publisher import Published
 from henka_kernels.season.choice import Axis, Period
 from henka_kernels.season.clock import ClockChange
 from henka_kernels.season.season import Season
@@ -77,9 +75,7 @@ class SeasonNotes(Record):
 
 
 class Notes(Record):
-    report: Report | None = None
-    gate: Gate = Gate()
-    log: FindingLog = FindingLog()
+    published: Published = Published()
     seasons: list[SeasonNotes] = []  # one for each channel, or none if they must be found anew
     next_refit: int = 0  # of those seasons: the count at which it is due
 
@@ -87,9 +83,7 @@ class Notes(Record):
     def of(cls, pipeline: Pipeline) -> Self:
         seasons = [SeasonNotes.of(season) for season in pipeline.engine.seasons]
         return cls(
-            report=pipeline.report,
-            gate=pipeline.gate,
-            log=pipeline.log,
+            published=pipeline.published,
             next_refit=pipeline.schedule.due,
             seasons=seasons,
         )

@@ -1,10 +1,11 @@
 """One stream's detector as the library and the server both run it.
 
-    rows -> rates, for a counter -> engine -> findings -> reporter -> gate -> alarms and revisions
+    rows -> rates, for a counter -> scan and engine -> findings -> publisher -> alarms and revisions
 
 It takes rows that are already checked. `Detector` wraps it for users.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
@@ -17,10 +18,8 @@ from henka.detection.engines.several import SeveralChannels
 from henka.detection.engines.single import SingleChannel
 from henka.detection.history import History
 from henka.detection.readings import Readings
-from henka.detection.reporting.gate import Gate, veto_by_settings
-from henka.detection.reporting.log import FindingLog
-from henka.detection.reporting.report import Report
-from henka.detection.reporting.reporter import Reporter
+from henka.detection.reporting.publisher import Published, Publisher
+from henka.detection.reporting.reporter import Moment
 from henka.detection.schedule import Schedule
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
@@ -28,23 +27,25 @@ from henka.schema.errors import InvalidInputError
 from henka.schema.model import FindingView, Model
 from henka.schema.observations import Rows, is_timed
 from henka.schema.settings import Settings
-from henka.schema.times import UNTIMED, to_datetime
-from henka_kernels.mechanisms import Trigger
+from henka.schema.times import UNTIMED
+from henka_kernels.mechanisms import Trigger, is_on
+from henka_kernels.size.scan import Departure, Scan
+
+STEP_ROWS = 1024  # at most, which bounds what the scan reads again when the engine stops early
 
 
 @dataclass(slots=True, eq=False)
 class Pipeline:
-    """Only the engine changes in place. The other parts are immutable, and copies share them."""
+    """Only the scan and the engine change in place. Copies share the other parts."""
 
     settings: Settings
     channels: Channels  # empty for one channel
     history: History
     counters: Counters | None
     schedule: Schedule
+    scan: Scan
     engine: Engine
-    report: Report | None = None
-    gate: Gate = field(default_factory=Gate)
-    log: FindingLog = field(default_factory=FindingLog)
+    published: Published = field(default_factory=Published)
 
     @classmethod
     def new(cls, settings: Settings, channels: Channels = (), start: int = 0) -> Self:
@@ -55,6 +56,7 @@ class Pipeline:
             history=History.empty(len(channels), start),
             counters=Counters.new(len(channels) or 1) if settings.counter else None,
             schedule=Schedule.new(start),
+            scan=Scan.new(len(channels) or 1),
             engine=(
                 SeveralChannels.new(channels, settings, start)
                 if channels
@@ -69,10 +71,9 @@ class Pipeline:
             history=self.history,
             counters=self.counters,
             schedule=self.schedule,
+            scan=self.scan.__copy__(),
             engine=self.engine.__copy__(),
-            report=self.report,
-            gate=self.gate,
-            log=self.log,
+            published=self.published,
         )
 
     def shed(self) -> Self:
@@ -105,15 +106,13 @@ class Pipeline:
         events: list[Alarm] = []
         first = self.history.end
         while (start := self.history.end) < first + len(rows):
-            report, schedule = self.report, self.schedule
+            report, due = self.published.report, self.schedule.due
             revisit = report.next_revisit(start) if report else None
-            part = rows[start - first : min(schedule.due, revisit or schedule.due) - first]
-            budget = budget_for(self.settings.false_alarm_every, schedule.pace.mean, may_alarm)
-            last_alarm = report.alarm if report else None
-            step = self.engine.step(self.history, part, budget, schedule.pace, last_alarm)
+            part = rows[start - first : min(due, revisit or due, start + STEP_ROWS) - first]
+            step, departure = self._step(part, may_alarm)
             self.history, is_due = step.history, step.history.end == revisit
-            if step.findings or step.dimension_settled or is_due:
-                events += self._report(step, is_due)
+            if step.findings or step.dimension_settled or departure or is_due:
+                events += self._report(step, departure, is_due)
             if self.history.end == self.schedule.due:
                 self.refit_seasons()
         return events
@@ -134,10 +133,10 @@ class Pipeline:
             searched = [True] * len(had) if search_all else self.history.long.worth_searching(long)
             refit = Refit(pace, given_period(self.settings), searched, known)
             self.engine.refit_seasons(self.history, refit)
-        if report := self.report:
+        if report := self.published.report:
             lead = self.channels.index(report.alarm.channels[0].name) if self.channels else 0
             if had[lead] and not self.engine.patterns[lead]:  # it was described by that pattern
-                self.report = Report.closed(report.alarm)
+                self.published = self.published.closed()
         last_alarm = report.alarm.detected_index if report else None
         self.schedule = self.schedule.after_refit(self.history, last_alarm, self.engine.patterns)
 
@@ -145,51 +144,39 @@ class Pipeline:
         """Bring the next refit forward, as an alarm or a revision calls for."""
         self.schedule = self.schedule.after_alarm(self.history, self._cycle())
 
-    def _report(self, step: Step, revisit_is_due: bool) -> list[Alarm]:
-        """Revisit the last alarm and raise a new one, as the step calls for. Return what passes."""
-        finding = None
-        for each in step.findings:
-            if each.vetoed_by:
-                self.log = self.log.with_finding(each, self.channels)
-            else:
-                finding = each
-        if not (finding or revisit_is_due or step.dimension_settled):
-            return []
-        models = self.engine.current_models()
-        reporter = Reporter(self.settings, self.channels, self.history, models, self.report)
-        # A new alarm takes the place of a revisit that is merely due.
-        events = reporter.revisit() if step.dimension_settled or not finding else []
-        if finding:
-            events += reporter.raise_alarm(finding)
-            if finding.trigger != Trigger.DIMENSION:  # which a refit has already followed
-                self.engine.start_regime(self.history, events[-1].onset_index)
-        self.report = reporter.report
-        published = self._publish(events)
-        if finding:
-            veto = veto_by_settings(events[-1], self.settings)
-            self.log = self.log.with_finding(finding.vetoed(veto), self.channels)
-        if events:
-            self.refit_soon()
-        return published
+    def _step(self, rows: Rows, may_alarm: bool) -> tuple[Step, Departure | None]:
+        """Advance the scan and the engine to the first row at which either has something to say."""
+        pace, report, values, times = (
+            self.schedule.pace,
+            self.published.report,
+            rows["value"],
+            rows["time"],
+        )
+        budget = budget_for(self.settings.false_alarm_every, pace.mean, may_alarm)
+        min_size = budget.size if is_on(Trigger.SIZE) else math.inf
+        before = self.scan.__copy__() if len(rows) > 1 else self.scan
+        scanned, departure = self.scan.advance(values, times, pace.mean, min_size)
+        rows = rows if scanned == len(rows) else rows[:scanned]
+        step = self.engine.step(self.history, rows, budget, pace, report.alarm if report else None)
+        if (taken := step.history.end - self.history.end) < scanned:
+            self.scan, departure = before, None
+            before.replay(values[:taken], times[:taken], pace.mean, min_size)
+        return step, departure
 
-    def _publish(self, events: list[Alarm]) -> list[Alarm]:
-        """Pass the events of one observation through the gate."""
-        published = []
-        for event in events:
-            if not event.revision:
-                unknown_cycle = self._unknown_cycle(self._cycle())
-                self.gate = self.gate.opened(event, self.settings, unknown_cycle)
-            elif self.gate.held and not veto_by_settings(event, self.settings):
-                # An alarm's id is its index, so only this observation's last event can take that.
-                index, time = event.detected_index, event.detected_time
-                if event is events[-1]:
-                    index, time = event.revised_index, to_datetime(self.history.newest_time)
-                self.gate = self.gate.released(event, index, time)
-                self.log = self.log.with_late_alarm(event.detected_index, index)
-            if not self.gate.held:
-                self.gate, event = self.gate.publish(event)
-                published.append(event)
-        return published
+    def _report(self, step: Step, departure: Departure | None, revisit_is_due: bool) -> list[Alarm]:
+        """Publish what a step calls for, and start a new regime if it found a change."""
+        models, interval = self.engine.current_models(), self.schedule.pace.mean
+        moment = Moment(self.settings, self.channels, self.history, models, interval)
+        publisher = Publisher(moment, self.published, self._unknown_cycle(self._cycle()))
+        outcome = publisher.outcome_of(step, departure, revisit_is_due)
+        self.published, change, report = outcome.published, outcome.change, outcome.published.report
+        if change and report and change.trigger != Trigger.DIMENSION:  # which a refit has followed
+            self.engine.start_regime(self.history, report.alarm.onset_index)
+            if change.trigger == Trigger.SIZE:
+                self.engine.mark_reported(change.index)
+        if outcome.is_news:
+            self.refit_soon()
+        return outcome.events
 
     @property
     def count(self) -> int:
@@ -201,7 +188,7 @@ class Pipeline:
 
     @property
     def size_bytes(self) -> int:
-        return self.engine.size_bytes + self.history.size_bytes
+        return self.scan.size_bytes + self.engine.size_bytes + self.history.size_bytes
 
     def readings(self) -> Readings:
         engine, cycle = self.engine, self._cycle()
@@ -216,12 +203,13 @@ class Pipeline:
             young=self._unknown_cycle(cycle) is not None,
             evidence_bits=engine.evidence_bits,
             threshold_bits=self.budget.threshold_bits,
-            segment_start_index=self.gate.published_onset,
+            segment_start_index=self.published.gate.published_onset,
         )
 
     def model(self) -> Model:
-        findings = [FindingView(**dict(entry)) for entry in self.log.latest]
-        vetoes = dict(sorted(self.log.vetoes.items()))
+        log = self.published.log
+        findings = [FindingView(**dict(entry)) for entry in log.latest]
+        vetoes = dict(sorted(log.vetoes.items()))
         return self.engine.model().model_copy(update={"findings": findings, "vetoes": vetoes})
 
     def _cycle(self) -> Cycle | None:

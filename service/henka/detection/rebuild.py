@@ -16,6 +16,7 @@ from henka.detection.long_history import LongHistory
 from henka.detection.notes import Notes
 from henka.detection.pipeline import Pipeline
 from henka.detection.reporting.gate import Gate
+from henka.detection.reporting.publisher import Published
 from henka.detection.reporting.report import Report
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
@@ -38,14 +39,16 @@ def rebuild(
     pipeline = Pipeline.new(settings, channels, history.start + skipped)
     if skipped:
         _start_within(pipeline, history, notes)
-    last_alarm = notes.report.alarm if notes.report else None
+    last_alarm = notes.published.report.alarm if notes.published.report else None
     pipeline = _replay(pipeline, history.rows[skipped:], last_alarm)
     pipeline.history, pipeline.counters = history, counters
     if skipped and notes.seasons:
         pipeline.refit_seasons([each.known_before(history.end, math.inf) for each in notes.seasons])
         # Or the streams of a fleet that were rebuilt together would from then on refit together.
         pipeline.schedule = replace(pipeline.schedule, due=notes.next_refit)
-    pipeline.report, pipeline.gate, pipeline.log = notes.report, notes.gate, notes.log
+    pipeline.published = notes.published
+    if not pipeline.scan.is_open:  # so nothing could end a spike that was
+        pipeline.published = notes.published.model_copy(update={"spike": None})
     return pipeline
 
 
@@ -55,8 +58,7 @@ def restructure(old: Pipeline, settings: Settings, start: int, rows: Rows) -> Pi
     The latest alarm gets no more revisions, since they would rest on another model.
     """
     notes = Notes.of(old)
-    report = Report.closed(notes.report.alarm) if notes.report else None
-    notes, long = notes.model_copy(update={"report": report}), old.history.long
+    notes, long = notes.model_copy(update={"published": old.published.closed()}), old.history.long
     if (settings.period, settings.counter) != (old.settings.period, old.settings.counter):
         notes = notes.model_copy(update={"seasons": []})
     if settings.counter != old.settings.counter:  # means of totals are no means of rates
@@ -74,8 +76,10 @@ def recover(
     published_onset: int,
 ) -> Pipeline:
     """Relearn without any snapshot, from observations that begin at index `start`."""
-    report = Report.closed(last_alarm) if last_alarm else None
-    notes = Notes(report=report, gate=Gate(published_onset=published_onset))
+    # A server's alarm has the stream's id before its own, which is its index.
+    own = last_alarm and last_alarm.model_copy(update={"id": str(last_alarm.detected_index)})
+    report, gate = Report.closed(own) if own else None, Gate(published_onset=published_onset)
+    notes = Notes(published=Published(report=report, gate=gate))
     return _from_observations(settings, channels, start, rows, long, notes)
 
 
@@ -96,6 +100,10 @@ def _start_within(pipeline: Pipeline, history: History, notes: Notes) -> None:
     index = pipeline.count
     rows, time = history.rows[: index - history.start], history.time_at(index)
     pipeline.history = History.of(index, rows, history.earlier, history.long.before(time))
+    if is_timed(rows):
+        pipeline.schedule = pipeline.schedule.with_pace_of(pipeline.history)
+    interval = pipeline.schedule.pace.mean
+    pipeline.scan.replay(rows["value"], rows["time"], interval, pipeline.budget.size)
     # The long history spans more than any cycle that a stream can be too young to know.
     pipeline.schedule = replace(pipeline.schedule, born=history.long.first_time)
     if notes.seasons:
@@ -120,7 +128,7 @@ def _replay(pipeline: Pipeline, rows: Rows, last_alarm: Alarm | None) -> Pipelin
     pipeline.run(rows[reported:settled])
     cautious = copy.copy(pipeline)
     pipeline.run(rows[settled:])
-    if pipeline.report is None or pipeline.report.alarm.detected_index < start + settled:
+    if _last_change(pipeline) < start + settled:
         return pipeline
     cautious.run(rows[settled:], may_alarm=False)
     return cautious
@@ -128,11 +136,17 @@ def _replay(pipeline: Pipeline, rows: Rows, last_alarm: Alarm | None) -> Pipelin
 
 def _catch_up_with(pipeline: Pipeline, alarm: Alarm, is_replayed: bool) -> None:
     """Make a pipeline know of an alarm, unless its replay has just raised the same one."""
-    own = pipeline.report.alarm.detected_index if pipeline.report else -1
+    own = _last_change(pipeline)
     if own == alarm.detected_index:
         return
     if is_replayed and own < alarm.onset_index:
         pipeline.engine.start_regime(pipeline.history, alarm.onset_index)
         pipeline.refit_soon()
     pipeline.engine.mark_reported(alarm.detected_index)
-    pipeline.report = Report.closed(alarm)
+    pipeline.published = Published(report=Report.closed(alarm))
+
+
+def _last_change(pipeline: Pipeline) -> int:
+    """Give the index at which a pipeline found its latest change, or -1."""
+    report = pipeline.published.report
+    return report.alarm.detected_index if report else -1

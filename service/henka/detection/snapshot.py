@@ -32,9 +32,10 @@ from henka_kernels.order.shapes import capacity
 from henka_kernels.order.state import State
 from henka_kernels.runtime import storage
 from henka_kernels.season.season import Season
+from henka_kernels.size.scan import Channel, Progress, Scan
 
 # Every type in the section `state`. The enums are there because records hold their numbers.
-STATE_TYPES = (Schedule, Season, LatentTracker, State, Trigger, Veto)
+STATE_TYPES = (Schedule, Channel, Progress, Season, LatentTracker, State, Trigger, Veto)
 
 
 class _CountersRecord(Record):
@@ -119,6 +120,7 @@ def _sections_of(pipeline: Pipeline) -> Sections:
     )
     state = io.BytesIO()
     storage.write(state, pipeline.schedule)
+    pipeline.scan.write(state)
     pipeline.engine.write(state)
     return Sections(
         header=zlib.compress(header.model_dump_json().encode(), 1),
@@ -146,6 +148,7 @@ def _load(sections: Sections, header: Header, rows: Rows) -> Loaded:
         return Loaded(rebuild(settings, channels, history, counters, notes), was_rebuilt=True)
     state = io.BytesIO(sections.state)
     schedule = storage.read(state, Schedule)
+    scan = Scan.read(state, len(channels) or 1)
     engine: Engine = (
         SeveralChannels.read(state, channels, settings)
         if channels
@@ -157,9 +160,8 @@ def _load(sections: Sections, header: Header, rows: Rows) -> Loaded:
         history=history,
         counters=counters,
         schedule=schedule,
+        scan=scan,
         engine=engine,
-        report=notes.report,
-        gate=notes.gate,
-        log=notes.log,
+        published=notes.published,
     )
     return Loaded(pipeline, was_rebuilt=False)

@@ -13,9 +13,11 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
 
-from henka.schema.alarms import Alarm
+from henka.schema.alarms import Alarm, severity_of
 
 log = logging.getLogger(__name__)
+
+MAX_ESTIMATED_SIZE = 100.0
 
 
 class _Record(BaseModel):
@@ -59,13 +61,35 @@ class AlarmRecord(_Record):
     young: bool
     backfill: bool
     summary: str
+    # Release 7927504 stored none of these.
+    size: float | None = None
+    severity: str | None = None
+    reverses: str | None = None
+    end_index: int | None = None
+    end_time: datetime | None = None
 
     @classmethod
     def of(cls, alarm: Alarm) -> Self:
         return cls.model_validate(alarm)
 
     def to_alarm(self) -> Alarm:
-        return Alarm.model_validate(self, from_attributes=True)
+        record = self
+        if self.size is None:
+            size = self._size_by_figures()
+            record = self.model_copy(update={"size": size, "severity": severity_of(size)})
+        return Alarm.model_validate(record, from_attributes=True)
+
+    def _size_by_figures(self) -> float:
+        """Estimate the size of an alarm that was stored without one, as if its noise were white.
+
+        The mean of four such values usually moves by 0.6 spreads, and its spread by about a third.
+        """
+        before, after = self.before, self.after
+        least, most = sorted((before.spread, after.spread))
+        moves = (abs(after.level - before.level), 0.6 * before.spread), (most - least, least / 3)
+        return max(
+            move / max(usual, move / MAX_ESTIMATED_SIZE) if move else 0.0 for move, usual in moves
+        )
 
 
 def encode_alarm(alarm: Alarm) -> bytes:

@@ -36,8 +36,10 @@ def from_format_1(content: bytes) -> dict[str, bytes]:
         "count": old["count"],
         "counters": counters,
         "notes": {
-            "report": old["report"] and _report(old["report"]),
-            "gate": old["gate"] | {"published_onset": _published_onset(old)},
+            "published": {
+                "report": old["report"] and _report(old["report"]),
+                "gate": old["gate"] | {"published_onset": _published_onset(old)},
+            },
             "next_refit": old["schedule"]["due"],
             "seasons": seasons,
         },

@@ -5,8 +5,20 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Kind = Literal["level", "variance", "trend", "dynamics", "correlation", "latent_dimension"]
+Kind = Literal["spike", "level", "variance", "trend", "dynamics", "correlation", "latent_dimension"]
 JOINT_KINDS = ("correlation", "latent_dimension")  # changes in how the channels relate
+
+Severity = Literal["info", "warning", "critical"]
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+WARNING_SIZE, CRITICAL_SIZE = 6.5, 20.0
+
+
+def severity_of(size: float) -> Severity:
+    return SEVERITIES[(size >= WARNING_SIZE) + (size >= CRITICAL_SIZE)]
+
+
+def more_severe(one: Severity, other: Severity) -> Severity:
+    return max(one, other, key=SEVERITIES.index)
 
 
 class Regime(BaseModel):
@@ -39,8 +51,15 @@ class Alarm(BaseModel):
     detected_index: int = Field(description="The observation that raised it. Never revised.")
     detected_time: datetime | None
     revised_index: int = Field(description="The observation that led to this revision.")
+    end_index: int | None = Field(
+        default=None, description="For a spike: the first observation back to normal, or null."
+    )
+    end_time: datetime | None = None
     kind: Kind | str = Field(description="What changed. Later releases may add kinds.")
     direction: Literal["up", "down"] | None
+    size: float = Field(description="The departure, in multiples of the stream's usual movement.")
+    severity: Severity = Field(description="A revision may raise it, and never lowers it.")
+    reverses: str | None = Field(default=None, description="The id of the alarm that it undoes.")
     evidence_bits: float = Field(description="The code length saved by declaring the change.")
     before: Regime
     after: Regime

@@ -91,6 +91,10 @@ MinChange = Annotated[
 Direction = Annotated[
     Literal["both", "up", "down"], Field(description="Which changes are worth an alarm.")
 ]
+Spikes = Annotated[
+    Literal["auto", "on", "off"],
+    Field(description="Whether a few values far out raise an alarm. Auto: in timed streams."),
+]
 Counter = Annotated[
     bool, Field(description="Whether values are running totals, whose rate is what matters.")
 ]
@@ -117,6 +121,7 @@ class Settings(BaseModel):
     false_alarm_every: FalseAlarmEvery = DEFAULT_EVERY
     min_change: MinChange = 0.0
     direction: Direction = "both"
+    spikes: Spikes = "auto"
     period: Period = "auto"
     counter: Counter = False
     max_order: MaxOrder = 8

@@ -236,10 +236,9 @@ class Stream:
 
     def _identified(self, alarm: Alarm) -> Alarm:
         """Give an alarm the stream's name and labels, and an id that is unique in the store."""
-        identity = f"{self.config.incarnation}-{alarm.detected_index}"
-        return alarm.model_copy(
-            update={"id": identity, "stream": self.name, "labels": self.config.labels}
-        )
+        prefix = f"{self.config.incarnation}-"
+        ids = {"id": prefix + alarm.id, "reverses": alarm.reverses and prefix + alarm.reverses}
+        return alarm.model_copy(update=ids | {"stream": self.name, "labels": self.config.labels})
 
     def _checkpoint(self, retain: int) -> Checkpoint:
         count, long = self.detector.count, self.detector.history.long

@@ -35,7 +35,9 @@ class Claim:
     dimension_after: int | None
 
 
-def describe_claim(claim: Claim, history: History, models: CurrentModels) -> dict[str, Any]:
+def describe_claim(
+    claim: Claim, history: History, models: CurrentModels, interval: float
+) -> dict[str, Any]:
     """Work out those of an alarm's fields that a revision may change."""
     change = _change_in_lead(claim, history, models)
     index = claim.onset if len(claim.onsets) == 1 else change.onset

@@ -1,7 +1,7 @@
-"""Decides which alarms and revisions are published, by the settings `min_change` and `direction`.
+"""Decides which alarms and revisions are published, and gives them the form in which users get them.
 
-A change that is held back is still revisited. If it has grown enough by then, it is published as a
-new alarm.
+A change is held back if it is a habit, or if `min_change` or `direction` leaves it out. It is still
+revisited, and if it no longer is by then, it is published as a new alarm.
 """
 
 from datetime import datetime
@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from henka.schema.alarms import JOINT_KINDS, Alarm
+from henka.schema.alarms import JOINT_KINDS, Alarm, Severity, more_severe
 from henka.schema.settings import Settings
-from henka_kernels.mechanisms import Veto, is_on
+from henka_kernels.mechanisms import Veto
 
 
 class Gate(BaseModel, frozen=True):
@@ -20,19 +20,30 @@ class Gate(BaseModel, frozen=True):
     It is part of a snapshot's header, so a change to its fields needs a migration.
     """
 
-    published_onset: int = 0  # of the latest alarm that was published, as last revised
+    published_onset: int = 0  # of the latest change that was published, as last revised
     held: bool = False
     unknown_cycle: str | None = None  # as when it was raised, so that its revisions say the same
-    # For a change published late: how many revisions were held back, and where it was published.
+    severity: Severity = "info"  # the highest that was published
+    # A change may be published under another index than it was found at: late, or as the revision
+    # of a spike. `skipped` is then what its revisions' numbers exceed the published ones by.
     skipped: int = 0
     index: int = 0
     time: datetime | None = None
 
-    def opened(self, alarm: Alarm, settings: Settings, unknown_cycle: str | None) -> Self:
+    def opened(self, held: bool, unknown_cycle: str | None) -> Self:
         """Start on a new change, in a stream that is too young to know `unknown_cycle`."""
-        held = veto_by_settings(alarm, settings) is not None
         return type(self)(
             published_onset=self.published_onset, held=held, unknown_cycle=unknown_cycle
+        )
+
+    def continuing(self, spike: Alarm, unknown_cycle: str | None) -> Self:
+        """Start on a new change that was published as a spike, and so goes on under its id."""
+        return type(self)(
+            unknown_cycle=unknown_cycle,
+            severity=spike.severity,
+            skipped=-spike.revision - 1,
+            index=spike.detected_index,
+            time=spike.detected_time,
         )
 
     def released(self, revision: Alarm, index: int, time: datetime | None) -> Self:
@@ -40,17 +51,26 @@ class Gate(BaseModel, frozen=True):
         late = {"held": False, "skipped": revision.revision, "index": index, "time": time}
         return self.model_copy(update=late)
 
+    def published_id(self, alarm: Alarm) -> str | None:
+        """Give the id under which users know the latest change, or None if they do not."""
+        return None if self.held else str(self.index) if self.skipped else alarm.id
+
     def publish(self, event: Alarm) -> tuple[Self, Alarm]:
         """Give an event of the latest change the form in which users get it."""
-        changes: dict[str, Any] = {}
+        changes: dict[str, Any] = {"severity": more_severe(event.severity, self.severity)}
+        gate = self.model_copy(update=changes | {"published_onset": event.onset_index})
         if self.skipped:
             changes |= {"id": str(self.index), "revision": event.revision - self.skipped}
             changes |= {"detected_index": self.index, "detected_time": self.time}
-        if cycle := self.unknown_cycle:
-            remark = "" if cycle == "any" else f"; too young to know a {cycle} cycle"
-            changes |= {"young": True, "summary": event.summary + remark}
-        gate = self.model_copy(update={"published_onset": event.onset_index})
-        return gate, event.model_copy(update=changes) if changes else event
+        return gate, marked_young(event.model_copy(update=changes), self.unknown_cycle)
+
+
+def marked_young(alarm: Alarm, unknown_cycle: str | None) -> Alarm:
+    """Say in an alarm that its stream was too young to know this cycle, if one is given."""
+    if not unknown_cycle:
+        return alarm
+    remark = "" if unknown_cycle == "any" else f"; too young to know a {unknown_cycle} cycle"
+    return alarm.model_copy(update={"young": True, "summary": alarm.summary + remark})
 
 
 def veto_by_settings(alarm: Alarm, settings: Settings) -> Veto | None:
@@ -60,10 +80,13 @@ def veto_by_settings(alarm: Alarm, settings: Settings) -> Veto | None:
     """
     if alarm.kind in JOINT_KINDS:
         return None
-    if settings.direction not in ("both", alarm.direction) and is_on(Veto.DIRECTION):
+    if settings.direction not in ("both", alarm.direction):
         return Veto.DIRECTION
+    return None if meets_min_change(alarm, settings) else Veto.MIN_CHANGE
+
+
+def meets_min_change(alarm: Alarm, settings: Settings) -> bool:
     before, after, least = alarm.before, alarm.after, settings.min_change
     if isinstance(least, str):
         least = float(least[:-1]) / 100 * max(abs(before.level), before.spread)
-    size = max(abs(after.level - before.level), abs(after.spread - before.spread))
-    return Veto.MIN_CHANGE if size < least and is_on(Veto.MIN_CHANGE) else None
+    return max(abs(after.level - before.level), abs(after.spread - before.spread)) >= least

@@ -1,5 +1,9 @@
-"""A stream's latest alarm, and what is needed to revisit it."""
+"""A stream's latest change, and what is needed to revisit it.
 
+These are part of a snapshot's header, so a change to their fields needs a migration.
+"""
+
+from datetime import datetime
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, PlainSerializer, PlainValidator
@@ -12,23 +16,48 @@ def _from_record(value: Any) -> Alarm:
     return value if isinstance(value, Alarm) else AlarmRecord.model_validate(value).to_alarm()
 
 
-class Report(BaseModel, frozen=True):
-    """It is part of a snapshot's header, so a change to its fields needs a migration."""
+StoredAlarm = Annotated[
+    Alarm, PlainValidator(_from_record), PlainSerializer(AlarmRecord.of, AlarmRecord)
+]
 
-    # As last revised, and whether or not it was published.
-    alarm: Annotated[
-        Alarm, PlainValidator(_from_record), PlainSerializer(AlarmRecord.of, AlarmRecord)
-    ]
+
+class Unreversed(BaseModel, frozen=True):
+    """An earlier change that a later one may yet undo."""
+
+    id: str | None  # None if it was not published
+    onset: int
+
+
+class SmallSteps(BaseModel, frozen=True):
+    """The changes of one channel's level that `min_change` has left out since the last alarm."""
+
+    channel: int
+    total: float
+    count: int
+    onset_index: int  # of the first
+    onset_time: datetime | None
+
+
+class Report(BaseModel, frozen=True):
+    alarm: StoredAlarm  # as last revised, and whether or not it was published
     old_regime_start: int
     earliest_onset: int
     revisits: tuple[int, ...]  # the stream's counts at which the alarm is described again
+    latest_onset: int | None = None  # if it was raised as a spike, the index at which it was
     joint: bool = False  # these two are as in `Claim`
     is_level: bool | None = None
+    is_habit: bool = False
+    unreversed: tuple[Unreversed, ...] = ()  # the changes before it, oldest first
+    undone: int | None = None  # the position among those of the one that it reverses
+    small_steps: SmallSteps | None = None  # before it
 
     @classmethod
     def closed(cls, alarm: Alarm) -> Self:
         """Make the report of an alarm that is due no further revisit."""
         return cls(alarm=alarm, old_regime_start=0, earliest_onset=0, revisits=())
+
+    def without_revisits(self) -> Self:
+        return self.model_copy(update={"revisits": ()})
 
     def next_revisit(self, count: int) -> int | None:
         """Give the first count after this one at which a revisit is due."""

@@ -4,100 +4,153 @@ A stream of one channel is the case of width 1. With several, an alarm's `before
 those of its leading channel.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from henka.detection.engines.engine import CurrentModels
-from henka.detection.history import History
+from henka.detection.history import HISTORY, History
 from henka.detection.reporting.attribution import led_by, moved_channels, named_channels
 from henka.detection.reporting.description import Claim, describe_claim
 from henka.detection.reporting.gate import veto_by_settings
-from henka.detection.reporting.report import Report
-from henka.schema.alarms import Alarm, ChannelShare
+from henka.detection.reporting.judgement import SIZED_POINTS, Judge
+from henka.detection.reporting.report import Report, SmallSteps, Unreversed
+from henka.schema.alarms import Alarm, ChannelShare, severity_of
 from henka.schema.batch import Channels
 from henka.schema.settings import Settings
 from henka.schema.times import to_datetime
 from henka_kernels.describe.change import points_until_return
 from henka_kernels.describe.explain import MIN_SIDE_POINTS
 from henka_kernels.findings import JOINT_TRIGGERS, Finding
-from henka_kernels.mechanisms import Trigger
+from henka_kernels.mechanisms import Trigger, Veto, is_on
 
-REVISIT_DELAYS = (32, 160)  # observations after an alarm, at which it is described again
+REVISIT_DELAYS = (10, 32, 160)  # observations after an alarm, at which it is described again
 LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet grow to `min_change`
 LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel is the change
 MATERIAL_SHARE = 0.1  # of the change: a figure that moves by so much is worth a revision
+MATERIAL_SPREAD_RATIO = 1.5  # so is a spread that moves by this factor, whatever the kind
 _FIGURES = {"variance": ("spread",), "trend": ("slope", "level"), "dynamics": ("autocorrelation",)}
 
 
+@dataclass(frozen=True)
+class Moment:
+    """A stream as of its newest row."""
+
+    settings: Settings
+    channels: Channels
+    history: History
+    models: CurrentModels
+    interval: float  # the usual wait between rows, or 0
+
+    def lead_of(self, named: list[ChannelShare]) -> int:
+        return self.channels.index(named[0].name) if named else 0
+
+    def judge(self, alarm: Alarm, until: int | None = None) -> Judge:
+        """Prepare to judge an alarm by the rows before `until`, or by all."""
+        lead, patterns = self.lead_of(alarm.channels), list(self.models.patterns)
+        return Judge.of(
+            alarm, lead, self.history, until or self.history.end, patterns, self.interval
+        )
+
+
 class Reporter:
-    """Brings `report` up to date with the history and the models of one moment."""
+    """Brings `report` up to date with one moment."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        channels: Channels,
-        history: History,
-        models: CurrentModels,
-        report: Report | None,
-    ) -> None:
-        self.report, self._settings, self._channels = report, settings, channels
-        self._history, self._models = history, models
+    def __init__(self, moment: Moment, report: Report | None) -> None:
+        self.report, self._moment = report, moment
+        self._history, self._models = moment.history, moment.models
 
-    def raise_alarm(self, finding: Finding) -> list[Alarm]:
-        """Make a finding's alarm. If that cuts the last one's regime short, revise that first."""
-        claim, alarm = self._most_wanted(finding)
+    def describe(self, finding: Finding, spike: Alarm | None) -> tuple[list[Alarm], Report]:
+        """Draft the report of a finding, which may be the `spike` that was raised, gone on.
+
+        If it cuts the last alarm's regime short, also return that alarm's last revision.
+        """
+        latest = spike.detected_index if spike else finding.index
+        claim, alarm = self._most_wanted(replace(finding, onset=min(finding.onset, latest)), latest)
         revisions = self._end_last_regime(claim, alarm.onset_index)
         if revisions:
             # The old regime may now start later, and `before` must hold nothing from before that.
             start, onset = revisions[0].onset_index, alarm.onset_index
             if claim.window.start < start <= onset - MIN_SIDE_POINTS:
                 window, fixed = range(start, self._history.end), range(onset, onset + 1)
-                alarm = self._alarm(
-                    replace(claim, window=window, onset=onset, onsets=fixed), finding
-                )
-                claim = replace(claim, window=window)
-        delays = REVISIT_DELAYS + LATE_REVISIT_DELAYS * bool(self._settings.min_change)
-        self.report = Report(
+                claim = replace(claim, window=window, onset=onset, onsets=fixed)
+                alarm = self._alarm(claim, finding)
+        delays = REVISIT_DELAYS + LATE_REVISIT_DELAYS * bool(self._moment.settings.min_change)
+        return revisions, Report(
             alarm=alarm,
             old_regime_start=claim.window.start,
             earliest_onset=self._earliest_onset(),
+            latest_onset=latest if spike else None,
             revisits=tuple(self._history.end + delay for delay in delays),
             joint=claim.is_joint,
             is_level=claim.is_level,
         )
-        return [*revisions, alarm]
+
+    def adopt(
+        self, draft: Report, unreversed: tuple[Unreversed, ...], small_steps: SmallSteps | None
+    ) -> Alarm:
+        """Make a draft the latest report, judged against the changes before it."""
+        draft = draft.model_copy(update={"unreversed": unreversed, "small_steps": small_steps})
+        self.report = self._judged(draft, self._history.end, needs_size=True, may_be_habit=True)
+        return self.report.alarm
 
     def revisit(self) -> list[Alarm]:
         """Describe the latest alarm again, and return a revision if that differs materially."""
         if self.report is None:
             return []
         models = self._models
-        order = models.orders[self._lead_of(self.report.alarm.channels)]
+        order = models.orders[self._moment.lead_of(self.report.alarm.channels)]
         dimension = models.dimension if models.follows_known_dimension else None
         return self._revise(self.report, self._history.end, order, dimension)
 
-    def _most_wanted(self, finding: Finding) -> tuple[Claim, Alarm]:
-        """Describe a finding by its leading channel.
+    def undone_by(self, judge: Judge, unreversed: tuple[Unreversed, ...]) -> int | None:
+        """Find the position of the oldest earlier change that the judged one undoes.
+
+        A state that has lasted over twice as long as all before it is the normal one by now.
+        """
+        onset = judge.alarm.onset_index
+        undone = (
+            position
+            for position, earlier in enumerate(unreversed)
+            if onset - earlier.onset <= min(2 * earlier.onset, HISTORY)
+            and judge.undoes(earlier.onset)
+        )
+        return next(undone, None)
+
+    def _judged(self, report: Report, until: int, needs_size: bool, may_be_habit: bool) -> Report:
+        """Fill in an alarm's size, severity and what it reverses, and whether it is a habit."""
+        judge, size = self._moment.judge(report.alarm, until), report.alarm.size
+        size = max(size, judge.size()) if needs_size else size
+        undone = self.undone_by(judge, report.unreversed)
+        reverses = None if undone is None else report.unreversed[undone].id
+        severity = severity_of(size) if undone is None else "info"
+        verdict = {"size": size, "severity": severity, "reverses": reverses}
+        is_habit = may_be_habit and not reverses and is_on(Veto.HABIT) and judge.is_habit()
+        alarm = report.alarm.model_copy(update=verdict)
+        return report.model_copy(update={"alarm": alarm, "undone": undone, "is_habit": is_habit})
+
+    def _most_wanted(self, finding: Finding, latest: int) -> tuple[Claim, Alarm]:
+        """Describe a finding by its leading channel, with an onset no later than `latest`.
 
         If the settings would leave that alarm out, another channel's part in the same change may be
         wanted. Then that channel leads instead.
         """
-        claim = self._claim(finding, is_level=finding.trigger != Trigger.SEASON_NOISE)
+        settings = self._moment.settings
+        claim = self._claim(finding, latest, is_level=finding.trigger != Trigger.SEASON_NOISE)
         alarm = self._alarm(claim, finding)
-        if self._channels and veto_by_settings(alarm, self._settings):
+        if self._moment.channels and veto_by_settings(alarm, settings):
             patterns, start = self._models.patterns, claim.window.start
             for channel in moved_channels(self._history, patterns, start, alarm.onset_index):
                 shares = led_by(finding.shares, channel)
-                other_claim = self._claim(replace(finding, shares=shares), is_level=True)
+                other_claim = self._claim(replace(finding, shares=shares), latest, is_level=True)
                 other = self._alarm(other_claim, finding)
-                if not veto_by_settings(other, self._settings):
+                if not veto_by_settings(other, settings):
                     return other_claim, other
         return claim, alarm
 
-    def _claim(self, finding: Finding, is_level: bool) -> Claim:
+    def _claim(self, finding: Finding, latest: int, is_level: bool) -> Claim:
         """State what a finding says. `is_level` counts only if the leading channel is seasonal."""
         models, end, earliest = self._models, self._history.end, self._earliest_onset()
-        named = named_channels(finding.shares, self._channels)
-        lead = self._lead_of(named)
+        named = named_channels(finding.shares, self._moment.channels)
+        lead = self._moment.lead_of(named)
         order, moved = models.orders[lead], finding.dimension_before is not None
         is_joint = finding.trigger == Trigger.BROKEN_RELATION or (
             finding.trigger in JOINT_TRIGGERS and (moved or named[0].share < LEADING_SHARE)
@@ -108,7 +161,7 @@ class Reporter:
             lead=lead,
             window=range(self.report.alarm.onset_index if self.report else 0, end),
             onset=onset,
-            onsets=range(onset, onset + 1) if is_joint else range(earliest, end),
+            onsets=range(onset, onset + 1) if is_joint else range(earliest, latest + 1),
             is_joint=is_joint,
             is_level=is_level if models.patterns[lead] else None,
             order_before=order if finding.order_before is None else finding.order_before,
@@ -124,9 +177,11 @@ class Reporter:
             detected_index=finding.index,
             detected_time=to_datetime(self._history.newest_time),
             revised_index=finding.index,
+            size=finding.size,
+            severity=severity_of(finding.size),
             evidence_bits=finding.bits,
             channels=claim.named,
-            **describe_claim(claim, self._history, self._models),
+            **describe_claim(claim, self._history, self._models, self._moment.interval),
         )
 
     def _end_last_regime(self, claim: Claim, onset: int) -> list[Alarm]:
@@ -134,7 +189,7 @@ class Reporter:
         last = self.report
         if not (last and last.next_revisit(onset) and last.alarm.onset_index > self._history.start):
             return []
-        lead = self._lead_of(last.alarm.channels)
+        lead = self._moment.lead_of(last.alarm.channels)
         order = claim.order_before if lead == claim.lead else self._models.orders[lead]
         return self._revise(last, onset, order, None)
 
@@ -143,14 +198,16 @@ class Reporter:
 
         `order` and `dimension` are its regime's. Without a dimension, it keeps the one it has.
         """
-        alarm, lead = report.alarm, self._lead_of(report.alarm.channels)
+        alarm, lead = report.alarm, self._moment.lead_of(report.alarm.channels)
         onset = alarm.onset_index
         if onset < self._history.first_known:
             return []
         dimension = alarm.after.latent_dimension if dimension is None else dimension
         # One channel's values cannot date a change that lies between channels.
         is_fixed = report.joint or dimension != alarm.before.latent_dimension
-        open_onsets = range(report.earliest_onset, alarm.detected_index + 1)
+        open_onsets = range(
+            report.earliest_onset, (report.latest_onset or alarm.detected_index) + 1
+        )
         if report.is_level is None:
             until = self._end_of_pulse(alarm, lead, until)
         claim = Claim(
@@ -167,13 +224,20 @@ class Reporter:
             dimension_after=dimension,
         )
         version = {"revision": alarm.revision + 1, "revised_index": self._history.end - 1}
-        revised = alarm.model_copy(
-            update=version | describe_claim(claim, self._history, self._models)
+        described = describe_claim(claim, self._history, self._models, self._moment.interval)
+        revised = alarm.model_copy(update=version | described)
+        differs = dimension != alarm.after.latent_dimension or (
+            not is_fixed and _differs(alarm, revised)
         )
-        if dimension == alarm.after.latent_dimension and (is_fixed or not _differs(alarm, revised)):
+        # A step's size rests on its first values alone, so more cannot change it.
+        is_young = until <= max(onset, alarm.detected_index) + 1 + SIZED_POINTS
+        needs_size = is_young or revised.kind != alarm.kind or revised.kind == "trend"
+        draft = report.model_copy(update={"alarm": revised})
+        new = self._judged(draft, until, needs_size, may_be_habit=report.is_habit)
+        if not differs and _verdict(new) == _verdict(report):
             return []
-        self.report = report.model_copy(update={"alarm": revised})
-        return [revised]
+        self.report = new
+        return [new.alarm]
 
     def _end_of_pulse(self, alarm: Alarm, channel: int, until: int) -> int:
         """Find where a step went back to its old level without an alarm, or else return `until`."""
@@ -188,14 +252,16 @@ class Reporter:
         """Give the first index at which a new change may begin: just after the last alarm."""
         return self.report.alarm.detected_index + 1 if self.report else 0
 
-    def _lead_of(self, named: list[ChannelShare]) -> int:
-        return self._channels.index(named[0].name) if named else 0
+
+def _verdict(report: Report) -> tuple[object, ...]:
+    return report.alarm.severity, report.undone, report.is_habit
 
 
 def _differs(old: Alarm, new: Alarm) -> bool:
     """Tell whether a new description of an alarm is worth publishing as a revision."""
     facts = {(each.onset_index, each.kind, each.direction, each.after.order) for each in (old, new)}
-    if len(facts) > 1:
+    least, most = sorted((old.after.spread, new.after.spread))
+    if len(facts) > 1 or most > MATERIAL_SPREAD_RATIO * least + 1e-9 * abs(new.after.level):
         return True
     for name in _FIGURES.get(new.kind, ("level",)):
         reported, before, after = (

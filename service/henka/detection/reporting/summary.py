@@ -18,8 +18,34 @@ def summarise(
     channel: str | None = None,
 ) -> str:
     """Sum up a change in a stream's only channel, or in the one that is named."""
-    prefix = "" if channel is None else f"{_printable(channel)}: "
-    return f"{prefix}{_what(kind, before, after)} at {_when(index, time)}"
+    return f"{_prefix(channel)}{_what(kind, before, after)} at {_when(index, time)}"
+
+
+def summarise_spike(
+    before: Regime,
+    after: Regime,
+    index: int,
+    time: datetime | None,
+    length: int | None,
+    channel: str | None = None,
+) -> str:
+    """Sum up a spike. `length` counts its observations, once it has ended."""
+    verb = "spiked" if after.level > before.level else "dipped"
+    text = f"{_prefix(channel)}{verb} {_from_to(before.level, after.level)} at {_when(index, time)}"
+    return f"{text}, for {length} observation{'s' * (length > 1)}" if length else text
+
+
+def summarise_steps(
+    before: Regime,
+    after: Regime,
+    count: int,
+    index: int,
+    time: datetime | None,
+    channel: str | None = None,
+) -> str:
+    """Sum up several small steps, of which the first came at this index and time."""
+    moved = _moved("level", before.level, after.level)
+    return f"{_prefix(channel)}{moved} in {count} steps since {_when(index, time)}"
 
 
 def summarise_jointly(
@@ -32,6 +58,10 @@ def summarise_jointly(
         what = f"latent dimension {'rose' if new > old else 'fell'} from {old} to {new}"
     names = ", ".join(map(_printable, channels[:NAMED_CHANNELS]))
     return f"{what} at {_when(index, time)}, most in {names}"
+
+
+def _prefix(channel: str | None) -> str:
+    return "" if channel is None else f"{_printable(channel)}: "
 
 
 def _printable(name: str) -> str:
@@ -62,7 +92,11 @@ def _what(kind: str, before: Regime, after: Regime) -> str:
 
 def _moved(name: str, old: float, new: float) -> str:
     verb = "rose" if new > old else "fell" if new < old else "moved"
-    text = "{} {} from {} to {}".format(name, verb, *_distinct(old, new))
+    return f"{name} {verb} {_from_to(old, new)}"
+
+
+def _from_to(old: float, new: float) -> str:
+    text = "from {} to {}".format(*_distinct(old, new))
     # A percentage of a level near or below zero says nothing.
     if old > 0 and 0 <= new < 10 * old and abs(new / old - 1) >= 0.005:
         return f"{text} ({new / old - 1:+.0%})"

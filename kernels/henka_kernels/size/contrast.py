@@ -1,0 +1,159 @@
+"""One channel's size: how far its level has just moved, in multiples of its usual movement.
+
+For each width w of 1, 4 and 16 values, with B = max(12, 2 w):
+
+    c_w = mean of the last w values - mean of the B values before them
+    usual_w = max(the recent RMS of c_w, 0.4 P_w)
+    size = max over w of |c_w| / usual_w
+
+P_w is the upper quartile of the largest |c_w| in each of the last 64 blocks of 128 values. It
+covers heavy tails and daily cycles, and being a rank, it ignores a few incidents. The RMS covers a
+young or restless stream. Both end w values ago, so that a departure does not raise its own bar.
+"""
+
+import math
+from typing import Annotated
+
+import numpy as np
+
+from henka_kernels.runtime.compiled import kernel
+from henka_kernels.runtime.records import Floats, Record
+
+WIDTHS = np.array([1, 4, 16])
+BASELINES = np.maximum(12, 2 * WIDTHS)
+MAX_WIDTH = int(WIDTHS[-1])
+KEPT_VALUES = int(WIDTHS[-1] + BASELINES[-1])
+MIN_BASELINE_POINTS = 3
+
+RMS_MEMORY_POINTS = 256
+# A contrast enters the RMS as at most this many times the usual one, so that a huge spike cannot
+# hide the next outage.
+RMS_CLIP = 4.0
+BLOCK_POINTS, BLOCKS, MIN_BLOCKS = 128, 64, 3
+PEAK_QUANTILE, PEAK_SHARE = 0.75, 0.4
+# Values this close, relative to their magnitude, differ only by rounding.
+RELATIVE_ROUNDING = 1e-14
+
+
+class Peaks(Record):
+    """The largest value of some statistic in each of the latest blocks."""
+
+    blocks: Annotated[Floats, BLOCKS]  # a ring
+    filling: float  # the largest so far in the unfinished block
+    count: int  # of values
+    quantile: float  # P: the upper quartile of the blocks, or 0 while they are too few
+
+
+class Contrasts(Record):
+    """One channel's latest values, and its usual movement. Arrays have one row for each width."""
+
+    values: Annotated[Floats, KEPT_VALUES]  # newest first
+    held: int  # how many of them count; a gap or a departure drops some
+    age: int  # the number of values ever seen
+    recent: Annotated[Floats, len(WIDTHS), MAX_WIDTH]  # a ring of |c_w|, or -1 where there was none
+    mean_square: Annotated[Floats, len(WIDTHS)]
+    samples: Annotated[Floats, len(WIDTHS)]  # behind `mean_square`
+    short_peaks: Peaks
+    middle_peaks: Peaks
+    long_peaks: Peaks
+    # As of the last value: its size, the row of the width that gave it, and that width's baseline.
+    size: float
+    best: int
+    baseline: float
+
+
+@kernel
+def add_peak(peaks: Peaks, value: float) -> None:
+    """Count a value towards its block, and update the quantile if that completes the block."""
+    peaks.filling = max(peaks.filling, value)
+    peaks.count += 1
+    if peaks.count % BLOCK_POINTS == 0:
+        complete = peaks.count // BLOCK_POINTS
+        peaks.blocks[(complete - 1) % BLOCKS], peaks.filling = peaks.filling, 0.0
+        if complete >= MIN_BLOCKS:
+            kept = min(complete, BLOCKS)
+            peaks.quantile = _ranked(peaks, kept, int(PEAK_QUANTILE * (kept - 1)))
+
+
+@kernel
+def _ranked(peaks: Peaks, kept: int, rank: int) -> float:
+    """Return the value that would stand at `rank` if the first `kept` blocks were sorted."""
+    found = 0.0
+    for i in range(kept):
+        smaller = 0
+        for j in range(kept):
+            smaller += peaks.blocks[j] < peaks.blocks[i]
+        if smaller <= rank:
+            found = max(found, peaks.blocks[i])
+    return found
+
+
+@kernel
+def measure(channel: Contrasts, value: float) -> None:
+    """Take in a value, and set the channel's `size`, `best` and `baseline`."""
+    for i in range(KEPT_VALUES - 1, 0, -1):
+        channel.values[i] = channel.values[i - 1]
+    channel.values[0] = value
+    channel.held, channel.age = min(channel.held + 1, KEPT_VALUES), channel.age + 1
+    channel.size = 0.0
+    _measure_width(channel, 0, channel.short_peaks)
+    _measure_width(channel, 1, channel.middle_peaks)
+    _measure_width(channel, 2, channel.long_peaks)
+
+
+@kernel
+def _measure_width(channel: Contrasts, row: int, peaks: Peaks) -> None:
+    """Learn from the contrast of w values ago, and then judge the present one."""
+    width, newest = WIDTHS[row], channel.values[0]
+    slot = channel.age % width
+    if channel.age > width and channel.recent[row, slot] >= 0:
+        _learn(channel, row, peaks, channel.recent[row, slot])
+    channel.recent[row, slot] = -1.0
+    earlier = min(channel.held - width, BASELINES[row])
+    if earlier < max(width, MIN_BASELINE_POINTS):
+        return
+    baseline = _mean_offset(channel, width, width + earlier)
+    contrast = abs(_mean_offset(channel, 0, width) - baseline)
+    if contrast <= RELATIVE_ROUNDING * abs(newest):
+        contrast = 0.0
+    channel.recent[row, slot] = contrast
+    if contrast and channel.samples[row] > 2 * width:
+        # A constant has no usual movement, but its age limits how rare a move can be shown to be.
+        limit = 2 * math.sqrt(min(channel.age, BLOCKS * BLOCK_POINTS))
+        size = contrast / max(_usual(channel, row, peaks), contrast / limit)
+        if size > channel.size:
+            channel.size, channel.best, channel.baseline = size, row, newest + baseline
+
+
+@kernel
+def _mean_offset(channel: Contrasts, start: int, stop: int) -> float:
+    """Average `values[start:stop]` less the newest value, so that an offset costs no precision."""
+    total = 0.0
+    for i in range(start, stop):
+        total += channel.values[i] - channel.values[0]
+    return total / (stop - start)
+
+
+@kernel
+def _usual(channel: Contrasts, row: int, peaks: Peaks) -> float:
+    return max(math.sqrt(channel.mean_square[row]), PEAK_SHARE * peaks.quantile)
+
+
+@kernel
+def _learn(channel: Contrasts, row: int, peaks: Peaks, contrast: float) -> None:
+    add_peak(peaks, contrast)
+    usual = _usual(channel, row, peaks)
+    if usual and channel.samples[row] >= MAX_WIDTH:
+        contrast = min(contrast, RMS_CLIP * usual)
+    channel.samples[row] += 1.0
+    rate = 1 / min(channel.samples[row], RMS_MEMORY_POINTS)
+    channel.mean_square[row] += rate * (contrast * contrast - channel.mean_square[row])
+
+
+@kernel
+def drop_newest(channel: Contrasts, count: int) -> None:
+    """Forget the `count` values before the newest one, so that a spike leaves no later baseline."""
+    count = min(count, max(channel.held - 1, 0))
+    for i in range(1, KEPT_VALUES - count):
+        channel.values[i] = channel.values[i + count]
+    channel.held -= count

@@ -1,0 +1,288 @@
+"""Scans a stream for large departures, and follows each until it has ended or lasted.
+
+A departure opens when the stream's size reaches a threshold. It ends at the first value that is
+back within half of it, and was then a spike. If five values stay away, it is a change.
+
+For d channels with sizes s_j, the stream's size is
+
+    (max(s_j) + max(0, X - P)) / d^0.08
+
+X sums max(0, s_j - 2.5) over the other channels, so several moderate departures add up. P is the
+upper quartile of X's own block maxima, and the divisor allows for the maximum of d.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import IO, Self
+
+import numpy as np
+
+from henka_kernels.order.dms.frontier import CONFIRMING_POINTS
+from henka_kernels.runtime import records
+from henka_kernels.runtime.compiled import entry_point, kernel
+from henka_kernels.runtime.records import Floats, Integers, Record
+from henka_kernels.size.contrast import WIDTHS, Contrasts, Peaks, add_peak, drop_newest, measure
+
+ORDINARY_SIZE = 2.5  # which a channel reaches about once in a block
+CHANNEL_EXPONENT = 0.08
+YOUTH_POINTS = 50  # at an age of n values, the threshold is 1 + this / n times as high
+LONG_GAP_STEPS = 16  # no contrast reaches back across a gap this long
+
+
+class Stage(IntEnum):
+    """What a row has done to a departure. Any but NONE makes `Scan.advance` return."""
+
+    NONE = 0
+    OPENED = 1
+    ENDED = 2
+    LASTED = 3
+
+
+class Progress(Record):
+    """The scan's state beyond each channel's own."""
+
+    rows: int  # read so far
+    time: int  # of the last row
+    excess_peaks: Peaks  # of X
+    size: float  # the stream's, at the last row
+    # The rest describes the latest departure, in the channel that led when it opened.
+    is_open: bool
+    lead: int
+    points: int  # how many values have departed
+    baseline: float  # the level that they left
+    total: float  # the sum of their distances from it, with sign
+    peak_size: float
+
+
+class Channel(Record):
+    contrasts: Contrasts
+    skipped: float  # the steps since its last value: missing ones, and gaps in time
+    peak_size: float  # in the latest departure
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A departure, as of the row at which it reached a new stage."""
+
+    stage: Stage
+    points: int
+    size: float  # the stream's highest so far
+    channel_sizes: Floats  # each channel's highest (channels,); the lead's is the largest
+    lead: int
+    baseline: float
+    level: float  # the mean of the departed values
+
+
+@entry_point
+def _advance(
+    channels: Sequence[Channel],
+    progresses: Sequence[Progress],
+    values: Floats,
+    times: Integers,
+    interval: float,
+    min_size: float,
+    stops: bool,
+) -> tuple[int, int]:
+    """Read values (n, channels) at times (n,), if `stops` only until a departure has a new stage.
+
+    Return the number of rows read and the last one's stage. `interval` is the usual wait, or 0.
+    """
+    progress, stage = progresses[0], Stage.NONE
+    for t in range(len(values)):
+        waited = (times[t] - progress.time) / interval - 1 if interval and progress.rows else 0.0
+        progress.time, progress.rows = times[t], progress.rows + 1
+        lead = _measure_row(channels, progress, values, t, max(waited, 0.0))
+        if lead < 0:
+            stage = Stage.NONE
+        elif progress.is_open:
+            stage = _follow(channels, progress, values[t, progress.lead])
+        else:
+            stage = _open_if_large(channels, progress, lead, min_size)
+        if stops and stage != Stage.NONE:
+            return t + 1, stage.value
+    return len(values), stage.value
+
+
+@kernel
+def _measure_row(
+    channels: Sequence[Channel], progress: Progress, values: Floats, t: int, waited: float
+) -> int:
+    """Set the stream's size at row t. Return the channel of the largest, or -1 if it is empty."""
+    lead, largest, excess = -1, 0.0, 0.0
+    for j in range(len(channels)):
+        channel = channels[j]
+        channel.skipped += waited
+        if math.isnan(values[t, j]):
+            channel.skipped, channel.contrasts.size = channel.skipped + 1, 0.0
+            continue
+        if channel.skipped >= LONG_GAP_STEPS:
+            channel.contrasts.held = 0
+        channel.skipped = 0.0
+        measure(channel.contrasts, values[t, j])
+        size = channel.contrasts.size
+        channel.peak_size = max(channel.peak_size, size)
+        excess += max(size - ORDINARY_SIZE, 0.0)
+        if lead < 0 or size > largest * (1 + 1e-6):  # so that rounding decides no tie
+            lead, largest = j, size
+    if len(channels) > 1 and lead >= 0:
+        excess -= max(largest - ORDINARY_SIZE, 0.0)
+        largest += max(excess - progress.excess_peaks.quantile, 0.0)
+        largest /= len(channels) ** CHANNEL_EXPONENT
+        add_peak(progress.excess_peaks, excess)
+    progress.size, progress.peak_size = largest, max(progress.peak_size, largest)
+    return lead
+
+
+@kernel
+def _open_if_large(
+    channels: Sequence[Channel], progress: Progress, lead: int, min_size: float
+) -> Stage:
+    """Open a departure if the size suffices, and the newest value takes part in it.
+
+    It began n values ago, for the n up to its width that maximises (sum of their distances)^2 / n.
+    """
+    contrasts = channels[lead].contrasts
+    if progress.size < min_size * (1 + YOUTH_POINTS / contrasts.age):
+        return Stage.NONE
+    total, best_score = 0.0, -1.0
+    for n in range(1, WIDTHS[contrasts.best] + 1):
+        total += contrasts.values[n - 1] - contrasts.baseline
+        if total * total / n > best_score * (1 + 1e-6):
+            best_score, progress.points, progress.total = total * total / n, n, total
+    progress.lead, progress.baseline = lead, contrasts.baseline
+    if _is_back(progress, contrasts.values[0]):
+        return Stage.NONE
+    progress.is_open, progress.peak_size = True, progress.size
+    for j in range(len(channels)):
+        channels[j].peak_size = channels[j].contrasts.size
+    return Stage.LASTED if _has_lasted(channels, progress) else Stage.OPENED
+
+
+@kernel
+def _follow(channels: Sequence[Channel], progress: Progress, value: float) -> Stage:
+    """Count the lead's next value towards the open departure, or end that."""
+    if math.isnan(value) or _is_back(progress, value):
+        progress.is_open = False
+        for j in range(len(channels)):
+            drop_newest(channels[j].contrasts, progress.points)
+        return Stage.ENDED
+    progress.points, progress.total = (
+        progress.points + 1,
+        progress.total + value - progress.baseline,
+    )
+    return Stage.LASTED if _has_lasted(channels, progress) else Stage.NONE
+
+
+@kernel
+def _is_back(progress: Progress, value: float) -> bool:
+    """Tell whether a value has departed less than half as far as the departure's mean."""
+    return bool((value - progress.baseline) * progress.points / progress.total < 0.5 - 1e-6)
+
+
+@kernel
+def _has_lasted(channels: Sequence[Channel], progress: Progress) -> bool:
+    """Tell whether the departure is a change. If so, close it, and make its values the baseline."""
+    if progress.points < CONFIRMING_POINTS:
+        return False
+    progress.is_open = False
+    for j in range(len(channels)):
+        contrasts = channels[j].contrasts
+        contrasts.held = min(contrasts.held, CONFIRMING_POINTS)
+    return True
+
+
+class Scan:
+    """Follows the size of a stream with any number of channels. It changes in place."""
+
+    __slots__ = ("_channels", "_progress")
+
+    def __init__(self, channels: Sequence[Channel], progress: Progress) -> None:
+        self._channels, self._progress = channels, progress
+
+    @classmethod
+    def new(cls, width: int) -> Self:
+        return cls(records.zeroed_array(Channel, width), records.zeroed(Progress))
+
+    @classmethod
+    def read(cls, source: IO[bytes], width: int) -> Self:
+        return cls(records.read_array(source, Channel, width), records.read(source, Progress))
+
+    def write(self, out: IO[bytes]) -> None:
+        out.write(records.array_memory(self._channels))
+        out.write(records.memory(self._progress))
+
+    def __copy__(self) -> Self:
+        return type(self)(records.copy_array(self._channels), records.copy(self._progress))
+
+    @property
+    def size_bytes(self) -> int:
+        return len(records.array_memory(self._channels)) + records.size_bytes(self._progress)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a departure has opened, and has yet to end or last."""
+        return bool(self._progress.is_open)
+
+    def advance(
+        self, values: Floats, times: Integers, interval: float, min_size: float
+    ) -> tuple[int, Departure | None]:
+        """Read values (n,) or (n, channels) until a departure reaches a new stage.
+
+        Return how many rows were read, and that departure. `interval` is the usual wait, or 0.
+        """
+        taken, stage = self._run(values, times, interval, min_size, stops=True)
+        return taken, self._departure(Stage(stage)) if stage else None
+
+    def replay(self, values: Floats, times: Integers, interval: float, min_size: float) -> None:
+        """Read all the values, and report nothing."""
+        self._run(values, times, interval, min_size, stops=False)
+
+    def highest_size(self, values: Floats, times: Integers, interval: float) -> float:
+        """Read all the values without opening a departure, and return the highest size."""
+        self._progress.is_open, self._progress.peak_size = False, 0.0
+        self.replay(values, times, interval, math.inf)
+        return float(self._progress.peak_size)
+
+    def _run(
+        self, values: Floats, times: Integers, interval: float, min_size: float, stops: bool
+    ) -> tuple[int, int]:
+        # numba compiles a version for each array layout, so always pass the same one.
+        rows = np.array(values, np.float64, order="C").reshape(-1, len(self._channels))
+        progress = records.boxed(self._progress)
+        return _advance(self._channels, progress, rows, times.copy(), interval, min_size, stops)
+
+    def _departure(self, stage: Stage) -> Departure:
+        progress, sizes = self._progress, self._channel_peaks()
+        sizes[progress.lead] = sizes.max() * 1.001
+        baseline = float(progress.baseline)
+        return Departure(
+            stage,
+            points=int(progress.points),
+            size=float(progress.peak_size),
+            channel_sizes=sizes,
+            lead=int(progress.lead),
+            baseline=baseline,
+            level=baseline + float(progress.total / progress.points),
+        )
+
+    def _channel_peaks(self) -> Floats:
+        return np.array([channel.peak_size for channel in self._channels])
+
+
+def size_since(
+    values: Floats,
+    first: int,
+    min_size: float,
+    times: Integers | None = None,
+    interval: float = 0.0,
+) -> float:
+    """Return the highest size that values (n,) or (n, channels) reach from position `first` on.
+
+    Earlier departures of `min_size` are followed as usual, so they leave the baselines clean.
+    """
+    scan = Scan.new(values[0].size)
+    times = np.zeros(len(values), np.int64) if times is None else times
+    scan.replay(values[:first], times[:first], interval, min_size)
+    return scan.highest_size(values[first:], times[first:], interval)

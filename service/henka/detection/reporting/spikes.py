@@ -1,0 +1,64 @@
+"""Describes a spike: a few values far outside what the stream does."""
+
+from typing import Any
+
+import numpy as np
+
+from henka.detection.history import History
+from henka.detection.reporting.attribution import named_channels
+from henka.detection.reporting.summary import summarise_spike
+from henka.schema.alarms import Alarm, Regime, severity_of
+from henka.schema.batch import Channels
+from henka.schema.times import to_datetime
+from henka_kernels.findings import Finding
+from henka_kernels.size.scan import Departure, Stage
+
+SPREAD_POINTS = 32  # before a spike, from which `before.spread` is taken
+
+
+def describe_spike(
+    finding: Finding,
+    departure: Departure,
+    history: History,
+    channels: Channels,
+    order: int,
+    dimension: int | None,
+) -> Alarm:
+    """Make a spike's alarm as of the history's last row, which may be the one that ended it."""
+    has_ended = departure.stage == Stage.ENDED
+    points = history.latest_points(
+        departure.points + SPREAD_POINTS, history.end - has_ended, departure.lead
+    )
+    old, new = np.split(points["value"], [max(len(points) - departure.points, 0)])
+    shared: dict[str, Any] = {"slope": 0.0, "autocorrelation": 0.0}
+    shared |= {"order": order, "latent_dimension": dimension}
+    before = Regime(level=departure.baseline, spread=_spread(old), **shared)
+    after = Regime(level=float(new.mean()), spread=_spread(new), **shared)
+    named, now = named_channels(finding.shares, channels), to_datetime(history.newest_time)
+    onset_time = to_datetime(history.time_at(finding.onset))
+    length = departure.points if has_ended else None
+    names = (channel.name for channel in named[:1])
+    return Alarm(
+        id=str(finding.index),
+        revision=0,
+        onset_index=finding.onset,
+        onset_time=onset_time,
+        detected_index=finding.index,
+        detected_time=now,
+        revised_index=finding.index,
+        end_index=finding.index if has_ended else None,
+        end_time=now if has_ended else None,
+        kind="spike",
+        direction="up" if after.level > before.level else "down",
+        size=departure.size,
+        severity=severity_of(departure.size),
+        evidence_bits=finding.bits,
+        before=before,
+        after=after,
+        channels=named,
+        summary=summarise_spike(before, after, finding.onset, onset_time, length, *names),
+    )
+
+
+def _spread(values: np.ndarray[Any, Any]) -> float:
+    return float(np.std(values - values[0], ddof=1)) if len(values) > 1 else 0.0
