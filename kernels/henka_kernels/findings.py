@@ -11,7 +11,6 @@ from henka_kernels.runtime.records import Floats
 SEASON_TRIGGERS = (
     Trigger.SEASON_LEVEL,
     Trigger.SEASON_NOISE,
-    Trigger.SEASON_RUN,
     Trigger.SEASON_RETURN,
 )
 # These find changes in how channels move together.

@@ -29,7 +29,6 @@ class Trigger(IntEnum):
     # A seasonal channel
     SEASON_LEVEL = auto()  # a window's mean error is larger than in past cycles
     SEASON_NOISE = auto()  # so is the change in a window's roughness
-    SEASON_RUN = auto()  # several values in a row lie further from the pattern than ever before
     SEASON_RETURN = auto()  # the level from before the last alarm fits again
     # Several channels
     MEAN = auto()  # the mean of some channels' whitened errors has moved
@@ -48,10 +47,7 @@ class Trigger(IntEnum):
 class Veto(IntEnum):
     """A reason why a change that was found raises no alarm."""
 
-    WEAK_ONSET = max(Trigger) + 1  # no candidate onset clearly beats the current regime
-    NULL_MODEL = auto()  # a walk, bursts or the like describe the stream about as well
-    ALREADY_OVER = auto()  # the newest value suits the current regime better
-    TOO_FEW_POINTS = auto()  # it has lasted fewer than five observations
+    TOO_FEW_POINTS = max(Trigger) + 1  # it has lasted fewer than five observations
     CLOCK_CHANGE = auto()  # the pattern has only moved by an hour, as for daylight saving
     PHASE_AFTER_GAP = auto()  # the pattern has only resumed at another phase after a gap
     SEASONAL_CHANNEL = auto()  # it lies in one seasonal channel, whose own triggers judge that
@@ -68,19 +64,17 @@ class Adjustment(IntEnum):
 
     # One channel
     WARM_UP = max(Veto) + 1  # no change may begin in a stream's first values
-    AFTER_LAST_ALARM = auto()  # nor at or before the last alarm
     HEAD_START = auto()  # a young stream's changes need less evidence
     EVIDENCE_CAP = auto()  # no observation counts for more than 4 bits
     OUTLIER_TERM = auto()  # a lone outlier costs every candidate the same
     VARIANCE_FLOOR = auto()  # data without noise is given some
-    NULL_MODELS = auto()  # a change must also beat a walk, bursts and the like
+    WALK = auto()  # a change must also beat a random walk with heavy tails
     RESIDUAL_DENSITY = auto()  # and the learnt density of the residuals
     LEVEL_FILTER = auto()  # residuals are taken about a level that may wander
     VOLATILITY_FILTER = auto()  # and divided by a scale that may
     SHIRYAEV_ROBERTS = auto()  # tests for small changes add their evidence
     JUMP_HOLD = auto()  # a large jump is kept out of the lags
     JUMP_CREDIT = auto()  # a jump counts towards the small shift that follows it
-    OUTLIER_RUN = auto()  # a second outlier in a row enters the lags
     GAP_DRIFT = auto()  # a level may drift, and a trend pause, during a gap
     SUCCESSION = auto()  # a better onset for the last alarm takes over in silence
     # Seasons
@@ -89,12 +83,8 @@ class Adjustment(IntEnum):
     NOISE_BY_PHASE = auto()  # the noise may differ along the cycle
     EDGE_SLACK = auto()  # a pattern may come a little early or late
     PAST_EXTREMES = auto()  # a threshold lies beyond the extremes of past cycles
-    NOISELESS_FLOOR = auto()  # a pattern without noise has a least threshold
-    SPIKE_CLIP = auto()  # an error counts for little more than the one before
     WINDOW_MAJORITY = auto()  # half of a window's values must share its departure
-    AFTERSHOCK = auto()  # errors count for less after a large change
     GROWN_NOISE = auto()  # and for less still, if they have grown since it
-    GAP_VARIANCE = auto()  # the level is less certain after a gap
     # Several channels
     WILD_CLIP = auto()  # values far outside a channel's range are clipped
     CELL_REPAIR = auto()  # an outlying cell is pulled in
@@ -115,7 +105,7 @@ class Adjustment(IntEnum):
 Mechanism = Trigger | Veto | Adjustment
 MECHANISMS: tuple[Mechanism, ...] = (*Trigger, *Veto, *Adjustment)
 NO_VETO = 0  # where compiled code holds a `Veto` as a number
-SWITCH_COUNT = max(MECHANISMS) + 1
+SWITCH_COUNT = 128
 
 _ALL_ON = np.ones(SWITCH_COUNT, np.uint8)
 _SWITCHES = ContextVar("switches", default=_ALL_ON)

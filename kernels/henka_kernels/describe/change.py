@@ -24,7 +24,7 @@ class Side:
 
     level: float
     spread: float  # the standard deviation
-    slope: float  # per step of the index
+    slope: float  # per observation, at the usual pace
     autocorrelation: float  # at lag 1
 
 
@@ -39,11 +39,19 @@ class Change:
     after: Side
 
 
-def describe(values: Floats, t: Integers, onset: int, onsets: range, max_order: int) -> Change:
+def describe(
+    values: Floats,
+    t: Integers,
+    onset: int,
+    onsets: range,
+    max_order: int,
+    clock: Floats | None = None,
+) -> Change:
     """Describe the change in `values` (n,), which were observed at indices t (n,).
 
     `onset` is the proposed index of the change, and `onsets` are the indices that may be chosen
-    instead. At least one of them must have `MIN_SIDE_POINTS` values on each side.
+    instead. At least one of them must have `MIN_SIDE_POINTS` values on each side. Slopes go by
+    the `clock` (n,), or without one by the indices.
     """
     proposed, first, stop = np.searchsorted(t, [onset, onsets.start, onsets.stop]).tolist()
     stop = min(stop, len(t) - MIN_SIDE_POINTS + 1)
@@ -56,6 +64,7 @@ def describe(values: Floats, t: Integers, onset: int, onsets: range, max_order: 
     allowed = range(
         max(first, MIN_SIDE_POINTS, proposed - max_points_earlier) - skipped, stop - skipped
     )
+    time = (t.astype(float) if clock is None else clock)[skipped:]
     values, t, proposed = values[skipped:], t[skipped:], proposed - skipped
 
     # Scale the values into [-1, 1] for `explain`, and its results back again.
@@ -63,10 +72,10 @@ def describe(values: Floats, t: Integers, onset: int, onsets: range, max_order: 
     x = _despike(values - centre, proposed)
     unit = float(np.abs(x).max()) or 1.0
     x /= unit
-    explanation = explain(x, t.astype(float), proposed, allowed, max_order)
+    explanation = explain(x, time, proposed, allowed, max_order)
     before, after = (
         Side(centre + unit * s.level, unit * s.spread, unit * s.slope, s.autocorrelation)
-        for s in _describe_sides(x, t.astype(float), explanation)
+        for s in _describe_sides(x, time, explanation)
     )
     rise = {
         "level": after.level - before.level,

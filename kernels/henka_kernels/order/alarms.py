@@ -11,18 +11,17 @@ E, a slot's odds against the incumbent, decides between the slots that have enou
 
 from typing import NamedTuple
 
-from henka_kernels.mechanisms import NO_VETO, Adjustment, Veto
+from henka_kernels.mechanisms import NO_VETO, Veto
 from henka_kernels.order.dms.frontier import CONFIRMING_POINTS, EMPTY, Frontier
-from henka_kernels.order.shapes import PerSlot, Size
+from henka_kernels.order.shapes import Size
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Record, Switches
 
-# The Shiryaev-Roberts tests give no onset, so an alarm also needs a candidate onset that beats the
-# current regime by 8 to 1.
+# The Shiryaev-Roberts tests give no onset, so an alarm takes the best candidate's. That must beat
+# the current regime by 8 to 1.
 MIN_ONSET_ODDS = 8.0
-# Those tests also ignore the null models. So the odds needed grow by this much times the null
-# models' posterior weight.
-NULL_MODEL_ODDS = 1000.0
+# Those tests also ignore the random walk. So the odds needed grow by this much times its weight.
+WALK_ODDS = 1000.0
 # A better onset for the last alarm replaces the incumbent once it leads by 2 to 1.
 MIN_SUCCESSOR_ODDS = 2.0
 
@@ -32,9 +31,7 @@ class Thresholds(NamedTuple):
 
     odds: float  # N; infinite if no alarm may be raised
     test_weight: float  # w
-    min_jump_sigmas: (
-        float  # the smallest residual, in standard deviations, that can count as a jump
-    )
+    min_jump_sigmas: float  # the smallest standardised residual that can count as a jump
 
 
 class Alarms(Record):
@@ -56,61 +53,24 @@ class VetoSpell(Record):
 
 @kernel
 def find_challenger(
-    frontier: Frontier,
-    size: Size,
-    alarms: Alarms,
-    density: PerSlot,
-    needed: float,
-    null_weight: float,
-    on: Switches,
+    frontier: Frontier, size: Size, alarms: Alarms, needed: float, walk_weight: float, on: Switches
 ) -> tuple[int, int]:
     """Find the best slot to raise an alarm, or EMPTY. Return it with its veto, or NO_VETO.
 
-    A slot is considered if it began after the last alarm and has F >= `needed`. The largest E wins
-    among those that pass every veto or are only too young, and failing that among the rest. So
-    while the best onset is too young, an earlier and worse one raises no alarm either.
-
-    `density` (slots,) is each slot's density for the newest value, and `null_weight` is the null
-    models' posterior weight.
+    Of the slots that began after the last alarm and have F >= `needed`, the largest E wins. So while
+    the best onset is too young, an earlier and worse one raises no alarm either.
     """
-    best, best_veto, best_is_eligible = EMPTY, NO_VETO, False
+    best, best_odds = EMPTY, MIN_ONSET_ODDS + WALK_ODDS * walk_weight
     for s in range(size.slots):
-        if frontier.odds_vs_null[s] < needed or not _is_new(frontier, alarms, s, on):
-            continue
-        veto = _veto_of(frontier, s, density, null_weight, on)
-        is_eligible = veto == NO_VETO or veto == Veto.TOO_FEW_POINTS.value
-        is_stronger = (
-            best == EMPTY or frontier.odds_vs_incumbent[s] > frontier.odds_vs_incumbent[best]
-        )
-        if is_eligible > best_is_eligible or (is_eligible == best_is_eligible and is_stronger):
-            best, best_veto, best_is_eligible = s, veto, is_eligible
-    return best, best_veto
-
-
-@kernel
-def _is_new(frontier: Frontier, alarms: Alarms, slot: int, on: Switches) -> bool:
-    """Tell whether a slot stands for a later change than the one last reported."""
-    if on[Adjustment.AFTER_LAST_ALARM.value]:
-        return bool(frontier.start[slot] > alarms.last)
-    return bool(frontier.start[slot] > frontier.start[frontier.incumbent])
-
-
-@kernel
-def _veto_of(
-    frontier: Frontier, slot: int, density: PerSlot, null_weight: float, on: Switches
-) -> int:
-    """Return the first veto that stops a slot with enough evidence, or NO_VETO."""
-    min_odds = MIN_ONSET_ODDS if on[Veto.WEAK_ONSET.value] else 0.0
-    if frontier.odds_vs_incumbent[slot] <= min_odds and on[Veto.WEAK_ONSET.value]:
-        return Veto.WEAK_ONSET.value
-    min_odds += NULL_MODEL_ODDS * null_weight
-    if frontier.odds_vs_incumbent[slot] <= min_odds and on[Veto.NULL_MODEL.value]:
-        return Veto.NULL_MODEL.value
-    if density[slot] <= density[frontier.incumbent] and on[Veto.ALREADY_OVER.value]:
-        return Veto.ALREADY_OVER.value
-    if frontier.age[slot] < CONFIRMING_POINTS and on[Veto.TOO_FEW_POINTS.value]:
-        return Veto.TOO_FEW_POINTS.value
-    return NO_VETO
+        if (
+            frontier.odds_vs_null[s] >= needed
+            and frontier.odds_vs_incumbent[s] > best_odds
+            and frontier.start[s] > alarms.last
+        ):
+            best, best_odds = s, frontier.odds_vs_incumbent[s]
+    if best != EMPTY and frontier.age[best] < CONFIRMING_POINTS and on[Veto.TOO_FEW_POINTS.value]:
+        return best, Veto.TOO_FEW_POINTS.value
+    return best, NO_VETO
 
 
 @kernel

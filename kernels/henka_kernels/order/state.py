@@ -13,8 +13,8 @@ from henka_kernels.order.dms.resetting import Resetting
 from henka_kernels.order.dms.switching import Switching
 from henka_kernels.order.dms.ties import Ties
 from henka_kernels.order.dms.vote import Tally
-from henka_kernels.order.null.models import NullModels
 from henka_kernels.order.null.residuals import Residuals
+from henka_kernels.order.null.walk import Walk
 from henka_kernels.order.shapes import PerOrder, PerSlot, capacity
 from henka_kernels.runtime.records import Record, Switches, zeroed
 
@@ -29,7 +29,7 @@ class State(Record):
     resetting: Resetting
     switching: Switching
     residuals: Residuals
-    null_models: NullModels
+    walk: Walk
     ties: Ties
     latest: Latest
     alarms: Alarms

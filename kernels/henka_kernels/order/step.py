@@ -46,18 +46,20 @@ from henka_kernels.order.dms.resetting import advance_resetting, apply_transitio
 from henka_kernels.order.dms.switching import advance_switching
 from henka_kernels.order.dms.ties import MIN_VARIANCE, discount_alarm_move, update_ties
 from henka_kernels.order.dms.vote import vote_on_order
-from henka_kernels.order.null.models import WALK, mix_null_models, restart_null_models
 from henka_kernels.order.null.residuals import (
     SUSPICION_ODDS,
     restart_residuals,
     update_null_density,
 )
+from henka_kernels.order.null.walk import mix_with_walk, restart_walk
 from henka_kernels.order.shapes import Size
 from henka_kernels.order.state import Scratch, State
 from henka_kernels.runtime.compiled import kernel
 
-WARM_UP_POINTS = 8  # No change may begin in this many observations after the first.
-MATURE_POINTS = 384  # The checks in `null/residuals.py` act only after this many observations.
+WARM_UP_POINTS = 7  # No change may begin in this many observations after the first.
+# The other models of no change act only after this many observations. Sooner, they would learn an
+# early change as the stream's ordinary noise.
+MATURE_POINTS = 96
 MIN_LONG_GAP_STEPS = 3
 MAX_DRIFT_SIGMAS = 6.0  # how far a level may drift in a gap, in a random walk's standard deviations
 DISABLED_OUTLIER_SHARE = 1e-30  # With the outlier term switched off, this keeps densities above 0.
@@ -88,7 +90,6 @@ def step(
         ):
             # Resume at the new level, without scoring the step to it.
             fill_lags(state.bank, size, value)
-            state.null_models.level[WALK] = value
             remember_latest(state.latest, state.clock, value)
         else:
             _update_with_value(state, size, scratch, value, thresholds)
@@ -173,7 +174,7 @@ def _collect_first_values(state: State, size: Size, scratch: Scratch, value: flo
     if state.frontier.age[0] == SEED_POINTS:
         noise = sample_variance(state.latest)
         seed_slot(state.bank, state.models, size, 0, state.latest, noise, state.ties.floor)
-        restart_null_models(state.null_models, state.latest.value, max(noise, state.ties.floor))
+        restart_walk(state.walk, max(noise, state.ties.floor))
 
 
 @kernel
@@ -183,7 +184,6 @@ def _update_with_value(
     """Score a value under every model, update the odds and the recursions, and learn from it."""
     forecast, scores = scratch.forecast, scratch.scores
     incumbent, floor = state.frontier.incumbent, state.ties.floor
-    is_mature = state.observed >= MATURE_POINTS
 
     # Predict the value in every slot, and note how the incumbent's best model did.
     predict(state.bank, size, state.clock, value, forecast)
@@ -200,11 +200,13 @@ def _update_with_value(
     score(state.models, size, forecast, floor, scores)
 
     # Compute the density of no change, and update each slot's odds.
-    density = scores.density[incumbent]
-    mixed_density = density
-    if scratch.on[Adjustment.NULL_MODELS.value]:
-        looks_unchanged = state.residuals.tests.evidence <= SUSPICION_ODDS
-        mixed_density = mix_null_models(state.null_models, value, floor, density, looks_unchanged)
+    density = mixed_density = scores.density[incumbent]
+    is_mature = state.observed >= MATURE_POINTS
+    if scratch.on[Adjustment.WALK.value]:
+        looks_unchanged = is_mature and state.residuals.tests.evidence <= SUSPICION_ODDS
+        move = value - state.latest.value[0]
+        with_walk = mix_with_walk(state.walk, move, floor, density, looks_unchanged)
+        mixed_density = with_walk if is_mature else density
     # Order 0 has over twice the best model's variance if the lags explain most of it.
     is_autocorrelated = state.models.variance[0, incumbent] > 2 * noise
     learnt_density = update_null_density(
@@ -230,7 +232,7 @@ def _update_with_value(
     # Learn from the value, and seed any slot that now has enough observations.
     update_models(state.models, size, scores, floor)
     learn(state.bank, size, state.clock, value, scores.row_weight, forecast)
-    _push_cleaned_lag(state, size, scratch, value, is_mature)
+    _push_cleaned_lag(state, size, scratch, value)
     update_ties(state.ties, state.latest.value[0], value, scratch.on)
     remember_latest(state.latest, state.clock, value)
     for s in range(size.slots):
@@ -274,27 +276,17 @@ def _set_tails(
 
 
 @kernel
-def _push_cleaned_lag(
-    state: State, size: Size, scratch: Scratch, value: float, is_mature: bool
-) -> None:
+def _push_cleaned_lag(state: State, size: Size, scratch: Scratch, value: float) -> None:
     """Add the value to each slot's lags, or the slot's own prediction in its place.
 
     The prediction is used while a jump is being held out of the lags, and in any slot that takes
-    the value for an outlier.
+    the value for a lone outlier. A second one in a row suggests that the level has moved.
     """
     holding = state.residuals.jumps.holding and scratch.on[Adjustment.JUMP_HOLD.value]
     inlier = scratch.scores.inlier
-    # Two outliers in a row that are too small for a hold suggest a heavy-tailed random walk that
-    # has reached a new level. So the second enters the lags as it is.
-    is_outlier_run = (
-        is_mature
-        and state.after_outlier
-        and not holding
-        and scratch.on[Adjustment.OUTLIER_RUN.value]
-    )
     # `push_lag` subtracts `mean_error`, so an error of 0 lets the value itself in.
     for s in range(size.slots):
-        if is_outlier_run or not (holding or inlier[s] < 0.5):
+        if not holding and (inlier[s] >= 0.5 or (state.after_outlier)):
             scratch.mean_error[s] = 0.0
     push_lag(state.bank, size, value, scratch.mean_error)
     state.after_outlier = inlier[state.frontier.incumbent] < 0.5
@@ -313,9 +305,7 @@ def _decide(state: State, size: Size, scratch: Scratch, thresholds: Thresholds) 
             return Outcome.OVERFLOW
     test_evidence = state.residuals.tests.evidence * thresholds.test_weight
     needed = thresholds.odds - test_evidence if scratch.on[Trigger.REGIME_ODDS.value] else math.inf
-    slot, veto = find_challenger(
-        frontier, size, alarms, density, needed, state.null_models.posterior_weight, scratch.on
-    )
+    slot, veto = find_challenger(frontier, size, alarms, needed, state.walk.weight, scratch.on)
     outcome = Outcome.NOTHING
     if slot != EMPTY and veto == NO_VETO:
         state.evidence, outcome = frontier.odds_vs_null[slot] + test_evidence, Outcome.ALARM
@@ -324,11 +314,11 @@ def _decide(state: State, size: Size, scratch: Scratch, thresholds: Thresholds) 
         state.evidence = max_odds_vs_null(frontier, size, alarms) + test_evidence
         if note_veto(state.veto_spell, veto, frontier.start[slot], state.evidence):
             outcome = Outcome.VETOED
-        slot = (
-            find_successor(frontier, size, alarms)
-            if scratch.on[Adjustment.SUCCESSION.value]
-            else EMPTY
+        # Too early, a slot from the warm-up would take over a change that came just after it.
+        may_succeed = (
+            state.observed > 3 * WARM_UP_POINTS and scratch.on[Adjustment.SUCCESSION.value]
         )
+        slot = find_successor(frontier, size, alarms) if may_succeed else EMPTY
     if slot != EMPTY:
         make_incumbent(frontier, size, slot)
     state.order = vote_on_order(frontier, size, state.models, state.order, scratch.tally)
@@ -337,10 +327,10 @@ def _decide(state: State, size: Size, scratch: Scratch, thresholds: Thresholds) 
 
 @kernel
 def _raise_alarm(state: State, size: Size, slot: int) -> None:
-    """Record an alarm at this observation, and restart the null hypothesis for `slot`'s regime."""
+    """Record an alarm at this observation, and restart the null hypothesis for the new regime."""
     state.alarms.previous, state.alarms.last = state.alarms.last, state.index
     state.veto_spell.is_open = False
     restart_residuals(state.residuals)
     discount_alarm_move(state.ties)
     noise = state.models.variance[best_model(state.models, size, slot), slot]
-    restart_null_models(state.null_models, state.latest.value, max(noise, state.ties.floor))
+    restart_walk(state.walk, max(noise, state.ties.floor))

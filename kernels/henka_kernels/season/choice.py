@@ -9,7 +9,7 @@ import numpy as np
 
 from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.season import discovery
-from henka_kernels.season.acceptance import improves_on_shorter, shortens_code
+from henka_kernels.season.acceptance import improves_on_shorter, keeps_time, shortens_code
 from henka_kernels.season.pace import DAY, WEEK
 from henka_kernels.season.points import Points
 from henka_kernels.season.profile import PeriodFit, robust_mae
@@ -78,6 +78,8 @@ def choose_period(series: Series, current_period: float) -> PeriodFit | None:
     best = None
     for period, is_expected in sorted(_candidates(series, current_period).items()):
         if (fit := fit_period(series, period)) is None:
+            continue
+        if not keeps_time(fit, series.axis.is_calendar(period)):
             continue
         if best is None:
             best = fit if shortens_code(fit, is_expected) else None

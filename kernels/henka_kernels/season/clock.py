@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,7 +10,9 @@ from henka_kernels.season.pace import DAY, HOUR, WEEK
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.season.points import Points
 
-MAX_NORMAL_MISFIT = 2.0  # a pattern fits, shifted or not, if `Pattern.misfit` is below this
+MAX_NORMAL_MISFIT = 2.0  # a pattern fits, shifted or not, if its mean misfit is below this
+# A shift explains a finding if the misfit has risen by this much, and it leaves this share of that.
+MIN_EXCESS_MISFIT, MAX_LEFT_SHARE = 0.25, 0.3
 MIN_GAP_STEPS = 10  # after a gap this long, a cycle may resume at another phase
 MAX_TRIED_PHASES = 128
 
@@ -37,18 +38,20 @@ class ClockChange:
         While this one can be undone, only its undoing is tried. Otherwise an hour either way is.
         """
         may_undo = self.can_be_undone(timed.at[-1])
-        # A shift is tried from the onset, and then over the last day. There it need not lower the
-        # misfit as much, since most hours of a day fit with or without it.
-        tests = (onset, 0.6, MAX_NORMAL_MISFIT), (timed.at[-1] - DAY, 0.8, 0.0)
-        for since, max_ratio, min_unshifted in tests:
-            misfit = partial(pattern.misfit, timed, since)
-            if misfit(0.0) < min_unshifted:
-                continue  # the pattern fits where it is, so this is the end of an earlier change
-            for shift in [-self.shift] if may_undo else [-HOUR, HOUR]:
-                # The pattern's edges may come a little early or late on top of the shift.
-                shifted = min(misfit(shift * factor) for factor in (0.75, 1.0, 1.4))
-                if shifted < min(max_ratio * misfit(0.0), MAX_NORMAL_MISFIT):
-                    return self.undone() if may_undo else type(self)(float(since), shift)
+        for shift in [-self.shift] if may_undo else [-HOUR, HOUR]:
+            # The pattern's edges may come a little early or late on top of the shift.
+            shifts = shift * np.array([0.0, 0.75, 1.0, 1.4])
+            at, misfits = pattern.misfits(timed, min(onset, timed.at[-1] - DAY), shifts)
+            first = min(max(int(at.searchsorted(onset)), 1), len(at) - 1)
+            normal = min(float(np.mean(misfits[0, :first])), 1.0) if first else 1.0
+            unshifted, *shifted = misfits[:, first:].mean(axis=1) - normal
+            # It began at the point from which shifting saves the most.
+            savings = np.cumsum((misfits[0] - misfits[1 + np.argmin(shifted)])[::-1])
+            if unshifted > MIN_EXCESS_MISFIT and min(shifted) < min(
+                unshifted * MAX_LEFT_SHARE, 1.0
+            ):
+                began = float(at[-1 - np.argmax(savings)])
+                return self.undone() if may_undo else type(self)(began, shift)
         return self.undone_if_wrong(pattern, timed)
 
     def undone_if_wrong(self, pattern: Pattern, timed: Points) -> Self | None:
@@ -56,9 +59,10 @@ class ClockChange:
 
         That happens when one late edge of the pattern was mistaken for a clock change.
         """
-        misfit = partial(pattern.misfit, timed, self.when)
-        is_wrong = self.can_be_undone(timed.at[-1]) and misfit(-self.shift) < misfit(0.0)
-        return self.undone() if is_wrong else None
+        if not self.can_be_undone(timed.at[-1]):
+            return None
+        kept, undone = pattern.misfits(timed, self.when, np.array([0.0, -self.shift]))[1]
+        return self.undone() if undone.sum() < kept.sum() else None
 
     def shift_relative_to(self, earlier: Self) -> float:
         """Return how far to move a pattern that already follows the `earlier` change.
@@ -96,8 +100,8 @@ def phase_after_gap(pattern: Pattern, points: Points) -> tuple[float, float] | N
     if resumed is None or resumed.at[-1] - resumed.at[0] > 5 * period:
         return None
     recent = points.last(len(resumed) + 256)  # those before the gap give the level
-    misfit = partial(pattern.misfit, recent, resumed.at[0])
     count = min(len(pattern.profile.table), MAX_TRIED_PHASES)
-    shift = min((period * i / count for i in range(count)), key=misfit)
-    fits = misfit(shift) < MAX_NORMAL_MISFIT
-    return (float(resumed.at[0]), shift) if fits else None
+    shifts = period * np.arange(count) / count
+    misfits = pattern.misfits(recent, resumed.at[0], shifts)[1].mean(axis=1)
+    fits = misfits.min() < MAX_NORMAL_MISFIT
+    return (float(resumed.at[0]), float(shifts[np.argmin(misfits)])) if fits else None

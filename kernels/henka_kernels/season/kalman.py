@@ -29,7 +29,6 @@ FORECAST_VARIANCE_FACTOR = 4.0
 # While the last change's decaying size exceeds this, larger errors widen the noise scale. Below
 # it, they count as evidence of a new change.
 MIN_ACTIVE_CHANGE_UNITS = 0.3
-AFTERSHOCK_SHARE = 0.15  # after an alarm, errors of this share of its change are no surprise
 MIN_RETURN_SCALES = 3.5  # the excess, over s, that a value needs to count towards a return
 
 
@@ -79,7 +78,7 @@ def observe(kalman: KalmanFilter, value: float, row: Floats, offset: float, on: 
     excess = excess_of(kalman, value, row[LOW] + offset, row[HIGH] + offset)
     growth = _noise_growth(kalman, on)
     kalman.change_size *= 1 - 1 / (2 * kalman.memory_points)
-    _set_level_feature(kalman, excess, scale, forecast_variance, growth, on)
+    kalman.features[LEVEL_FEATURE] = _level_feature(excess, scale, forecast_variance, growth)
 
     kalman.regime_points += 1.0
     rate = 1 / min(kalman.regime_points, kalman.memory_points)
@@ -90,7 +89,8 @@ def observe(kalman: KalmanFilter, value: float, row: Floats, offset: float, on: 
     _track_return(kalman, value, shape, excess, scale)
 
     variance = NOISE_VARIANCE_FACTOR * scale * scale + forecast_variance
-    _correct(kalman, error, excess, 4 * growth * deviation, variance)
+    if not kalman.return_points:  # or the filter would follow a return before that is confirmed
+        _correct(kalman, error, excess, 4 * growth * deviation, variance)
 
 
 @kernel
@@ -122,27 +122,15 @@ def _noise_growth(kalman: KalmanFilter, on: Switches) -> float:
 
 
 @kernel
-def _set_level_feature(
-    kalman: KalmanFilter,
-    excess: float,
-    scale: float,
-    forecast_variance: float,
-    growth: float,
-    on: Switches,
-) -> None:
+def _level_feature(excess: float, scale: float, forecast_variance: float, growth: float) -> float:
     """Standardise the excess e, and compress its tails.
 
-        level = 4 asinh(e / (4 (3 c - 2) sqrt(s^2 + 4 h + aftershock^2)))
+        level = 4 asinh(e / (4 (3 c - 2) sqrt(s^2 + 4 h)))
 
-    h is `forecast_variance`, and c is `growth`. The feature's size may exceed the previous one's by
-    at most 4, so that a lone spike counts for little.
+    h is `forecast_variance`, and c is `growth`.
     """
-    aftershock = AFTERSHOCK_SHARE * kalman.change_size if on[Adjustment.AFTERSHOCK.value] else 0.0
-    variance = scale * scale + FORECAST_VARIANCE_FACTOR * forecast_variance + aftershock**2
-    standardised = excess / math.sqrt(variance)
-    level = 4 * math.asinh(standardised / (4 * (3 * growth - 2)))
-    limit = abs(kalman.features[LEVEL_FEATURE]) + 4 if on[Adjustment.SPIKE_CLIP.value] else math.inf
-    kalman.features[LEVEL_FEATURE] = min(max(level, -limit), limit)
+    standardised = excess / math.sqrt(scale * scale + FORECAST_VARIANCE_FACTOR * forecast_variance)
+    return 4 * math.asinh(standardised / (4 * (3 * growth - 2)))
 
 
 @kernel
@@ -237,17 +225,3 @@ def start_regime(kalman: KalmanFilter, has_returned: bool, window_points: int) -
         kalman.covariance[SLOPE, SLOPE] += (min(size, 6.0) / max(window_points, 32)) ** 2
     kalman.change_size = 1.0 if has_returned else size
     kalman.regime_points = kalman.last_error = kalman.return_nats = kalman.return_points = 0
-
-
-@kernel
-def allow_for_gap(kalman: KalmanFilter, steps: float) -> None:
-    """Widen the level's variance after a gap of `steps` missing points.
-
-    Meanwhile the level may have followed its slope, paused or wandered.
-    """
-    drift = kalman.state[SLOPE] * steps
-    wander = (
-        16 * kalman.process_variance[LEVEL] * steps
-        + kalman.covariance[SLOPE, SLOPE] * steps * steps
-    )
-    kalman.covariance[LEVEL, LEVEL] += min(drift * drift + wander, 1e8)

@@ -21,11 +21,11 @@ from henka_kernels.season.pace import CELL, DAY, HOUR
 from henka_kernels.season.points import Points, cell_means, cell_middle
 from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE, PeriodFit, Profile, robust_mae
 from henka_kernels.season.scan import CONFIRMING_POINTS, Scan
-from henka_kernels.season.thresholds import run_thresholds, window_thresholds
+from henka_kernels.season.thresholds import window_thresholds
 
 # How early or late a daily or weekly pattern may come. Any other gets a 96th of its period.
 CALENDAR_SLACK_MICROSECONDS = HOUR / 4
-MIN_NOISELESS_THRESHOLD = 2.0
+MAX_MISFIT = 8.0  # of one point
 MAX_MEAN_EXCESS_SCALES = 1.5  # above this, the profile no longer describes the stream
 # The Kalman filter's memory is the longer of these. A cycle counts as a day, unless it is the week.
 MEMORY_DAYS = 4
@@ -64,26 +64,15 @@ class Pattern:
         cycles = len(points) / fit.cycle_points
         scan.thresholds[:] = window_thresholds(features, max(day_points, 1), cycles)
         noiseless = robust_mae(fit.errors) < profile.unit and np.ptp(profile.table[:, SHAPE]) > 50
-        if noiseless and is_on(Adjustment.NOISELESS_FLOOR):
-            # Rounding errors rise and fall slowly, as a change would, but are no evidence of one.
-            scan.thresholds[:] = np.maximum(scan.thresholds, MIN_NOISELESS_THRESHOLD)
         return cls(series.axis, profile, scan, len(points), bool(noiseless))
 
-    def with_observations(self, timed: Points, fit: PeriodFit) -> Self:
-        """Complete a pattern that was fitted to cells, from the stream's single observations.
-
-        Fill the unfinished cell, and set the run thresholds if the observations span a day or a
-        cycle. Until they do, SEASON_RUN raises no alarm.
-        """
+    def with_unfinished_cell(self, timed: Points) -> Self:
+        """Complete a pattern that was fitted to cells, with the observations since the last one."""
         scan, profile = records.copy(self.scan), self.profile
         unfinished = timed.since(scan.last_at + CELL / 2)
         if len(unfinished):
             scan.cell_at, scan.cell_count = cell_middle(unfinished.at[-1]), len(unfinished)
             scan.cell_sum = float(((unfinished.values - profile.centre) / profile.unit).sum())
-        if len(timed) > 256 and timed.at[-1] - timed.at[0] >= min(DAY, profile.period):
-            rows = profile.table[profile.bins(cell_middle(timed.at))]
-            x = (timed.values - np.interp(timed.at, fit.points.at, fit.level)) / profile.unit
-            scan.run_thresholds[:] = run_thresholds(_scaled_excess(x, rows))
         return replace(self, scan=scan)
 
     def advance(self, at: Floats, values: Floats, min_strength: float) -> tuple[Self, Floats, bool]:
@@ -118,31 +107,28 @@ class Pattern:
         `times` are those of the observations up to the alarm. Only a window of cells needs them.
         """
         length = int(self.scan.window_points)
-        if self.axis != Axis.CELLS or not length:
-            return length or CONFIRMING_POINTS
+        if self.axis != Axis.CELLS:
+            return length
         cells = times // CELL
         first = np.unique(cells[:-1])[-length:][0]  # the last observation opened a new cell
         return max(int((cells >= first).sum()), CONFIRMING_POINTS)
 
-    def misfit(self, timed: Points, since: float, shift: float) -> float:
-        """Return the mean |e| / s of the points from `since`, had the pattern come `shift` later.
+    def misfits(self, timed: Points, since: float, shifts: Floats) -> tuple[Floats, Floats]:
+        """Measure |e| / s of the points from `since`, had the pattern come each of `shifts` later.
 
-        About 1 is usual. The level is taken from the earlier points, because the Kalman filter's
-        may have followed the errors that the shift caused.
+        Return their positions (n,) and those figures (shifts, n), for which about 1 is usual. The
+        level is taken from the earlier points, because the Kalman filter's may have followed the
+        errors that a shift caused.
         """
-        profile, last_weight = self.profile, 1.0
-        timed = timed.since(since - 2 * DAY) if self.is_calendar else timed
-        if self.axis == Axis.CELLS:
-            last_cell_share = len(timed.since(timed.at[-1] // CELL * CELL)) / len(timed)
-            timed, since = cell_means(timed), since // CELL * CELL
-            # The unfinished cell has fewer values than the others, so its mean is noisier.
-            last_weight = math.sqrt(min(last_cell_share * len(timed), 1.0))
-        rows = profile.table[profile.bins(timed.at - shift * (timed.at >= since))]
-        x, first = (timed.values - profile.centre) / profile.unit, int(timed.at.searchsorted(since))
-        x = x - np.median((x - rows[:, SHAPE])[: first or None])
-        errors = np.abs(_scaled_excess(x, rows))[first:]
-        errors[-1:] *= last_weight
-        return float(errors.clip(max=8).mean())
+        profile = self.profile
+        timed = timed.since(since - DAY) if self.is_calendar else timed
+        timed = cell_means(timed) if self.axis == Axis.CELLS else timed
+        first = min(int(timed.at.searchsorted(since)), len(timed) - 1)
+        x = (timed.values - profile.centre) / profile.unit
+        x = x - np.median((x - profile.table[profile.bins(timed.at), SHAPE])[: first or None])
+        rows = profile.table[profile.bins(timed.at[first:] - shifts[:, None])]
+        excess = x[first:] - x[first:].clip(rows[..., LOW], rows[..., HIGH])
+        return timed.at[first:], np.minimum(np.abs(excess) / rows[..., SCALE], MAX_MISFIT)
 
     def moves_near(self, at: Floats, width: int) -> Floats:
         """List the moves that the shape makes over the positions `at` (n,), if early or late.
@@ -155,7 +141,7 @@ class Pattern:
         bin_width = profile.period / len(profile.table)
         count = math.ceil(reach / bin_width)
         shifts = np.linspace(-count, count, min(2 * count + 1, 257)) * bin_width
-        shape = profile.shape_and_scale((at + shifts[:, None]).ravel())[0].reshape(-1, len(at))
+        shape = profile.table[profile.bins(at + shifts[:, None]), SHAPE] * profile.unit
         return np.asarray(shape[:, -width:].mean(axis=1) - shape[:, :-width].mean(axis=1))
 
     def shifted(self, shift: float) -> Self:
@@ -203,15 +189,10 @@ class Pattern:
         return bool(self.scan.kalman.mean_excess > MAX_MEAN_EXCESS_SCALES)
 
 
-def _scaled_excess(x: Floats, rows: Floats) -> Floats:
-    """Return e / s: how far values (n,) lie outside the range of mu in their table rows (n, 4)."""
-    return np.asarray((x - x.clip(rows[:, LOW], rows[:, HIGH])) / rows[:, SCALE])
-
-
 def _new_scan(fit: PeriodFit, profile: Profile, step: float, memory_points: int) -> Scan:
     """Make a scan that stands at the first fitted point, and has no window thresholds yet."""
     scan, level = records.zeroed(Scan), fit.level / profile.unit
-    scan.step, scan.last_at, scan.run_thresholds[:] = step, fit.points.at[0], np.inf
+    scan.step, scan.last_at = step, fit.points.at[0]
     kalman = scan.kalman
     kalman.memory_points, kalman.regime_points = memory_points, 16
     kalman.mean_excess, kalman.mean_roughness = 1.0, 0.0

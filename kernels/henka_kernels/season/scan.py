@@ -1,8 +1,7 @@
 """Scans a seasonal channel for changes, by comparing window means of its features with thresholds.
 
 The Kalman filter gives each point's features, and past cycles set the thresholds. A window's
-strength is its absolute mean over its threshold. A fast stream is scanned one cell at a time, and
-its single observations are checked for a run far from the pattern.
+strength is its absolute mean over its threshold. A fast stream is scanned one cell at a time.
 """
 
 import math
@@ -18,16 +17,14 @@ from henka_kernels.season.kalman import (
     FEATURE_COUNT,
     LEVEL_FEATURE,
     KalmanFilter,
-    allow_for_gap,
-    excess_of,
     forecast,
     observe,
     start_regime,
 )
 from henka_kernels.season.points import cell_middle
-from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE
+from henka_kernels.season.profile import SCALE, SHAPE
 
-WINDOW_POINTS = np.array([2, 5, 8, 12, 20, 32, 48, 80, 128, 255])
+WINDOW_POINTS = np.array([3, 5, 8, 12, 20, 32, 48, 80, 128, 255])
 RING_POINTS = 256  # more than the longest window
 # No residuals are given while the last change's decaying size is this large. They would show the
 # filter catching up more than they would show the stream.
@@ -47,13 +44,11 @@ class Scan(Record):
     last_at: float  # the position of the last point
     strength: float  # of the strongest window at the last check
     trigger: int  # the `Trigger` that this strength belongs to
-    window_points: int  # the length of that window; 0 for SEASON_RUN
-    # The rest serves only a scan of cells. These three describe the cell that is still filling.
+    window_points: int  # the length of that window
+    # The rest serves only a scan of cells, and describes the cell that is still filling.
     cell_at: float
     cell_sum: float
     cell_count: int
-    run: int  # observations in a row that lie far above the pattern, or if negative far below
-    run_thresholds: Annotated[Floats, 2]  # the excess over s that counts as far: down, then up
 
 
 @entry_point
@@ -117,12 +112,10 @@ def advance(
                 mean = scan.cell_sum / scan.cell_count
                 _add_point(scan, scan.cell_at, mean, _row_at(table, cycle, scan.cell_at), 0.0, on)
                 _check_windows(scan, WINDOW_POINTS[0], on)
-                _check_return(scan, WINDOW_POINTS[0] + 1, min_strength, on)
+                _check_return(scan, WINDOW_POINTS[0], min_strength, on)
                 scan.cell_sum, scan.cell_count = 0.0, 0
             scan.cell_at, scan.cell_sum = position, scan.cell_sum + values[t]
             scan.cell_count += 1
-            if on[Trigger.SEASON_RUN.value]:
-                _check_run(scan, values[t], row, min_strength)
         if scan.strength >= min_strength:
             return residuals[: t + 1], True
     return residuals, False
@@ -137,8 +130,8 @@ def restart(scan: Scan) -> None:
 
 @kernel
 def clear_windows(scan: Scan) -> None:
-    """Empty the windows, the run and the unfinished cell. The Kalman filter is left as it is."""
-    scan.count = scan.run = scan.cell_count = 0
+    """Empty the windows and the unfinished cell. The Kalman filter is left as it is."""
+    scan.count = scan.cell_count = 0
     scan.strength = scan.cell_sum = 0.0
     for f in range(FEATURE_COUNT):
         for w in range(len(WINDOW_POINTS)):
@@ -158,8 +151,6 @@ def _add_point(
     scan: Scan, at: float, value: float, row: Floats, offset: float, on: Switches
 ) -> None:
     """Pass a point through the Kalman filter, and slide every window over its features."""
-    if at - scan.last_at > 1.5 * scan.step and on[Adjustment.GAP_VARIANCE.value]:
-        allow_for_gap(scan.kalman, (at - scan.last_at) / scan.step - 1)
     scan.last_at = at
     observe(scan.kalman, value, row, offset, on)
     for f in range(FEATURE_COUNT):
@@ -212,20 +203,3 @@ def _count_beyond(scan: Scan, feature: int, length: int, limit: float) -> int:
     for age in range(1, length + 1):
         count += scan.ring[feature, (scan.count - age) % RING_POINTS] / limit > 1
     return count
-
-
-@kernel
-def _check_run(scan: Scan, value: float, row: Floats, min_strength: float) -> None:
-    """Raise an alarm if five observations in a row lie far from the pattern, on the same side.
-
-    So an outage in a fast stream need not wait for its cells to fill.
-    """
-    excess = excess_of(scan.kalman, value, row[LOW], row[HIGH]) / row[SCALE]
-    side, threshold = 1 if excess > 0 else -1, scan.run_thresholds[int(excess > 0)]
-    is_far = abs(excess) > min_strength * threshold and scan.count >= 2
-    scan.run = (scan.run + side if scan.run * side > 0 else side) if is_far else 0
-    if abs(scan.run) >= CONFIRMING_POINTS:
-        scan.strength = abs(excess) / threshold
-        scan.trigger, scan.window_points = Trigger.SEASON_RUN.value, 0
-        # The filter has not seen this value, and a restart moves the level by the last error.
-        scan.kalman.last_error = value - forecast(scan.kalman, row[SHAPE])

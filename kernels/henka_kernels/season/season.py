@@ -7,7 +7,7 @@ import numpy as np
 
 from henka_kernels.mechanisms import Veto, is_on
 from henka_kernels.runtime.records import Floats
-from henka_kernels.season.acceptance import still_fits
+from henka_kernels.season.acceptance import keeps_time, still_fits
 from henka_kernels.season.choice import Axis, Period, Series, choose_period, fit_period
 from henka_kernels.season.clock import ClockChange, after_last_gap, phase_after_gap
 from henka_kernels.season.discovery import MIN_CYCLES
@@ -129,7 +129,8 @@ class Season:
         since_alarm = len(series.points.since(alarms[-1])) * series.step if len(alarms) else np.inf
         if fit is None and current_period and (old := fit_period(series, current_period)):
             # Soon after a change, a poor fit is no evidence against the period in use.
-            fit = old if since_alarm < MIN_CYCLES * current_period or still_fits(old) else None
+            is_kept = since_alarm < MIN_CYCLES * current_period or still_fits(old)
+            fit = old if is_kept and keeps_time(old, series.axis.is_calendar(old.period)) else None
         if fit:
             return self._with_pattern(past, series, fit)
         # A season that has just begun is hidden by the points before it. Its start will have raised
@@ -151,7 +152,7 @@ class Season:
         alarms = self.alarms[self.alarms[:, HAD_PATTERN] == 1, _column_of(series.axis)]
         pattern = Pattern.of(series, fit, alarms)
         if series.axis == Axis.CELLS:
-            pattern = pattern.with_observations(self.clock.align(past.along(Axis.TIME)), fit)
+            pattern = pattern.with_unfinished_cell(self.clock.align(past.along(Axis.TIME)))
         return replace(self, pattern=pattern)
 
     def _exclude_before(self, past: Past, axis: Axis, at: float) -> Self:
@@ -190,7 +191,8 @@ class Season:
         cycles = (
             points.at[-1] - self.shape_start[_column_of(pattern.axis)]
         ) / pattern.profile.period
-        is_short = len(points) * pattern.scan.step < MIN_ROBUST_CYCLES * pattern.profile.period
+        span = (past.cells if pattern.axis == Axis.CELLS else points).at
+        is_short = len(span) * pattern.scan.step < MIN_ROBUST_CYCLES * pattern.profile.period
         return bool(cycles < MIN_CYCLES or (is_short and pattern.has_recent_alarm))
 
 

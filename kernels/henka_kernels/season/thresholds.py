@@ -13,11 +13,10 @@ errors would hold. That is why the thresholds are measured.
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.runtime.records import Floats
-from henka_kernels.season.scan import CONFIRMING_POINTS, WINDOW_POINTS
+from henka_kernels.season.scan import WINDOW_POINTS
 
 MIN_THRESHOLD_SIGMAS = 4.5
 PAST_EXTREME_FACTOR = 1.85
@@ -36,6 +35,7 @@ def window_thresholds(features: Floats, day_points: int, cycles: float) -> Float
     """
     count, n = features.shape
     sums, thresholds = np.cumsum(features, axis=1), np.full((count, len(WINDOW_POINTS)), np.inf)
+    factor = PAST_EXTREME_FACTOR if is_on(Adjustment.PAST_EXTREMES) else 0.0
     block = min(day_points * math.ceil(MIN_BLOCK_POINTS / day_points), n // 3)
     for w, length in enumerate(WINDOW_POINTS[n >= WINDOW_POINTS * MIN_PAST_WINDOWS].tolist()):
         means = np.abs(sums[:, length:] - sums[:, :-length]) / length
@@ -44,22 +44,7 @@ def window_thresholds(features: Floats, day_points: int, cycles: float) -> Float
         sigma = np.maximum(sigma, MIN_POINT_SIGMA / math.sqrt(length))
         blocks = means[:, means.shape[1] % block :].reshape(count, -1, block)
         extreme = np.sort(blocks.max(axis=2))[:, int(PAST_EXTREME_QUANTILE * blocks.shape[1])]
-        measured = np.maximum(MIN_THRESHOLD_SIGMAS * sigma, _past_extreme_factor() * extreme)
+        measured = np.maximum(MIN_THRESHOLD_SIGMAS * sigma, factor * extreme)
         thresholds[:, w] = (1 + 2 * length / n) * measured
     thresholds *= 1 + 2 / cycles**2
     return thresholds
-
-
-def run_thresholds(errors: Floats) -> Floats:
-    """Return the thresholds (down, up) of SEASON_RUN, from single observations' past errors (n,).
-
-    Each lies beyond the largest error that five observations in a row have all reached.
-    """
-    runs = sliding_window_view(errors, CONFIRMING_POINTS)
-    floor = 3 * float(np.abs(errors).mean()) + 3
-    extremes = np.array([-runs.max(axis=1).min(), runs.min(axis=1).max()])
-    return np.asarray(np.maximum(_past_extreme_factor() * extremes, floor))
-
-
-def _past_extreme_factor() -> float:
-    return PAST_EXTREME_FACTOR if is_on(Adjustment.PAST_EXTREMES) else 0.0

@@ -1,50 +1,80 @@
 """Tells whether a move is one of the stream's habits, such as a sawtooth's drop or a month's end.
 
-The present move is c, the mean of the last w values less that of the 2 w before them. An earlier
-move is *like* it if it went the same way by at least 2/3 c, and got within c / 3 of the same level.
-A move is a habit if its like came often of late, or has come at regular intervals.
+The move takes the mean from b, over the values before it, to b + g. A *visit* is an earlier stretch
+in which the running mean went from below b + g / 3 to above b + 2 g / 3. The move is a habit if
+visits came often of late, or have come at regular intervals.
+
+The running mean spans as many values as the move has lasted, so a move that goes on for longer than
+any visit did stops being a habit. For a clean step it spans a quarter of that, since the stream's
+state can then be told from fewer values.
 """
 
 import numpy as np
 
 from henka_kernels.runtime.records import Floats, Integers
 
-MIN_LIKENESS = 2 / 3
-MIN_BASELINE_POINTS = 12
-# Pairs of a count and a span in values. The first is flapping, and the second a duty cycle.
-FREQUENT = ((1, 48), (3, 400))
+MIN_BASELINE_POINTS, MAX_BASELINE_POINTS = 12, 256
+MIN_STANDARD_ERRORS, MIN_SPREADS = 2.0, 0.25  # a smaller move is none at all
+NOISE_POINTS = 24  # on each side of the onset
+CLEAN_STEP_SPREADS = 4.0
+# One visit this many values ago or fewer makes a habit: flapping, for a clean step.
+CLEAN_SPAN, BLURRED_SPAN = 48, 256
+FREQUENT_VISITS, FREQUENT_SPAN = 3, 400  # as do this many in this span: a duty cycle
 # A move is on schedule if this many intervals agree as closely as the lengths of months.
 REGULAR_INTERVALS, MAX_INTERVAL_RATIO = 5, 1.125
+TIE_MARGIN = 1e-6  # so that rounding decides no comparison
 
 
-def is_habit(x: Floats, width: int) -> bool:
-    """Judge the move that the last `width` of the values x (n,) have made."""
-    ages = like_moves(x, width)
-    if any((ages <= span + width).sum() >= count for count, span in FREQUENT):
+def is_habit(x: Floats, first: int, is_large: bool) -> bool:
+    """Judge the move that the values x (n,) make from position `first` on.
+
+    If it `is_large` for the stream, only a visit that began as abruptly counts. Otherwise a daily
+    cycle would excuse an outage by day, since the stream is as low every night.
+    """
+    x, length = x - x[first], len(x) - first
+    before = x[:first][-min(max(2 * length, MIN_BASELINE_POINTS), MAX_BASELINE_POINTS) :]
+    base = before.mean()
+    gap = x[first:].mean() - base
+    standard_error = np.sqrt(1 / length + 1 / len(before))
+    if abs(gap) <= before.std() * max(MIN_STANDARD_ERRORS * standard_error, MIN_SPREADS):
+        return True  # nothing has moved
+    noise = max(_spread(x[:first][-NOISE_POINTS:]), _spread(x[first:][-NOISE_POINTS:]))
+    is_clean = abs(gap) > CLEAN_STEP_SPREADS * noise * (1 + TIE_MARGIN)
+    width = max(length // 4, 1 + int((2 * CLEAN_STEP_SPREADS * noise / gap) ** 2))
+    width = min(width, length) if is_clean else length
+    starts, ends = visits((x[:first] - base) / gap, width, is_large)
+    if len(ends) and first - ends[-1] <= (CLEAN_SPAN if is_clean or is_large else BLURRED_SPAN):
         return True
-    intervals = np.diff(ages[:REGULAR_INTERVALS], prepend=0)
+    if (first - starts <= FREQUENT_SPAN).sum() >= FREQUENT_VISITS:
+        return True
+    intervals = np.diff(starts[-REGULAR_INTERVALS:], append=first + width * 2 // 3)
     return bool(
         len(intervals) == REGULAR_INTERVALS
         and intervals.max() <= MAX_INTERVAL_RATIO * intervals.min()
     )
 
 
-def like_moves(x: Floats, width: int) -> Integers:
-    """List how many values ago each like move ended, the latest first."""
-    baseline = max(2 * width, MIN_BASELINE_POINTS)
-    if len(x) < 2 * width + baseline:
-        return np.zeros(0, np.int64)
-    # Entry i is for the window that ended i values ago.
-    sums = np.cumsum(np.concatenate([[0.0], x[::-1] - x[-1]]))
-    count = len(sums) - width - baseline
-    levels = (sums[width:][:count] - sums[:count]) / width
-    moves = levels - (sums[width + baseline :] - sums[width:][:count]) / baseline
-    if not moves[0]:
-        return np.zeros(0, np.int64)
-    is_like = (
-        np.minimum(moves / moves[0], 1 + (levels - levels[0]) / moves[0]) > MIN_LIKENESS + 1e-6
-    )
-    ages = np.flatnonzero(is_like)
-    # One move shows in a run of windows. The first run is the present one's.
-    ends = np.flatnonzero(np.diff(ages) > width)
-    return np.asarray(ages[np.append(ends, len(ages) - 1)][1:] - ages[ends[:1]].sum())
+def visits(u: Floats, width: int, must_be_abrupt: bool) -> tuple[Integers, Integers]:
+    """Find where the running mean of u (n,) rose from below 1/3 to above 2/3, and fell back.
+
+    Return the positions at which those visits started and ended. A visit is abrupt if the mean lies
+    1/2 above that of the values just before its window.
+    """
+    sums, baseline = np.cumsum(u), max(2 * width, MIN_BASELINE_POINTS)
+    means = (sums[width:] - sums[:-width]) / width
+    is_high = means > 2 / 3 + TIE_MARGIN
+    if must_be_abrupt:
+        earlier = np.full(len(means), np.inf)
+        earlier[baseline:] = ((sums[baseline:] - sums[:-baseline]) / baseline)[:-width]
+        is_high &= means - earlier > 1 / 2 + TIE_MARGIN
+    decided = np.flatnonzero(is_high | (means < 1 / 3 + TIE_MARGIN))
+    turns = np.diff(is_high[decided].astype(int))
+    starts, ends = (decided[1:][turns == way] + width for way in (1, -1))
+    ends = ends[ends > starts[0]] if len(starts) else starts
+    return starts[: len(ends)], ends
+
+
+def _spread(x: Floats) -> float:
+    """Estimate a standard deviation from the median absolute deviation."""
+    middle = len(x) // 2
+    return 1.48 * float(np.sort(np.abs(x - np.median(x)))[middle])

@@ -23,7 +23,15 @@ from henka_kernels.order.dms.frontier import CONFIRMING_POINTS
 from henka_kernels.runtime import records
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers, Record
-from henka_kernels.size.contrast import WIDTHS, Contrasts, Peaks, add_peak, drop_newest, measure
+from henka_kernels.size.contrast import (
+    BASELINES,
+    WIDTHS,
+    Contrasts,
+    Peaks,
+    add_peak,
+    drop_newest,
+    measure,
+)
 
 ORDINARY_SIZE = 2.5  # which a channel reaches about once in a block
 CHANNEL_EXPONENT = 0.08
@@ -238,6 +246,14 @@ class Scan:
     def replay(self, values: Floats, times: Integers, interval: float, min_size: float) -> None:
         """Read all the values, and report nothing."""
         self._run(values, times, interval, min_size, stops=False)
+
+    def allow_for(self, channel: int, spread: float) -> None:
+        """Take a channel's usual movement to be at least that of white noise of this spread.
+
+        After a change that brings more noise, the running estimate would take long to catch up.
+        """
+        squares = self._channels[channel].contrasts.mean_square
+        squares[:] = np.maximum(squares, spread**2 * (1 / WIDTHS + 1 / BASELINES))
 
     def highest_size(self, values: Floats, times: Integers, interval: float) -> float:
         """Read all the values without opening a departure, and return the highest size."""

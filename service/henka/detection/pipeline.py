@@ -7,7 +7,7 @@ It takes rows that are already checked. `Detector` wraps it for users.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from henka.detection.budget import Budget, budget_for
@@ -28,7 +28,7 @@ from henka.schema.model import FindingView, Model
 from henka.schema.observations import Rows, is_timed
 from henka.schema.settings import Settings
 from henka.schema.times import UNTIMED
-from henka_kernels.mechanisms import Trigger, is_on
+from henka_kernels.mechanisms import Trigger, Veto, is_on
 from henka_kernels.size.scan import Departure, Scan
 
 STEP_ROWS = 1024  # at most, which bounds what the scan reads again when the engine stops early
@@ -174,7 +174,11 @@ class Pipeline:
             self.engine.start_regime(self.history, report.alarm.onset_index)
             if change.trigger == Trigger.SIZE:
                 self.engine.mark_reported(change.index)
-        if outcome.is_news:
+        if any(each.vetoed_by == Veto.CLOCK_CHANGE for each in step.findings):
+            # Until now the pattern's filter has followed the errors that the change caused.
+            self.schedule = replace(self.schedule, due=self.history.end)
+        if outcome.is_news and report:
+            self.scan.allow_for(moment.lead_of(report.alarm.channels), report.alarm.after.spread)
             self.refit_soon()
         return outcome.events
 

@@ -47,7 +47,8 @@ def rebuild(
         # Or the streams of a fleet that were rebuilt together would from then on refit together.
         pipeline.schedule = replace(pipeline.schedule, due=notes.next_refit)
     pipeline.published = notes.published
-    if not pipeline.scan.is_open:  # so nothing could end a spike that was
+    spike = notes.published.spike
+    if spike and spike.end_index is None and not pipeline.scan.is_open:  # nothing could end it
         pipeline.published = notes.published.model_copy(update={"spike": None})
     return pipeline
 

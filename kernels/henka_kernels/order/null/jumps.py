@@ -8,7 +8,7 @@ random walk start no hold:
 
     J = clip(sinh(1.3 + 20 beta^2), min_jump_sigmas, 50)
 
-beta is the mean of min(|asinh(residual)| - 1.3, 2) where that is positive: 0.21 for Gaussian
+beta is the mean of min(|asinh(residual)| - 1.3, 2) where that is positive: 0.22 for Gaussian
 residuals, and 0.44 for Student's t with 3 degrees of freedom. On smooth data most holds end in an
 alarm, so J's lower limit depends on the false-alarm setting.
 """

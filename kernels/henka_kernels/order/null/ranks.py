@@ -12,7 +12,7 @@ from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Record, Singles
 
 WINDOW_POINTS = 512  # must be a power of two
-MIN_REFERENCE_POINTS = 256
+MIN_REFERENCE_POINTS = 128
 BANDWIDTH = 0.4  # the half-width of the triangular kernel, in units of y
 
 
@@ -44,7 +44,7 @@ def rank_and_density(
     """Rank one value among the reference residuals, and estimate their density at another.
 
     The reference is the window (512,) less its newest, suspect residuals, but it is never cut to
-    fewer than 256. Return its size n, the number of its values below `ranked`, and n times its
+    fewer than 128. Return its size n, the number of its values below `ranked`, and n times its
     density at `smoothed`:
 
         sum(max(0, 1 - |y_i - smoothed| / 0.4)) / 0.4

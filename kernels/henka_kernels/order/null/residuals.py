@@ -7,7 +7,7 @@ which give the residual rho. Then three checks use it:
 - Shiryaev-Roberts tests on its rank detect small changes (`shiryaev_roberts.py`).
 - A large jump is kept out of the lagged inputs (`jumps.py`).
 
-Residuals are collected from the start, but the checks act only once the stream is mature, which is
+Residuals are collected from the start, but the first two act only once the stream is mature, which is
 after `step.MATURE_POINTS` observations.
 """
 
@@ -88,9 +88,9 @@ def update_null_density(
             null_density = max(density, mixture)
         if size >= MIN_POINTS_TO_RANK and on[Adjustment.SHIRYAEV_ROBERTS.value]:
             update_tests(residuals.tests, normal_score(below, size))
-        jump_ratio = update_hold(residuals.jumps, residual, min_jump_sigmas)
-        if is_autocorrelated and on[Adjustment.JUMP_CREDIT.value]:
-            credit_jump(residuals.tests, jump_ratio)
+    jump_ratio = update_hold(residuals.jumps, residual, min_jump_sigmas)
+    if is_mature and is_autocorrelated and on[Adjustment.JUMP_CREDIT.value]:
+        credit_jump(residuals.tests, jump_ratio)
     looks_unchanged = residuals.tests.evidence <= SUSPICION_ODDS
     if looks_unchanged:
         switch_filters(residuals.filters, on)

@@ -17,6 +17,8 @@ from henka_kernels.runtime.records import Floats
 from henka_kernels.season.choice import Axis
 from henka_kernels.season.pattern import Pattern
 
+MIN_WAIT_STEPS, MAX_WAIT_STEPS = 1e-3, 16
+
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
@@ -39,7 +41,7 @@ def describe_claim(
     claim: Claim, history: History, models: CurrentModels, interval: float
 ) -> dict[str, Any]:
     """Work out those of an alarm's fields that a revision may change."""
-    change = _change_in_lead(claim, history, models)
+    change = _change_in_lead(claim, history, models, interval)
     index = claim.onset if len(claim.onsets) == 1 else change.onset
     time = to_datetime(history.time_at(index))
     old, new = claim.dimension_before, claim.dimension_after
@@ -55,7 +57,7 @@ def describe_claim(
         summary = summarise_jointly(None, names, index, time)
     else:
         kind, direction = change.kind, change.direction
-        summary = summarise(kind, before, after, index, time, *names[:1])
+        summary = summarise(kind, before, after, index, time, names[0] if names else None, interval)
     return {
         "onset_index": index,
         "onset_time": time,
@@ -73,7 +75,9 @@ def expected_by(pattern: Pattern, points: Indexed) -> tuple[Floats, Floats]:
     return pattern.profile.shape_and_scale(at.astype(float))
 
 
-def _change_in_lead(claim: Claim, history: History, models: CurrentModels) -> Change:
+def _change_in_lead(
+    claim: Claim, history: History, models: CurrentModels, interval: float
+) -> Change:
     pattern = None if claim.is_level is None else models.patterns[claim.lead]
     points = _points_to_describe(claim, history, is_seasonal=pattern is not None)
     t, values = points["index"], points["value"]
@@ -83,9 +87,21 @@ def _change_in_lead(claim: Claim, history: History, models: CurrentModels) -> Ch
         return _change_of_few_points(values, int(t.searchsorted(claim.onset)), claim.onset)
     onsets = range(t[first], t[stop - 1] + 1)
     if pattern is None:
-        return describe(values, t, claim.onset, onsets, models.max_order)
+        return describe(values, t, claim.onset, onsets, models.max_order, _clock(points, interval))
     expected = expected_by(pattern, points)
     return describe_seasonal(values, t, expected, claim.onset, onsets, bool(claim.is_level))
+
+
+def _clock(points: Indexed, interval: float) -> Floats | None:
+    """Place timed points on an axis whose unit is the usual wait, so that slopes go by time.
+
+    A trend may have paused in a long gap, so that counts for only a few steps.
+    """
+    if not interval or points["time"][0] == points["time"][-1]:
+        return None
+    waits = np.diff(points["time"], prepend=points["time"][:1]) / interval
+    steps = np.diff(points["index"], prepend=points["index"][:1])
+    return np.cumsum(np.clip(waits, MIN_WAIT_STEPS, MAX_WAIT_STEPS * steps))
 
 
 def _points_to_describe(claim: Claim, history: History, is_seasonal: bool) -> Indexed:

@@ -21,7 +21,9 @@ from henka_kernels.size.scan import size_since
 
 SIZED_POINTS = 32  # a step's size is the highest in this many values from its onset
 TREND_BLOCK_POINTS = 8  # a trend's is measured on means of this many, which span longer
-MAX_HABIT_WIDTH = 256
+LEAST_USUAL_SPREADS = 0.3  # how far the mean of some dozens of values usually moves
+LEVEL_POINTS = 288  # before an onset, from which a seasonal channel's level is taken
+MAX_HABIT_POINTS = 256  # from the onset
 COMPARED_POINTS = 32  # on either side of an onset
 DEPARTED_POINTS = 160
 RETURN_TOLERANCE = 1 / 3  # of the way back: how near a return must come to the former state
@@ -29,7 +31,7 @@ RETURN_TOLERANCE = 1 / 3  # of the way back: how near a return must come to the 
 
 @dataclass(frozen=True)
 class Judge:
-    """Holds the observations up to the end of one alarm's regime, less their seasonal patterns."""
+    """Holds the observations up to the end of one alarm's regime, without their seasonal patterns."""
 
     alarm: Alarm
     lead: int
@@ -50,14 +52,27 @@ class Judge:
     ) -> "Judge":
         rows = history.rows[: max(until - history.start, 1)]
         values = np.array(rows["value"]).reshape(len(rows), width_of(rows))
+        onset = max(alarm.onset_index - history.start, 1)
         for j, pattern in enumerate(patterns):
             if pattern:
                 at = positions(pattern, rows, history.start)
-                values[:, j] -= pattern.profile.shape_and_scale(at)[0]
+                values[:, j] = _residuals(values[:, j], *pattern.profile.shape_and_scale(at), onset)
         return cls(alarm, lead, history.start, values, rows["time"], interval)
 
     def size(self) -> float:
-        """Measure the larger of two sizes: of all channels' levels, and of the kind's statistic."""
+        """Measure the change's size. In one channel, it is no more than its figures bear out.
+
+        That keeps a spike nearby, or the noise that an earlier change brought, from inflating it.
+        """
+        before, after, size = self.alarm.before, self.alarm.after, self._scanned_size()
+        least, most = sorted((before.spread, after.spread))
+        if self.alarm.channels or self.alarm.kind == "dynamics" or not least:
+            return size
+        borne_out = max(abs(after.level - before.level) / most, most / least - 1)
+        return min(size, borne_out / LEAST_USUAL_SPREADS)
+
+    def _scanned_size(self) -> float:
+        """Take the larger of two sizes: of all channels' levels, and of the kind's statistic."""
         onset = max(self.alarm.onset_index - self.start, 0)
         part = slice(onset + SIZED_POINTS)
         size = size_since(self.values[part], onset, WARNING_SIZE, self.times[part], self.interval)
@@ -65,21 +80,21 @@ class Judge:
         if self.alarm.kind == "level":
             return size
         if self.alarm.kind == "trend":
-            x, block = self._levels, TREND_BLOCK_POINTS
+            block = TREND_BLOCK_POINTS
             x = x[len(x) % block :].reshape(-1, block).mean(axis=1)
             first = max(len(x) + (first - len(self._levels)) // block, 0)
         else:
             x = x[: first + SIZED_POINTS]
         return max(size, size_since(x, first, WARNING_SIZE)) if len(x) else size
 
-    def is_habit(self) -> bool:
+    def is_habit(self, size: float) -> bool:
         x, first = self._statistic, self._position(self.alarm.onset_index)
-        width = min(len(x) - first, MAX_HABIT_WIDTH)
-        return width > 0 and is_habit(x[: first + width], width)
+        part = x[: first + MAX_HABIT_POINTS]
+        return 0 < first < len(x) and is_habit(part, first, is_large=size >= WARNING_SIZE)
 
     def undoes(self, earlier_onset: int) -> bool:
         """Tell whether the change takes the stream back to where it was before an earlier one."""
-        x = self._levels if self.alarm.kind == "trend" else self._statistic
+        x = self._statistic
         earlier, first = self._position(earlier_onset), self._position(self.alarm.onset_index)
         if not 0 < earlier < first < len(x):
             return False
@@ -116,12 +131,18 @@ class Judge:
     def _statistic(self) -> Floats:
         """The series whose mean this kind of change moves, with an entry for each of `_levels`."""
         kind, x, first = self.alarm.kind, self._levels, self._position(self.alarm.onset_index)
-        if kind in ("level", "spike") or not 1 < first < len(x):
+        if kind in ("level", "trend", "spike") or not 1 < first < len(x):
             return x
         if kind in JOINT_KINDS:
             return statistics.shared_movement(self.values[self._present], first)
         if kind == "variance":
             return statistics.roughness(x, first)
-        if kind == "trend":
-            return statistics.steps(x)
         return statistics.lagged_product(x, first)
+
+
+def _residuals(x: Floats, shape: Floats, scale: Floats, onset: int) -> Floats:
+    """Take a pattern and the level before `onset` from x (n,), and divide by each phase's noise."""
+    offsets = x - shape
+    earlier = offsets[:onset][-LEVEL_POINTS:]
+    earlier = earlier[~np.isnan(earlier)]
+    return (offsets - (np.median(earlier) if len(earlier) else 0.0)) / scale

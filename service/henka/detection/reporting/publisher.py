@@ -11,7 +11,7 @@ from henka.detection.reporting.gate import Gate, marked_young, meets_min_change,
 from henka.detection.reporting.log import FindingLog
 from henka.detection.reporting.report import Report, SmallSteps, StoredAlarm, Unreversed
 from henka.detection.reporting.reporter import Moment, Reporter
-from henka.detection.reporting.spikes import describe_spike
+from henka.detection.reporting.spikes import as_flapping, as_spike, describe_spike
 from henka.detection.reporting.summary import summarise_steps
 from henka.schema.alarms import Alarm, more_severe
 from henka.schema.times import UNTIMED, to_datetime
@@ -20,6 +20,9 @@ from henka_kernels.mechanisms import Veto, is_on
 from henka_kernels.size.scan import Departure, Stage
 
 MAX_UNREVERSED = 4
+FLAPPING_REPEATS = 2
+MAX_SPIKE_ROWS = 12  # a change that is undone this soon was a spike after all
+MAX_ROWS_SINCE_SPIKE = 64  # a change that is found this soon after a spike may have begun with it
 SAME_CHANGE_POINTS = (
     16  # a departure that begins this soon after an alarm, the same way, is its own
 )
@@ -29,7 +32,8 @@ class Published(BaseModel, frozen=True):
     """What a stream has told its users, and what it has held back."""
 
     report: Report | None = None  # of the latest change
-    spike: StoredAlarm | None = None  # one that has been raised, and has yet to end or last
+    spike: StoredAlarm | None = None  # the latest, unless a change has come since
+    repeats: tuple[int, ...] = ()  # the indices of the spikes since, which were held as its like
     gate: Gate = Gate()
     log: FindingLog = FindingLog()
 
@@ -52,6 +56,7 @@ class Publisher:
     def __init__(self, moment: Moment, published: Published, unknown_cycle: str | None) -> None:
         self._moment, self._unknown_cycle = moment, unknown_cycle
         self._spike, self._gate, self._log = published.spike, published.gate, published.log
+        self._repeats = published.repeats
         self._reporter = Reporter(moment, published.report)
         self._events: list[Alarm] = []
 
@@ -71,7 +76,7 @@ class Publisher:
                 revisit_is_due = True
             elif departure.stage == Stage.OPENED:
                 self._raise_spike(finding, departure)
-            elif finding.vetoed_by and not self._spike:
+            elif finding.vetoed_by and not self._open_spike:
                 self._note(finding)
             else:
                 change = finding.vetoed(None)
@@ -83,20 +88,31 @@ class Publisher:
         if change:
             self._raise_change(change)
         report = self._reporter.report
-        published = Published(report=report, spike=self._spike, gate=self._gate, log=self._log)
+        published = Published(
+            report=report, spike=self._spike, repeats=self._repeats, gate=self._gate, log=self._log
+        )
         return Outcome(published, self._events, change, is_news=report is not before)
+
+    @property
+    def _open_spike(self) -> Alarm | None:
+        return self._spike if self._spike and self._spike.end_index is None else None
 
     def _finding_of(self, departure: Departure) -> Finding:
         moment, last = self._moment, self._reporter.report
         pattern = moment.models.patterns[departure.lead]
         finding = departures.finding_of(departure, moment.history, pattern)
-        if last is None or self._spike:
+        if last is None or self._open_spike:
             return finding
         direction = "up" if departure.level > departure.baseline else "down"
         goes_on = last.alarm.direction == direction and departure.points > 1
         if finding.onset <= last.alarm.detected_index + SAME_CHANGE_POINTS * goes_on:
             return finding.vetoed(Veto.SAME_CHANGE)
         return finding
+
+    @property
+    def _wants_spikes(self) -> bool:
+        wanted, is_timed = self._moment.settings.spikes, self._moment.history.newest_time != UNTIMED
+        return wanted == "on" or (wanted == "auto" and is_timed)
 
     def _describe_spike(self, finding: Finding, departure: Departure) -> Alarm:
         moment = self._moment
@@ -105,23 +121,40 @@ class Publisher:
 
     def _raise_spike(self, finding: Finding, departure: Departure) -> None:
         """Raise a spike at its first values, unless it is vetoed or may be the start of a return."""
-        settings, is_timed = self._moment.settings, self._moment.history.newest_time != UNTIMED
-        if not (settings.spikes == "on" or (settings.spikes == "auto" and is_timed)):
+        if not self._wants_spikes:
             return
         alarm = self._describe_spike(finding, departure)
         judge = self._moment.judge(alarm)
         if self._reporter.undone_by(judge, self._unreversed()) is not None:
             return
-        veto = finding.vetoed_by or veto_by_settings(alarm, settings)
-        if not veto and is_on(Veto.HABIT) and judge.is_habit():
+        veto = finding.vetoed_by or veto_by_settings(alarm, self._moment.settings)
+        if not veto and is_on(Veto.HABIT) and judge.is_habit(alarm.size):
             veto = Veto.HABIT
         self._note(finding.vetoed(veto))
         if not veto:
-            self._spike = marked_young(alarm, self._unknown_cycle)
+            self._spike, self._repeats = marked_young(alarm, self._unknown_cycle), ()
             self._events.append(self._spike)
+        elif veto == Veto.HABIT:
+            self._count_repeat(alarm)
+
+    def _count_repeat(self, repeat: Alarm) -> None:
+        """Revise the latest spike into the start of flapping, once it has come back twice."""
+        spike = self._spike
+        if not (spike and spike.end_index and spike.direction == repeat.direction):
+            return
+        if repeat.onset_index - max((spike.end_index, *self._repeats)) > MAX_ROWS_SINCE_SPIKE:
+            return
+        self._repeats += (repeat.onset_index,)
+        if len(self._repeats) == FLAPPING_REPEATS:
+            lead = self._moment.lead_of(spike.channels)
+            flapping = as_flapping(spike, self._moment.history, lead)
+            self._events.append(
+                marked_young(flapping, self._unknown_cycle if spike.young else None)
+            )
+            self._spike = None
 
     def _end_spike(self, departure: Departure) -> None:
-        if (spike := self._spike) is None:
+        if (spike := self._open_spike) is None:
             return
         finding = departures.finding_of(departure, self._moment.history, None)
         ended = self._describe_spike(finding, departure)
@@ -129,23 +162,71 @@ class Publisher:
         severity = more_severe(spike.severity, ended.severity)
         ended = ended.model_copy(update=kept | {"revision": 1, "severity": severity})
         self._events.append(marked_young(ended, self._unknown_cycle if spike.young else None))
-        self._spike = None
+        self._spike = self._events[-1]
 
     def _raise_change(self, finding: Finding) -> None:
-        reporter, spike = self._reporter, self._spike
-        finding = replace(finding, size=max(finding.size, spike.size)) if spike else finding
-        revisions, draft = reporter.describe(finding, spike)
-        self._publish_revisions(revisions, is_index_free=False)
+        reporter, spike = self._reporter, self._open_spike
+        revised, draft = reporter.describe(finding, spike)
+        if not spike and self._began_with_spike(draft.alarm):
+            revised, draft = reporter.describe(finding, spike := self._spike)
+        if not spike and self._prolongs_last_change(draft.alarm):
+            self._note(finding.vetoed(Veto.SAME_CHANGE))
+            self._publish_revisions(reporter.revisit(), is_index_free=True)
+            return
+        if not spike and self._ends_short_change(draft.alarm):
+            self._note(finding.vetoed(Veto.SAME_CHANGE))
+            return
+        self._publish_revisions(reporter.accept(revised), is_index_free=False)
         alarm = reporter.adopt(draft, self._unreversed(), self._small_steps())
-        alarm, veto = (alarm, None) if spike else self._admitted(alarm)
+        if spike:
+            self._gate, veto = self._gate.continuing(spike, self._unknown_cycle), None
+        else:
+            alarm, veto = self._admitted(alarm)
+            self._gate = self._gate.opened(veto is not None, self._unknown_cycle)
         self._note(finding.vetoed(veto))
-        self._spike, self._gate = (
-            None,
-            self._gate.continuing(spike, self._unknown_cycle)
-            if spike
-            else self._gate.opened(veto is not None, self._unknown_cycle),
-        )
         self._publish(alarm)
+        self._spike = self._spike if veto else None
+
+    def _began_with_spike(self, alarm: Alarm) -> bool:
+        """Tell whether the latest spike, which has ended, was the first sign of this change."""
+        spike = self._spike
+        return bool(
+            spike
+            and spike.direction == alarm.direction
+            and alarm.onset_index <= (spike.end_index or 0)
+            and alarm.detected_index - spike.detected_index <= MAX_ROWS_SINCE_SPIKE
+        )
+
+    def _prolongs_last_change(self, alarm: Alarm) -> bool:
+        """Tell whether this is only more of the last change: a slope or noise that goes on growing."""
+        last = self._reporter.report
+        return bool(
+            last
+            and alarm.kind in ("trend", "variance")
+            and alarm.direction == last.alarm.direction
+            and alarm.onset_index <= last.alarm.detected_index + SAME_CHANGE_POINTS
+            and is_on(Veto.SAME_CHANGE)
+        )
+
+    def _ends_short_change(self, alarm: Alarm) -> bool:
+        """Revise the last change into a spike, if this one undoes it within a few rows."""
+        last = self._reporter.report
+        if not (last and self._wants_spikes and last.undone is None and last.alarm.kind != "spike"):
+            return False
+        onset = last.alarm.onset_index
+        if alarm.onset_index - onset > MAX_SPIKE_ROWS or not self._moment.judge(alarm).undoes(
+            onset
+        ):
+            return False
+        spike = as_spike(last.alarm, alarm)
+        self._publish(spike)
+        if not self._gate.held:
+            self._spike, self._repeats = self._events[-1], ()
+        # The next change must begin after this return, and has no need to undo the spike.
+        ended = spike.model_copy(update={"detected_index": alarm.detected_index})
+        ended = ended.model_copy(update={"onset_index": alarm.onset_index})
+        self._reporter.report = last.model_copy(update={"alarm": ended, "revisits": ()})
+        return True
 
     def _publish_revisions(self, revisions: list[Alarm], is_index_free: bool) -> None:
         """Publish revisions of the latest change. One may release a change that was held back.
@@ -185,6 +266,8 @@ class Publisher:
             return ()
         if last.undone is not None:
             return last.unreversed[: last.undone]
+        if last.alarm.kind == "spike":
+            return last.unreversed
         latest = Unreversed(id=self._gate.published_id(last.alarm), onset=last.alarm.onset_index)
         return (*last.unreversed, latest)[-MAX_UNREVERSED:]
 

@@ -58,23 +58,24 @@ class Reporter:
         self.report, self._moment = report, moment
         self._history, self._models = moment.history, moment.models
 
-    def describe(self, finding: Finding, spike: Alarm | None) -> tuple[list[Alarm], Report]:
+    def describe(self, finding: Finding, spike: Alarm | None) -> tuple[Report | None, Report]:
         """Draft the report of a finding, which may be the `spike` that was raised, gone on.
 
-        If it cuts the last alarm's regime short, also return that alarm's last revision.
+        If it cuts the last alarm's regime short, first return that alarm's last revision.
         """
         latest = spike.detected_index if spike else finding.index
+        finding = replace(finding, size=max(finding.size, spike.size)) if spike else finding
         claim, alarm = self._most_wanted(replace(finding, onset=min(finding.onset, latest)), latest)
-        revisions = self._end_last_regime(claim, alarm.onset_index)
-        if revisions:
+        revised = self._end_last_regime(claim, alarm.onset_index)
+        if revised:
             # The old regime may now start later, and `before` must hold nothing from before that.
-            start, onset = revisions[0].onset_index, alarm.onset_index
+            start, onset = revised.alarm.onset_index, alarm.onset_index
             if claim.window.start < start <= onset - MIN_SIDE_POINTS:
                 window, fixed = range(start, self._history.end), range(onset, onset + 1)
                 claim = replace(claim, window=window, onset=onset, onsets=fixed)
                 alarm = self._alarm(claim, finding)
         delays = REVISIT_DELAYS + LATE_REVISIT_DELAYS * bool(self._moment.settings.min_change)
-        return revisions, Report(
+        return revised, Report(
             alarm=alarm,
             old_regime_start=claim.window.start,
             earliest_onset=self._earliest_onset(),
@@ -83,6 +84,11 @@ class Reporter:
             joint=claim.is_joint,
             is_level=claim.is_level,
         )
+
+    def accept(self, revised: Report | None) -> list[Alarm]:
+        """Take a revision of the latest alarm, if there is one, and return it."""
+        self.report = revised or self.report
+        return [revised.alarm] if revised else []
 
     def adopt(
         self, draft: Report, unreversed: tuple[Unreversed, ...], small_steps: SmallSteps | None
@@ -99,7 +105,7 @@ class Reporter:
         models = self._models
         order = models.orders[self._moment.lead_of(self.report.alarm.channels)]
         dimension = models.dimension if models.follows_known_dimension else None
-        return self._revise(self.report, self._history.end, order, dimension)
+        return self.accept(self._revise(self.report, self._history.end, order, dimension))
 
     def undone_by(self, judge: Judge, unreversed: tuple[Unreversed, ...]) -> int | None:
         """Find the position of the oldest earlier change that the judged one undoes.
@@ -123,7 +129,7 @@ class Reporter:
         reverses = None if undone is None else report.unreversed[undone].id
         severity = severity_of(size) if undone is None else "info"
         verdict = {"size": size, "severity": severity, "reverses": reverses}
-        is_habit = may_be_habit and not reverses and is_on(Veto.HABIT) and judge.is_habit()
+        is_habit = may_be_habit and not reverses and is_on(Veto.HABIT) and judge.is_habit(size)
         alarm = report.alarm.model_copy(update=verdict)
         return report.model_copy(update={"alarm": alarm, "undone": undone, "is_habit": is_habit})
 
@@ -184,24 +190,26 @@ class Reporter:
             **describe_claim(claim, self._history, self._models, self._moment.interval),
         )
 
-    def _end_last_regime(self, claim: Claim, onset: int) -> list[Alarm]:
+    def _end_last_regime(self, claim: Claim, onset: int) -> Report | None:
         """Revisit the last alarm a last time, if a new onset comes before its revisits are over."""
         last = self.report
         if not (last and last.next_revisit(onset) and last.alarm.onset_index > self._history.start):
-            return []
+            return None
         lead = self._moment.lead_of(last.alarm.channels)
         order = claim.order_before if lead == claim.lead else self._models.orders[lead]
         return self._revise(last, onset, order, None)
 
-    def _revise(self, report: Report, until: int, order: int, dimension: int | None) -> list[Alarm]:
+    def _revise(
+        self, report: Report, until: int, order: int, dimension: int | None
+    ) -> Report | None:
         """Revise an alarm by the observations before `until`, if they call for it.
 
         `order` and `dimension` are its regime's. Without a dimension, it keeps the one it has.
         """
         alarm, lead = report.alarm, self._moment.lead_of(report.alarm.channels)
         onset = alarm.onset_index
-        if onset < self._history.first_known:
-            return []
+        if onset < self._history.first_known or alarm.kind == "spike":
+            return None
         dimension = alarm.after.latent_dimension if dimension is None else dimension
         # One channel's values cannot date a change that lies between channels.
         is_fixed = report.joint or dimension != alarm.before.latent_dimension
@@ -234,10 +242,11 @@ class Reporter:
         needs_size = is_young or revised.kind != alarm.kind or revised.kind == "trend"
         draft = report.model_copy(update={"alarm": revised})
         new = self._judged(draft, until, needs_size, may_be_habit=report.is_habit)
-        if not differs and _verdict(new) == _verdict(report):
-            return []
-        self.report = new
-        return [new.alarm]
+        # A habit becomes news only by going on as it began.
+        goes_on = until == self._history.end and revised.direction == alarm.direction
+        if report.is_habit and not goes_on:
+            return None
+        return new if differs or _verdict(new) != _verdict(report) else None
 
     def _end_of_pulse(self, alarm: Alarm, channel: int, until: int) -> int:
         """Find where a step went back to its old level without an alarm, or else return `until`."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from henka.detection.history import History
 from henka.detection.reporting.attribution import named_channels
-from henka.detection.reporting.summary import summarise_spike
+from henka.detection.reporting.summary import summarise_flapping, summarise_spike
 from henka.schema.alarms import Alarm, Regime, severity_of
 from henka.schema.batch import Channels
 from henka.schema.times import to_datetime
@@ -57,6 +57,47 @@ def describe_spike(
         after=after,
         channels=named,
         summary=summarise_spike(before, after, finding.onset, onset_time, length, *names),
+    )
+
+
+def as_spike(change: Alarm, back: Alarm) -> Alarm:
+    """Revise a change into a spike, given the alarm that its return would raise."""
+    before, after = change.before, change.after.model_copy(update={"level": back.before.level})
+    onset, length = (change.onset_index, change.onset_time), back.onset_index - change.onset_index
+    names = (channel.name for channel in change.channels[:1])
+    return change.model_copy(
+        update={
+            "revision": change.revision + 1,
+            "revised_index": back.detected_index,
+            "end_index": back.onset_index,
+            "end_time": back.onset_time,
+            "kind": "spike",
+            "direction": "up" if after.level > before.level else "down",
+            "after": after,
+            "summary": summarise_spike(before, after, *onset, length, *names),
+        }
+    )
+
+
+def as_flapping(spike: Alarm, history: History, lead: int) -> Alarm:
+    """Revise a spike that keeps coming back into a rise in variance, which has no end."""
+    values = history.points(range(spike.onset_index, history.end), lead)["value"]
+    after = spike.after.model_copy(
+        update={"level": float(values.mean()), "spread": _spread(values)}
+    )
+    names = (channel.name for channel in spike.channels[:1])
+    onset = spike.onset_index, spike.onset_time
+    return spike.model_copy(
+        update={
+            "revision": spike.revision + 1,
+            "revised_index": history.end - 1,
+            "end_index": None,
+            "end_time": None,
+            "kind": "variance",
+            "direction": "up",
+            "after": after,
+            "summary": summarise_flapping(spike.before, spike.after, *onset, *names),
+        }
     )
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from henka.schema.alarms import Regime
 from henka.schema.times import format_time
+from henka_kernels.season.pace import DAY, HOUR
 
 NAMED_CHANNELS = 3
 
@@ -16,9 +17,13 @@ def summarise(
     index: int,
     time: datetime | None,
     channel: str | None = None,
+    interval: float = 0.0,
 ) -> str:
-    """Sum up a change in a stream's only channel, or in the one that is named."""
-    return f"{_prefix(channel)}{_what(kind, before, after)} at {_when(index, time)}"
+    """Sum up a change in a stream's only channel, or in the one that is named.
+
+    `interval` is the usual wait between observations, in microseconds, or 0 without times.
+    """
+    return f"{_prefix(channel)}{_what(kind, before, after, interval)} at {_when(index, time)}"
 
 
 def summarise_spike(
@@ -33,6 +38,13 @@ def summarise_spike(
     verb = "spiked" if after.level > before.level else "dipped"
     text = f"{_prefix(channel)}{verb} {_from_to(before.level, after.level)} at {_when(index, time)}"
     return f"{text}, for {length} observation{'s' * (length > 1)}" if length else text
+
+
+def summarise_flapping(
+    normal: Regime, away: Regime, index: int, time: datetime | None, channel: str | None = None
+) -> str:
+    between = "between {} and {}".format(*_distinct(normal.level, away.level))
+    return f"{_prefix(channel)}started flapping {between} at {_when(index, time)}"
 
 
 def summarise_steps(
@@ -73,15 +85,17 @@ def _when(index: int, time: datetime | None) -> str:
     return f"index {index}" if time is None else format_time(time)
 
 
-def _what(kind: str, before: Regime, after: Regime) -> str:
+def _what(kind: str, before: Regime, after: Regime, interval: float) -> str:
     if kind == "level":
         return _moved("level", before.level, after.level)
     if kind == "variance":
         return _moved("spread", before.spread, after.spread)
     if kind == "trend":
-        old, new = _distinct(before.slope, after.slope)
+        unit, span = ("hour", HOUR) if interval < HOUR else ("day", DAY)
+        unit, steps = (unit, span / interval) if interval else ("observation", 1.0)
+        old, new = _distinct(before.slope * steps, after.slope * steps)
         turn = "up" if after.slope > before.slope else "down"
-        return f"trend turned {turn} from {old} to {new} per observation"
+        return f"trend turned {turn} from {old} to {new} per {unit}"
     if before.order != after.order:
         return f"dynamics changed from order {before.order} to order {after.order}"
     return (
