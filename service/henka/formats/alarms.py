@@ -64,6 +64,7 @@ class AlarmRecord(_Record):
     # Release 7927504 stored none of these.
     size: float | None = None
     severity: str | None = None
+    previous_severity: str | None = None
     reverses: str | None = None
     end_index: int | None = None
     end_time: datetime | None = None
@@ -92,6 +93,11 @@ class AlarmRecord(_Record):
         )
 
 
+def read_alarm(fields: Any) -> Alarm:
+    """Read an alarm's fields as any release stored or served them. Raise `ValueError` if not."""
+    return AlarmRecord.model_validate(fields).to_alarm()
+
+
 def encode_alarm(alarm: Alarm) -> bytes:
     return AlarmRecord.of(alarm).model_dump_json().encode()
 
@@ -118,7 +124,7 @@ def _alarm_in(fields: Any) -> Alarm | None:
     if isinstance(fields, dict) and fields.get("type", "alarm") != "alarm":
         return None
     try:
-        return AlarmRecord.model_validate(fields).to_alarm()
+        return read_alarm(fields)
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
         log.warning("Passed over a stored alarm whose %r this release cannot read", field)

@@ -20,6 +20,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from henka.formats.alarms import read_alarm
+
 SCAN_BYTES = 2816  # of the record in which a pattern is followed
 
 
@@ -38,7 +40,7 @@ def from_format_1(content: bytes) -> dict[str, bytes]:
         "notes": {
             "published": {
                 "report": old["report"] and _report(old["report"]),
-                "gate": old["gate"] | {"published_onset": _published_onset(old)},
+                "gate": old["gate"] | {"published_onset": _published_onset(old)} | _severity(old),
             },
             "next_refit": old["schedule"]["due"],
             "seasons": seasons,
@@ -63,6 +65,13 @@ def _published_onset(header: dict[str, Any]) -> int:
     return int(
         report["old_regime_start"] if header["gate"]["held"] else report["alarm"]["onset_index"]
     )
+
+
+def _severity(header: dict[str, Any]) -> dict[str, str]:
+    """Give the gate the latest alarm's estimated severity, for its revisions to start from."""
+    if not header["report"] or header["gate"]["held"]:
+        return {}
+    return {"severity": read_alarm(header["report"]["alarm"]).severity}
 
 
 def _read_counters(source: io.BytesIO) -> dict[str, Any]:

@@ -10,6 +10,7 @@ JOINT_KINDS = ("correlation", "latent_dimension")  # changes in how the channels
 
 Severity = Literal["info", "warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+NOTABLE: Severity = "warning"  # the least severity that is worth a person's attention
 WARNING_SIZE, CRITICAL_SIZE = 6.5, 20.0
 
 
@@ -19,6 +20,10 @@ def severity_of(size: float) -> Severity:
 
 def more_severe(one: Severity, other: Severity) -> Severity:
     return max(one, other, key=SEVERITIES.index)
+
+
+def is_at_least(severity: Severity, least: Severity) -> bool:
+    return SEVERITIES.index(severity) >= SEVERITIES.index(least)
 
 
 class Regime(BaseModel):
@@ -59,6 +64,9 @@ class Alarm(BaseModel):
     direction: Literal["up", "down"] | None
     size: float = Field(description="The departure, in multiples of the stream's usual movement.")
     severity: Severity = Field(description="A revision may raise it, and never lowers it.")
+    previous_severity: Severity | None = Field(
+        default=None, description="That of the revision before. Null if there is none, or unknown."
+    )
     reverses: str | None = Field(default=None, description="The id of the alarm that it undoes.")
     evidence_bits: float = Field(description="The code length saved by declaring the change.")
     before: Regime
@@ -69,6 +77,17 @@ class Alarm(BaseModel):
     )
     backfill: bool = Field(default=False, description="Whether history raised it. It pages nobody.")
     summary: str = Field(description="One sentence for a pager.")
+
+
+def first_reaches(event: Alarm, least: Severity) -> bool:
+    """Tell whether this is the one event with which an alarm becomes at least so severe."""
+    had_reached = event.revision and is_at_least(event.previous_severity or event.severity, least)
+    return is_at_least(event.severity, least) and not had_reached
+
+
+def is_wanted(event: Alarm, least: Severity, revisions: bool) -> bool:
+    """Tell whether an event goes to one who wants alarms so severe, and maybe their revisions."""
+    return is_at_least(event.severity, least) if revisions else first_reaches(event, least)
 
 
 def last_revisions(events: list[Alarm]) -> list[Alarm]:

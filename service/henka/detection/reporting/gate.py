@@ -62,6 +62,7 @@ class Gate(BaseModel, frozen=True):
         if self.skipped:
             changes |= {"id": str(self.index), "revision": event.revision - self.skipped}
             changes |= {"detected_index": self.index, "detected_time": self.time}
+        changes["previous_severity"] = self.severity if event.revision > self.skipped else None
         return gate, marked_young(event.model_copy(update=changes), self.unknown_cycle)
 
 

@@ -159,6 +159,7 @@ class Publisher:
         finding = departures.finding_of(departure, self._moment.history, None)
         ended = self._describe_spike(finding, departure)
         kept = {name: getattr(spike, name) for name in ("id", "detected_index", "detected_time")}
+        kept["previous_severity"] = spike.severity
         severity = more_severe(spike.severity, ended.severity)
         ended = ended.model_copy(update=kept | {"revision": 1, "severity": severity})
         self._events.append(marked_young(ended, self._unknown_cycle if spike.young else None))
