@@ -3,6 +3,7 @@
 import asyncio
 import struct
 import zlib
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, StoreError
 from henka.streams.catalogue import Catalogue, Filter
 from henka.streams.codec import read_head
 from henka.streams.head import Progress
-from tests.series import findings, steps
+from tests.series import findings, minutes, steps
 from tests.store.commits import applies
 from tests.store.workers import Worker, published
 
@@ -211,6 +212,27 @@ async def test_backfill_marks_its_alarms_and_their_later_revisions_alone(workers
         (e["detected_index"] == first.detected_index, e["backfill"]) for e in await published(store)
     }
     assert marks == {(True, True), (False, False)}
+
+
+@pytest.mark.parametrize(
+    "history",
+    [(0, 0), (0, 601), (0, 650), (0, 701), (0, 720), (650, 720), (680, 701)],
+    ids=str,
+)
+async def test_backfill_marks_hold_when_spikes_come_between_a_change_and_its_revision(
+    workers, store, history
+):
+    values = steps(100, 130, length=600)[:800] + 0.03 * np.arange(-600, 200).clip(0)
+    values[660:663], values[700:702] = 0, 400
+    for i, (start, stop) in enumerate(pairwise([0, *history, len(values)])):
+        if stop > start:
+            batch = Batch.of(values[start:stop], minutes(start, stop))
+            await workers[i].observe("s", batch, None, i == 1)
+    events = await published(store)
+    assert [e["onset_index"] for e in events if e["revised_index"] > 720][:1] == [600]
+    assert {e["onset_index"] for e in events if e["end_index"]} == {660, 700}
+    for event in events:
+        assert event["backfill"] == (event["detected_index"] in range(*history))
 
 
 async def test_a_stream_is_silent_after_many_of_its_usual_intervals(workers, store):

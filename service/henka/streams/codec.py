@@ -30,6 +30,7 @@ class _ProgressRecord(TypedDict, total=False):
     arrived: float | None
     interval: float
     backfilled: int | None
+    backfilled_spike: int | None
     waiting: Any
     warming: bool
     order: int
@@ -60,6 +61,7 @@ def encode_progress(progress: Progress) -> bytes:
         "arrived": progress.arrived,
         "interval": progress.interval,
         "backfilled": progress.backfilled,
+        "backfilled_spike": progress.backfilled_spike,
         "waiting": progress.waiting,
         "warming": readings.warming,
         "order": readings.order,
@@ -108,6 +110,7 @@ def _progress_of(record: _ProgressRecord) -> Progress:
         arrived=record.get("arrived"),
         interval=record["interval"],
         backfilled=record.get("backfilled"),
+        backfilled_spike=record.get("backfilled_spike"),
         waiting=record.get("waiting"),
         readings=readings,
     )

@@ -47,7 +47,10 @@ class Progress:
     newest_time: int = UNTIMED
     arrived: float | None = None  # when the last observation came, by the server's clock
     interval: float = 0.0  # the longest recent wait for observations, in seconds; 0 if unknown
-    backfilled: int | None = None  # where the latest backfilled alarm was raised
+    # Only the latest change and the latest spike can be revised. These say where the latest
+    # backfilled one of each was raised.
+    backfilled: int | None = None
+    backfilled_spike: int | None = None
     waiting: Any = None  # what the stream's intake keeps between requests, as JSON
     readings: Readings = field(default_factory=Readings)
 

@@ -189,9 +189,12 @@ class Stream:
         progress, marked = self.progress, []
         for event in self.events:
             progress.alarm_count += not event.revision
-            if backfill and not event.revision:
+            revisable = progress.backfilled, progress.backfilled_spike
+            is_history = event.detected_index in revisable if event.revision else backfill
+            if is_history and event.kind == "spike":
+                progress.backfilled_spike = event.detected_index
+            elif is_history:
                 progress.backfilled = event.detected_index
-            is_history = event.detected_index == progress.backfilled
             marked.append(event.model_copy(update={"backfill": True}) if is_history else event)
         self.events = tuple(marked)
         return self.events
@@ -230,6 +233,7 @@ class Stream:
             arrived=arrived,
             interval=interval,
             backfilled=before.backfilled,
+            backfilled_spike=before.backfilled_spike,
             waiting=before.waiting,
             readings=self.detector.readings(),
         )
