@@ -31,10 +31,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
         status = self.server.status(self.path)
+        # Before the answer, which lets the next request in.
+        self.server.posts.append((self.path, status, dict(self.headers), body))
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
         self.end_headers()
-        self.server.posts.append((self.path, status, dict(self.headers), body))
 
     def do_GET(self):
         self.send_response(200)

@@ -8,11 +8,11 @@ import pytest
 
 from henka import Detector
 from henka.api.write_requests import STALE
+from henka.schema.selectors import matches
 from henka.series.rules import Rules
-from henka.series.selectors import matches
 from tests.processes import Server, henka, wait_until
 from tests.remote_write import HEADERS, write
-from tests.series import findings, steps
+from tests.series import findings, minutes, steps, with_spike
 
 START = 1_699_999_980  # on a whole minute
 TIMES = (START + 15 * np.arange(600)).tolist()
@@ -232,6 +232,18 @@ def test_selectors_match_as_in_prometheus(selector, expected):
     )
 
 
+def test_a_rule_switches_spikes_off(tmp_path):
+    (tmp_path / "henka.toml").write_text("[[prometheus.settings]]\nmatch = 'a'\nspikes = 'off'")
+    samples = list(zip(minutes(0, 600), with_spike().tolist(), strict=True))
+    with Server(tmp_path, "--store", str(tmp_path / "h.db")) as server:
+        write(server, *(({"__name__": metric}, samples) for metric in "ab"))
+        spikes = server.get("/v1/alarms", kind="spike")["alarms"]
+    assert [spike["labels"]["__name__"] for spike in spikes] == ["b"]
+
+
+SLACK = "[[webhooks]]\nname = 'a'\nurl = 'http://127.0.0.1/hunter2'\nformat = 'slack'\n"
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -243,6 +255,9 @@ def test_selectors_match_as_in_prometheus(selector, expected):
             "[[webhooks]]\nname = 'a'\nurl = 'http://127.0.0.1/hunter2'\nsecret = 'hunter2'",
             "whsec_",
         ),
+        ("[[prometheus.settings]]\nmatch = 'a'\nspikes = true", "settings.1: spikes"),
+        (f"{SLACK}match = 'team=web'", "webhooks.1.match: must be a selector"),
+        (f"{SLACK}min_severity = 'high'", "webhooks.1.min_severity: Input should be 'info'"),
         ("[[webhooks]]\nname = 'a'\nurl = '$UNSET'", "webhooks.1.url: cannot read $UNSET"),
     ],
 )

@@ -13,8 +13,9 @@ import httpx2
 from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
 from pydantic_core import to_json
 
-from henka.schema.alarms import Alarm
+from henka.schema.alarms import NOTABLE, Alarm, Severity, first_reaches, is_wanted
 from henka.schema.names import GLOB, NAME
+from henka.schema.selectors import Selector, matches_stream
 
 SECRET_PREFIX = "whsec_"
 MAX_SLACK_PART_CHARS = 400  # before escaping, which can turn one character into five
@@ -46,6 +47,8 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
     secret: SecretText = ""  # or several, separated by spaces
     format: Literal["standard", "slack"] = "standard"
     streams: Annotated[str, Field(pattern=GLOB)] = "*"
+    match: Selector = "*"
+    min_severity: Severity = NOTABLE
     revisions: bool = False
 
     @model_validator(mode="after")
@@ -68,16 +71,24 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
         return self
 
     def wants(self, alarm: Alarm) -> bool:
-        """Tell whether to send an alarm. Backfill is never sent, and revisions only on request."""
-        return not alarm.backfill and (self.revisions or not alarm.revision)
+        """Tell whether to send an event. Backfill is never sent.
+
+        An alarm is sent when it reaches `min_severity`, and its later revisions only on request.
+        """
+        return (
+            not alarm.backfill
+            and is_wanted(alarm, self.min_severity, self.revisions)
+            and matches_stream(self.match, alarm.stream or "", alarm.labels)
+        )
 
     def body(self, alarm: Alarm, link: str, position: int) -> bytes:
         """Build a request's JSON. The event's `position` in the feed gives its timestamp."""
+        is_new = first_reaches(alarm, self.min_severity)  # to this receiver, even in a revision
         if self.format == "slack":
-            return to_json({"text": _slack_text(alarm, link)})
+            return to_json({"text": _slack_text(alarm, is_new, link)})
         return to_json(
             {
-                "type": "alarm.revised" if alarm.revision else "alarm.raised",
+                "type": "alarm.raised" if is_new else "alarm.revised",
                 "timestamp": datetime.fromtimestamp(position / 1e6, UTC),
                 "data": alarm.model_dump() | {"link": link},
             }
@@ -100,9 +111,11 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
         return [base64.b64decode(text, validate=True) for text in texts]
 
 
-def _slack_text(alarm: Alarm, link: str) -> str:
+def _slack_text(alarm: Alarm, is_new: bool, link: str) -> str:
     labels = ", ".join(f"{name}={text}" for name, text in alarm.labels.items())
-    lines = [f"{'Revised' if alarm.revision else 'Change'} in {_slack_code(alarm.stream or '')}"]
+    headline = f"{'Change' if is_new else 'Revised'} in {_slack_code(alarm.stream or '')}"
+    is_over = alarm.reverses is not None or alarm.end_index is not None
+    lines = [f"{headline}: *{alarm.severity}*{', back to normal' * is_over}"]
     lines += map(_slack_code, filter(None, [alarm.summary, labels]))
     return "\n".join([*lines, f"<{escape(link, quote=False)}|Open in Henka>"])
 

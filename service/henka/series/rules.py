@@ -12,8 +12,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from henka.schema.batch import MAX_CHANNELS
 from henka.schema.durations import EXAMPLES, seconds_in
 from henka.schema.names import MAX_LABELS, NAME, LabelName
+from henka.schema.selectors import METRIC_LABEL, Selector, matches
 from henka.schema.settings import parse_settings
-from henka.series.selectors import METRIC_LABEL, Selector, matches
 
 DEFAULT_SETTINGS = {"false_alarm_every": "1y"}  # so that a thousand series do not page daily
 COUNTER_SUFFIXES = ("_total", "_count", "_sum", "_bucket")

@@ -9,21 +9,34 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 METRIC_LABEL = "__name__"
-_SELECTOR = re.compile(r"\s*([\w:.*]*)\s*(?:\{(.*)\})?\s*", re.DOTALL)
+_SELECTOR = re.compile(r"\s*([\w:.*-]*)\s*(?:\{(.*)\})?\s*", re.DOTALL)
 _MATCHER = re.compile(r"""\s*([\w.]+)\s*(=~|!~|!=|=)\s*(["'])((?:\\.|(?!\3)[^\\])*)\3\s*(?:,|$)""")
+_Condition = tuple[str, re.Pattern[str], bool]  # a label, a pattern, and whether it must match
 
 
 def matches(selector: str, labels: Mapping[str, str]) -> bool:
     """Tell whether labels satisfy a selector. An absent label counts as an empty one."""
+    return _hold(_conditions(selector), labels)
+
+
+def matches_stream(selector: str, name: str, labels: Mapping[str, str]) -> bool:
+    """Tell whether a stream satisfies a selector, by its own name or by that of its metric."""
+    by_name, *by_labels = _conditions(selector)
+    own = {METRIC_LABEL: name}
+    labels = {**own, **labels}
+    return (_hold([by_name], own) or _hold([by_name], labels)) and _hold(by_labels, labels)
+
+
+def _hold(conditions: list[_Condition], labels: Mapping[str, str]) -> bool:
     return all(
         (pattern.fullmatch(labels.get(label, "")) is not None) == wanted
-        for label, pattern, wanted in _conditions(selector)
+        for label, pattern, wanted in conditions
     )
 
 
 @cache
-def _conditions(selector: str) -> list[tuple[str, re.Pattern[str], bool]]:
-    """Parse a selector into triples of a label, a pattern, and whether the pattern must match."""
+def _conditions(selector: str) -> list[_Condition]:
+    """Parse a selector. The first condition is that of the name before the braces."""
     malformed = ValueError("""must be a selector such as http_*{job="api", code=~"5.."}""")
     if not (selector.strip() and (parts := _SELECTOR.fullmatch(selector))):
         raise malformed
