@@ -3,20 +3,21 @@ groups:
   - name: henka-changes
     rules:
       # Henka lists each alarm for 15 minutes. The window bridges failed scrapes, which would
-      # otherwise end the alert and page again.
+      # otherwise end the alert and page again. The label severity is the alarm's own. Take away
+      # the matcher to be alerted to info alarms too.
       - alert: HenkaChange
-        expr: max without (instance, job) (max_over_time(henka_alarm_raised_timestamp_seconds[5m]))
-        labels:
-          severity: warning
+        expr: >-
+          max without (instance, job)
+          (max_over_time(henka_alarm_raised_timestamp_seconds{severity!="info"}[5m]))
         annotations:
           summary: "{{ $labels.stream }}: {{ $labels.summary }}"
           link: "{{ $labels.link }}"
       - alert: HenkaChangeStorm
-        expr: max(henka_alarms_omitted) > 0
+        expr: max(henka_notable_alarms_omitted) > 0
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value }} recent alarms have no alert of their own"
+          summary: "{{ $value }} notable alarms have no alert of their own"
 
   - name: henka-health
     rules:

@@ -5,9 +5,9 @@ tests:
   - name: a stream's first alarm pages once, through two replicas and a failed scrape, and then ends
     interval: 1m
     input_series:
-      - series: henka_alarm_raised_timestamp_seconds{job="henka-streams", instance="a", stream="db", id="1", summary="level rose", link="http://henka/1"}
+      - series: henka_alarm_raised_timestamp_seconds{job="henka-streams", instance="a", stream="db", id="1", severity="warning", summary="level rose", link="http://henka/1"}
         values: _x10 600x4 stale _x1 600x7 stale
-      - series: henka_alarm_raised_timestamp_seconds{job="henka-streams", instance="b", stream="db", id="1", summary="level rose", link="http://henka/1"}
+      - series: henka_alarm_raised_timestamp_seconds{job="henka-streams", instance="b", stream="db", id="1", severity="warning", summary="level rose", link="http://henka/1"}
         values: _x10 600x4 stale
     alert_rule_test:
       - {eval_time: 9m, alertname: HenkaChange}
@@ -19,13 +19,29 @@ tests:
       - {eval_time: 16m, alertname: HenkaChange, exp_alerts: *change}
       - {eval_time: 31m, alertname: HenkaChange}
 
+  - name: an info alarm pages only once a revision has made it notable, and with that severity
+    interval: 1m
+    input_series:
+      - series: henka_alarm_raised_timestamp_seconds{stream="db", id="1", severity="info", summary="level rose", link="http://henka/1"}
+        values: 0x9 stale
+      - series: henka_alarm_raised_timestamp_seconds{stream="db", id="1", severity="critical", summary="level rose", link="http://henka/1"}
+        values: _x10 600x14 stale
+    alert_rule_test:
+      - {eval_time: 9m, alertname: HenkaChange}
+      - eval_time: 10m
+        alertname: HenkaChange
+        exp_alerts:
+          - exp_labels: {severity: critical, stream: db, id: "1", summary: level rose, link: "http://henka/1"}
+            exp_annotations: {summary: "db: level rose", link: "http://henka/1"}
+
   - name: each fault of Henka's own pages once it has lasted
     interval: 1m
     input_series:
       - {series: 'up{job="henka", instance="a"}', values: 1x9 0x50}
       - {series: 'up{job="other", instance="b"}', values: 0x60}
       - {series: 'henka_store_up{instance="a"}', values: 1x9 0x50}
-      - {series: 'henka_alarms_omitted{instance="a"}', values: 0x9 7x50}
+      - {series: 'henka_alarms_omitted{instance="a"}', values: 900x60}
+      - {series: 'henka_notable_alarms_omitted{instance="a"}', values: 0x9 7x50}
       - {series: 'henka_http_requests_total{instance="a", status="200"}', values: 0+90x60}
       - {series: 'henka_http_requests_total{instance="a", status="503"}', values: 0x9 10+10x50}
       - {series: 'henka_remote_write_skipped_samples_total{instance="a", reason="late"}', values: 0x9 1+1x50}
@@ -34,11 +50,12 @@ tests:
     promql_expr_test:
       - {expr: 'count(ALERTS{alertstate="firing", alertname!="HenkaChangeStorm"})', eval_time: 11m}
     alert_rule_test:
+      - {eval_time: 9m, alertname: HenkaChangeStorm}
       - eval_time: 10m
         alertname: HenkaChangeStorm
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: 7 recent alarms have no alert of their own}
+            exp_annotations: {summary: 7 notable alarms have no alert of their own}
       - eval_time: 12m
         alertname: HenkaDown
         exp_alerts:

@@ -1,10 +1,12 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import pandas as pd
 import pytest
 
 import henka
+from tests.alarms import life, publish
 from tests.processes import Server, free_port
 from tests.proxy import Proxy
 from tests.series import findings, steps
@@ -115,3 +117,22 @@ async def test_the_async_client_keeps_the_order_of_calls_and_hears_alarms(server
 def test_a_wrong_address_fails_at_once():
     with pytest.raises(henka.UnavailableError, match="Is henka serve running"):
         henka.Client(f"http://127.0.0.1:{free_port()}", patience=600).post("s", 1)
+
+
+async def test_a_subscriber_gets_each_alarm_when_it_reaches_a_severity(tmp_path, location, store):
+    await publish(
+        store,
+        *life("small", "info", "info"),
+        *life("grows", "info", "warning", "critical"),
+        *life("last", "critical"),
+    )
+    with Server(tmp_path, "--store", location) as server, henka.Client(server.url) as client:
+        for options, expected in [
+            ({}, [("small", 0), ("grows", 0), ("last", 0)]),
+            ({"severity": "warning"}, [("grows", 1), ("last", 0)]),
+            ({"severity": "warning", "revisions": True}, [("grows", 1), ("grows", 2), ("last", 0)]),
+        ]:
+            alarms = islice(client.alarms(after="oldest", **options), len(expected))
+            assert [(alarm.id, alarm.revision) for alarm in alarms] == expected
+        with pytest.raises(ValueError, match="severity must be one of"):
+            client.alarms(severity="high")

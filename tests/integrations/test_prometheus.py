@@ -98,17 +98,20 @@ def test_a_step_in_a_scraped_metric_pages_both_ways_though_henka_is_killed(tmp_p
             accepting.append(True)
             henka.start()
             wait_until(lambda: receiver.taken("/pager") and alerts(), 60)
+            (lasting,) = henka.get("/v1/alarms", stream="db_latency.*", severity="warning")[
+                "alarms"
+            ]
             held = henka.get(f"/v1/streams/{stream()['name']}/observations")["values"]
 
     first = scraped.index(held[0])
     assert held == scraped[first : first + len(held)]
     ((headers, body),) = receiver.taken("/pager")
     alarm = Webhook(NEW).verify(body, headers)["data"]
-    assert (alarm["kind"], held[alarm["onset_index"] - 1] < 125 < held[alarm["onset_index"]]) == (
-        "level",
-        True,
-    )
+    assert (lasting["id"], lasting["kind"]) == (alarm["id"], "level")  # it may begin as a spike
+    assert held[alarm["onset_index"] - 1] < 125 < held[alarm["onset_index"]]
     alert = alerts()[0]
+    assert all(each["labels"] == alert["labels"] for each in alerts())
+    assert alert["labels"]["severity"] == alarm["severity"]
     assert (alert["labels"]["alertname"], alert["labels"]["label_job"]) == ("HenkaChange", "db")
     assert alert["annotations"] == {
         "summary": f"{alarm['stream']}: {alarm['summary']}",

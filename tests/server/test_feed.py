@@ -105,7 +105,8 @@ def test_a_client_that_never_reads_is_dropped_and_harms_nobody(tmp_path):
         with closing(stalled), server.socket() as healthy:
             receive(healthy, "hello")
             for seed in range(15):
-                values = steps(*[0, 50] * 5, length=100, seed=seed).tolist()
+                levels = 50 * 1.2 ** (10 * seed + np.arange(10))  # so that none is a habit
+                values = steps(*levels, length=100, seed=seed).tolist()
                 events = server.post("s", values=values).json()["alarms"]
                 assert [receive(healthy, *EVENT)["alarm"] for _ in events] == events != []
             wait_until(lambda: "slow_drops_total 1.0" in server.http.get("/metrics").text)

@@ -1,12 +1,15 @@
 """Parameters that several routes share."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import Path, Query, Request
 
 from henka.schema.errors import InvalidInputError
-from henka.schema.names import GLOB, NAME, NAME_RULE
+from henka.schema.names import GLOB, MAX_LABELS, NAME, NAME_RULE
+from henka.schema.times import EARLIEST, LATEST, to_micros
 
 Name = Annotated[str, Path(pattern=NAME, examples=["checkout.latency"])]
 Pattern = Annotated[
@@ -15,6 +18,12 @@ Pattern = Annotated[
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 FeedStart = Annotated[str, Query(max_length=64, description="A cursor, `now` or `oldest`.")]
 PageStart = Annotated[str, Query(max_length=200, description="The `next` of the page before.")]
+Labels = Annotated[
+    list[str] | None, Query(max_length=MAX_LABELS, description="NAME=VALUE; all must hold.")
+]
+Moment = Annotated[
+    str, Query(max_length=64, description="Unix seconds, or an RFC 3339 time with an offset.")
+]
 
 NAME_PARAMETER = {
     "name": "name",
@@ -34,3 +43,25 @@ def name_in(request: Request) -> str:
     if not _is_name(name):
         raise InvalidInputError("name", NAME_RULE)
     return name
+
+
+def checked_labels(pairs: list[str] | None) -> frozenset[str]:
+    """Validate the values of a `Labels` parameter."""
+    if not all("=" in pair for pair in pairs or ()):
+        raise InvalidInputError("label", "must be NAME=VALUE")
+    return frozenset(pairs or ())
+
+
+def micros_in(parameter: str, text: str) -> int:
+    """Convert the text of a `Moment` parameter to Unix microseconds."""
+    with suppress(ValueError):
+        if EARLIEST <= (micros := float(text) * 1e6) <= LATEST:
+            return round(micros)
+    with suppress(ValueError):
+        if (moment := datetime.fromisoformat(text.upper())).tzinfo:
+            return to_micros(moment)
+    raise InvalidInputError(
+        parameter,
+        "must be Unix seconds, or an RFC 3339 time with an offset, such as 2026-03-01T12:00:00Z; "
+        "in a URL, write + as %2B",
+    )

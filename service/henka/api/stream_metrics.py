@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from henka.delivery.messages import link_to
-from henka.schema.alarms import Alarm
+from henka.schema.alarms import NOTABLE, Alarm, is_at_least
 from henka.schema.streams import StreamView
 
 # How long an alarm stays in the metrics. A change is a single moment, but a Prometheus alert that
@@ -30,7 +30,7 @@ class StreamMetrics:
 
     streams: Sequence[StreamView]
     omitted: int  # matching streams that are not in `streams`
-    alarms: Sequence[tuple[float, Alarm]]  # each with the Unix time it was raised at, oldest first
+    alarms: Sequence[tuple[float, Alarm]]  # as `Feed.recent_live_alarms` lists them
     public_url: str
     webhook_lags: dict[str, float]
 
@@ -42,17 +42,24 @@ class StreamMetrics:
                     family.add_metric([stream.name], value)
             yield family
         yield GaugeMetricFamily("henka_streams_omitted", "Streams not listed here.", self.omitted)
-        raised = GaugeMetricFamily("henka_alarm_raised_timestamp_seconds", "Each recent alarm.")
-        for when, alarm in self.alarms[-MAX_EXPORTED_ALARMS:]:
-            raised.add_sample(raised.name, self._labels(alarm), when)
-        yield raised
-        omitted = max(len(self.alarms) - MAX_EXPORTED_ALARMS, 0)
-        yield GaugeMetricFamily("henka_alarms_omitted", "Recent alarms not listed here.", omitted)
+        yield from self._alarm_metrics()
         meaning = "The age of the oldest event that waits."
         lags = GaugeMetricFamily("henka_webhook_lag_seconds", meaning, labels=["webhook"])
         for name, lag in self.webhook_lags.items():
             lags.add_metric([name], lag)
         yield lags
+
+    def _alarm_metrics(self) -> Iterator[Metric]:
+        """List the newest alarms and count the rest. No info alarm takes a notable one's place."""
+        ranked = sorted(self.alarms, key=_is_notable)
+        listed, omitted = ranked[-MAX_EXPORTED_ALARMS:], ranked[:-MAX_EXPORTED_ALARMS]
+        raised = GaugeMetricFamily("henka_alarm_raised_timestamp_seconds", "Each recent alarm.")
+        for when, alarm in listed:
+            raised.add_sample(raised.name, self._labels(alarm), when)
+        yield raised
+        meaning, notable = "Recent alarms not listed here.", sum(map(_is_notable, omitted))
+        yield GaugeMetricFamily("henka_alarms_omitted", meaning, len(omitted))
+        yield GaugeMetricFamily("henka_notable_alarms_omitted", "The notable among them.", notable)
 
     def _labels(self, alarm: Alarm) -> dict[str, str]:
         """Build the labels of an alarm's series.
@@ -68,6 +75,11 @@ class StreamMetrics:
             "id": alarm.id,
             "kind": alarm.kind,
             "direction": alarm.direction or "",
+            "severity": alarm.severity,
             "summary": alarm.summary,
             "link": link_to(self.public_url, alarm.id),
         }
+
+
+def _is_notable(recent: tuple[float, Alarm]) -> bool:
+    return is_at_least(recent[1].severity, NOTABLE)

@@ -11,11 +11,11 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
 from henka.client.buffer import Buffer, Time, Value
-from henka.client.operations import Operations
+from henka.client.operations import Moment, Operations
 from henka.client.steps import Server, Steps, T
-from henka.client.subscription import RECONNECT_SECONDS, Message, Subscription, alarm_in
+from henka.client.subscription import RECONNECT_SECONDS, Message, Subscription, alarm_picker
 from henka.client.uploads import Receipt, Upload
-from henka.schema.alarms import Alarm
+from henka.schema.alarms import Alarm, Severity
 from henka.schema.batch import Batch
 from henka.schema.streams import StreamView
 
@@ -72,10 +72,30 @@ class AsyncClient:
     async def delete(self, name: str) -> None:
         await self._run(self._operations.delete(name))
 
+    async def list_alarms(
+        self,
+        stream: str = "*",
+        *,
+        since: Moment = None,
+        until: Moment = None,
+        labels: Mapping[str, str] | None = None,
+        severity: Severity = "info",
+        kind: str | Sequence[str] = (),
+        limit: int | None = None,
+    ) -> list[Alarm]:
+        return await self._run(
+            self._operations.list_alarms(stream, since, until, labels, severity, kind, limit)
+        )
+
     def alarms(
-        self, stream: str = "*", after: str = "now", revisions: bool = False
+        self,
+        stream: str = "*",
+        after: str = "now",
+        revisions: bool = False,
+        severity: Severity = "info",
     ) -> AsyncIterator[Alarm]:
-        found = (alarm_in(message, revisions) async for message in self.events(stream, after))
+        pick = alarm_picker(severity, revisions)
+        found = (pick(message) async for message in self.events(stream, after))
         return (alarm async for alarm in found if alarm)
 
     def events(self, stream: str = "*", after: str = "now") -> AsyncIterator[Message]:

@@ -10,11 +10,11 @@ from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
 from henka.client.buffer import Buffer, Time, Value
-from henka.client.operations import Operations
+from henka.client.operations import Moment, Operations
 from henka.client.steps import Server, Steps, T
-from henka.client.subscription import RECONNECT_SECONDS, Message, Subscription, alarm_in
+from henka.client.subscription import RECONNECT_SECONDS, Message, Subscription, alarm_picker
 from henka.client.uploads import Receipt, Upload
-from henka.schema.alarms import Alarm
+from henka.schema.alarms import Alarm, Severity
 from henka.schema.batch import Batch
 from henka.schema.streams import StreamView
 
@@ -86,14 +86,38 @@ class Client:
         """Remove a stream if it exists. Its alarms stay."""
         self._run(self._operations.delete(name))
 
+    def list_alarms(
+        self,
+        stream: str = "*",
+        *,
+        since: Moment = None,
+        until: Moment = None,
+        labels: Mapping[str, str] | None = None,
+        severity: Severity = "info",
+        kind: str | Sequence[str] = (),
+        limit: int | None = None,
+    ) -> list[Alarm]:
+        """List the stored alarms that pass every filter, newest first, each as last revised.
+
+        `severity` is the least, and `kind` one or several. Times are datetimes or Unix seconds.
+        """
+        return self._run(
+            self._operations.list_alarms(stream, since, until, labels, severity, kind, limit)
+        )
+
     def alarms(
-        self, stream: str = "*", after: str = "now", revisions: bool = False
+        self,
+        stream: str = "*",
+        after: str = "now",
+        revisions: bool = False,
+        severity: Severity = "info",
     ) -> Iterator[Alarm]:
         """Iterate over the alarms that follow `after`, which is `now`, `oldest` or a cursor.
 
         `now` is the moment of this call. The iterator reconnects when needed, and never ends.
+        An alarm comes when it reaches `severity`, which may be in a revision.
         """
-        return filter(None, (alarm_in(each, revisions) for each in self.events(stream, after)))
+        return filter(None, map(alarm_picker(severity, revisions), self.events(stream, after)))
 
     def events(self, stream: str = "*", after: str = "now") -> Iterator[Message]:
         """Iterate like `alarms`, but over the feed's messages, each with a cursor for resuming."""

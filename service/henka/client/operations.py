@@ -1,13 +1,22 @@
 """The operations that both clients offer, written once as generators that do no I/O."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from henka.client.errors import ServerError
 from henka.client.steps import Server, Steps
 from henka.client.uploader import Uploader
 from henka.client.uploads import Receipt, Upload, checked_name
+from henka.formats.alarms import read_alarm
+from henka.schema.alarms import Alarm, Severity
+from henka.schema.names import label_pairs
 from henka.schema.streams import StreamView
+from henka.schema.times import from_micros, to_micros
+
+PAGE_ITEMS = 1000
+
+Moment = datetime | float | str | None
 
 
 class Operations:
@@ -28,13 +37,21 @@ class Operations:
         return _stream((yield from self.server.call("GET", _path(name))).body)
 
     def streams(self, pattern: str) -> Steps[list[StreamView]]:
-        found: list[StreamView] = []
-        params = {"stream": pattern, "limit": 1000, "after": ""}
-        while params["after"] is not None:
-            page = (yield from self.server.call("GET", "/v1/streams", params=params)).body
-            found += map(_stream, page["streams"])
-            params["after"] = page["next"]
-        return found
+        return list(map(_stream, (yield from self._list("streams", {"stream": pattern}))))
+
+    def list_alarms(
+        self,
+        stream: str,
+        since: Moment,
+        until: Moment,
+        labels: Mapping[str, str] | None,
+        severity: Severity,
+        kind: str | Sequence[str],
+        limit: int | None,
+    ) -> Steps[list[Alarm]]:
+        params = {"stream": stream, "since": _time(since), "until": _time(until)}
+        filters = {"label": sorted(label_pairs(labels or {})), "severity": severity, "kind": kind}
+        return list(map(read_alarm, (yield from self._list("alarms", params | filters, limit))))
 
     def configure(
         self, name: str, labels: Mapping[str, str | None] | None, settings: Mapping[str, Any]
@@ -56,6 +73,27 @@ class Operations:
             return after
         params = {"after": after, "stream": "-"}  # matches no stream
         return str((yield from self.server.call("GET", "/v1/events", params=params)).body["next"])
+
+    def _list(
+        self, what: str, filters: Mapping[str, Any], limit: int | None = None
+    ) -> Steps[list[Any]]:
+        """Read the pages of a list, to its end or until there are `limit` items."""
+        found: list[Any] = []
+        after = ""
+        while after is not None and len(found) != limit:
+            size = PAGE_ITEMS if limit is None else min(limit - len(found), PAGE_ITEMS)
+            params = {**filters, "limit": size, "after": after}
+            page = (yield from self.server.call("GET", f"/v1/{what}", params=params)).body
+            found += page[what]
+            after = page["next"]
+        return found
+
+
+def _time(moment: Moment) -> str:
+    """Write a time as a parameter. A datetime without a zone is UTC."""
+    if isinstance(moment, datetime):
+        return from_micros(to_micros(moment)).isoformat()
+    return "" if moment is None else str(moment)
 
 
 def _path(name: str) -> str:

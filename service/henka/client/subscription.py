@@ -3,13 +3,15 @@
 import json
 import logging
 from collections import OrderedDict
+from collections.abc import Callable
 from urllib.parse import urlencode
 
 from websockets.exceptions import InvalidStatus
 
 from henka.client.errors import refusal
 from henka.client.steps import Server
-from henka.schema.alarms import Alarm
+from henka.formats.alarms import read_alarm
+from henka.schema.alarms import SEVERITIES, Alarm, Severity, is_wanted
 from henka.schema.messages import AlarmMessage, Notice
 
 log = logging.getLogger(__name__)
@@ -47,7 +49,7 @@ class Subscription:
             return Notice.model_validate(fields)
         if fields["type"] not in ("alarm", "revision"):
             return None
-        message = AlarmMessage.model_validate(fields)
+        message = AlarmMessage.model_validate(fields | {"alarm": read_alarm(fields["alarm"])})
         if self._revisions.get(message.alarm.id, -1) >= message.alarm.revision:
             return None
         self._revisions[message.alarm.id] = message.alarm.revision
@@ -69,7 +71,14 @@ class Subscription:
         self._connected = False
 
 
-def alarm_in(message: Message, revisions: bool) -> Alarm | None:
-    """Return a message's alarm. Return None for a notice, or for a revision that is unwanted."""
-    wanted = isinstance(message, AlarmMessage) and (revisions or message.type == "alarm")
-    return message.alarm if wanted else None  # type: ignore[union-attr]
+def alarm_picker(least: Severity, revisions: bool) -> Callable[[Message], Alarm | None]:
+    """Make a function that gives a message's alarm, or None for a notice or an unwanted event."""
+    if least not in SEVERITIES:
+        raise ValueError(f"severity must be one of {', '.join(SEVERITIES)}")
+
+    def pick(message: Message) -> Alarm | None:
+        if isinstance(message, AlarmMessage) and is_wanted(message.alarm, least, revisions):
+            return message.alarm
+        return None
+
+    return pick

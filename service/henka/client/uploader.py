@@ -8,7 +8,7 @@ import numpy as np
 from henka.client.errors import UnavailableError, refusal
 from henka.client.steps import TRANSIENT_STATUSES, Backoff, Server, Steps
 from henka.client.uploads import StreamEnd, Upload
-from henka.schema.alarms import Alarm
+from henka.formats.alarms import read_alarm
 from henka.schema.observations import is_timed, width_of
 
 MAX_REQUEST_CELLS = 100_000  # even with timestamps, this fits the server's limit on bytes
@@ -81,7 +81,7 @@ class Uploader:
         """Update an upload and its stream's known end, after the server took `sent` rows."""
         rows, receipt, end = upload.batch.rows, upload.receipt, self.ends.get(upload.name)
         accepted, duplicates = result["accepted"], result["duplicates"]
-        alarms = list(map(Alarm.model_validate, result["alarms"]))
+        alarms = list(map(read_alarm, result["alarms"]))
         newest = rows["time"].item(upload.done + sent - 1)
         if (
             duplicates

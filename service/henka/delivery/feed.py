@@ -4,9 +4,10 @@ import time
 
 from pydantic import BaseModel, Field
 
+from henka.delivery.filters import AlarmFilter
 from henka.delivery.messages import Cursor, ExpiredCursorError, FeedEvent
 from henka.formats.alarms import decode_alarm
-from henka.schema.alarms import Alarm
+from henka.schema.alarms import NOTABLE, Alarm, first_reaches
 from henka.schema.errors import NotFoundError
 from henka.schema.messages import AlarmMessage
 from henka.schema.names import Glob
@@ -14,6 +15,7 @@ from henka.store.protocol import Store
 
 PAGE_ENTRIES = 1000  # in one read from the store
 MAX_SCAN_PAGES = 100  # per request; a filter that matches little gives a short page with `next`
+MAX_REJECTED_ALARMS = 10_000  # likewise, of those that had to be decoded to be left out
 MAX_POSITION = 10**16  # later than any position in the feed
 
 
@@ -75,20 +77,23 @@ class Feed:
     async def recent_live_alarms(self, glob: Glob, seconds: float) -> list[tuple[float, Alarm]]:
         """List the alarms of the last `seconds`, except backfilled ones.
 
-        Each is as first raised, and comes with the Unix time at which it entered the feed.
+        Each is as it was when it became notable, or else as first raised, so that later revisions
+        do not change it. It comes with the Unix time of that event, and the oldest is first.
         """
         position = int((time.time() - seconds) * 1e6)
-        found: list[tuple[float, Alarm]] = []
+        found: dict[str, tuple[float, Alarm]] = {}
         for _ in range(MAX_SCAN_PAGES):
             entries = (await self._store.read_feed(position, PAGE_ENTRIES)).entries
             for entry in entries:
                 position, event = entry.position, entry.event
-                if not event.revision and glob.matches(event.stream):
-                    alarm = decode_alarm(event.body)
-                    found += [(position / 1e6, alarm)] if alarm and not alarm.backfill else []
+                alarm = decode_alarm(event.body) if glob.matches(event.stream) else None
+                if not alarm or alarm.backfill:
+                    continue
+                if not alarm.revision or first_reaches(alarm, NOTABLE):
+                    found[alarm.id] = position / 1e6, alarm
             if len(entries) < PAGE_ENTRIES:
                 break
-        return found
+        return sorted(found.values(), key=lambda each: each[0])
 
     async def alarm(self, alarm_id: str) -> Alarm:
         event = await self._store.alarm(alarm_id)
@@ -96,19 +101,25 @@ class Feed:
             raise NotFoundError("there is no alarm with this id, or it has expired")
         return alarm
 
-    async def alarms(self, glob: Glob, after: str | None, limit: int) -> AlarmPage:
-        """List a page of alarms, newest first, each in its latest revision."""
+    async def alarms(self, query: AlarmFilter, after: str | None, limit: int) -> AlarmPage:
+        """List a page of the alarms that pass a filter, newest first, each as last revised."""
         epoch = (await self.locate("now")).epoch
         before = Cursor.parse(after).position if after else MAX_POSITION
         found: list[Alarm] = []
+        glob, rejected = query.glob, 0
         for _ in range(MAX_SCAN_PAGES):
             entries = await self._store.alarms(glob.only, before, PAGE_ENTRIES)
             for entry in entries:
                 if glob.matches(entry.event.stream) and (alarm := decode_alarm(entry.event.body)):
-                    if len(found) == limit:
+                    if not query.admits(alarm, entry.position):
+                        rejected += 1
+                    elif len(found) == limit:
                         return AlarmPage(alarms=found, next=str(Cursor(epoch, before)))
-                    found.append(alarm)
+                    else:
+                        found.append(alarm)
                 before = entry.position
-            if len(entries) < PAGE_ENTRIES:
+            if len(entries) < PAGE_ENTRIES or before < query.first_position:
                 return AlarmPage(alarms=found, next=None)
+            if rejected >= MAX_REJECTED_ALARMS:
+                break
         return AlarmPage(alarms=found, next=str(Cursor(epoch, before)))

@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Field
@@ -13,6 +14,11 @@ MAX_LABELS = 64
 
 LabelName = Annotated[str, Field(min_length=1, max_length=200)]
 LabelValue = Annotated[str, Field(max_length=2000)]
+
+
+def label_pairs(labels: Mapping[str, str]) -> set[str]:
+    """Write each label as NAME=VALUE, which is how filters name it."""
+    return {f"{name}={value}" for name, value in labels.items()}
 
 
 class Glob:

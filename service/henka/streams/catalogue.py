@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from henka.schema.batch import Channels
 from henka.schema.errors import NoSuchStreamError
-from henka.schema.names import Glob
+from henka.schema.names import Glob, label_pairs
 from henka.schema.observations import Rows, listed
 from henka.schema.streams import Status, StreamView
 from henka.schema.times import UNTIMED, from_micros
@@ -59,7 +59,7 @@ class Filter:
     status: Status | None = None
 
     def admits(self, name: str, config: Config, progress: Progress) -> bool:
-        pairs = {f"{label}={value}" for label, value in config.labels.items()}
+        pairs = label_pairs(config.labels)
         text = " ".join([name, *pairs]).lower()
         fits = self.labels <= pairs and all(word in text for word in self.words)
         return fits and (not self.status or self.status == progress.status(time.time()))

@@ -7,16 +7,28 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request, WebSocket, WebSocketDisconnect, status
+from fastapi import APIRouter, Path, Query, Request, WebSocket, WebSocketDisconnect, status
 
 from henka.api import metrics
 from henka.api.guard import SUBPROTOCOL
-from henka.api.parameters import FeedStart, Limit, PageStart, Pattern
+from henka.api.parameters import (
+    FeedStart,
+    Labels,
+    Limit,
+    Moment,
+    PageStart,
+    Pattern,
+    checked_labels,
+    micros_in,
+)
 from henka.api.problems import error_responses
 from henka.api.services import services
 from henka.delivery.feed import AlarmPage, EventPage
-from henka.schema.alarms import Alarm
+from henka.delivery.filters import AlarmFilter
+from henka.schema.alarms import Alarm, Kind, Severity
+from henka.schema.errors import InvalidInputError
 from henka.schema.names import Glob
+from henka.schema.times import EARLIEST, LATEST
 from henka.store.protocol import StoreError
 
 SEND_TIMEOUT_SECONDS = 10.0  # a subscriber that blocks a send this long is dropped; it can resume
@@ -26,10 +38,29 @@ router = APIRouter(tags=["Alarms"], responses=error_responses(422, 503))
 
 @router.get("/v1/alarms")
 async def list_alarms(
-    request: Request, stream: Pattern = "*", after: PageStart = "", limit: Limit = 100
+    request: Request,
+    *,
+    stream: Pattern = "*",
+    since: Moment = "",
+    until: Moment = "",
+    label: Labels = None,
+    severity: Annotated[Severity, Query(description="The least.")] = "info",
+    kind: Annotated[list[Kind] | None, Query(max_length=32, description="Any of these.")] = None,
+    after: PageStart = "",
+    limit: Limit = 100,
 ) -> AlarmPage:
-    """Each alarm once, as last revised, newest first."""
-    return await services(request).feed.alarms(Glob(stream), after, limit)
+    """Each alarm once, as last revised, newest first.
+
+    `detected_time` must be from `since` to just before `until`. An alarm without one is dated by
+    the server's clock. A filter that finds little may give a short page with a `next`.
+    """
+    start = micros_in("since", since) if since else EARLIEST
+    stop = micros_in("until", until) if until else LATEST
+    if stop < start:
+        raise InvalidInputError("until", "is earlier than since")
+    labels, kinds = checked_labels(label), frozenset(kind or ())
+    query = AlarmFilter(Glob(stream), start, stop, labels, severity, kinds)
+    return await services(request).feed.alarms(query, after, limit)
 
 
 @router.get("/v1/alarms/{id}", responses=error_responses(404))

@@ -5,13 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from henka.api.bodies import MAX_BATCH_ROWS, StreamChange, documented_body, read_body
-from henka.api.parameters import Limit, Name, PageStart, Pattern
+from henka.api.parameters import Labels, Limit, Name, PageStart, Pattern, checked_labels
 from henka.api.problems import error_responses
 from henka.api.services import services
 from henka.ingest.posts import Amendment
-from henka.schema.errors import InvalidInputError
 from henka.schema.model import Model
-from henka.schema.names import MAX_LABELS, Glob
+from henka.schema.names import Glob
 from henka.schema.streams import Status, StreamView
 from henka.streams.catalogue import Filter, History, StreamPage
 
@@ -34,9 +33,7 @@ async def list_streams(
     request: Request,
     *,
     stream: Pattern = "*",
-    label: Annotated[
-        list[str] | None, Query(max_length=MAX_LABELS, description="NAME=VALUE; all must hold.")
-    ] = None,
+    label: Labels = None,
     search: Annotated[
         str, Query(max_length=200, description="Words that must be in the name or the labels.")
     ] = "",
@@ -45,9 +42,7 @@ async def list_streams(
     limit: Limit = 100,
 ) -> StreamPage:
     """Streams in order of name."""
-    if not all("=" in pair for pair in label or ()):
-        raise InvalidInputError("label", "must be NAME=VALUE")
-    query = Filter(Glob(stream), frozenset(label or ()), tuple(search.lower().split()), status)
+    query = Filter(Glob(stream), checked_labels(label), tuple(search.lower().split()), status)
     return await services(request).catalogue.page(query, after, limit)
 
 
@@ -64,8 +59,8 @@ async def get_stream(request: Request, name: Name) -> StreamView:
 async def put_stream(request: Request, name: Name) -> StreamView:
     """Create a stream, or merge settings and labels into it.
 
-    `false_alarm_every`, `min_change` and `direction` apply from the next observation. Any other
-    new setting relearns the retained observations, raising no alarm.
+    `false_alarm_every`, `min_change`, `direction` and `spikes` apply from the next observation.
+    Any other new setting relearns the retained observations, raising no alarm.
     """
     body = read_body(request, StreamChange)
     settings = body.settings.model_dump(exclude_unset=True)
