@@ -86,9 +86,24 @@ components:
           description: The observation that led to this revision.
           title: Revised Index
           type: integer
+        end_index:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+          description: 'For a spike: the first observation back to normal, or null.'
+          title: End Index
+        end_time:
+          anyOf:
+          - format: date-time
+            type: string
+          - type: 'null'
+          default: null
+          title: End Time
         kind:
           anyOf:
           - enum:
+            - spike
             - level
             - variance
             - trend
@@ -107,6 +122,36 @@ components:
             type: string
           - type: 'null'
           title: Direction
+        size:
+          description: The departure, in multiples of the stream's usual movement.
+          title: Size
+          type: number
+        severity:
+          description: A revision may raise it, and never lowers it.
+          enum:
+          - info
+          - warning
+          - critical
+          title: Severity
+          type: string
+        previous_severity:
+          anyOf:
+          - enum:
+            - info
+            - warning
+            - critical
+            type: string
+          - type: 'null'
+          default: null
+          description: That of the revision before. Null if there is none, or unknown.
+          title: Previous Severity
+        reverses:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The id of the alarm that it undoes.
+          title: Reverses
         evidence_bits:
           description: The code length saved by declaring the change.
           title: Evidence Bits
@@ -146,8 +191,14 @@ components:
       - detected_index
       - detected_time
       - revised_index
+      - end_index
+      - end_time
       - kind
       - direction
+      - size
+      - severity
+      - previous_severity
+      - reverses
       - evidence_bits
       - before
       - after

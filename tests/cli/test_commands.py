@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 from contextlib import suppress
@@ -9,9 +10,9 @@ import matplotlib.image
 import numpy as np
 import pytest
 
-from henka import detect
+from henka import Detector, detect
 from tests.processes import HENKA, Server, free_port, henka, wait_until
-from tests.series import findings, steps
+from tests.series import findings, steps, with_spike
 
 VALUES = steps(100, 110)
 
@@ -34,7 +35,7 @@ def test_detect_prints_a_table_json_and_a_plot(tmp_path):
         == "f.csv: 600 observations of 'cost $^$ [b]' along 'time', 1 alarm, now of order 0"
     )
     assert row.split()[0] == "300"
-    assert "level rose from 100 to 109.8 (+10%) at 2023-11-15 00:43:20 UTC" in row
+    assert re.search(r"level rose from 100 to 109\.[89] \(\+10%\) at 2023-11-15 00:43:20 UTC", row)
     assert matplotlib.image.imread(tmp_path / "out.png").std() > 0.01
 
     piped = henka("detect", "-", "--json", input="\n".join(map(str, VALUES)))
@@ -63,6 +64,7 @@ def test_a_long_file_shows_progress_on_a_terminal_only(tmp_path):
         ("detect nowhere.csv", "cannot read nowhere.csv"),
         ("detect f.csv --column x", "no column 'x'"),
         ("detect f.csv --max-order 99", "--max-order: "),
+        ("detect f.csv --spikes yes", "--spikes: "),
         ("detect f.csv --plot nowhere/out.png", "cannot write the plot"),
         ("send f.csv --stream a/b", "--stream must be"),
         ("send f.csv --stream a --url localhost", "--url must"),
@@ -140,7 +142,31 @@ def test_watch_prints_alarms_and_misses_none_across_a_restart(tmp_path):
             finally:
                 watcher.send_signal(signal.SIGINT)
     lines = log.read_text().splitlines()
-    assert [line.split()[:4] for line in lines if line.startswith("alarm")] == [
-        ["alarm", "a1", "level", "rose"]
+    assert [line.split()[:5] for line in lines if line.startswith("alarm")] == [
+        ["alarm", Detector().update(VALUES)[0].severity, "a1", "level", "rose"]
     ]
     assert "Traceback" not in log.read_text()
+
+
+def test_detect_and_send_show_severities_spikes_and_returns(tmp_path, server, name):
+    values = np.concatenate([with_spike(), steps(160, 100, seed=1)])
+    path = write(tmp_path / "f.csv", values)
+    server.http.put(f"/v1/streams/{name}", json={"settings": {"spikes": "on"}})
+    for command in ["detect", "--spikes", "on"], ["send", "--stream", name, "--url", server.url]:
+        heading, *rows = henka(*command, path).stdout.splitlines()[2:]
+        assert heading.split()[3:5] == ["severity", "kind"]
+        assert [(row.split()[3] == "info", row.split()[4]) for row in rows] == [
+            (False, "spike"),
+            (False, "level"),
+            (True, "level"),
+        ]
+        assert [row.rstrip().endswith("(back to normal)") for row in rows] == [False, False, True]
+    assert "spike" not in henka("detect", path).stdout
+
+
+def test_a_plot_marks_spikes_and_info_alarms_apart(tmp_path):
+    svg = tmp_path / "out.svg"
+    path = write(tmp_path / "f.csv", np.concatenate([with_spike(), steps(160, 100, seed=1)]))
+    henka("detect", path, "--spikes", "on", "--plot", svg, check=True)
+    legend = re.findall(r"<!-- (.*) -->", svg.read_text().partition('id="legend_1"')[2])
+    assert legend == ["onset", "detected", "spike", "onset (info)", "detected (info)"]

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from henka import Detector, Settings
-from tests.series import steps
+from henka.api.bodies import SettingsChange
+from tests.series import minutes, steps, with_spike
 
 
 def put(server, name, **body):
@@ -43,6 +44,7 @@ def test_a_threshold_applies_from_the_next_observation(server, name):
         ({"settings": {"false_alarm_every": 0}}, "settings.false_alarm_every"),
         ({"settings": {"frontier_size": "16"}}, "settings.frontier_size"),
         ({"settings": {"sensitivity": 1}}, "settings.sensitivity"),
+        ({"settings": {"spikes": True}}, "settings.spikes"),
         ({"labels": {"a": 1}}, "labels.a"),
         ({"labels": dict.fromkeys(map(str, range(65)), "")}, "labels"),
     ],
@@ -159,3 +161,31 @@ def test_a_trace_has_what_the_detector_read_and_each_alarms_peak(server, name):
 )
 def test_a_file_that_cannot_be_tried_is_refused(server, body, query, status):
     assert server.http.post(f"/v1/detect?{query}", content=body).status_code == status
+
+
+def test_spikes_are_switched_from_the_next_observation(server, name):
+    values, found = steps(100, length=900), []
+    values[[250, 550, 850]] = 0, 400, -900
+    for start, spikes in (0, None), (300, "off"), (600, "on"):
+        before = server.http.get(f"/v1/streams/{name}/model").json()
+        stream = put(server, name, settings={"spikes": spikes}).json()
+        assert stream["settings"]["spikes"] == (spikes or "auto")
+        assert not start or server.get(f"/v1/streams/{name}/model") == before
+        part = values[start : start + 300].tolist()
+        found += server.post(name, values=part, timestamps=minutes(start, start + 300)).json()[
+            "alarms"
+        ]
+    assert {(a["kind"], a["onset_index"]) for a in found} == {("spike", 250), ("spike", 850)}
+
+
+def test_a_file_is_tried_with_spikes_or_without(server):
+    def tried(query):
+        return server.http.post(f"/v1/detect?{query}", content="\n".join(map(str, with_spike())))
+
+    assert [alarm["kind"] for alarm in tried("spikes=on").json()["alarms"]] == ["spike"]
+    assert "spike" not in [alarm["kind"] for alarm in tried("").json()["alarms"]]
+    assert tried("spikes=yes").json()["errors"][0]["field"] == "spikes"
+
+
+def test_put_takes_every_setting():
+    assert SettingsChange.model_fields.keys() == Settings.model_fields.keys()

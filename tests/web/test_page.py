@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import henka
 from benchmarks.latent_scenarios import generate
 from tests.processes import Server
-from tests.series import steps
+from tests.series import minutes, steps, with_spike
 
 VALUES = steps(100, 110).tolist()
 SAMPLE = Path(__file__).parents[2] / "docs" / "latency.csv"
@@ -41,6 +41,7 @@ def test_the_demo_shows_each_kind_of_change_and_a_new_alarm_arrives_live(page, t
         page.goto(server.url)
         for stream, words in [
             ("web.requests", "level fell"),
+            ("pump.vibration", "for 1 observation"),
             ("pump.vibration", "from order 0 to order 2"),
             ("plant.sensors", "rose from 1 to 2"),
             ("plant.sensors", "fell from 2 to 1"),
@@ -48,7 +49,7 @@ def test_the_demo_shows_each_kind_of_change_and_a_new_alarm_arrives_live(page, t
             expect(alarms(page).filter(has_text=stream).filter(has_text=words)).to_be_visible()
         expect(alarms(page).filter(has_text="checkout.latency")).to_have_count(3)
         expect(page.locator(".spark path")).to_have_count(4)
-        assert len(server.get("/v1/alarms")["alarms"]) == 8
+        assert len(server.get("/v1/alarms")["alarms"]) == 9
     assert not list(tmp_path.rglob("*.sqlite")) + list(tmp_path.rglob("*.db"))
 
 
@@ -80,7 +81,8 @@ def test_a_stream_is_live_and_zooms_and_its_alarm_has_a_link(page, server, name)
     server.post(name, values=VALUES[:290])
     page.goto(f"{server.url}/#/streams/{name}")
     expect(page.locator(".facts")).to_contain_text("290")
-    (alarm,) = server.post(name, values=VALUES[290:]).json()["alarms"]
+    server.post(name, values=VALUES[290:])
+    (alarm,) = server.get("/v1/alarms", stream=name)["alarms"]
     expect(alarms(page)).to_contain_text([alarm["summary"]])
     expect(reading_at(page, 0, 0.9999 - 1 / 599)).to_contain_text("at index 59")
     expect(reading_at(page, 1, 0.25)).to_contain_text("of 15.6 bits")
@@ -105,6 +107,39 @@ def test_a_stream_is_live_and_zooms_and_its_alarm_has_a_link(page, server, name)
     expect(page.get_by_text("There is no such stream")).to_be_visible()
     page.goto(f"{server.url}/#/alarms/%unknown")
     expect(page.get_by_text("There is no such alarm")).to_be_visible()
+
+
+def test_cards_show_severity_and_size_and_what_is_over(page, server, name):
+    values = [*with_spike(), *steps(160, 100, seed=1)]
+    server.post(name, values=values[:402], timestamps=minutes(0, 402))
+    page.goto(f"{server.url}/#/streams/{name}")
+    expect(alarms(page)).to_have_text([re.compile(r"^spike ↓.*(warning|critical)size [\d,.]+$")])
+    server.post(name, values=values[402:], timestamps=minutes(402, 1200))
+    back, step, spike = (alarms(page).nth(i) for i in range(3))
+    expect(spike).to_contain_text("back to normal")
+    expect(back).to_contain_text(re.compile("info.*back to normal"))
+    expect(step).not_to_contain_text("back to normal")
+    expect(back).to_have_css("color", "rgb(93, 101, 120)")
+    expect(step).to_have_css("color", "rgb(26, 31, 43)")
+
+    detail = page.get_by_role("region", name="The alarm")
+    spike.click()
+    expect(detail).to_contain_text("It ended at 2023-11-15 04:56:20 UTC")
+    expect(detail).to_contain_text("times this stream's usual movement")
+    back.click()
+    detail.get_by_role("link", name="an earlier alarm").click()
+    expect(detail).to_contain_text("level rose")
+
+
+def test_a_file_is_tried_with_spikes_on_request(page, server, tmp_path):
+    (tmp_path / "f.csv").write_text("\n".join(map(str, with_spike())))
+    page.goto(f"{server.url}/#/file")
+    page.locator("input[type=file]").set_input_files(tmp_path / "f.csv")
+    expect(page.get_by_text("600 observations")).to_be_visible()
+    spikes = alarms(page).filter(has_text="spike")
+    expect(spikes).to_have_count(0)
+    page.get_by_label("Spikes").select_option("on")
+    expect(spikes).to_have_count(1)
 
 
 def test_channels_show_their_shares_and_matrices_and_their_names_stay_text(page, server, name):

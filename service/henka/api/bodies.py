@@ -32,6 +32,7 @@ from henka.schema.settings import (
     MinChange,
     OrderTransitions,
     Period,
+    Spikes,
 )
 
 MAX_BATCH_ROWS = 100_000
@@ -187,6 +188,7 @@ class SettingsChange(Body):
     false_alarm_every: FalseAlarmEvery | None = None
     min_change: MinChange | None = None
     direction: Direction | None = None
+    spikes: Spikes | None = None
     period: Period | None = None
     counter: Counter | None = None
     max_order: MaxOrder | None = None

@@ -24,13 +24,16 @@ def _latency(random: Generator) -> Iterator[float]:
 
 
 def _vibration(random: Generator) -> Iterator[float]:
-    """Alternate between white noise and an AR(2) resonance of the same standard deviation."""
+    """Alternate between white noise and an AR(2) resonance of the same standard deviation.
+
+    A knock, 50 seconds before startup, makes a spike.
+    """
     last, before = 0.0, 0.0
     for i in itertools.count():
         resonates = i // 700 % 2
         value = 1.3 * last - 0.8 * before + random.normal(0, 0.42) if resonates else random.normal()
         last, before = value, last
-        yield 4 + 0.5 * value
+        yield 4 + 0.5 * value + 8 * (i == 1150)
 
 
 def _traffic(random: Generator) -> Iterator[float]:

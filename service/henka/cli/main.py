@@ -85,6 +85,9 @@ def detect(
         str | None, typer.Option(metavar="SIZE", help="Leave out smaller changes: 5, or 10%.")
     ] = None,
     direction: Annotated[str | None, typer.Option(help="Only changes up, or down.")] = None,
+    spikes: Annotated[
+        str | None, typer.Option(help="Alarm at a few far values: on, off, or auto if timed.")
+    ] = None,
     period: Annotated[
         str | None, typer.Option(help="auto, off, a number of observations, or a duration.")
     ] = None,
@@ -108,6 +111,7 @@ def detect(
         "false_alarm_every": _number_or_text(false_alarm_every),
         "min_change": _number_or_text(min_change),
         "direction": direction,
+        "spikes": spikes,
         "period": _number_or_text(period),
         "counter": counter or None,
         "order_transitions": order_transitions,

@@ -26,13 +26,21 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def described(alarm: Alarm) -> str:
+    """Give an alarm's summary, and say if it undoes an earlier one."""
+    return alarm.summary + " (back to normal)" * (alarm.reverses is not None)
+
+
 def print_alarms(alarms: Sequence[Alarm]) -> None:
     rows = [
-        [str(a.onset_index), str(a.detected_index), f"{a.evidence_bits:.0f}", a.kind, a.summary]
+        [
+            *(str(a.onset_index), str(a.detected_index), f"{a.evidence_bits:.0f}"),
+            *(a.severity, a.kind, described(a)),
+        ]
         for a in alarms
     ]
     if rows:
-        print_table(("onset", "detected", "bits"), ("kind", "what changed"), rows)
+        print_table(("onset", "detected", "bits"), ("severity", "kind", "what changed"), rows)
 
 
 def print_table(figures: Sequence[str], words: Sequence[str], rows: list[list[str]]) -> None:

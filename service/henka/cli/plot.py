@@ -17,6 +17,7 @@ from henka.schema.model import Latent
 from henka.schema.observations import is_timed
 
 SERIES_COLOUR, ALARM_COLOUR, SHADE_COLOUR = "#23558c", "#c8372d", "#eef1f5"
+INFO_COLOUR = "#7c8594"
 MAX_LABELLED_ALARMS = 24
 MAX_TICKS = 32
 _STYLE: Any = {
@@ -57,7 +58,7 @@ def draw(
         axes.margins(x=0.01)
         figure.suptitle(f"{series.source}: {counted(len(alarms), 'alarm')}", x=0.01, ha="left")
         if alarms:
-            figure.legend(loc="outside upper right", ncols=2, frameon=False)
+            figure.legend(loc="outside upper right", ncols=6, frameon=False)
         _save(figure, path)
 
 
@@ -139,27 +140,41 @@ def _ticks(names: Sequence[str], direction: int = 1) -> tuple[list[int], list[st
 
 
 def _mark_alarms(axes: Axes, x: Any, alarms: Sequence[Alarm]) -> None:
-    """Shade every other regime, and draw each alarm's onset and detection."""
-    full_height: Any = {
-        "ymin": 0,
-        "ymax": 1,
-        "transform": axes.get_xaxis_transform(),
-        "color": ALARM_COLOUR,
-    }
-    onsets = [alarm.onset_index for alarm in alarms]
-    detections = [alarm.detected_index for alarm in alarms]
-    axes.vlines(x[onsets], label="onset", linewidth=1.2, **full_height)
-    axes.vlines(x[detections], label="detected", linewidth=0.8, linestyle=":", **full_height)
+    """Shade every other regime, and mark each alarm. A spike starts no regime. Info is grey."""
+    onsets = [alarm.onset_index for alarm in alarms if alarm.kind != "spike"]
     for start, stop in zip(onsets[::2], [*onsets[1::2], len(x) - 1], strict=False):
         axes.axvspan(x[start], x[stop], color=SHADE_COLOUR, zorder=0)
+    for colour, remark in (ALARM_COLOUR, ""), (INFO_COLOUR, " (info)"):
+        alike = [alarm for alarm in alarms if _colour_of(alarm) == colour]
+        _draw_marks(axes, x, alike, colour, remark)
     for i, alarm in enumerate(alarms if len(alarms) <= MAX_LABELLED_ALARMS else ()):
         axes.annotate(
             f"{alarm.kind.removeprefix('latent_')} {alarm.direction or ''}".strip(),
             (x[alarm.onset_index], 1),
-            (0, 3 + 11 * (i % 3)),
+            (0, 5 + 11 * (i % 3)),
             xycoords=("data", "axes fraction"),
             textcoords="offset points",
-            color=ALARM_COLOUR,
+            color=_colour_of(alarm),
             fontsize=8,
+            fontweight="bold" if alarm.severity == "critical" else "normal",
             ha="center",
         )
+
+
+def _draw_marks(axes: Axes, x: Any, alarms: Sequence[Alarm], colour: str, remark: str) -> None:
+    """Draw lines at each change's onset and detection, and a triangle above each spike.
+
+    A line would hide a spike's values. `remark` ends each entry of the legend.
+    """
+    style: Any = {"transform": axes.get_xaxis_transform(), "color": colour}
+    if changes := [alarm for alarm in alarms if alarm.kind != "spike"]:
+        onsets = x[[alarm.onset_index for alarm in changes]]
+        detections = x[[alarm.detected_index for alarm in changes]]
+        axes.vlines(onsets, 0, 1, label=f"onset{remark}", linewidth=1.2, **style)
+        axes.vlines(detections, 0, 1, ls=":", label=f"detected{remark}", linewidth=0.8, **style)
+    if spikes := [alarm.onset_index for alarm in alarms if alarm.kind == "spike"]:
+        axes.plot(x[spikes], [1] * len(spikes), "v", label=f"spike{remark}", clip_on=False, **style)
+
+
+def _colour_of(alarm: Alarm) -> str:
+    return INFO_COLOUR if alarm.severity == "info" else ALARM_COLOUR

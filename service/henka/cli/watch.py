@@ -2,6 +2,7 @@
 
 import logging
 
+from henka.cli.output import described
 from henka.client.blocking import Client
 from henka.schema.messages import AlarmMessage
 
@@ -17,4 +18,5 @@ def run(client: Client, stream: str, after: str, as_json: bool) -> None:
         elif isinstance(message, AlarmMessage):
             alarm = message.alarm
             remark = " (backfill)" if alarm.backfill else ""
-            print(f"{message.type:<8}  {alarm.stream}  {alarm.summary}{remark}", flush=True)
+            columns = f"{message.type:<8}  {alarm.severity:<8}  {alarm.stream}"
+            print(f"{columns}  {described(alarm)}{remark}", flush=True)

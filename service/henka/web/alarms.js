@@ -54,7 +54,7 @@ export function alarmList({ named = false, link = alarmLink, whenEmpty }) {
 
   function item(alarm, selected) {
     return h(
-      Date.now() - alarm.heard < FRESH_MS ? "li.fresh" : "li",
+      `li.${alarm.severity}${Date.now() - alarm.heard < FRESH_MS ? ".fresh" : ""}`,
       h(
         "a",
         { href: link(alarm), "aria-current": selected && "true" },
@@ -66,6 +66,7 @@ export function alarmList({ named = false, link = alarmLink, whenEmpty }) {
           h("span.push.quiet.small", raised(alarm)),
         ),
         h("span", summary(alarm)),
+        verdict(alarm),
       ),
     );
   }
@@ -73,17 +74,25 @@ export function alarmList({ named = false, link = alarmLink, whenEmpty }) {
   return { element, show };
 }
 
-export function alarmDetail(alarm, closeLink) {
+/** `link` gives the address of the alarm that this one undoes. */
+export function alarmDetail(alarm, closeLink, link = alarmLink) {
   const at = (index, time) => (time ? moment(seconds(time)) : `index ${whole(index)}`);
-  const delay = counted(alarm.detected_index - alarm.onset_index, "observation");
+  const delay = alarm.detected_index - alarm.onset_index;
   return h(
-    "section.card.detail",
+    `section.card.detail.${alarm.severity}`,
     { "aria-label": "The alarm" },
-    h("div.row", kind(alarm), h("a.push", { href: closeLink }, "Close")),
+    h("div.row", kind(alarm), verdict(alarm), h("a.push", { href: closeLink }, "Close")),
     h("h2", summary(alarm)),
     h(
       "p.quiet",
-      `Began at ${at(alarm.onset_index, alarm.onset_time)}, and was raised ${delay} later on ${figure(alarm.evidence_bits, 3)} bits of evidence.`,
+      `Began at ${at(alarm.onset_index, alarm.onset_time)}, and was raised ${delay ? `${counted(delay, "observation")} later` : "at once"} on ${figure(alarm.evidence_bits, 3)} bits of evidence.`,
+      ` It is ${figure(alarm.size, 2)} times this stream's usual movement.`,
+      hasEnded(alarm) && ` It ended at ${at(alarm.end_index, alarm.end_time)}.`,
+      alarm.reverses && [
+        " It undoes ",
+        h("a", { href: link({ id: alarm.reverses }) }, "an earlier alarm"),
+        ".",
+      ],
       alarm.revision > 0 && ` This is revision ${alarm.revision}.`,
       alarm.backfill && " It was backfilled, so nobody was paged.",
     ),
@@ -101,9 +110,28 @@ function kind(alarm) {
   return h("span.chip.kind", alarm.kind.replace("_", " ") + (ARROWS[alarm.direction] ?? ""));
 }
 
-function beforeAndAfter({ before, after, channels }) {
+function hasEnded(alarm) {
+  return (alarm.end_index ?? null) !== null;
+}
+
+/** How much it matters, and whether it is over. */
+function verdict(alarm) {
+  return h(
+    "div.chips",
+    h("span.chip.severity", alarm.severity),
+    h(
+      "span.chip",
+      { title: "In multiples of this stream's usual movement" },
+      `size ${figure(alarm.size, 2)}`,
+    ),
+    (alarm.reverses || hasEnded(alarm)) && h("span.chip.over", "back to normal"),
+  );
+}
+
+function beforeAndAfter({ kind, before, after, channels }) {
+  const isSpike = kind === "spike"; // its few values have a level, and no other figure
   const names = Object.keys(FIGURES).filter(
-    (name) => before[name] || after[name] || name === "level",
+    (name) => name === "level" || (!isSpike && (before[name] || after[name])),
   );
   const pair = (name) => {
     const sides = [before[name], after[name]];
@@ -118,7 +146,7 @@ function beforeAndAfter({ before, after, channels }) {
         "tr",
         h("th", channels[0] && `In ${shortened(channels[0].name, 14)}`),
         h("th.number", "Before"),
-        h("th.number", "After"),
+        h("th.number", isSpike ? "During" : "After"),
       ),
       names.map((name) =>
         h(

@@ -10,14 +10,13 @@ import { themeChanges } from "./theme.js";
 import { timeline } from "./timeline.js";
 
 const EVERY = [1e12, 1e9, 1e7, 1e6, 50_000, 5000, 500, 100]; // from the least sensitive
+const SPIKES = { auto: "if the file has times", on: "on", off: "off" };
 const MOST_BYTES = 8 * 2 ** 20;
 
 export function fileView(signal) {
   const charts = timeline(signal);
-  const rail = alarmList({
-    link: (alarm) => `#/file/${alarm.id}`,
-    whenEmpty: "No change found at this sensitivity.",
-  });
+  const link = (alarm) => `#/file/${alarm.id}`;
+  const rail = alarmList({ link, whenEmpty: "No change found at this sensitivity." });
   const picker = h("input.unseen", { type: "file", onchange: () => open(picker.files[0]) });
   const invitation = h("strong", "Drop a CSV file here, or choose one");
   const drop = h(
@@ -34,6 +33,11 @@ export function fileView(signal) {
     oninput: describe,
     onchange: detect,
   });
+  const spikes = h(
+    "select",
+    { onchange: detect },
+    Object.entries(SPIKES).map(([value, text]) => h("option", { value }, text)),
+  );
   const [meaning, notes, detail, model] = [
     h("span.quiet"),
     h("div.stack", { role: "status" }),
@@ -46,6 +50,7 @@ export function fileView(signal) {
     "section.card",
     { hidden: true },
     h("label.row.sensitivity", h("strong", "Sensitivity"), slider, meaning),
+    h("label.row", h("strong", "Spikes"), spikes),
     more,
   );
   const results = h(
@@ -80,6 +85,7 @@ export function fileView(signal) {
       ...given,
       column: given.column.split(",").map((name) => name.trim()),
       false_alarm_every: EVERY[slider.value],
+      spikes: spikes.value,
     };
     results.setAttribute("aria-busy", true);
     fill(invitation, `${file.name}: reading…`);
@@ -119,7 +125,7 @@ export function fileView(signal) {
     const alarms = found.alarms.toReversed();
     const selected = alarms.find((alarm) => alarm.id === selectedId);
     rail.show(alarms.slice(0, 500), selectedId);
-    fill(detail, selected && alarmDetail(selected, "#/file")).hidden = !selected;
+    fill(detail, selected && alarmDetail(selected, "#/file", link)).hidden = !selected;
     charts.show(series, found.trace, alarms, selected);
     return selected;
   }

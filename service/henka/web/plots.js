@@ -144,23 +144,33 @@ export function stepsPlot() {
   };
 }
 
-/** Every other regime is shaded. `marks` are {onset, detection, selected}, oldest first. */
+/** Every other regime is shaded. `marks` are as `marksOf` in timeline.js makes them. */
 export function shadeRegimes(plot, marks) {
-  within(plot, (context, at, { top, height, left, width }) =>
-    marks.forEach((mark, i) => {
+  within(plot, (context, at, { top, height }) =>
+    marks.forEach((mark) => {
       if (!mark.selected && !mark.shaded) return;
-      const [from, to] = [at(mark.onset), marks[i + 1] ? at(marks[i + 1].onset) : left + width];
+      const [from, to] = [at(mark.onset), at(mark.end)];
       context.fillStyle = mark.selected ? colour("alarm", 0.1) : colour("quiet", 0.09);
       context.fillRect(from, top, to - from, height);
     }),
   );
 }
 
+/** A change gets lines. A spike gets a triangle above it, since a line would hide its values. */
 export function markAlarms(plot, marks) {
   const unit = devicePixelRatio;
   within(plot, (context, at, { top, height }) => {
-    for (const { onset, detection, selected } of marks) {
-      context.strokeStyle = colour("alarm", selected ? 1 : 0.75);
+    for (const { onset, detection, isSpike, selected, colour: name } of marks) {
+      context.strokeStyle = context.fillStyle = colour(name, selected ? 1 : 0.75);
+      if (isSpike) {
+        const half = (selected ? 6 : 4.5) * unit;
+        context.beginPath();
+        context.moveTo(at(onset) - half, top);
+        context.lineTo(at(onset) + half, top);
+        context.lineTo(at(onset), top + 1.6 * half);
+        context.fill();
+        continue;
+      }
       context.lineWidth = (selected ? 1.8 : 1.1) * unit;
       for (const [x, dash] of [
         [onset, []],

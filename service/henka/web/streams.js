@@ -134,7 +134,13 @@ function row(stream, { series, alarm }) {
     h(
       "td.last.small",
       alarm
-        ? h("a", { href: alarmLink(alarm) }, h("strong", raised(alarm)), " · ", summary(alarm))
+        ? h(
+            `a.${alarm.severity}`,
+            { href: alarmLink(alarm) },
+            h("strong", raised(alarm)),
+            ` · ${alarm.severity} · `,
+            summary(alarm),
+          )
         : h("span.quiet", stream.alarm_count ? "" : "None"),
     ),
   );

@@ -44,6 +44,7 @@ export function timeline(signal) {
       readings[0],
       h("span.key.push.quiet.small", "onset"),
       h("span.key.detection.quiet.small", "detected"),
+      h("span.key.spike.quiet.small", "spike"),
       h(
         "span",
         button("Zoom out", "−", () => zoom(2)),
@@ -233,12 +234,23 @@ function chooseLanes(names, selected) {
   return [...new Set([...leading.filter((j) => j >= 0), ...names.keys()])].slice(0, MOST_LANES);
 }
 
+/** `alarms` are newest first. A regime ends at the next change, and a spike starts none. */
 function marksOf(series, alarms, selected) {
   const place = (index) => series.place(index) ?? (index < series.start ? -Infinity : Infinity);
-  return alarms.toReversed().map((alarm, i) => ({
-    onset: place(alarm.onset_index),
-    detection: place(alarm.detected_index),
-    selected: alarm.id === selected?.id,
-    shaded: i % 2 === 0,
-  }));
+  const marks = [];
+  let [end, changes] = [Infinity, alarms.filter((alarm) => alarm.kind !== "spike").length];
+  for (const alarm of alarms) {
+    const [onset, isSpike] = [place(alarm.onset_index), alarm.kind === "spike"];
+    marks.push({
+      onset,
+      detection: place(alarm.detected_index),
+      end: isSpike ? place(alarm.end_index ?? series.end) : end,
+      isSpike,
+      colour: alarm.severity === "info" ? "quiet" : "alarm",
+      selected: alarm.id === selected?.id,
+      shaded: !isSpike && changes % 2 === 1,
+    });
+    if (!isSpike) [end, changes] = [onset, changes - 1];
+  }
+  return marks;
 }

@@ -20,7 +20,7 @@ from henka.schema.batch import MAX_CHANNELS
 from henka.schema.errors import BusyError
 from henka.schema.model import Model
 from henka.schema.observations import is_timed
-from henka.schema.settings import DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY, Settings
+from henka.schema.settings import DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY, Settings, Spikes
 from henka.streams.catalogue import History
 
 T = TypeVar("T")
@@ -68,6 +68,7 @@ async def detect_in_file(
     request: Request,
     *,
     false_alarm_every: Annotated[int, Query(ge=LEAST_EVERY, le=MOST_EVERY)] = DEFAULT_EVERY,
+    spikes: Spikes = "auto",
     column: Annotated[list[str] | None, Query(max_length=MAX_CHANNELS)] = None,
     untimed: bool = False,
     encoding: ShortText = None,
@@ -80,7 +81,8 @@ async def detect_in_file(
     hints = Hints(
         column or [], untimed, encoding or Hints.encoding, decimal, dates, timezone, keep_empty
     )
-    body, settings = bytes(request.scope[BODY_KEY]), Settings(false_alarm_every=false_alarm_every)
+    body = bytes(request.scope[BODY_KEY])
+    settings = Settings(false_alarm_every=false_alarm_every, spikes=spikes)
     if (
         max(body.count(b"\n"), body.count(b"\r")) > MAX_FILE_LINES
         or sum(map(body.count, b",;\t|")) > 2 * MAX_FILE_CELLS
