@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from henka import Client, detect
+from henka import Client, Detector
 from henka.formats.alarms import AlarmRecord, decode_alarm, decode_alarms, encode_alarm
 from henka.formats.settings import decode_settings
 from henka.schema.alarms import Alarm
@@ -19,7 +19,7 @@ from tests.remote_write import write
 from tests.series import steps
 from tests.store.commits import checkpoint
 
-(ALARM,) = detect(steps(0, 9)).alarms
+ALARM = Detector().update(steps(0, 30))[0]
 RECORD = json.loads(encode_alarm(ALARM)) | {"stream": "db.later"}
 LATER_EVENTS = {
     "new-kind": RECORD | {"kind": "spike", "severity": "critical"},
@@ -40,7 +40,7 @@ def test_a_list_of_events_yields_the_alarms_that_can_be_read():
 
 
 def test_an_unknown_setting_or_value_leaves_the_others_in_force():
-    stored = {"spikes": "off", "direction": "away", "min_change": "5%"}
+    stored = {"later": "off", "direction": "away", "min_change": "5%"}
     assert decode_settings(stored) == Settings(min_change="5%")
 
 
@@ -55,7 +55,7 @@ async def test_unknown_events_stall_no_reader_and_an_unknown_kind_is_delivered(
                 checkpoint("db.later", ABSENT, b"a", events=[*events, ("x", b"{junk")])
             )
             await store.delete("db.later")
-            (known,) = server.post("db.now", values=steps(0, 9).tolist()).json()["alarms"]
+            (known,) = server.post("db.now", values=steps(0, 30)[:308].tolist()).json()["alarms"]
             wanted = ["new-kind", known["id"]]
             receive(socket, "hello")
             assert [receive(socket, "alarm")["alarm"]["id"] for _ in wanted] == wanted
@@ -74,7 +74,7 @@ async def as_later_release(store, name, config, damage_snapshot=False):
     """Add unknown fields, settings and events to all parts of a stored stream."""
     stored = await store.load(name, ABSENT, ALL_ROWS)
     fields, status = json.loads(stored.head.config), json.loads(stored.head.status) | {"size": 3}
-    fields |= config | {"settings": fields["settings"] | {"spikes": "off"}}
+    fields |= config | {"settings": fields["settings"] | {"later": "off"}}
     head = replace(
         stored.head, config=json.dumps(fields).encode(), status=json.dumps(status).encode()
     )
@@ -99,7 +99,7 @@ async def test_unknown_fields_and_settings_are_passed_over_and_kept(
         changed = server.http.put(f"/v1/streams/{head.name}", json={"settings": {"max_order": 2}})
         assert (changed.json()["count"], changed.json()["alarm_count"]) == (900, 2)
     config = json.loads((await store.head(head.name)).config)
-    assert (config["silences"], config["settings"]) == ([1], {"spikes": "off", "max_order": 2})
+    assert (config["silences"], config["settings"]) == ([1], {"later": "off", "max_order": 2})
 
 
 async def test_a_head_of_a_later_format_is_left_to_a_later_server(tmp_path, location, store):

@@ -89,7 +89,9 @@ def onsets(alarms):
 def test_a_store_opens_whole_under_two_servers_and_carries_on(old_store, tmp_path):
     location, released = old_store
     with Receiver() as receiver, ExitStack() as stack:
-        (tmp_path / "henka.toml").write_text(CONFIG.format(url=receiver.url))
+        (tmp_path / "henka.toml").write_text(
+            CONFIG.format(url=receiver.url) + "min_severity = 'info'"
+        )
         server = Server(tmp_path, "--store", location, "--workers", "2", *SERVE_OPTIONS)
         stack.enter_context(server)
         assert only(lasting(released), answers(server)) == lasting(released)
@@ -99,14 +101,20 @@ def test_a_store_opens_whole_under_two_servers_and_carries_on(old_store, tmp_pat
         assert converted["streams"]["filtered"]["segment_start_index"] == 300
 
         cursor = released["events"][-1]["cursor"]
+        revisions = {alarm["id"]: alarm["revision"] for alarm in released["alarms"]}
         for name, series in posted().items():
             unbroken = Detector(**series.settings)
             unbroken.update(*series.part(0, series.stored))
             expected = unbroken.update(*series.part(series.stored, None))
             retried = series.part(series.stored - 2, None) if series.times is not None else None
             events = post(server, name, *retried or series.part(series.stored, None))
-            found = [(e["detected_index"], e["revision"], e["onset_index"]) for e in events]
-            assert found == [(e.detected_index, e.revision, e.onset_index) for e in expected], name
+            # An earlier release may have revised an alarm less often, so its numbers may differ.
+            found = [(e["detected_index"], e["revised_index"], e["onset_index"]) for e in events]
+            wanted = [(e.detected_index, e.revised_index, e.onset_index) for e in expected]
+            assert found == wanted, name
+            for event in events:
+                assert event["revision"] == revisions.get(event["id"], -1) + 1
+                revisions[event["id"]] = event["revision"]
         assert write(server, *scrapes(STORED_SCRAPES - 5, SCRAPES)).status_code == 204
         later = [event["alarm"] for event in server.get("/v1/events", after=cursor)["events"]]
         scraped = [a for a in later if "instance" in a["labels"] and not a["revision"]]
