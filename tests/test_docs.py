@@ -45,7 +45,7 @@ def test_the_commands_run_and_print_what_is_shown(page, server, redis, tmp_path)
     places = dict.fromkeys(["HOME", "XDG_DATA_HOME", "TMPDIR"], str(tmp_path))
     variables = {
         "PYTHON": sys.executable,
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": os.pathsep.join(str(ROOT / part) for part in ("", "kernels", "service")),
         "HENKA_PORT": "0",
         "HENKA_URL": server.url,
     }
