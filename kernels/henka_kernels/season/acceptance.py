@@ -23,7 +23,7 @@ POINT_COST_NATS, PERIOD_COST_NATS = 0.04, 20.0
 MIN_LOOSE_FIT_CYCLES = 4.5
 # An autoregression can follow any clear cycle up to this length, so w is 0 for those.
 MAX_AR_CYCLE_POINTS = 16
-FAR_SHARE_OF_RANGE = 0.4
+FAR_SHARE_OF_RANGE = 0.3
 CYCLE_Q = 0.75
 MIN_LOOSE_POINTS = 0
 TIGHT = 1

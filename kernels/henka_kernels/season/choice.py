@@ -51,6 +51,10 @@ class Series:
         return replace(self, points=self.points.since(start))
 
 
+def is_same(period: float, other: float) -> bool:
+    return abs(period - other) <= SAME_PERIOD_TOLERANCE * other
+
+
 def fit_period(series: Series, period: float) -> PeriodFit | None:
     """Fit a period to the latest points of a series.
 
@@ -151,9 +155,9 @@ def _candidates(series: Series, current_period: float) -> dict[float, bool]:
         of_latest = discovery.dissimilarity(grid[-FITTED_POINTS:])
         lags = discovery.candidate_lags(of_latest, FITTED_POINTS)
     for period in [lag * series.step for lag in lags] + [current_period]:
-        is_new = all(abs(period / other - 1) > SAME_PERIOD_TOLERANCE for other in found)
+        is_new = all(not is_same(period, other) for other in found)
         # Beside the day or the week, any other long period could fit only by chance.
         yields_to_calendar = period > DAY and (DAY in found or WEEK in found)
         if is_new and not yields_to_calendar and period > series.min_period:
-            found[period] = abs(current_period / period - 1) <= SAME_PERIOD_TOLERANCE
+            found[period] = is_same(current_period, period)
     return found

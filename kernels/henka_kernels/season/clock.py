@@ -13,6 +13,7 @@ from henka_kernels.season.points import Points
 MAX_NORMAL_MISFIT = 2.0  # a pattern fits, shifted or not, if its mean misfit is below this
 # A shift explains a finding if the misfit has risen by this much, and it leaves this share of that.
 MIN_EXCESS_MISFIT, MAX_LEFT_SHARE = 0.25, 0.3
+NEW_LEVEL_HANDICAP = 1.5  # a shift must also fit about as well as a change of level would
 MIN_GAP_STEPS = 10  # after a gap this long, a cycle may resume at another phase
 MAX_TRIED_PHASES = 128
 
@@ -38,18 +39,19 @@ class ClockChange:
         While this one can be undone, only its undoing is tried. Otherwise an hour either way is.
         """
         may_undo = self.can_be_undone(timed.at[-1])
+        as_new_level = pattern.misfits(timed, onset, np.zeros(1), has_new_level=True)[1].mean()
         for shift in [-self.shift] if may_undo else [-HOUR, HOUR]:
             # The pattern's edges may come a little early or late on top of the shift.
             shifts = shift * np.array([0.0, 0.75, 1.0, 1.4])
             at, misfits = pattern.misfits(timed, min(onset, timed.at[-1] - DAY), shifts)
-            first = min(max(int(at.searchsorted(onset)), 1), len(at) - 1)
-            normal = min(float(np.mean(misfits[0, :first])), 1.0) if first else 1.0
-            unshifted, *shifted = misfits[:, first:].mean(axis=1) - normal
-            # It began at the point from which shifting saves the most.
-            savings = np.cumsum((misfits[0] - misfits[1 + np.argmin(shifted)])[::-1])
-            if unshifted > MIN_EXCESS_MISFIT and min(shifted) < min(
-                unshifted * MAX_LEFT_SHARE, 1.0
-            ):
+            first = min(int(at.searchsorted(onset)), len(at) - 1)
+            normal = min(float(misfits[0, :first].mean()), 1.0) if first else 1.0
+            unshifted, *shifted = misfits[:, first:].mean(axis=1)
+            limit = min(normal + MAX_LEFT_SHARE * (unshifted - normal), MAX_NORMAL_MISFIT)
+            is_best = min(shifted) < min(limit, NEW_LEVEL_HANDICAP * as_new_level)
+            if is_best and unshifted > normal + MIN_EXCESS_MISFIT:
+                # It began at the point from which shifting saves the most.
+                savings = np.cumsum((misfits[0] - misfits[1 + np.argmin(shifted)])[::-1])
                 began = float(at[-1 - np.argmax(savings)])
                 return self.undone() if may_undo else type(self)(began, shift)
         return self.undone_if_wrong(pattern, timed)

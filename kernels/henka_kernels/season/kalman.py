@@ -85,8 +85,8 @@ def observe(kalman: KalmanFilter, value: float, row: Floats, offset: float, on: 
     _set_roughness_feature(kalman, value, error, scale, rate)
     deviation = math.sqrt(scale * scale + forecast_variance)
     kalman.mean_excess += rate * (min(abs(excess) / deviation, 6 * growth) - kalman.mean_excess)
-    kalman.last_value, kalman.last_error = value, error
-    _track_return(kalman, value, shape, excess, scale)
+    move, kalman.last_value, kalman.last_error = value - kalman.last_value, value, error
+    _track_return(kalman, value, move, shape, excess, scale)
 
     variance = NOISE_VARIANCE_FACTOR * scale * scale + forecast_variance
     if not kalman.return_points:  # or the filter would follow a return before that is confirmed
@@ -155,16 +155,20 @@ def _set_roughness_feature(
 
 @kernel
 def _track_return(
-    kalman: KalmanFilter, value: float, shape: float, excess: float, scale: float
+    kalman: KalmanFilter, value: float, move: float, shape: float, excess: float, scale: float
 ) -> None:
     """Count the values in a row that the regime before the last alarm fits far better.
+
+    The first must have jumped there, by its `move` from the last value. Otherwise the pattern has
+    only reached a phase at which the two regimes agree, as when a shop closes.
 
     Add up what that regime saves on them under Student's t with 6 degrees of freedom:
     3.5 ln((6 s^2 + error^2) / (6 s^2 + former error^2)) nats each.
     """
     kalman.former_state[LEVEL] += kalman.former_state[SLOPE]
     former_error = abs(value - kalman.former_state[LEVEL] - (1 + kalman.former_state[GAIN]) * shape)
-    if kalman.change_size > 1 and abs(excess) > max(MIN_RETURN_SCALES * scale, 3 * former_error):
+    is_back = abs(excess) > max(MIN_RETURN_SCALES * scale, 3 * former_error)
+    if kalman.change_size > 1 and is_back and (kalman.return_points or move / excess > 1 / 3):
         width = 6 * scale * scale
         kalman.return_nats += 3.5 * math.log(
             (width + kalman.last_error**2) / (width + former_error**2)

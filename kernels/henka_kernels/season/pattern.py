@@ -113,19 +113,20 @@ class Pattern:
         first = np.unique(cells[:-1])[-length:][0]  # the last observation opened a new cell
         return max(int((cells >= first).sum()), CONFIRMING_POINTS)
 
-    def misfits(self, timed: Points, since: float, shifts: Floats) -> tuple[Floats, Floats]:
+    def misfits(self, timed: Points, since: float, shifts: Floats, has_new_level: bool = False) -> tuple[Floats, Floats]:
         """Measure |e| / s of the points from `since`, had the pattern come each of `shifts` later.
 
-        Return their positions (n,) and those figures (shifts, n), for which about 1 is usual. The
-        level is taken from the earlier points, because the Kalman filter's may have followed the
-        errors that a shift caused.
+        Return their positions (n,) and those figures (shifts, n), for which about 1 is usual. Unless
+        it `has_new_level`, the level is taken from the earlier points. The Kalman filter's may have
+        followed the errors that a shift caused.
         """
         profile = self.profile
         timed = timed.since(since - DAY) if self.is_calendar else timed
         timed = cell_means(timed) if self.axis == Axis.CELLS else timed
         first = min(int(timed.at.searchsorted(since)), len(timed) - 1)
         x = (timed.values - profile.centre) / profile.unit
-        x = x - np.median((x - profile.table[profile.bins(timed.at), SHAPE])[: first or None])
+        offsets = x - profile.table[profile.bins(timed.at), SHAPE]
+        x = x - np.median(offsets[first:] if has_new_level else offsets[: first or None])
         rows = profile.table[profile.bins(timed.at[first:] - shifts[:, None])]
         excess = x[first:] - x[first:].clip(rows[..., LOW], rows[..., HIGH])
         return timed.at[first:], np.minimum(np.abs(excess) / rows[..., SCALE], MAX_MISFIT)

@@ -8,7 +8,7 @@ import numpy as np
 from henka_kernels.mechanisms import Veto, is_on
 from henka_kernels.runtime.records import Floats
 from henka_kernels.season.acceptance import keeps_time, still_fits
-from henka_kernels.season.choice import Axis, Period, Series, choose_period, fit_period
+from henka_kernels.season.choice import Axis, Period, Series, choose_period, fit_period, is_same
 from henka_kernels.season.clock import ClockChange, after_last_gap, phase_after_gap
 from henka_kernels.season.discovery import MIN_CYCLES
 from henka_kernels.season.pace import DAY
@@ -139,7 +139,9 @@ class Season:
         for start in sorted(starts):
             later = series.since(start)
             is_recent = len(later.points) < min(MAX_NEW_SEASON_POINTS, 0.7 * len(series.points))
-            if is_recent and (fit := choose_period(later, 0.0)):
+            fit = choose_period(later, 0.0) if is_recent else None
+            # Any other period could fit a chosen stretch by chance.
+            if fit and (series.axis.is_calendar(fit.period) or is_same(fit.period, current_period)):
                 season = self._exclude_before(past, series.axis, start)
                 return season._with_pattern(past, later, fit)
         return None

@@ -136,7 +136,10 @@ def _mean_offset(channel: Contrasts, start: int, stop: int) -> float:
 
 @kernel
 def _usual(channel: Contrasts, row: int, peaks: Peaks) -> float:
-    return max(math.sqrt(channel.mean_square[row]), PEAK_SHARE * peaks.quantile)
+    # Until there are blocks to rank, a lone value must far exceed every one so far.
+    is_young = row == 0 and peaks.count < MIN_BLOCKS * BLOCK_POINTS
+    peak = max(peaks.blocks[0], peaks.blocks[1], peaks.filling) if is_young else peaks.quantile
+    return max(math.sqrt(channel.mean_square[row]), PEAK_SHARE * peak)
 
 
 @kernel
@@ -148,6 +151,13 @@ def _learn(channel: Contrasts, row: int, peaks: Peaks, contrast: float) -> None:
     channel.samples[row] += 1.0
     rate = 1 / min(channel.samples[row], RMS_MEMORY_POINTS)
     channel.mean_square[row] += rate * (contrast * contrast - channel.mean_square[row])
+
+
+@kernel
+def accept_contrast(channel: Contrasts) -> None:
+    """Take the contrast that gave the present size as no more than twice the usual one."""
+    contrast = channel.recent[channel.best, channel.age % WIDTHS[channel.best]]
+    channel.mean_square[channel.best] = max(channel.mean_square[channel.best], contrast**2 / 4)
 
 
 @kernel

@@ -16,7 +16,9 @@ from henka_kernels.runtime.records import Floats, Integers
 MIN_BASELINE_POINTS, MAX_BASELINE_POINTS = 12, 256
 MIN_STANDARD_ERRORS, MIN_SPREADS = 2.0, 0.25  # a smaller move is none at all
 NOISE_POINTS = 24  # on each side of the onset
-CLEAN_STEP_SPREADS = 4.0
+CLEAN_STEP_SPREADS, VISIT_SPREADS = 3.0, 8.0
+# A move has faded if it was this many times as large in its first few values as in all.
+MAX_FADING, FIRST_POINTS = 3.0, 5
 # One visit this many values ago or fewer makes a habit: flapping, for a clean step.
 CLEAN_SPAN, BLURRED_SPAN = 48, 256
 FREQUENT_VISITS, FREQUENT_SPAN = 3, 400  # as do this many in this span: a duty cycle
@@ -38,9 +40,11 @@ def is_habit(x: Floats, first: int, is_large: bool) -> bool:
     standard_error = np.sqrt(1 / length + 1 / len(before))
     if abs(gap) <= before.std() * max(MIN_STANDARD_ERRORS * standard_error, MIN_SPREADS):
         return True  # nothing has moved
-    noise = max(_spread(x[:first][-NOISE_POINTS:]), _spread(x[first:][-NOISE_POINTS:]))
+    if (x[first:][:FIRST_POINTS].mean() - base) / gap > MAX_FADING:
+        return True  # it is over
+    noise = (_spread(x[:first][-NOISE_POINTS:]) + _spread(x[first:][-NOISE_POINTS:])) / 2
     is_clean = abs(gap) > CLEAN_STEP_SPREADS * noise * (1 + TIE_MARGIN)
-    width = max(length // 4, 1 + int((2 * CLEAN_STEP_SPREADS * noise / gap) ** 2))
+    width = max(length // 4, 1 + int((VISIT_SPREADS * noise / gap) ** 2))
     width = min(width, length) if is_clean else length
     starts, ends = visits((x[:first] - base) / gap, width, is_large)
     if len(ends) and first - ends[-1] <= (CLEAN_SPAN if is_clean or is_large else BLURRED_SPAN):

@@ -25,9 +25,11 @@ from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers, Record
 from henka_kernels.size.contrast import (
     BASELINES,
+    KEPT_VALUES,
     WIDTHS,
     Contrasts,
     Peaks,
+    accept_contrast,
     add_peak,
     drop_newest,
     measure,
@@ -36,6 +38,7 @@ from henka_kernels.size.contrast import (
 ORDINARY_SIZE = 2.5  # which a channel reaches about once in a block
 CHANNEL_EXPONENT = 0.08
 YOUTH_POINTS = 50  # at an age of n values, the threshold is 1 + this / n times as high
+MIN_CONSTANT_POINTS = 256  # until then, a channel that has never moved may just do so rarely
 LONG_GAP_STEPS = 16  # no contrast reaches back across a gap this long
 
 
@@ -68,6 +71,8 @@ class Channel(Record):
     contrasts: Contrasts
     skipped: float  # the steps since its last value: missing ones, and gaps in time
     peak_size: float  # in the latest departure
+    changed_at: int  # its age at the latest departure that lasted
+    last_change: float  # its part in that, of which only the sign counts
 
 
 @dataclass(frozen=True)
@@ -154,6 +159,13 @@ def _open_if_large(
     contrasts = channels[lead].contrasts
     if progress.size < min_size * (1 + YOUTH_POINTS / contrasts.age):
         return Stage.NONE
+    if contrasts.age < MIN_CONSTANT_POINTS and not contrasts.mean_square[0]:
+        return Stage.NONE
+    is_same_way = (contrasts.values[0] - contrasts.baseline) * channels[lead].last_change > 0
+    if is_same_way and contrasts.age - channels[lead].changed_at <= KEPT_VALUES:
+        accept_contrast(contrasts)  # the last change goes on, as a ramp does
+        channels[lead].changed_at = contrasts.age
+        return Stage.NONE
     total, best_score = 0.0, -1.0
     for n in range(1, WIDTHS[contrasts.best] + 1):
         total += contrasts.values[n - 1] - contrasts.baseline
@@ -198,6 +210,10 @@ def _has_lasted(channels: Sequence[Channel], progress: Progress) -> bool:
     for j in range(len(channels)):
         contrasts = channels[j].contrasts
         contrasts.held = min(contrasts.held, CONFIRMING_POINTS)
+        channels[j].changed_at = contrasts.age
+        is_moved = j == progress.lead or channels[j].peak_size > ORDINARY_SIZE
+        channels[j].last_change = contrasts.values[0] - contrasts.baseline if is_moved else 0.0
+    channels[progress.lead].last_change = progress.total
     return True
 
 

@@ -94,7 +94,7 @@ class Detector:
     @property
     def segment_start_index(self) -> int:
         """The onset of the latest alarm, or 0."""
-        return self._pipeline.gate.published_onset
+        return self._pipeline.published.gate.published_onset
 
     @property
     def warming(self) -> bool:

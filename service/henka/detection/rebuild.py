@@ -79,8 +79,8 @@ def recover(
     """Relearn without any snapshot, from observations that begin at index `start`."""
     # A server's alarm has the stream's id before its own, which is its index.
     own = last_alarm and last_alarm.model_copy(update={"id": str(last_alarm.detected_index)})
-    report, gate = Report.closed(own) if own else None, Gate(published_onset=published_onset)
-    notes = Notes(published=Published(report=report, gate=gate))
+    gate = Gate(published_onset=published_onset, severity=own.severity if own else "info")
+    notes = Notes(published=Published(report=Report.closed(own) if own else None, gate=gate))
     return _from_observations(settings, channels, start, rows, long, notes)
 
 

@@ -11,9 +11,9 @@ from henka.detection.reporting.gate import Gate, marked_young, meets_min_change,
 from henka.detection.reporting.log import FindingLog
 from henka.detection.reporting.report import Report, SmallSteps, StoredAlarm, Unreversed
 from henka.detection.reporting.reporter import Moment, Reporter
-from henka.detection.reporting.spikes import as_flapping, as_spike, describe_spike
+from henka.detection.reporting.spikes import as_flapping, as_spike, describe_spike, merged
 from henka.detection.reporting.summary import summarise_steps
-from henka.schema.alarms import Alarm, more_severe
+from henka.schema.alarms import Alarm
 from henka.schema.times import UNTIMED, to_datetime
 from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Veto, is_on
@@ -62,18 +62,22 @@ class Publisher:
 
     def outcome_of(self, step: Step, departure: Departure | None, revisit_is_due: bool) -> Outcome:
         """Take the engine's findings and the scan's departure. A finding takes precedence."""
-        before, change = self._reporter.report, None
+        before, change, goes_on = self._reporter.report, None, False
         for finding in step.findings:
             if finding.vetoed_by:
                 self._note(finding)
             else:
                 change = finding
+        spike = self._open_spike
+        if change and spike and not departure and change.onset > spike.onset_index - MAX_SPIKE_ROWS:
+            self._note(change.vetoed(Veto.TOO_FEW_POINTS))  # the scan will tell if it lasts
+            change = None
         if departure and departure.stage == Stage.ENDED:
             self._end_spike(departure)
         elif departure and not change:
             finding = self._finding_of(departure)
             if finding.vetoed_by == Veto.SAME_CHANGE:
-                revisit_is_due = True
+                goes_on = True
             elif departure.stage == Stage.OPENED:
                 self._raise_spike(finding, departure)
             elif finding.vetoed_by and not self._open_spike:
@@ -83,8 +87,9 @@ class Publisher:
         elif departure and change:
             change = replace(change, size=departure.size)
         # A new alarm takes the place of a revisit that is merely due.
-        if step.dimension_settled or (revisit_is_due and not change):
-            self._publish_revisions(self._reporter.revisit(), is_index_free=not change)
+        if step.dimension_settled or ((revisit_is_due or goes_on) and not change):
+            revisions = self._reporter.revisit(is_scheduled=revisit_is_due and not goes_on)
+            self._publish_revisions(revisions, is_index_free=not change)
         if change:
             self._raise_change(change)
         report = self._reporter.report
@@ -131,11 +136,19 @@ class Publisher:
         if not veto and is_on(Veto.HABIT) and judge.is_habit(alarm.size):
             veto = Veto.HABIT
         self._note(finding.vetoed(veto))
-        if not veto:
+        if not veto and (last := self._spike_just_before(alarm)):
+            self._revise_spike(merged(last, alarm))
+        elif not veto:
             self._spike, self._repeats = marked_young(alarm, self._unknown_cycle), ()
             self._events.append(self._spike)
         elif veto == Veto.HABIT:
             self._count_repeat(alarm)
+
+    def _spike_just_before(self, alarm: Alarm) -> Alarm | None:
+        """Return the latest spike, if this one follows so closely that they are one event."""
+        last = self._spike
+        is_close = last and alarm.onset_index - (last.end_index or 0) <= MAX_SPIKE_ROWS
+        return last if is_close else None
 
     def _count_repeat(self, repeat: Alarm) -> None:
         """Revise the latest spike into the start of flapping, once it has come back twice."""
@@ -147,23 +160,17 @@ class Publisher:
         self._repeats += (repeat.onset_index,)
         if len(self._repeats) == FLAPPING_REPEATS:
             lead = self._moment.lead_of(spike.channels)
-            flapping = as_flapping(spike, self._moment.history, lead)
-            self._events.append(
-                marked_young(flapping, self._unknown_cycle if spike.young else None)
-            )
+            self._revise_spike(as_flapping(spike, self._moment.history, lead))
             self._spike = None
 
     def _end_spike(self, departure: Departure) -> None:
-        if (spike := self._open_spike) is None:
-            return
-        finding = departures.finding_of(departure, self._moment.history, None)
-        ended = self._describe_spike(finding, departure)
-        kept = {name: getattr(spike, name) for name in ("id", "detected_index", "detected_time")}
-        kept["previous_severity"] = spike.severity
-        severity = more_severe(spike.severity, ended.severity)
-        ended = ended.model_copy(update=kept | {"revision": 1, "severity": severity})
-        self._events.append(marked_young(ended, self._unknown_cycle if spike.young else None))
-        self._spike = self._events[-1]
+        if spike := self._open_spike:
+            finding = departures.finding_of(departure, self._moment.history, None)
+            self._revise_spike(merged(spike, self._describe_spike(finding, departure)))
+
+    def _revise_spike(self, revision: Alarm) -> None:
+        self._spike = marked_young(revision, self._unknown_cycle if revision.young else None)
+        self._events.append(self._spike)
 
     def _raise_change(self, finding: Finding) -> None:
         reporter, spike = self._reporter, self._open_spike

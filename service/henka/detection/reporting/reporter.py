@@ -21,8 +21,9 @@ from henka_kernels.describe.change import points_until_return
 from henka_kernels.describe.explain import MIN_SIDE_POINTS
 from henka_kernels.findings import JOINT_TRIGGERS, Finding
 from henka_kernels.mechanisms import Trigger, Veto, is_on
+from henka_kernels.order.dms.frontier import CONFIRMING_POINTS
 
-REVISIT_DELAYS = (10, 32, 160)  # observations after an alarm, at which it is described again
+REVISIT_DELAYS = (14, 32, 160)  # observations after an alarm, at which it is described again
 LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet grow to `min_change`
 LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel is the change
 MATERIAL_SHARE = 0.1  # of the change: a figure that moves by so much is worth a revision
@@ -98,14 +99,18 @@ class Reporter:
         self.report = self._judged(draft, self._history.end, needs_size=True, may_be_habit=True)
         return self.report.alarm
 
-    def revisit(self) -> list[Alarm]:
-        """Describe the latest alarm again, and return a revision if that differs materially."""
+    def revisit(self, is_scheduled: bool = False) -> list[Alarm]:
+        """Describe the latest alarm again, and return a revision if that differs materially.
+
+        A scheduled revisit leaves out the newest few rows, which may begin the next change.
+        """
         if self.report is None:
             return []
         models = self._models
         order = models.orders[self._moment.lead_of(self.report.alarm.channels)]
         dimension = models.dimension if models.follows_known_dimension else None
-        return self.accept(self._revise(self.report, self._history.end, order, dimension))
+        until = self._history.end - (CONFIRMING_POINTS - 1) * is_scheduled
+        return self.accept(self._revise(self.report, until, order, dimension))
 
     def undone_by(self, judge: Judge, unreversed: tuple[Unreversed, ...]) -> int | None:
         """Find the position of the oldest earlier change that the judged one undoes.
@@ -243,7 +248,7 @@ class Reporter:
         draft = report.model_copy(update={"alarm": revised})
         new = self._judged(draft, until, needs_size, may_be_habit=report.is_habit)
         # A habit becomes news only by going on as it began.
-        goes_on = until == self._history.end and revised.direction == alarm.direction
+        goes_on = until > self._history.end - CONFIRMING_POINTS and revised.direction == alarm.direction
         if report.is_habit and not goes_on:
             return None
         return new if differs or _verdict(new) != _verdict(report) else None

@@ -7,7 +7,7 @@ import numpy as np
 from henka.detection.history import History
 from henka.detection.reporting.attribution import named_channels
 from henka.detection.reporting.summary import summarise_flapping, summarise_spike
-from henka.schema.alarms import Alarm, Regime, severity_of
+from henka.schema.alarms import Alarm, Regime, more_severe, severity_of
 from henka.schema.batch import Channels
 from henka.schema.times import to_datetime
 from henka_kernels.findings import Finding
@@ -36,7 +36,6 @@ def describe_spike(
     after = Regime(level=float(new.mean()), spread=_spread(new), **shared)
     named, now = named_channels(finding.shares, channels), to_datetime(history.newest_time)
     onset_time = to_datetime(history.time_at(finding.onset))
-    length = departure.points if has_ended else None
     names = (channel.name for channel in named[:1])
     return Alarm(
         id=str(finding.index),
@@ -56,7 +55,30 @@ def describe_spike(
         before=before,
         after=after,
         channels=named,
-        summary=summarise_spike(before, after, finding.onset, onset_time, length, *names),
+        summary=summarise_spike(before, after, finding.onset, onset_time, None, *names),
+    )
+
+
+def merged(spike: Alarm, later: Alarm) -> Alarm:
+    """Revise a spike by a later description of it, or of one that followed at once.
+
+    It keeps its onset, takes the later end or none, and has the figures of the larger.
+    """
+    larger = later if later.size >= spike.size else spike
+    length = later.end_index and later.end_index - spike.onset_index
+    onset, names = (spike.onset_index, spike.onset_time), (c.name for c in larger.channels[:1])
+    kept = ("id", "onset_index", "onset_time", "detected_index", "detected_time", "young")
+    return larger.model_copy(
+        update={name: getattr(spike, name) for name in kept}
+        | {
+            "revision": spike.revision + 1,
+            "revised_index": later.revised_index,
+            "end_index": later.end_index,
+            "end_time": later.end_time,
+            "severity": more_severe(spike.severity, later.severity),
+            "previous_severity": spike.severity,
+            "summary": summarise_spike(larger.before, larger.after, *onset, length, *names),
+        }
     )
 
 
@@ -91,6 +113,7 @@ def as_flapping(spike: Alarm, history: History, lead: int) -> Alarm:
         update={
             "revision": spike.revision + 1,
             "revised_index": history.end - 1,
+            "previous_severity": spike.severity,
             "end_index": None,
             "end_time": None,
             "kind": "variance",
