@@ -113,7 +113,9 @@ class Pattern:
         first = np.unique(cells[:-1])[-length:][0]  # the last observation opened a new cell
         return max(int((cells >= first).sum()), CONFIRMING_POINTS)
 
-    def misfits(self, timed: Points, since: float, shifts: Floats, has_new_level: bool = False) -> tuple[Floats, Floats]:
+    def misfits(
+        self, timed: Points, since: float, shifts: Floats, has_new_level: bool = False
+    ) -> tuple[Floats, Floats]:
         """Measure |e| / s of the points from `since`, had the pattern come each of `shifts` later.
 
         Return their positions (n,) and those figures (shifts, n), for which about 1 is usual. Unless

@@ -1,6 +1,6 @@
 """One channel's size: how far its level has just moved, in multiples of its usual movement.
 
-For each width w of 1, 4 and 16 values, with B = max(12, 2 w):
+For each width w of 1, 4 and 16 values, with B = max(8, 2 w):
 
     c_w = mean of the last w values - mean of the B values before them
     usual_w = max(the recent RMS of c_w, 0.4 P_w)
@@ -20,7 +20,7 @@ from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Floats, Record
 
 WIDTHS = np.array([1, 4, 16])
-BASELINES = np.maximum(12, 2 * WIDTHS)
+BASELINES = np.maximum(8, 2 * WIDTHS)
 MAX_WIDTH = int(WIDTHS[-1])
 KEPT_VALUES = int(WIDTHS[-1] + BASELINES[-1])
 MIN_BASELINE_POINTS = 3
@@ -136,9 +136,10 @@ def _mean_offset(channel: Contrasts, start: int, stop: int) -> float:
 
 @kernel
 def _usual(channel: Contrasts, row: int, peaks: Peaks) -> float:
-    # Until there are blocks to rank, a lone value must far exceed every one so far.
-    is_young = row == 0 and peaks.count < MIN_BLOCKS * BLOCK_POINTS
-    peak = max(peaks.blocks[0], peaks.blocks[1], peaks.filling) if is_young else peaks.quantile
+    peak = peaks.quantile
+    if row == 0 and peaks.count < MIN_BLOCKS * BLOCK_POINTS:
+        # Until there are blocks to rank, a lone value must at least exceed every one so far.
+        peak = max(peaks.blocks[0], peaks.blocks[1], peaks.filling) / 2
     return max(math.sqrt(channel.mean_square[row]), PEAK_SHARE * peak)
 
 

@@ -5,10 +5,10 @@ back within half of it, and was then a spike. If five values stay away, it is a 
 
 For d channels with sizes s_j, the stream's size is
 
-    (max(s_j) + max(0, X - P)) / d^0.08
+    T / max(1, 0.15 P),        T = min(2.5, max(s_j)) + sum(max(0, s_j - 2.5))
 
-X sums max(0, s_j - 2.5) over the other channels, so several moderate departures add up. P is the
-upper quartile of X's own block maxima, and the divisor allows for the maximum of d.
+So several moderate departures add up. P is the upper quartile of T's own block maxima, which
+allows for how many channels there are, and for how often they stray together.
 """
 
 import math
@@ -36,8 +36,8 @@ from henka_kernels.size.contrast import (
 )
 
 ORDINARY_SIZE = 2.5  # which a channel reaches about once in a block
-CHANNEL_EXPONENT = 0.08
-YOUTH_POINTS = 50  # at an age of n values, the threshold is 1 + this / n times as high
+JOINT_PEAK_SHARE = 0.15
+YOUTH_POINTS = 20  # at an age of n values, the threshold is 1 + this / n times as high
 MIN_CONSTANT_POINTS = 256  # until then, a channel that has never moved may just do so rarely
 LONG_GAP_STEPS = 16  # no contrast reaches back across a gap this long
 
@@ -56,7 +56,7 @@ class Progress(Record):
 
     rows: int  # read so far
     time: int  # of the last row
-    excess_peaks: Peaks  # of X
+    joint_peaks: Peaks  # of T
     size: float  # the stream's, at the last row
     # The rest describes the latest departure, in the channel that led when it opened.
     is_open: bool
@@ -71,8 +71,9 @@ class Channel(Record):
     contrasts: Contrasts
     skipped: float  # the steps since its last value: missing ones, and gaps in time
     peak_size: float  # in the latest departure
-    changed_at: int  # its age at the latest departure that lasted
-    last_change: float  # its part in that, of which only the sign counts
+    changed_at: int  # its age at the latest lasting departure that it led
+    left_level: float  # the baseline that it left then
+    last_change: float  # how far it went
 
 
 @dataclass(frozen=True)
@@ -140,10 +141,9 @@ def _measure_row(
         if lead < 0 or size > largest * (1 + 1e-6):  # so that rounding decides no tie
             lead, largest = j, size
     if len(channels) > 1 and lead >= 0:
-        excess -= max(largest - ORDINARY_SIZE, 0.0)
-        largest += max(excess - progress.excess_peaks.quantile, 0.0)
-        largest /= len(channels) ** CHANNEL_EXPONENT
-        add_peak(progress.excess_peaks, excess)
+        total = min(largest, ORDINARY_SIZE) + excess
+        largest = total / max(JOINT_PEAK_SHARE * progress.joint_peaks.quantile, 1.0)
+        add_peak(progress.joint_peaks, total)
     progress.size, progress.peak_size = largest, max(progress.peak_size, largest)
     return lead
 
@@ -161,9 +161,8 @@ def _open_if_large(
         return Stage.NONE
     if contrasts.age < MIN_CONSTANT_POINTS and not contrasts.mean_square[0]:
         return Stage.NONE
-    is_same_way = (contrasts.values[0] - contrasts.baseline) * channels[lead].last_change > 0
-    if is_same_way and contrasts.age - channels[lead].changed_at <= KEPT_VALUES:
-        accept_contrast(contrasts)  # the last change goes on, as a ramp does
+    if _goes_on(channels[lead]):
+        accept_contrast(contrasts)  # as a ramp calls for
         channels[lead].changed_at = contrasts.age
         return Stage.NONE
     total, best_score = 0.0, -1.0
@@ -178,6 +177,17 @@ def _open_if_large(
     for j in range(len(channels)):
         channels[j].peak_size = channels[j].contrasts.size
     return Stage.LASTED if _has_lasted(channels, progress) else Stage.OPENED
+
+
+@kernel
+def _goes_on(channel: Channel) -> bool:
+    """Tell whether a channel that has just changed is still away, and moving on the same way."""
+    contrasts, gap = channel.contrasts, channel.last_change
+    return bool(
+        contrasts.age - channel.changed_at <= KEPT_VALUES
+        and (contrasts.values[0] - contrasts.baseline) * gap > 0
+        and (contrasts.baseline - channel.left_level) / gap > 0.5
+    )
 
 
 @kernel
@@ -210,10 +220,9 @@ def _has_lasted(channels: Sequence[Channel], progress: Progress) -> bool:
     for j in range(len(channels)):
         contrasts = channels[j].contrasts
         contrasts.held = min(contrasts.held, CONFIRMING_POINTS)
-        channels[j].changed_at = contrasts.age
-        is_moved = j == progress.lead or channels[j].peak_size > ORDINARY_SIZE
-        channels[j].last_change = contrasts.values[0] - contrasts.baseline if is_moved else 0.0
-    channels[progress.lead].last_change = progress.total
+    lead = channels[progress.lead]
+    lead.changed_at, lead.left_level = lead.contrasts.age, progress.baseline
+    lead.last_change = progress.total / progress.points
     return True
 
 

@@ -18,7 +18,7 @@ from henka.detection.engines.several import SeveralChannels
 from henka.detection.engines.single import SingleChannel
 from henka.detection.history import History
 from henka.detection.readings import Readings
-from henka.detection.reporting.publisher import Published, Publisher
+from henka.detection.reporting.publisher import MAX_SPIKE_ROWS, Published, Publisher
 from henka.detection.reporting.reporter import Moment
 from henka.detection.schedule import Schedule
 from henka.schema.alarms import Alarm
@@ -178,7 +178,10 @@ class Pipeline:
             # Until now the pattern's filter has followed the errors that the change caused.
             self.schedule = replace(self.schedule, due=self.history.end)
         if outcome.is_news and report:
-            self.scan.allow_for(moment.lead_of(report.alarm.channels), report.alarm.after.spread)
+            if (
+                alarm := report.alarm
+            ).revised_index - alarm.onset_index > MAX_SPIKE_ROWS * 2 and not alarm.end_index:
+                self.scan.allow_for(moment.lead_of(alarm.channels), alarm.after.spread)
             self.refit_soon()
         return outcome.events
 

@@ -11,7 +11,7 @@ JOINT_KINDS = ("correlation", "latent_dimension")  # changes in how the channels
 Severity = Literal["info", "warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 NOTABLE: Severity = "warning"  # the least severity that is worth a person's attention
-WARNING_SIZE, CRITICAL_SIZE = 6.5, 20.0
+WARNING_SIZE, CRITICAL_SIZE = 6.8, 20.0
 
 
 def severity_of(size: float) -> Severity:

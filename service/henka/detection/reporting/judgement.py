@@ -21,12 +21,16 @@ from henka_kernels.size.scan import size_since
 
 SIZED_POINTS = 32  # a step's size is the highest in this many values from its onset
 TREND_BLOCK_POINTS = 8  # a trend's is measured on means of this many, which span longer
-LEAST_USUAL_SPREADS = 0.3  # how far the mean of some dozens of values usually moves
+# A pattern fits the past better than it will the future, and the means that size a trend are few.
+# Both understate the usual movement.
+FITTED_SHARE = 0.8
+LEAST_USUAL_SPREADS = 0.4  # how far the mean of some dozens of values usually moves
 LEVEL_POINTS = 288  # before an onset, from which a seasonal channel's level is taken
 MAX_HABIT_POINTS = 256  # from the onset
 COMPARED_POINTS = 32  # on either side of an onset
-DEPARTED_POINTS = 160
+USUAL_POINTS = 512
 RETURN_TOLERANCE = 1 / 3  # of the way back: how near a return must come to the former state
+FIRST_STEP_TOLERANCE = 0.8  # the same, for a value that may be only the first step of one
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Judge:
     values: Floats  # (rows, channels)
     times: Integers
     interval: float  # the usual wait between rows, or 0
+    is_seasonal: bool
 
     @classmethod
     def of(
@@ -57,7 +62,7 @@ class Judge:
             if pattern:
                 at = positions(pattern, rows, history.start)
                 values[:, j] = _residuals(values[:, j], *pattern.profile.shape_and_scale(at), onset)
-        return cls(alarm, lead, history.start, values, rows["time"], interval)
+        return cls(alarm, lead, history.start, values, rows["time"], interval, any(patterns))
 
     def size(self) -> float:
         """Measure the change's size. In one channel, it is no more than its figures bear out.
@@ -65,10 +70,11 @@ class Judge:
         That keeps a spike nearby, or the noise that an earlier change brought, from inflating it.
         """
         before, after, size = self.alarm.before, self.alarm.after, self._scanned_size()
+        size *= FITTED_SHARE if self.is_seasonal or self.alarm.kind == "trend" else 1.0
         least, most = sorted((before.spread, after.spread))
         if self.alarm.channels or self.alarm.kind == "dynamics" or not least:
             return size
-        borne_out = max(abs(after.level - before.level) / most, most / least - 1)
+        borne_out = max(abs(after.level - before.level) / most, 1.5 * (most / least - 1))
         return min(size, borne_out / LEAST_USUAL_SPREADS)
 
     def _scanned_size(self) -> float:
@@ -99,20 +105,24 @@ class Judge:
         if not 0 < earlier < first < len(x):
             return False
         average = np.median if self.alarm.kind in ("level", "trend") else np.mean
-        normal, departed, before, after = (
+        usual, normal, departed, before, after = (
             float(average(part))
             for part in (
+                x[:earlier][-USUAL_POINTS:],
                 x[:earlier][-COMPARED_POINTS:],
-                x[earlier:first][:DEPARTED_POINTS],
+                x[earlier:first][:COMPARED_POINTS],
                 x[earlier:first][-COMPARED_POINTS:],
                 x[first:][-COMPARED_POINTS:],
             )
         )
         gap = before - normal
+        tolerance = FIRST_STEP_TOLERANCE if self.alarm.kind == "spike" else RETURN_TOLERANCE
         # The earlier change must account for much of the gap, or the levels may match by chance.
+        # And it must have led away from the usual state, or this one is the real departure.
         return (
-            abs(after - normal) < RETURN_TOLERANCE * abs(gap)
+            abs(after - normal) < tolerance * abs(gap)
             and (departed - normal) / gap > RETURN_TOLERANCE
+            and (before - usual) / gap > RETURN_TOLERANCE
         )
 
     @cached_property

@@ -46,6 +46,7 @@ class Report(BaseModel, frozen=True):
     latest_onset: int | None = None  # if it was raised as a spike, the index at which it was
     joint: bool = False  # these two are as in `Claim`
     is_level: bool | None = None
+    is_return: bool = False  # whether the trigger itself saw the former regime come back
     is_habit: bool = False
     unreversed: tuple[Unreversed, ...] = ()  # the changes before it, oldest first
     undone: int | None = None  # the position among those of the one that it reverses

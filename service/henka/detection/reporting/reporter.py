@@ -84,6 +84,7 @@ class Reporter:
             revisits=tuple(self._history.end + delay for delay in delays),
             joint=claim.is_joint,
             is_level=claim.is_level,
+            is_return=finding.trigger == Trigger.SEASON_RETURN,
         )
 
     def accept(self, revised: Report | None) -> list[Alarm]:
@@ -132,7 +133,7 @@ class Reporter:
         size = max(size, judge.size()) if needs_size else size
         undone = self.undone_by(judge, report.unreversed)
         reverses = None if undone is None else report.unreversed[undone].id
-        severity = severity_of(size) if undone is None else "info"
+        severity = severity_of(size) if undone is None and not report.is_return else "info"
         verdict = {"size": size, "severity": severity, "reverses": reverses}
         is_habit = may_be_habit and not reverses and is_on(Veto.HABIT) and judge.is_habit(size)
         alarm = report.alarm.model_copy(update=verdict)
@@ -248,7 +249,9 @@ class Reporter:
         draft = report.model_copy(update={"alarm": revised})
         new = self._judged(draft, until, needs_size, may_be_habit=report.is_habit)
         # A habit becomes news only by going on as it began.
-        goes_on = until > self._history.end - CONFIRMING_POINTS and revised.direction == alarm.direction
+        goes_on = (
+            until > self._history.end - CONFIRMING_POINTS and revised.direction == alarm.direction
+        )
         if report.is_habit and not goes_on:
             return None
         return new if differs or _verdict(new) != _verdict(report) else None
