@@ -14,12 +14,7 @@ SEASON_TRIGGERS = (
     Trigger.SEASON_RETURN,
 )
 # These find changes in how channels move together.
-JOINT_TRIGGERS = (
-    Trigger.FACTOR_COVARIANCE,
-    Trigger.NEW_FACTOR,
-    Trigger.LOST_FACTOR,
-    Trigger.DIMENSION,
-)
+JOINT_TRIGGERS = (Trigger.NEW_FACTOR, Trigger.LOST_FACTOR, Trigger.DIMENSION)
 
 
 @dataclass(frozen=True)

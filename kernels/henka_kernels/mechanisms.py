@@ -33,11 +33,9 @@ class Trigger(IntEnum):
     # Several channels
     MEAN = auto()  # the mean of some channels' whitened errors has moved
     VARIANCE = auto()  # their variance has
-    SCALE = auto()  # the noise of all channels has grown or shrunk together
-    FACTOR_COVARIANCE = auto()  # the covariance of the latent factors has changed
     NEW_FACTOR = auto()  # the errors share a direction that the model lacks
     LOST_FACTOR = auto()  # one of the model's factors no longer shows
-    DIMENSION = auto()  # refits within one regime settle on another number of factors
+    DIMENSION = auto()  # a refit within one regime settles on another number of factors
     LEAP = auto()  # a channel has jumped far out of its recent range, and stays there
     BROKEN_CONSTANT = auto()  # a constant channel has moved
     BROKEN_RELATION = auto()  # a copy or a sum of other channels no longer follows them
@@ -87,19 +85,11 @@ class Adjustment(IntEnum):
     GROWN_NOISE = auto()  # and for less still, if they have grown since it
     # Several channels
     WILD_CLIP = auto()  # values far outside a channel's range are clipped
-    CELL_REPAIR = auto()  # an outlying cell is pulled in
-    ROW_SHRINK = auto()  # so is an outlying row
-    ROW_WEIGHTS = auto()  # rows are weighted as under a multivariate t, and clipped
-    YOUNG_FIT = auto()  # a fit on few rows needs more evidence
-    COMPARABLE_WINDOWS = auto()  # a window needs enough rows before it
-    CALIBRATION = auto()  # statistics are divided by the fitted rows' long-run variances
-    EXTRAPOLATION = auto()  # a mean counts for less where the inputs have left the fitted range
+    OUTLIER_SHRINK = auto()  # the filter shrinks an implausible error, in a cell or a whole row
+    FIT_ERROR = auto()  # evidence is discounted for the error of parameters fitted on few rows
     SATURATION = auto()  # six clipped errors in a row are a change, whatever the doubts
-    MISFIT = auto()  # a stream that its model fits badly needs more evidence
-    SEASONAL_MISFIT = auto()  # so does one with several seasonal channels
+    MISFIT = auto()  # a channel that has often shown evidence of a change needs more
     DETRENDING = auto()  # a wandering channel is modelled less its running level
-    GAP_RELEVELLING = auto()  # and may resume at any level after a gap
-    DIMENSION_TWICE = auto()  # the settled dimension must lose two refits in a row
 
 
 Mechanism = Trigger | Veto | Adjustment

@@ -82,17 +82,12 @@ WILD = changed(noise(300, 4), np.s_[100, 1], by=1e6)
 SEVERAL_CHANNELS = [
     Case([Trigger.MEAN], generate("mean_shift", 0, 18).values),
     Case([Trigger.VARIANCE], generate("variance_shift", 0, 18).values),
-    Case([Trigger.SCALE, A.CALIBRATION], changed(noise(800, 18), np.s_[600:], times=1.5)),
     Case(
         [Trigger.NEW_FACTOR], noise(900, 18) + changed(noise(900, 1, seed=1), np.s_[600:], times=4)
     ),
-    Case(
-        [Trigger.FACTOR_COVARIANCE],
-        noise(900, 18) + changed(2 * noise(900, 1, seed=1), np.s_[600:], times=0.4),
-    ),
     Case([Trigger.LOST_FACTOR], generate("dim_2_to_1", 0, 18).values),
     Case(
-        [Trigger.DIMENSION, A.DIMENSION_TWICE],
+        [Trigger.DIMENSION],
         noise(2500, 18) + changed(noise(2500, 1, seed=1), np.s_[:1000], times=0),
         without=JOINT_TESTS,
     ),
@@ -107,15 +102,14 @@ SEVERAL_CHANNELS = [
     Case([Trigger.CHANNEL_ODDS], changed(noise(1200, 5), np.s_[600:, 2], by=8)),
     Case([Veto.SAME_CHANGE], changed(noise(1500, 16), np.s_[700:, 2], times=0.6)),
     Case(
-        [Veto.GRADUAL_IN_CHANNEL, A.DETRENDING, A.GAP_RELEVELLING],
+        [Veto.GRADUAL_IN_CHANNEL, A.DETRENDING],
         changed(WALKS, np.s_[680:700], by=np.nan),
     ),
     Case(
-        [Veto.SEASONAL_CHANNEL, A.SEASONAL_MISFIT],
+        [Veto.SEASONAL_CHANNEL],
         changed(np.outer(WAVE, [1, 1, 0, 0]) + noise(3000, 4), np.s_[2000:, 0], by=2),
     ),
-    Case([A.WILD_CLIP, A.CELL_REPAIR, A.ROW_SHRINK, A.ROW_WEIGHTS], WILD),
-    Case([A.YOUNG_FIT, A.COMPARABLE_WINDOWS, A.EXTRAPOLATION], WILD),
+    Case([A.WILD_CLIP, A.OUTLIER_SHRINK, A.FIT_ERROR], WILD),
     Case(
         [A.MISFIT], np.column_stack([SCENARIOS["wandering_level"](j)[0][:2500] for j in range(4)])
     ),

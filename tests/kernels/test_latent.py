@@ -121,14 +121,14 @@ def test_the_true_dimension_codes_shortest_and_its_canonical_form_fits_as_well(d
     np.testing.assert_allclose(rotated.second_moment, np.eye(dimension), atol=1e-5)
 
 
-def test_a_settled_dimension_changes_only_after_two_refits_in_a_row_save_enough():
+def test_a_settled_dimension_changes_only_when_a_refit_saves_enough():
     dimension = Dimension().refitted(np.array([90.0, 0, 5]), 512, 1.0, alarm_nats=10.0)
     assert (dimension.reported, dimension.provisional) == (1, False)
     reported = []
-    for saving in (9, 11, 9, 11, 11, 0):
+    for saving in (9, 9, 11, 0):
         dimension = dimension.refitted(np.array([90.0, saving, 0]), 768, 0.5, alarm_nats=10.0)
         reported.append(dimension.reported)
-    assert reported == [1, 1, 1, 1, 2, 2]
+    assert reported == [1, 1, 2, 2]
 
 
 def test_smoothing_is_a_first_order_filter():

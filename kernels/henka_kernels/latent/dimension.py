@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from henka_kernels.mechanisms import Adjustment, Trigger, is_on
+from henka_kernels.mechanisms import Trigger, is_on
 from henka_kernels.runtime.records import Floats
 
 UNKNOWN = -1
@@ -20,8 +20,7 @@ class Dimension:
     reported: int = UNKNOWN  # that of the model in use, which may vary while it is provisional
     settled: int = UNKNOWN  # the latest with enough evidence to be announced in the feed
     before: int = UNKNOWN  # the one that had settled when the previous regime ended
-    # The code length that another dimension saves. While provisional, this is a sum over refits,
-    # against `before`. Afterwards it is the last refit's saving against `settled`.
+    # While provisional, the code length that another dimension has saved against `before`.
     saved_nats: float = 0.0
     provisional: bool = True
 
@@ -42,17 +41,11 @@ class Dimension:
             return float(code_lengths[other] - code_lengths[best]) if was_fitted else np.inf
 
         if not self.provisional:
-            # Two refits in a row must save enough, or a weak factor that was always there would
-            # come and go.
-            saving = min(saving_against(self.settled), 1e6)
-            last_saving = self.saved_nats if is_on(Adjustment.DIMENSION_TWICE) else saving
-            changes = min(saving, last_saving) >= alarm_nats and is_on(Trigger.DIMENSION)
+            changes = saving_against(self.settled) >= alarm_nats and is_on(Trigger.DIMENSION)
             chosen = best if changes else self.settled
             # Too few channels may be left in the model for the settled dimension.
             chosen = chosen if chosen < len(code_lengths) else best
-            return replace(
-                self, reported=chosen, settled=chosen, saved_nats=saving * (chosen != best)
-            )
+            return replace(self, reported=chosen, settled=chosen)
         settled, total = best if age >= MIN_RELIABLE_ROWS else UNKNOWN, 0.0
         if self.before != UNKNOWN:
             saving = min(saving_against(self.before), 1e6)

@@ -45,33 +45,33 @@ class Monitor:
         parts = zip(vars(self.output).values(), vars(new).values(), strict=True)
         return replace(self, output=Output(*map(np.concatenate, parts)), state=state)
 
-    def check(self, ends: Integers, misfit_factor: float) -> tuple[Floats, Floats]:
+    def check(self, ends: Integers, misfit_factors: Floats) -> tuple[Floats, Floats]:
         """Test for a change as of each of `ends`, which count rows of the output.
 
-        Return the greatest strength of any statistic in any window, and `Comparison.misfit_nats`.
-        Both have shape (ends,).
+        Return the greatest strength of any statistic in any window (ends,), and
+        `Comparison.misfit_nats` (ends, d).
         """
-        comparison = self._compare(ends, CHECK_WINDOW_ROWS, misfit_factor)
+        comparison = self._compare(ends, CHECK_WINDOW_ROWS, misfit_factors)
         strengths = [each.strength.max(axis=1) for each in comparison.statistics().values()]
         return np.max(strengths, axis=0), comparison.misfit_nats()
 
     def likeliest_change(
-        self, end: int, frame: Frame, misfit_factor: float
+        self, end: int, frame: Frame, misfit_factors: Floats
     ) -> tuple[Trigger, int, Floats]:
         """Find the strongest statistic as of `end` rows of output, trying every window length.
 
         Return its trigger, the window's length, and each channel's share in it (channels,).
         """
         ends, lengths = np.array([end]), np.arange(3, CHECK_WINDOW_ROWS[-1] + 1)
-        statistics = self._compare(ends, lengths, misfit_factor).statistics()
+        statistics = self._compare(ends, lengths, misfit_factors).statistics()
         trigger = max(statistics, key=lambda each: statistics[each].strength.max())
         best = int(np.argmax(statistics[trigger].strength[0]))
         shares = np.zeros(len(frame.centre))
         shares[frame.modelled] = statistics[trigger].shares[0, best] + 1e-12
         return trigger, int(lengths[best]), shares
 
-    def _compare(self, ends: Integers, lengths: Integers, misfit_factor: float) -> Comparison:
-        return Comparison(self.output, self.kalman, self.calibration, misfit_factor, ends, lengths)
+    def _compare(self, ends: Integers, lengths: Integers, misfit_factors: Floats) -> Comparison:
+        return Comparison(self.output, self.kalman, self.calibration, misfit_factors, ends, lengths)
 
 
 def refit(

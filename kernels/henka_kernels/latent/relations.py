@@ -28,7 +28,7 @@ def check_relations(
     if not runs.any() and not (broken == 1).any():
         return len(rows), runs, None
     for taken, row in enumerate(broken, start=1):
-        runs = np.where(np.isnan(row), runs, (runs + 1) * row)
+        runs = _extended(runs, row)
         if runs.max() < BROKEN_ROWS or not may_alarm:
             continue
         has_sources = frame.relation_coefficients[:, runs.argmax()].any()
@@ -40,6 +40,26 @@ def check_relations(
             end = index + taken
             return taken, runs, Finding(trigger, end - 1, end - BROKEN_ROWS, bits, shares)
     return len(rows), runs, None
+
+
+def frame_and_runs(rows: Floats, old_runs: Floats) -> tuple[Frame, Floats]:
+    """Estimate a new frame from rows (n, channels), and count the runs that they end with.
+
+    A few broken rows would hide their relation from the frame before it could raise an alarm. So
+    while one of the last frame's `old_runs` is under way, the latest rows are left out. Twice
+    `BROKEN_ROWS` leaves room for missing values among them.
+    """
+    end = len(rows) - 2 * BROKEN_ROWS * bool(old_runs.any())
+    frame = Frame.of(rows[:end])
+    runs = np.zeros(len(frame.relation_channels))
+    for row in frame.broken_relations(rows[end:]):
+        runs = _extended(runs, row)
+    return frame, runs
+
+
+def _extended(runs: Floats, broken: Floats) -> Floats:
+    """Update the runs (relations,) with one row of `Frame.broken_relations`."""
+    return np.where(np.isnan(broken), runs, (runs + 1) * broken)
 
 
 def bits_saved(kept: int, broken: int) -> float:

@@ -15,50 +15,45 @@ from typing import Self
 import numpy as np
 
 from henka_kernels.latent.directions import leading_directions, smoothed
-from henka_kernels.latent.misfit import misfit_inflation
+from henka_kernels.latent.misfit import joint_inflation, misfit_inflation
 from henka_kernels.latent.whitening import Filter, Output
 from henka_kernels.mechanisms import Adjustment, Trigger, is_on
 from henka_kernels.runtime.records import Floats, Integers
 
-CLIP_DEVIATIONS = 3.0  # the limit on each whitened error
-# The evidence granted to a run of errors at that limit. It is enough even for the youngest fit.
-SATURATION_NATS = 45.0
+SATURATION_DEVIATIONS = 3.0  # a run of whitened errors beyond this is a change
+SATURATION_NATS = 45.0  # the evidence granted to such a run, enough even for the youngest fit
 RIDGE = 0.02  # added to variances, so that their ratios and logarithms stay finite
 # Each statistic's threshold at the default false-alarm setting, for a model fitted on many rows.
 THRESHOLD_NATS = {
     Trigger.MEAN: 11.0,
     Trigger.VARIANCE: 9.5,
-    Trigger.SCALE: 11.0,
-    Trigger.FACTOR_COVARIANCE: 9.5,
     Trigger.NEW_FACTOR: 9.3,
     Trigger.LOST_FACTOR: 9.7,
 }
 # Long windows overlap more from one check to the next, so they have fewer chances of a false alarm.
 # Beyond h = 16, these thresholds fall by this much times ln(h / 16).
-DISCOUNT_NATS = {Trigger.VARIANCE: 0.8, Trigger.FACTOR_COVARIANCE: 0.8, Trigger.LOST_FACTOR: 1.9}
+DISCOUNT_NATS = {Trigger.VARIANCE: 0.8, Trigger.LOST_FACTOR: 1.9}
+POOLING_NATS = 3.0  # the cost of stating that all channels' variances have changed together
 YOUNG_FIT_ROWS = 100  # a fit on N rows needs 1 + YOUNG_FIT_ROWS / N times the evidence
 SMOOTHING_DECAY = 0.4  # of the exponential smoothing in the test for a new factor
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """How far the filter's output on the fitted rows is from white Gaussian noise.
+    """What the statistics need to know about the fitted rows.
 
-    The statistics are scaled down by these figures, so that autocorrelation and heavy tails do not
-    look like changes. Each ratio is at least 1, which is its value for such noise.
+    A likelihood ratio for variances assumes Gaussian tails, so it is divided by a ratio of
+    kurtoses, as in Box's correction. Each ratio is at least its value for Gaussian noise.
     """
 
-    long_run_variance: Floats  # rho (d,): that of u, and at least 1
-    level_variance: Floats  # (d,): the variance of u's slowly moving level
+    square_variance_ratio: Floats  # kappa (d,): the variance of u^2, over a Gaussian's
+    pooled_square_variance_ratio: float  # the same for a row's mean of u^2, and at least 1 / d
+    factor_square_variance_ratio: float  # the same for f^2, averaged over the factors
+    kurtosis_ratio: float  # the factor by which a scale that a whole row shares raises u's kurtosis
+    smoothed_covariance: Floats  # the covariance of u after exponential smoothing (d, d)
     # (d,): the largest square of x's window mean that is plausible without a change. It is larger
     # for a smooth channel.
     max_squared_lag: Floats
-    square_variance_ratio: Floats  # kappa (d,): the long-run variance of u^2, over a Gaussian's
-    factor_square_variance_ratio: float  # the same for f^2, averaged over the factors
-    log_size_variance: float  # the long-run variance of the logarithm of `Output.row_sizes`
-    degrees_of_freedom: float  # of a multivariate t, in which a whole row shares a random scale
-    kurtosis_ratio: float  # the factor by which such a shared scale raises u's kurtosis
-    smoothed_covariance: Floats  # the covariance of u after exponential smoothing (d, d)
     fitted_rows: int  # N
     # In-sample errors' scale over out-of-sample errors', sqrt((N - p) / (N + p)) for p parameters
     # per channel. Errors after the fitted rows are multiplied by it.
@@ -66,27 +61,19 @@ class Calibration:
 
     @classmethod
     def of(cls, output: Output, parameters_per_channel: float) -> Self:
-        n, d = output.white.shape
-        # A shared scale shows as more variance in the rows' log sizes than chi-squared would give.
-        log_sizes = np.log((output.white**2).mean(axis=1) + RIDGE)
-        excess = float(log_sizes.var()) - (2 / d + 2 / d**2) * (1 + 4 / np.sqrt(n))
-        degrees_of_freedom = 2 / max(excess, 1e-9) if d >= 4 else 1e9
-        u, f = _weight_and_clip(output.white, output.factor_errors, degrees_of_freedom)
-        factor_ratio = _square_variance_ratio(f).mean() if f.size else 1.0
-        long_run, smooth = _long_run_variance(u), smoothed(u, SMOOTHING_DECAY)
+        u, f, (n, d) = output.white, output.factor_errors, output.white.shape
+        smooth, sizes = smoothed(u, SMOOTHING_DECAY), (u**2).mean(axis=1)
         mean_squared_step = (np.diff(output.repaired, axis=0) ** 2).mean(axis=0)
-        log_size_variance = _long_run_variance(np.log(output.row_sizes + RIDGE)[:, None])[0]
         variance_shrinkage = max(n - parameters_per_channel, 1) / (n + parameters_per_channel)
         return cls(
-            long_run_variance=np.maximum(long_run, 1.0),
-            level_variance=(long_run - u.var(axis=0)) / (32 if n >= 160 else 8),
-            max_squared_lag=4 / np.maximum(mean_squared_step, 1e-3),
             square_variance_ratio=_square_variance_ratio(u),
-            factor_square_variance_ratio=float(factor_ratio),
-            log_size_variance=float(log_size_variance) + 1e-3,
-            degrees_of_freedom=degrees_of_freedom,
-            kurtosis_ratio=_kurtosis_ratio(output.white),
+            pooled_square_variance_ratio=max(
+                float(sizes.var() / (2 * (sizes.mean() + RIDGE) ** 2)), 1 / d
+            ),
+            factor_square_variance_ratio=float(_square_variance_ratio(f).mean()) if f.size else 1.0,
+            kurtosis_ratio=_kurtosis_ratio(u),
             smoothed_covariance=smooth.T @ smooth / n,
+            max_squared_lag=4 / np.maximum(mean_squared_step, 1e-3),
             fitted_rows=n,
             shrinkage=float(np.sqrt(variance_shrinkage)),
         )
@@ -112,58 +99,59 @@ class Comparison:
         output: Output,
         kalman: Filter,
         calibration: Calibration,
-        misfit_factor: float,
+        misfit_factors: Floats,
         ends: Integers,
         lengths: Integers,
     ) -> None:
         self._kalman, self._calibration = kalman, calibration
         self._ends, self._lengths = ends, lengths
-        is_out_of_sample = np.arange(len(output.white))[:, None] >= calibration.fitted_rows
-        scale = np.where(is_out_of_sample, calibration.shrinkage, 1.0)
-        self._x, self._y = output.repaired, output.factor_scores * scale
-        self._log_sizes = np.log(output.row_sizes * scale[:, 0] ** 2 + RIDGE)
-        self._u, self._f = _weight_and_clip(
-            output.white * scale, output.factor_errors * scale, calibration.degrees_of_freedom
-        )
         self._splits = np.maximum(ends[:, None] - lengths, 1)
         self.h, self.n = np.broadcast_arrays(lengths.astype(float), self._splits.astype(float))
         self._nu = self.n * self.h / (self.n + self.h)
-        self._young_fit_inflation = (
-            1 + YOUNG_FIT_ROWS / calibration.fitted_rows if is_on(Adjustment.YOUNG_FIT) else 1.0
-        )
-        self._inflation = self._young_fit_inflation * misfit_inflation(misfit_factor, self.h)
-        min_rows_before = np.maximum(24, self.h / 2) if is_on(Adjustment.COMPARABLE_WINDOWS) else 2
-        self._comparable = self.n >= min_rows_before
+        self._is_valid = self.n >= 2  # a variance needs two rows before the window
+
+        # The variance of a fitted parameter is in proportion to 1 / N.
+        self._fit_error = is_on(Adjustment.FIT_ERROR) / calibration.fitted_rows
+        self._fit_inflation = 1 + YOUNG_FIT_ROWS * self._fit_error
+        is_out_of_sample = np.arange(len(output.white))[:, None] >= calibration.fitted_rows
+        scale = np.where(is_out_of_sample & (self._fit_error > 0), calibration.shrinkage, 1.0)
+        self._x, self._u = output.repaired, output.white * scale
+        self._f, self._y = output.factor_errors * scale, output.factor_scores * scale
+
+        self._channel_inflation = misfit_inflation(misfit_factors, self.h[0])
+        self._joint_inflation = joint_inflation(misfit_factors, self.h[0])
+
+    def statistics(self) -> dict[Trigger, Statistic]:
+        """Compute each statistic that applies to this many channels and factors."""
+        results = {
+            Trigger.MEAN: self._sparse_mixture(self._mean_gains),
+            Trigger.VARIANCE: self._test_variance(),
+        }
+        if self._u.shape[1] > 1:
+            results[Trigger.NEW_FACTOR] = self._test_new_factor()
+        if self._f.shape[1]:
+            results[Trigger.LOST_FACTOR] = self._test_lost_factor()
+        statistics, log_length = {}, np.log(np.maximum(self.h / 16, 1))
+        for trigger, (nats, shares) in results.items():
+            threshold = THRESHOLD_NATS[trigger] - DISCOUNT_NATS.get(trigger, 0.0) * log_length
+            strength = nats / (self._fit_inflation * threshold)
+            applies = self._is_valid & is_on(trigger)
+            statistics[trigger] = Statistic(np.where(applies, strength, 0.0), shares)
+        return statistics
+
+    def misfit_nats(self) -> Floats:
+        """Return each channel's greatest evidence for a new mean or variance in any window.
+
+        The shape is (ends, d). The misfit factors are estimated from this, so they are not applied.
+        """
+        gains = np.maximum(self._mean_gains, self._variance_gains)
+        parameter_cost = np.log(self._u.shape[1]) + np.log1p(self._nu) / 2
+        nats = (gains - parameter_cost[..., None]) / self._fit_inflation
+        return np.asarray(np.where(self._is_valid[..., None], nats, -np.inf).max(axis=1))
 
     @cached_property
     def _means(self) -> tuple[Floats, Floats]:
         return self._split_means(self._u)
-
-    @cached_property
-    def _mean_squares(self) -> tuple[Floats, Floats]:
-        return self._split_means(self._u**2)
-
-    def statistics(self) -> dict[Trigger, Statistic]:
-        """Compute each statistic that applies to this many channels and factors."""
-        tests = {
-            Trigger.MEAN: self._test_mean,
-            Trigger.VARIANCE: self._test_variance,
-            Trigger.SCALE: self._test_scale,
-        }
-        if self._u.shape[1] > 1:
-            tests[Trigger.NEW_FACTOR] = self._test_new_factor
-        if self._f.shape[1]:
-            tests[Trigger.FACTOR_COVARIANCE] = self._test_factor_covariance
-            tests[Trigger.LOST_FACTOR] = self._test_lost_factor
-        statistics, log_length = {}, np.log(np.maximum(self.h / 16, 1))
-        for trigger, test in tests.items():
-            nats, shares = test()
-            threshold = THRESHOLD_NATS[trigger] - DISCOUNT_NATS.get(trigger, 0.0) * log_length
-            applies = self._comparable if is_on(trigger) else False
-            statistics[trigger] = Statistic(
-                np.where(applies, nats / (self._inflation * threshold), 0.0), shares
-            )
-        return statistics
 
     def _split_means(self, terms: Floats) -> tuple[Floats, Floats]:
         """Average terms (rows, ...) before each window and within it, as (ends, lengths, ...)."""
@@ -178,74 +166,68 @@ class Comparison:
             sum over channels of ln(1 - p + p exp(g) / sqrt(1 + nu))
 
         Each channel has changed with prior probability p = 1 / (d + 1), and the root is the cost
-        of its new parameter.
+        of its new parameter. A positive term is divided by its channel's misfit inflation.
         """
         p = 1 / (gains.shape[-1] + 1)
         capped = np.minimum(gains, 100.0)  # avoids overflow; beyond it, the term is linear in g
         odds = (p / np.sqrt(1 + self._nu))[..., None] * np.exp(capped)
         terms = np.log(1 - p + odds) + (gains - capped)
-        return terms.sum(axis=-1), np.maximum(terms, 0.0)
-
-    def misfit_nats(self) -> Floats:
-        """Return the greatest evidence for a level shift in any one channel and window (ends,).
-
-        The misfit factor is estimated from this, so it is not applied here.
-        """
-        parameter_cost = np.log(self._u.shape[1]) + np.log1p(self._nu) / 2
-        nats = (self._level_gains.max(axis=-1) - parameter_cost) / self._young_fit_inflation
-        return np.asarray(np.where(self._comparable, nats, 0.0).max(axis=1))
-
-    def _test_mean(self) -> tuple[Floats, Floats]:
-        return self._sparse_mixture(self._level_gains)
+        shares = np.maximum(terms, 0.0) / self._channel_inflation
+        return (shares + np.minimum(terms, 0.0)).sum(axis=-1), shares
 
     @cached_property
-    def _level_gains(self) -> Floats:
-        """Each channel's log likelihood ratio for a shift in the mean of u (ends, lengths, d).
+    def _mean_gains(self) -> Floats:
+        """Compute each channel's log likelihood ratio for a new mean of u (ends, lengths, d).
 
-            g = nu (difference of means)^2 / (2 rho)
+            g = nu (difference of means)^2 / (2 (1 + 4 nu m^2 / N))
 
-        rho is raised for a level that moves slowly anyway, and where the channel's lagged values
-        lie far from their fitted mean, since the error in B matters more there.
+        m is the window's mean of the channel's lagged values. The error in B shifts all of the
+        window's predictions alike, and by more the further m lies from the fitted mean of 0.
         """
         older, recent = self._means
+        nu, h = self._nu[..., None], self.h[..., None]
         mean_lag = self._split_means(np.vstack([self._x[:1], self._x[:-1]]))[1]
-        nu, calibration = self._nu[..., None], self._calibration
-        extrapolation = 4 * np.minimum(mean_lag**2, calibration.max_squared_lag)
-        extrapolation *= is_on(Adjustment.EXTRAPOLATION)
-        variance = calibration.long_run_variance + nu * (
-            extrapolation / calibration.fitted_rows + 4 * calibration.level_variance
-        )
-        # No error in the model explains six or more errors in a row at the same clipping limit.
-        h = self.h[..., None]
-        saturation = (np.abs(recent) > 0.98 * CLIP_DEVIATIONS) * (h >= 6) * (SATURATION_NATS + h)
-        saturation *= is_on(Adjustment.SATURATION)
-        return np.asarray(np.maximum(nu * (recent - older) ** 2 / (2 * variance), saturation))
+        leverage = np.minimum(mean_lag**2, self._calibration.max_squared_lag) * self._fit_error
+        gains = nu * (recent - older) ** 2 / (2 * (1 + 4 * nu * leverage))
+        # No error in the model explains six or more large errors in a row on the same side.
+        limit = SATURATION_DEVIATIONS
+        is_saturated = np.abs(self._split_means(self._u.clip(-limit, limit))[1]) > 0.98 * limit
+        saturation = is_saturated * (h >= 6) * (SATURATION_NATS + h) * is_on(Adjustment.SATURATION)
+        return np.asarray(np.maximum(gains, saturation))
+
+    @cached_property
+    def _variances(self) -> tuple[Floats, Floats]:
+        """Estimate u's variances before each window and within it (ends, lengths, d)."""
+        squares, h = self._split_means(self._u**2), self.h[..., None]
+        older, recent = (s - m * m + RIDGE for s, m in zip(squares, self._means, strict=True))
+        return older, recent * h / (h - 1)
+
+    @cached_property
+    def _variance_gains(self) -> Floats:
+        """Compute each channel's log likelihood ratio for a new variance (ends, lengths, d)."""
+        return self._variance_gain(*self._variances) / self._calibration.square_variance_ratio
+
+    def _variance_gain(self, older: Floats, recent: Floats) -> Floats:
+        """Return the Gaussian log likelihood ratio for two variances (ends, lengths, ...)."""
+        n, h = self.n[..., None], self.h[..., None] - 1  # the window's mean takes one row
+        ratio = recent / older
+        return np.asarray((n + h) * np.log((n + h * ratio) / (n + h)) - h * np.log(ratio)) / 2
 
     def _test_variance(self) -> tuple[Floats, Floats]:
-        """Test each channel's u for a new variance, by the Gaussian likelihood ratio over kappa."""
-        squares, means = self._mean_squares, self._means
-        older, recent = (s - m * m + RIDGE for s, m in zip(squares, means, strict=True))
-        n, h = self.n[..., None], self.h[..., None] - 1  # the window's mean takes one row
-        recent = recent * (h + 1) / h
-        ratio = recent / older
-        gains = (n + h) * np.log((n + h * ratio) / (n + h)) - h * np.log(ratio)
-        return self._sparse_mixture(gains / (2 * self._calibration.square_variance_ratio))
+        """Test for a new variance in a few channels, or in their pooled variance if that saves more.
 
-    def _test_scale(self) -> tuple[Floats, Floats]:
-        """Test for a change in all channels' noise at once, as a shift in the rows' mean log size.
-
-        The weighting of heavy-tailed rows hides such a change from `_test_variance`.
+        Pooling is so precise that the error in the shrinkage matters. It is taken to be half of
+        what the shrinkage removes from a variance.
         """
-        older, recent = self._split_means(self._log_sizes)
-        # The shrinkage is itself inexact, so a difference up to this size is ignored.
-        allowance = -self._u.shape[1] / 24 * np.log(self._calibration.shrinkage)
-        gain = (
-            self._nu
-            * (np.abs(recent - older) - allowance).clip(0) ** 2
-            / (2 * self._calibration.log_size_variance)
-        )
-        nats = (gain - np.log1p(self._nu) / 2) * (self.h >= 8) * (self._u.shape[1] >= 4)
-        return nats, self._mean_squares[1]
+        nats, shares = self._sparse_mixture(self._variance_gains)
+        older, recent = self._variances
+        gain = self._variance_gain(*(v.mean(axis=-1, keepdims=True) for v in (older, recent)))
+        bias = (1 - self._calibration.shrinkage**2) / 2
+        kappa = self._calibration.pooled_square_variance_ratio + self._nu * bias**2 / 2
+        pooled = (
+            gain[..., 0] / kappa - np.log1p(self._nu) / 2 - POOLING_NATS
+        ) / self._joint_inflation
+        return np.maximum(nats, pooled), np.where((pooled > nats)[..., None], recent, shares)
 
     def _test_new_factor(self) -> tuple[Floats, Floats]:
         """Test whether the top eigenvalue lambda of u's covariance in a window is too large.
@@ -270,30 +252,15 @@ class Comparison:
         # These corrections are empirical. Without a change, the statistic's tail grows with d, and
         # errors in the fitted factors add up with h.
         correction = (1 + d / fitted_rows + d / 32) * (1 + 0.75 * k * self.h / fitted_rows)
-        correction *= calibration.kurtosis_ratio
-        return gain / (correction * calibration.square_variance_ratio.mean()), vectors**2
-
-    def _test_factor_covariance(self) -> tuple[Floats, Floats]:
-        """Test f for a new covariance matrix, by the Gaussian likelihood ratio less its cost."""
-        k = self._f.shape[1]
-        older, recent = (side + RIDGE * np.eye(k) for side in self._split_means(_outer(self._f)))
-        share = (self.h / (self.n + self.h))[..., None, None]
-        log_pooled, log_older, log_recent = (
-            np.linalg.slogdet(m)[1] for m in (older + share * (recent - older), older, recent)
-        )
-        gain = (self.n * (log_pooled - log_older) + self.h * (log_pooled - log_recent)) / (
-            2 * self._calibration.factor_square_variance_ratio
-        )
-        shares = np.broadcast_to(
-            (self._kalman.basis**2).sum(axis=1), (*gain.shape, self._u.shape[1])
-        )
-        return (gain - k * (k + 1) / 4 * np.log1p(self._nu)) * (self.h > k), shares
+        correction *= calibration.kurtosis_ratio * calibration.square_variance_ratio.mean()
+        return gain / (correction * self._joint_inflation), vectors**2
 
     def _test_lost_factor(self) -> tuple[Floats, Floats]:
         """Test whether y is only noise along q, the direction in which it is least in a window.
 
-        The statistic is the log likelihood ratio of q' y ~ N(0, 1) against the filter's
-        predictions, less the cost of stating q and an allowance for the errors in C.
+        The statistic is the log likelihood ratio of q' y ~ N(0, v) against the filter's
+        predictions, less the cost of stating q and an allowance for the errors in C. v is 1 for a
+        factor that has vanished. For one that has only faded, v is fitted at a cost of ln h.
         """
         calibration, variances, k = self._calibration, self._kalman.variances, self._f.shape[1]
         score_moment = self._split_means(_outer(self._y))[1]
@@ -301,11 +268,14 @@ class Comparison:
         values, vectors = np.linalg.eigh(score_moment)
         q = vectors[..., 0]
         expected, observed = q**2 @ variances, (error_moment * _outer(q)).sum(axis=(-2, -1))
-        gain = self.h / 2 * (np.log(expected) + observed / expected - values[..., 0])
+        least = values[..., 0]
+        faded = least.clip(1.0, expected)
+        deviance = np.minimum(least, np.log(faded) + least / faded + 2 * np.log(self.h) / self.h)
+        gain = self.h / 2 * (np.log(expected) + observed / expected - deviance)
         direction_cost = (k - 1) / 2 * np.log1p(np.abs(values).sum(axis=-1))
         nats = gain / calibration.factor_square_variance_ratio - direction_cost
         nats -= 0.5 * self.h * self._kalman.basis.size / calibration.fitted_rows
-        return nats * (self.h > k), (q @ self._kalman.basis.T) ** 2
+        return nats * (self.h > k) / self._joint_inflation, (q @ self._kalman.basis.T) ** 2
 
 
 def _outer(rows: Floats) -> Floats:
@@ -323,35 +293,8 @@ def _kurtosis_ratio(u: Floats) -> float:
     return max(float((sizes**2).mean() / sizes.mean() ** 2 / by_chance), 1.0)
 
 
-def _weight_and_clip(u: Floats, f: Floats, degrees_of_freedom: float) -> tuple[Floats, Floats]:
-    """Divide each row of u and f by its estimated scale under a multivariate t, and clip it."""
-    if not is_on(Adjustment.ROW_WEIGHTS):
-        return u, f
-    squares, limit = (u**2).sum(axis=1), CLIP_DEVIATIONS
-    weight = np.sqrt((degrees_of_freedom + u.shape[1]) / (degrees_of_freedom + squares))[:, None]
-    return (u * weight).clip(-limit, limit), (f * weight).clip(-limit, limit)
-
-
-def _long_run_variance(terms: Floats) -> Floats:
-    """Return each column's variance, or its long-run variance where that is clearly larger.
-
-    The latter is estimated from overlapping sums of 8 and of 32 rows, and is discounted by two
-    standard errors.
-    """
-    n, variance = len(terms), terms.var(axis=0)
-    sums = np.cumsum(terms, axis=0)
-    for block in (8, 32) if is_on(Adjustment.CALIBRATION) else ():
-        if n >= 5 * block:
-            by_chance = 1 + 2 * np.sqrt(4 * block / (3 * n))
-            variance = np.maximum(
-                variance, (sums[block:] - sums[:-block]).var(axis=0) / (block * by_chance)
-            )
-    largest: Floats = variance
-    return largest
-
-
 def _square_variance_ratio(u: Floats) -> Floats:
-    """Divide the long-run variance of each column's squares by a Gaussian's, with a floor of 1."""
+    """Divide the variance of each column's squares by a Gaussian's, with a floor of 1."""
     gaussian = 2 * ((u**2).mean(axis=0) + RIDGE) ** 2
-    ratio: Floats = np.maximum(_long_run_variance(u**2) / gaussian, 1.0)
+    ratio: Floats = np.maximum((u**2).var(axis=0) / gaussian, 1.0)
     return ratio

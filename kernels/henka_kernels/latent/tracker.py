@@ -15,16 +15,15 @@ from henka_kernels.latent.frame import Frame, clipping_bounds
 from henka_kernels.latent.leaps import LEAP_ROWS, MAX_BASELINE_ROWS, first_leap, leap_bits
 from henka_kernels.latent.misfit import (
     MISFIT_HISTORY_CHECKS,
-    estimate_misfit_factor,
-    misfit_inflation,
+    estimate_misfit_factors,
+    joint_inflation,
 )
 from henka_kernels.latent.regime import CHECK_WINDOW_ROWS, Monitor, refit
-from henka_kernels.latent.relations import check_relations
+from henka_kernels.latent.relations import check_relations, frame_and_runs
 from henka_kernels.latent.selection import canonical
 from henka_kernels.latent.wandering import (
     STATIONARY_SHARE,
     WANDERING_SHARE,
-    WANDERING_SHARE_BETWEEN_ALARMS,
     detrend,
     resembles_random_walk,
     slow_variance_share,
@@ -37,6 +36,8 @@ MAX_FIT_ROWS = 512  # a fit uses at most this many of the latest rows
 CHECK_INTERVAL_ROWS = 4  # how often the change statistics are computed
 POSTPONE_REFIT_NATS = 2.7  # with this much evidence of a change, a refit is postponed
 POSTPONE_REFIT_ROWS = 16  # by this much at a time
+# The residuals of seasonal patterns share their filters' errors, which would pass for a factor.
+SEASONAL_FACTOR_COST = 3.0
 
 
 class LatentThresholds(NamedTuple):
@@ -60,10 +61,9 @@ class LatentTracker:
     code_lengths: Floats  # of each dimension at the last fit, in nats
     broken_runs: Floats  # for each relation, how many consecutive rows have now broken it
     evidence: float  # for a change at the last check, in nats
-    misfit_nats: Floats  # the evidence for a level shift at recent checks, kept across alarms
-    misfit_factor: float  # r in `misfit`, as estimated at the last fit
+    misfit_nats: Floats  # the evidence at recent checks, kept across alarms (checks, channels)
+    misfit_factors: Floats  # r in `misfit`, as estimated at the last fit (d,)
     is_seasonal: bool  # whether two or more channels are the residuals of seasonal patterns
-    was_restarted: bool  # whether `restarted` began the regime, as it does after an alarm
     known_wandering: Flags  # the channels that are remembered to wander, across fits and regimes
     wandering: Flags  # the detrended channels: those, and any that clearly wandered in the last fit
     level: Floats  # the running level of each wandering channel (channels,)
@@ -86,10 +86,9 @@ class LatentTracker:
             code_lengths=np.zeros(0),
             broken_runs=np.zeros(0),
             evidence=0.0,
-            misfit_nats=np.zeros(0),
-            misfit_factor=1.0,
+            misfit_nats=np.zeros((0, channels)),
+            misfit_factors=np.ones(0),
             is_seasonal=False,
-            was_restarted=False,
             known_wandering=np.zeros(channels, bool),
             wandering=np.zeros(channels, bool),
             level=np.zeros(channels),
@@ -152,7 +151,10 @@ class LatentTracker:
         checks = np.arange(1, len(rows) + 1)[first_check::CHECK_INTERVAL_ROWS]
         if not len(checks):
             return updated, len(rows), None
-        strengths, new_misfit_nats = monitor.check(earlier_rows + checks, self.misfit_factor)
+        new_misfit_nats = np.zeros((len(checks), rows.shape[1]))
+        strengths, new_misfit_nats[:, self.frame.modelled] = monitor.check(
+            earlier_rows + checks, self.misfit_factors
+        )
         nats = np.maximum(thresholds.nats_per_strength * strengths, 0.0)
         alarm_nats = thresholds.alarm_nats
         last = int(np.argmax(nats >= alarm_nats)) if nats.max() >= alarm_nats else len(nats) - 1
@@ -164,7 +166,7 @@ class LatentTracker:
         if updated.evidence < alarm_nats:
             return updated, len(rows), None
         trigger, length, shares = monitor.likeliest_change(
-            earlier_rows + taken, self.frame, self.misfit_factor
+            earlier_rows + taken, self.frame, self.misfit_factors
         )
         end, bits = self.index + taken, updated.evidence / math.log(2)
         return updated, taken, Finding(trigger, end - 1, end - length, bits, shares)
@@ -180,9 +182,7 @@ class LatentTracker:
 
     def without_model(self) -> Self:
         """Discard the model and its rows after a vetoed finding, but keep the dimension."""
-        return replace(
-            self.restarted(0), dimension=self.dimension, known_wandering=self.known_wandering
-        )
+        return replace(self.restarted(0), dimension=self.dimension)
 
     def after_gap(self, row: Floats) -> Self:
         """Prepare for `row` (channels,), the first after a long gap, without reading it.
@@ -190,7 +190,7 @@ class LatentTracker:
         A wandering level may have gone anywhere during the gap. So such a channel's level, past
         values and clipping bounds are all shifted to meet its new value.
         """
-        shift = np.nan_to_num(row - self.level) * self.wandering * is_on(Adjustment.GAP_RELEVELLING)
+        shift = np.nan_to_num(row - self.level) * self.wandering
         raw, level, bounds = (each + shift for each in (self.raw, self.level, self.bounds))
         return replace(self, gap_end=self.index, raw=raw, level=level, bounds=bounds)
 
@@ -209,33 +209,13 @@ class LatentTracker:
         kept = min(length // 2, len(self.raw))
         start = self.index - kept
         return replace(
-            self.new(self.raw.shape[1], self.max_dimension, self.index),
+            self.reset(self.is_seasonal),
             regime_start=start,
             gap_end=max(start, self.gap_end),
             next_refit=max(start + FIRST_FIT_ROWS, self.index + 1),
             raw=self.raw[len(self.raw) - kept :],
             dimension=self.dimension.in_new_regime(),
-            misfit_nats=self.misfit_nats,
-            misfit_factor=self.misfit_factor,
-            is_seasonal=self.is_seasonal,
-            was_restarted=True,
-            known_wandering=self._known_wandering_after_alarm(length),
         )
-
-    def _known_wandering_after_alarm(self, length: int) -> Flags:
-        """Return `known_wandering`, with any channel added that drifted between two close alarms.
-
-        A wandering channel raises one alarm after another, and shows slow variance before each.
-        The last `length` rows belong to the new regime, and are left out.
-        """
-        earlier = self.raw[: max(len(self.raw) - length, 0)][-MAX_FIT_ROWS:]
-        follows_recent_alarm = (
-            self.was_restarted and self.index - self.regime_start <= 2 * MAX_FIT_ROWS
-        )
-        if not follows_recent_alarm or len(earlier) < FIRST_FIT_ROWS:
-            return self.known_wandering
-        drifted = slow_variance_share(earlier) > WANDERING_SHARE_BETWEEN_ALARMS
-        return self.known_wandering | drifted
 
     @property
     def _fitted_rows(self) -> int:
@@ -247,7 +227,7 @@ class LatentTracker:
         A refit would absorb the change into the model before it could raise an alarm.
         """
         fitted_rows = self._fitted_rows
-        is_reliable = fitted_rows > MIN_RELIABLE_ROWS and self.misfit_factor == 1
+        is_reliable = fitted_rows > MIN_RELIABLE_ROWS
         max_new_rows = min(fitted_rows + CHECK_WINDOW_ROWS[-1], MAX_FIT_ROWS + MIN_RELIABLE_ROWS)
         is_overdue = len(self.raw) - fitted_rows >= max_new_rows
         if is_reliable and self.evidence >= POSTPONE_REFIT_NATS and not is_overdue:
@@ -259,7 +239,8 @@ class LatentTracker:
         raw, age = np.ascontiguousarray(self.raw[-MAX_FIT_ROWS:]), self.index - self.regime_start
         bounds = clipping_bounds(raw)
         clipped = raw.clip(*bounds)
-        raw_frame, first_index = Frame.of(clipped), self.index - len(raw)
+        raw_frame, broken_runs = frame_and_runs(clipped, self.broken_runs)
+        first_index = self.index - len(raw)
 
         slow_share, is_full = slow_variance_share(clipped), len(raw) == MAX_FIT_ROWS
         clearly_wandering = (slow_share > WANDERING_SHARE) | resembles_random_walk(clipped)
@@ -271,6 +252,7 @@ class LatentTracker:
         detrended, level = detrend(clipped, wandering, np.full(len(wandering), np.nan))
 
         frame, monitor, code_lengths = raw_frame.rescaled(detrended), None, np.zeros(1)
+        misfit_factors = np.ones(0)
         new_share = 1 - self._fitted_rows / len(self.raw) if self.monitor else 1.0
         if len(frame.modelled):
             # The last fit is of no use if other channels were detrended for it.
@@ -283,11 +265,11 @@ class LatentTracker:
                 previous,
                 self.max_dimension,
                 search_to=max(self.dimension.before, self.dimension.settled),
-                factor_cost_scale=1 + 2 * self.is_seasonal,
+                factor_cost_scale=SEASONAL_FACTOR_COST if self.is_seasonal else 1.0,
             )
             code_lengths = np.array([each.code_length for each in fits])
-        misfit_factor = estimate_misfit_factor(self.misfit_nats, self.is_seasonal)
-        alarm_nats *= float(misfit_inflation(misfit_factor, np.array(len(raw))))
+            misfit_factors = estimate_misfit_factors(self.misfit_nats[:, frame.modelled])
+            alarm_nats *= float(joint_inflation(misfit_factors, np.array(len(raw))))
         dimension = self.dimension.refitted(code_lengths, age, new_share, alarm_nats)
         if len(frame.modelled):
             model = canonical(fits[dimension.reported])
@@ -298,8 +280,8 @@ class LatentTracker:
             raw=raw,
             dimension=dimension,
             code_lengths=code_lengths,
-            broken_runs=np.zeros(len(frame.relation_channels)),
-            misfit_factor=misfit_factor,
+            broken_runs=broken_runs,
+            misfit_factors=misfit_factors,
             known_wandering=known_wandering,
             wandering=wandering,
             level=level,

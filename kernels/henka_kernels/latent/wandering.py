@@ -13,10 +13,9 @@ from henka_kernels.runtime.compiled import entry_point
 from henka_kernels.runtime.records import Flags, Floats
 
 LEVEL_GAIN = 0.2
-# Thresholds on `slow_variance_share`. A stationary channel with strong autocorrelation exceeds the
-# lower two now and then.
-WANDERING_SHARE = 0.75  # above this, a channel wanders
-WANDERING_SHARE_BETWEEN_ALARMS = 0.2  # or above this, between two alarms in quick succession
+# Thresholds on `slow_variance_share`. A stationary channel with strong autocorrelation often
+# exceeds the first in a short window, and seldom in a full one.
+WANDERING_SHARE = 0.3  # above this, a channel wanders
 STATIONARY_SHARE = 0.03  # at or below this in a full window, it has stopped wandering
 
 

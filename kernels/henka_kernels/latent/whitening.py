@@ -30,7 +30,6 @@ from henka_kernels.runtime.vectors import dot
 
 # Errors, lags and states are clipped to this, since a filter fed its own repairs can diverge.
 MAX_MAGNITUDE = 1e6
-OUTLIER_DEVIATIONS = 4.0  # an outlying cell is shrunk to this z-score, given the other channels
 
 
 @dataclass(frozen=True)
@@ -41,9 +40,6 @@ class Output:
     white: Floats  # u (n, d): the whitened prediction errors
     factor_errors: Floats  # f (n, k): their part along the factors' directions
     factor_scores: Floats  # y (n, k): the factors as one row shows them, with noise of variance 1
-    # e' K^-1 e / d (n,): the squared Mahalanobis distance per channel, taken after single cells
-    # are repaired but before the row as a whole is shrunk.
-    row_sizes: Floats
 
 
 @dataclass(frozen=True)
@@ -101,17 +97,18 @@ def _run(
     basis: Floats,
     variances: Floats,
     transition: Floats,
-) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats]:
     """Apply the module's recursion, updating `lag` and `a` in place. Return `Output`'s fields."""
     (n, d), k = x.shape, len(a)
     repaired, u, f, y = np.zeros((n, d)), np.zeros((n, d)), np.zeros((n, k)), np.zeros((n, k))
     expected, e, eps, updated = np.zeros(d), np.zeros(d), np.zeros(k), np.zeros(k)
-    row_sizes = np.zeros(n)
     for t in range(n):
         for i in range(d):
             expected[i] = intercept[i] + dot(graph[i], lag) + deviation[i] * dot(basis[i], a)
             e[i] = (x[t, i] - expected[i]) / deviation[i]
-        row_sizes[t] = _repair(e, eps, basis, variances, index + t, on) / d
+        _impute(e, eps, basis, variances, index + t)
+        if on[Adjustment.OUTLIER_SHRINK.value]:
+            _shrink_outliers(e, eps, basis, variances)
         for i in range(d):
             value = expected[i] + deviation[i] * e[i]
             lag[i] = repaired[t, i] = min(max(value, -MAX_MAGNITUDE), MAX_MAGNITUDE)
@@ -123,18 +120,12 @@ def _run(
                 u[t, i] -= basis[i, j] * (eps[j] - f[t, j])
         for j in range(k):
             a[j] = min(max(dot(transition[j], updated), -MAX_MAGNITUDE), MAX_MAGNITUDE)
-    return repaired, u, f, y, row_sizes
+    return repaired, u, f, y
 
 
 @kernel
-def _repair(
-    e: Floats, eps: Floats, basis: Floats, variances: Floats, index: int, on: Switches
-) -> float:
-    """Repair the error e (d,) in place, and write U' e to `eps` (k,).
-
-    Missing cells are imputed, then outlying cells are shrunk, worst first, and then the whole row
-    is if it is still too large. Return e' K^-1 e as it was before that last step.
-    """
+def _impute(e: Floats, eps: Floats, basis: Floats, variances: Floats, index: int) -> None:
+    """Draw the missing cells of the error e (d,) in place, and write U' e to `eps` (k,)."""
     d = len(e)
     missing = np.isnan(e)
     for i in range(d):
@@ -147,24 +138,40 @@ def _repair(
             if missing[i]:
                 target = _pseudo_normal(index, i) if sweep == 3 else 0.0
                 _set_z_score(e, eps, basis, variances, i, target)
-    for _pass in range(d if on[Adjustment.CELL_REPAIR.value] else 0):
+
+
+@kernel
+def _shrink_outliers(e: Floats, eps: Floats, basis: Floats, variances: Floats) -> None:
+    """Shrink e (d,) in place until no part is beyond `_max_squared_distance`. Keep eps = U' e.
+
+    The parts are each cell given the others, worst first, and then the whole row.
+    """
+    d, max_score = len(e), math.sqrt(_max_squared_distance(1))
+    for _pass in range(d):
         worst, worst_score = 0, 0.0
         for i in range(d):
             score, _root = _z_score(e, eps, basis, variances, i)
             if abs(score) > abs(worst_score):
                 worst, worst_score = i, score
-        if abs(worst_score) <= OUTLIER_DEVIATIONS + 0.1:
+        if abs(worst_score) <= max_score + 0.1:
             break
-        target = math.copysign(OUTLIER_DEVIATIONS, worst_score)
-        _set_z_score(e, eps, basis, variances, worst, target)
+        _set_z_score(e, eps, basis, variances, worst, math.copysign(max_score, worst_score))
     squared_distance = dot(e, e)
     for j in range(len(eps)):
         squared_distance -= (1 - 1 / variances[j]) * eps[j] ** 2
-    limit = d + 3 * math.sqrt(2 * d) + 9  # far in the tail of chi-squared with d degrees of freedom
-    if squared_distance > limit and on[Adjustment.ROW_SHRINK.value]:
+    limit = _max_squared_distance(d)
+    if squared_distance > limit:
         e *= math.sqrt(limit / squared_distance)
         eps *= math.sqrt(limit / squared_distance)
-    return squared_distance
+
+
+@kernel
+def _max_squared_distance(cells: int) -> float:
+    """Return the limit on the squared Mahalanobis distance of this many cells.
+
+    It lies far in the tail of chi-squared, at 3.8 standard deviations for a single cell.
+    """
+    return cells + 3 * math.sqrt(2 * cells) + 9
 
 
 @kernel

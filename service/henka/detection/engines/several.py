@@ -138,9 +138,7 @@ class SeveralChannels:
         finding = Finding(
             Trigger.DIMENSION,
             index=history.end - 1,
-            onset=_filled_rows_ago(
-                history, MAX_FIT_ROWS
-            ),  # the first of the two refits that agreed
+            onset=_filled_rows_ago(history, MAX_FIT_ROWS),  # the first of the fitted rows
             bits=saved_nats / math.log(2),
             shares=larger.weakest_factor_shares(),
             dimension_before=old.settled,
