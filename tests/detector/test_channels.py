@@ -114,6 +114,16 @@ def test_channels_without_noise_of_their_own_are_set_aside_until_they_move(broke
     assert alarm.kind == ("level" if broken == "constant" else "correlation")
 
 
+@pytest.mark.parametrize("broken", [4, 5], ids=["sum", "constant"])
+@pytest.mark.parametrize("rows_before_refit", [1, 4, 7])
+def test_a_relation_that_breaks_just_before_a_refit_is_found(broken, rows_before_refit):
+    noise, onset = np.random.default_rng(0).normal(size=(600, 4)), 512 - rows_before_refit
+    rows = np.column_stack([noise, noise[:, 0] + noise[:, 1], np.ones(600)])
+    rows[onset:, broken] += 0.5
+    (alarm,) = detect(rows, channel_orders=False).alarms
+    assert (alarm.channels[0].name, alarm.detected_index) == (str(broken), onset + 7)
+
+
 def test_the_model_has_the_true_graph_and_loadings_whatever_the_signs():
     random, x = np.random.default_rng(5), np.zeros((1100, 6))
     loadings, factor = np.array([2.0, 2, -2, 0, 0, 2]), random.normal(size=1100)
@@ -162,6 +172,27 @@ def test_noise_that_triples_everywhere_is_seen_soon_after_a_first_fit():
     (alarm,) = detect(rows).alarms
     assert (alarm.kind, alarm.direction) == ("variance", "up")
     assert alarm.detected_index < 85
+
+
+@pytest.mark.parametrize("gain", [0.5, 1.5, 3])
+def test_a_wide_stream_soon_sees_new_noise_in_all_channels(gain):
+    rows = np.random.default_rng(0).normal(size=(700, 64))
+    rows[600:] *= gain
+    (alarm,) = detect(rows).alarms
+    assert 600 <= alarm.detected_index < 616
+
+
+def test_a_factor_that_weakens_is_a_change_of_correlation():
+    random = np.random.default_rng(0)
+    factor = random.normal(size=(800, 1)) * np.where(np.arange(800) < 600, 2, 0.8)[:, None]
+    (alarm,) = detect(random.normal(size=(800, 18)) + factor).alarms
+    assert (alarm.kind, alarm.onset_index) == ("correlation", pytest.approx(600, abs=20))
+
+
+def test_walks_may_resume_anywhere_after_an_outage():
+    rows = np.random.default_rng(0).normal(size=(2000, 20)).cumsum(axis=0)
+    rows[800:1400] = np.nan
+    assert [alarm for alarm in detect(rows).alarms if alarm.detected_index >= 1400] == []
 
 
 def test_sensors_whose_levels_keep_shifting_a_little_get_used_to_it():

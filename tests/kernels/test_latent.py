@@ -11,6 +11,7 @@ from henka_kernels.latent.directions import leading_directions, smoothed
 from henka_kernels.latent.frame import Frame
 from henka_kernels.latent.graph import select_lags
 from henka_kernels.latent.leaps import first_leap
+from henka_kernels.latent.misfit import estimate_misfit_factors
 from henka_kernels.latent.selection import canonical, fit_dimensions
 from henka_kernels.latent.wandering import detrend
 from henka_kernels.latent.whitening import Filter
@@ -129,6 +130,16 @@ def test_a_settled_dimension_changes_only_when_a_refit_saves_enough():
         dimension = dimension.refitted(np.array([90.0, saving, 0]), 768, 0.5, alarm_nats=10.0)
         reported.append(dimension.reported)
     assert reported == [1, 1, 2, 2]
+
+
+def test_only_the_channels_that_often_show_evidence_are_misfit():
+    nats = np.full((100, 8), -2.0)
+    nats[:, 0] = 1.0  # high for one given channel, but usual for the worst of eight
+    np.testing.assert_array_equal(estimate_misfit_factors(nats), 1)
+    nats[::3, 1] = 4.0
+    factors = estimate_misfit_factors(nats)
+    assert factors[1] > factors[0] > 1
+    np.testing.assert_array_equal(factors[2:], 1)
 
 
 def test_smoothing_is_a_first_order_filter():

@@ -47,7 +47,7 @@ class Calibration:
     """
 
     square_variance_ratio: Floats  # kappa (d,): the variance of u^2, over a Gaussian's
-    pooled_square_variance_ratio: float  # the same for a row's mean of u^2, and at least 1 / d
+    pooled_square_variance_ratio: float  # the same for a row's mean of u^2; 1 / d for a Gaussian
     factor_square_variance_ratio: float  # the same for f^2, averaged over the factors
     kurtosis_ratio: float  # the factor by which a scale that a whole row shares raises u's kurtosis
     smoothed_covariance: Floats  # the covariance of u after exponential smoothing (d, d)
@@ -205,16 +205,17 @@ class Comparison:
     @cached_property
     def _variance_gains(self) -> Floats:
         """Compute each channel's log likelihood ratio for a new variance (ends, lengths, d)."""
-        return self._variance_gain(*self._variances) / self._calibration.square_variance_ratio
+        kappa = self._calibration.square_variance_ratio
+        return np.asarray(self._variance_gain(*self._variances) / kappa)
 
     def _variance_gain(self, older: Floats, recent: Floats) -> Floats:
         """Return the Gaussian log likelihood ratio for two variances (ends, lengths, ...)."""
         n, h = self.n[..., None], self.h[..., None] - 1  # the window's mean takes one row
         ratio = recent / older
-        return np.asarray((n + h) * np.log((n + h * ratio) / (n + h)) - h * np.log(ratio)) / 2
+        return np.asarray(((n + h) * np.log((n + h * ratio) / (n + h)) - h * np.log(ratio)) / 2)
 
     def _test_variance(self) -> tuple[Floats, Floats]:
-        """Test for a new variance in a few channels, or in their pooled variance if that saves more.
+        """Test for a new variance in a few channels, or in all of them pooled if that saves more.
 
         Pooling is so precise that the error in the shrinkage matters. It is taken to be half of
         what the shrinkage removes from a variance.
@@ -256,7 +257,7 @@ class Comparison:
         return gain / (correction * self._joint_inflation), vectors**2
 
     def _test_lost_factor(self) -> tuple[Floats, Floats]:
-        """Test whether y is only noise along q, the direction in which it is least in a window.
+        """Test whether y has faded to noise along q, the direction in which a window has least.
 
         The statistic is the log likelihood ratio of q' y ~ N(0, v) against the filter's
         predictions, less the cost of stating q and an allowance for the errors in C. v is 1 for a

@@ -25,7 +25,6 @@ from henka_kernels.latent.wandering import (
     STATIONARY_SHARE,
     WANDERING_SHARE,
     detrend,
-    resembles_random_walk,
     slow_variance_share,
 )
 from henka_kernels.mechanisms import Adjustment, Trigger, is_on
@@ -227,7 +226,7 @@ class LatentTracker:
         A refit would absorb the change into the model before it could raise an alarm.
         """
         fitted_rows = self._fitted_rows
-        is_reliable = fitted_rows > MIN_RELIABLE_ROWS
+        is_reliable = fitted_rows > MIN_RELIABLE_ROWS and (self.misfit_factors == 1).all()
         max_new_rows = min(fitted_rows + CHECK_WINDOW_ROWS[-1], MAX_FIT_ROWS + MIN_RELIABLE_ROWS)
         is_overdue = len(self.raw) - fitted_rows >= max_new_rows
         if is_reliable and self.evidence >= POSTPONE_REFIT_NATS and not is_overdue:
@@ -243,7 +242,7 @@ class LatentTracker:
         first_index = self.index - len(raw)
 
         slow_share, is_full = slow_variance_share(clipped), len(raw) == MAX_FIT_ROWS
-        clearly_wandering = (slow_share > WANDERING_SHARE) | resembles_random_walk(clipped)
+        clearly_wandering = slow_share > WANDERING_SHARE
         # Only a full window shows that a channel has stopped wandering, and what a young regime
         # shows holds for this fit alone.
         still_wandering = self.known_wandering & ((slow_share > STATIONARY_SHARE) | (not is_full))
