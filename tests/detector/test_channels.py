@@ -189,8 +189,9 @@ def test_a_factor_that_weakens_is_a_change_of_correlation():
     assert (alarm.kind, alarm.onset_index) == ("correlation", pytest.approx(600, abs=20))
 
 
-def test_walks_may_resume_anywhere_after_an_outage():
-    rows = np.random.default_rng(0).normal(size=(2000, 20)).cumsum(axis=0)
+@pytest.mark.parametrize("seed", range(5))
+def test_walks_may_resume_anywhere_after_an_outage(seed):
+    rows = np.random.default_rng(seed).normal(size=(2000, 20)).cumsum(axis=0)
     rows[800:1400] = np.nan
     assert [alarm for alarm in detect(rows).alarms if alarm.detected_index >= 1400] == []
 

@@ -25,6 +25,7 @@ from henka_kernels.latent.wandering import (
     STATIONARY_SHARE,
     WANDERING_SHARE,
     detrend,
+    resembles_random_walk,
     slow_variance_share,
 )
 from henka_kernels.mechanisms import Adjustment, Trigger, is_on
@@ -242,7 +243,7 @@ class LatentTracker:
         first_index = self.index - len(raw)
 
         slow_share, is_full = slow_variance_share(clipped), len(raw) == MAX_FIT_ROWS
-        clearly_wandering = slow_share > WANDERING_SHARE
+        clearly_wandering = (slow_share > WANDERING_SHARE) | resembles_random_walk(clipped)
         # Only a full window shows that a channel has stopped wandering, and what a young regime
         # shows holds for this fit alone.
         still_wandering = self.known_wandering & ((slow_share > STATIONARY_SHARE) | (not is_full))
