@@ -1,18 +1,13 @@
 """The one form in which every trigger says that something changed."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
 from henka_kernels.mechanisms import Trigger, Veto
 from henka_kernels.runtime.records import Floats
 
-SEASON_TRIGGERS = (
-    Trigger.SEASON_LEVEL,
-    Trigger.SEASON_NOISE,
-    Trigger.SEASON_RETURN,
-)
 # These find changes in how channels move together.
 JOINT_TRIGGERS = (Trigger.NEW_FACTOR, Trigger.LOST_FACTOR, Trigger.DIMENSION)
 
@@ -28,6 +23,8 @@ class Finding:
     # Each channel's part in the evidence (channels,), in any unit.
     shares: Floats = field(default_factory=lambda: np.ones(1))
     vetoed_by: Veto | None = None
+    # What moved, where its trigger can tell more than one thing.
+    concerns: Literal["level", "noise", "relation"] = "level"
     size: float = 0.0  # in multiples of the stream's usual movement, if the trigger measures that
     # The model before the change, where the trigger knows that it differs from the present one.
     order_before: int | None = None

@@ -4,6 +4,7 @@ This is not in the thesis.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,16 +30,14 @@ def check_relations(
         return len(rows), runs, None
     for taken, row in enumerate(broken, start=1):
         runs = _extended(runs, row)
-        if runs.max() < BROKEN_ROWS or not may_alarm:
+        if runs.max() < BROKEN_ROWS or not (may_alarm and is_on(Trigger.BROKEN_RELATION)):
             continue
+        shares = np.zeros(len(frame.centre))
+        shares[frame.relation_channels] = runs >= BROKEN_ROWS
+        bits, end = bits_saved(earlier_rows + taken - BROKEN_ROWS, BROKEN_ROWS), index + taken
+        finding = Finding(Trigger.BROKEN_RELATION, end - 1, end - BROKEN_ROWS, bits, shares)
         has_sources = frame.relation_coefficients[:, runs.argmax()].any()
-        trigger = Trigger.BROKEN_RELATION if has_sources else Trigger.BROKEN_CONSTANT
-        if is_on(trigger):
-            shares = np.zeros(len(frame.centre))
-            shares[frame.relation_channels] = runs >= BROKEN_ROWS
-            bits = bits_saved(earlier_rows + taken - BROKEN_ROWS, BROKEN_ROWS)
-            end = index + taken
-            return taken, runs, Finding(trigger, end - 1, end - BROKEN_ROWS, bits, shares)
+        return taken, runs, replace(finding, concerns="relation" if has_sources else "level")
     return len(rows), runs, None
 
 

@@ -20,8 +20,6 @@ from henka_kernels.latent.whitening import Filter, Output
 from henka_kernels.mechanisms import Adjustment, Trigger, is_on
 from henka_kernels.runtime.records import Floats, Integers
 
-SATURATION_DEVIATIONS = 3.0  # a run of whitened errors beyond this is a change
-SATURATION_NATS = 45.0  # the evidence granted to such a run, enough even for the youngest fit
 RIDGE = 0.02  # added to variances, so that their ratios and logarithms stay finite
 # Each statistic's threshold at the default false-alarm setting, for a model fitted on many rows.
 THRESHOLD_NATS = {
@@ -185,15 +183,10 @@ class Comparison:
         window's predictions alike, and by more the further m lies from the fitted mean of 0.
         """
         older, recent = self._means
-        nu, h = self._nu[..., None], self.h[..., None]
+        nu = self._nu[..., None]
         mean_lag = self._split_means(np.vstack([self._x[:1], self._x[:-1]]))[1]
         leverage = np.minimum(mean_lag**2, self._calibration.max_squared_lag) * self._fit_error
-        gains = nu * (recent - older) ** 2 / (2 * (1 + 4 * nu * leverage))
-        # No error in the model explains six or more large errors in a row on the same side.
-        limit = SATURATION_DEVIATIONS
-        is_saturated = np.abs(self._split_means(self._u.clip(-limit, limit))[1]) > 0.98 * limit
-        saturation = is_saturated * (h >= 6) * (SATURATION_NATS + h) * is_on(Adjustment.SATURATION)
-        return np.asarray(np.maximum(gains, saturation))
+        return np.asarray(nu * (recent - older) ** 2 / (2 * (1 + 4 * nu * leverage)))
 
     @cached_property
     def _variances(self) -> tuple[Floats, Floats]:

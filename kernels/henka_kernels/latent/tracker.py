@@ -12,7 +12,6 @@ import numpy as np
 from henka_kernels.findings import Finding
 from henka_kernels.latent.dimension import MIN_RELIABLE_ROWS, Dimension
 from henka_kernels.latent.frame import Frame, clipping_bounds
-from henka_kernels.latent.leaps import LEAP_ROWS, MAX_BASELINE_ROWS, first_leap, leap_bits
 from henka_kernels.latent.misfit import (
     MISFIT_HISTORY_CHECKS,
     estimate_misfit_factors,
@@ -54,7 +53,6 @@ class LatentTracker:
     max_dimension: int
     index: int  # of the next row
     regime_start: int  # the index from which the regime's age is counted
-    gap_end: int  # the index of the first row after the last gap, or else the regime's start
     next_refit: int  # a refit is due when `index` reaches this
     raw: Floats  # the rows of the last fit and all rows since, as they came (n, channels)
     dimension: Dimension
@@ -79,7 +77,6 @@ class LatentTracker:
             max_dimension,
             index,
             regime_start=index,
-            gap_end=index,
             next_refit=index + FIRST_FIT_ROWS,
             raw=np.zeros((0, channels)),
             dimension=Dimension(),
@@ -106,14 +103,12 @@ class LatentTracker:
         """
         rows, runs, finding = rows[: self.next_refit - self.index], self.broken_runs, None
         may_alarm = thresholds.alarm_nats < math.inf
-        # Each of the three searches cuts the rows off at its finding, so the earliest one wins.
+        # Each search cuts the rows off at its finding, so the earliest one wins.
         if self.raw_frame and len(self.raw_frame.relation_channels):
             taken, runs, finding = check_relations(
                 self.raw_frame, rows, runs, self.index, len(self.raw), may_alarm
             )
             rows = rows[:taken]
-        if may_alarm and (leap := self._first_leap(rows)):
-            rows, finding = rows[: leap.index + 1 - self.index], leap
         updated, taken, model_finding = self._filter_and_check(rows, thresholds)
         raw, index = np.concatenate([self.raw, rows[:taken]]), self.index + taken
         updated = replace(updated, index=index, raw=raw, broken_runs=runs)
@@ -121,16 +116,6 @@ class LatentTracker:
         if index == self.next_refit and not finding:
             updated = updated._refit_or_postpone(thresholds.alarm_nats)
         return updated, finding
-
-    def _first_leap(self, rows: Floats) -> Finding | None:
-        """Find the first leap that these rows complete. None may reach back across a gap."""
-        lookback = min(MAX_BASELINE_ROWS + LEAP_ROWS, self.index - self.gap_end, len(self.raw))
-        window = np.concatenate([self.raw[len(self.raw) - lookback :], rows])
-        end, sizes = first_leap(window, lookback)
-        if not (end and is_on(Trigger.LEAP)):
-            return None
-        bits, end = leap_bits(window[:end, np.argmax(sizes)]), self.index - lookback + end
-        return Finding(Trigger.LEAP, end - 1, end - LEAP_ROWS, bits, sizes)
 
     def _filter_and_check(
         self, rows: Floats, thresholds: LatentThresholds
@@ -192,7 +177,7 @@ class LatentTracker:
         """
         shift = np.nan_to_num(row - self.level) * self.wandering
         raw, level, bounds = (each + shift for each in (self.raw, self.level, self.bounds))
-        return replace(self, gap_end=self.index, raw=raw, level=level, bounds=bounds)
+        return replace(self, raw=raw, level=level, bounds=bounds)
 
     def weakest_factor_shares(self) -> Floats:
         """Return the weakest factor's variance in each channel, over its noise's (channels,)."""
@@ -211,7 +196,6 @@ class LatentTracker:
         return replace(
             self.reset(self.is_seasonal),
             regime_start=start,
-            gap_end=max(start, self.gap_end),
             next_refit=max(start + FIRST_FIT_ROWS, self.index + 1),
             raw=self.raw[len(self.raw) - kept :],
             dimension=self.dimension.in_new_regime(),

@@ -8,7 +8,7 @@ through `_decide`, which applies the alarm rule.
 import math
 from enum import IntEnum
 
-from henka_kernels.mechanisms import NO_VETO, Adjustment, Trigger
+from henka_kernels.mechanisms import NO_VETO, Adjustment, Trigger, Veto
 from henka_kernels.order.alarms import (
     Thresholds,
     find_challenger,
@@ -95,7 +95,7 @@ def step(
             _update_with_value(state, size, scratch, value, thresholds)
             outcome = _decide(state, size, scratch, thresholds)
         state.observed += 1
-        if state.observed <= (WARM_UP_POINTS if scratch.on[Adjustment.WARM_UP.value] else 0) + 1:
+        if state.observed <= (WARM_UP_POINTS if scratch.on[Adjustment.AGE_PRIOR.value] else 0) + 1:
             state.alarms.last = state.index  # a change must begin after the last alarm
     state.index += 1
     state.clock += 1.0
@@ -282,7 +282,7 @@ def _push_cleaned_lag(state: State, size: Size, scratch: Scratch, value: float) 
     The prediction is used while a jump is being held out of the lags, and in any slot that takes
     the value for a lone outlier. A second one in a row suggests that the level has moved.
     """
-    holding = state.residuals.jumps.holding and scratch.on[Adjustment.JUMP_HOLD.value]
+    holding = state.residuals.jumps.holding and scratch.on[Adjustment.JUMPS.value]
     inlier = scratch.scores.inlier
     # `push_lag` subtracts `mean_error`, so an error of 0 lets the value itself in.
     for s in range(size.slots):
@@ -315,9 +315,7 @@ def _decide(state: State, size: Size, scratch: Scratch, thresholds: Thresholds) 
         if note_veto(state.veto_spell, veto, frontier.start[slot], state.evidence):
             outcome = Outcome.VETOED
         # Too early, a slot from the warm-up would take over a change that came just after it.
-        may_succeed = (
-            state.observed > 3 * WARM_UP_POINTS and scratch.on[Adjustment.SUCCESSION.value]
-        )
+        may_succeed = state.observed > 3 * WARM_UP_POINTS and scratch.on[Veto.SAME_CHANGE.value]
         slot = find_successor(frontier, size, alarms) if may_succeed else EMPTY
     if slot != EMPTY:
         make_incumbent(frontier, size, slot)

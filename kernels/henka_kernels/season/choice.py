@@ -137,7 +137,7 @@ def _candidates(series: Series, current_period: float) -> dict[float, bool]:
     The day, the week and the period in use are expected. The others come from the
     autocorrelations of the values and of their first differences.
     """
-    if len(series.points) < MIN_FIT_POINTS or not is_on(Adjustment.SEASONS):
+    if len(series.points) < MIN_FIT_POINTS:
         return {}
     grid, found = discovery.on_grid(series.points, series.step), {}
     if len(grid) < MIN_FIT_POINTS:

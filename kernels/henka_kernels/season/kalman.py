@@ -12,9 +12,8 @@ learnt the new regime. All values are in the profile's units.
 import math
 from typing import Annotated
 
-from henka_kernels.mechanisms import Adjustment
 from henka_kernels.runtime.compiled import kernel
-from henka_kernels.runtime.records import Floats, Record, Switches
+from henka_kernels.runtime.records import Floats, Record
 from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE
 
 LEVEL, GAIN, SLOPE = 0, 1, 2  # indices into the state
@@ -26,9 +25,6 @@ FEATURE_COUNT = 2
 NOISE_VARIANCE_FACTOR = 8.0
 # The error in the filter's own state persists too, so the level feature inflates its variance.
 FORECAST_VARIANCE_FACTOR = 4.0
-# While the last change's decaying size exceeds this, larger errors widen the noise scale. Below
-# it, they count as evidence of a new change.
-MIN_ACTIVE_CHANGE_UNITS = 0.3
 MIN_RETURN_SCALES = 3.5  # the excess, over s, that a value needs to count towards a return
 
 
@@ -66,7 +62,7 @@ def excess_of(kalman: KalmanFilter, value: float, low: float, high: float) -> fl
 
 
 @kernel
-def observe(kalman: KalmanFilter, value: float, row: Floats, offset: float, on: Switches) -> None:
+def observe(kalman: KalmanFilter, value: float, row: Floats, offset: float) -> None:
     """Compute one value's features, and then learn from the value.
 
     `row` is the profile table's row for the value's phase, and `offset` is added to its mu.
@@ -76,21 +72,20 @@ def observe(kalman: KalmanFilter, value: float, row: Floats, offset: float, on: 
     forecast_variance = _project_covariance(kalman, shape)
     error = value - forecast(kalman, shape)
     excess = excess_of(kalman, value, row[LOW] + offset, row[HIGH] + offset)
-    growth = _noise_growth(kalman, on)
     kalman.change_size *= 1 - 1 / (2 * kalman.memory_points)
-    kalman.features[LEVEL_FEATURE] = _level_feature(excess, scale, forecast_variance, growth)
+    kalman.features[LEVEL_FEATURE] = _level_feature(excess, scale, forecast_variance)
 
     kalman.regime_points += 1.0
     rate = 1 / min(kalman.regime_points, kalman.memory_points)
     _set_roughness_feature(kalman, value, error, scale, rate)
     deviation = math.sqrt(scale * scale + forecast_variance)
-    kalman.mean_excess += rate * (min(abs(excess) / deviation, 6 * growth) - kalman.mean_excess)
+    kalman.mean_excess += rate * (min(abs(excess) / deviation, 6.0) - kalman.mean_excess)
     move, kalman.last_value, kalman.last_error = value - kalman.last_value, value, error
     _track_return(kalman, value, move, shape, excess, scale)
 
     variance = NOISE_VARIANCE_FACTOR * scale * scale + forecast_variance
     if not kalman.return_points:  # or the filter would follow a return before that is confirmed
-        _correct(kalman, error, excess, 4 * growth * deviation, variance)
+        _correct(kalman, error, excess, 4 * deviation, variance)
 
 
 @kernel
@@ -115,22 +110,15 @@ def _project_covariance(kalman: KalmanFilter, shape: float) -> float:
 
 
 @kernel
-def _noise_growth(kalman: KalmanFilter, on: Switches) -> float:
-    """Return c >= 1, the factor by which the errors have grown since a recent alarm."""
-    may_grow = kalman.change_size > MIN_ACTIVE_CHANGE_UNITS and on[Adjustment.GROWN_NOISE.value]
-    return max(kalman.mean_excess / 1.2, 1.0) if may_grow else 1.0
-
-
-@kernel
-def _level_feature(excess: float, scale: float, forecast_variance: float, growth: float) -> float:
+def _level_feature(excess: float, scale: float, forecast_variance: float) -> float:
     """Standardise the excess e, and compress its tails.
 
-        level = 4 asinh(e / (4 (3 c - 2) sqrt(s^2 + 4 h)))
+        level = 4 asinh(e / (4 sqrt(s^2 + 4 h)))
 
-    h is `forecast_variance`, and c is `growth`.
+    h is `forecast_variance`.
     """
     standardised = excess / math.sqrt(scale * scale + FORECAST_VARIANCE_FACTOR * forecast_variance)
-    return 4 * math.asinh(standardised / (4 * (3 * growth - 2)))
+    return 4 * math.asinh(standardised / 4)
 
 
 @kernel

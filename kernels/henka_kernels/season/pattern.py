@@ -14,6 +14,7 @@ from henka_kernels.season.choice import Axis, Period, Series
 from henka_kernels.season.kalman import (
     LEVEL,
     NOISE_VARIANCE_FACTOR,
+    ROUGHNESS_FEATURE,
     SLOPE,
     set_steady_covariance,
 )
@@ -59,7 +60,7 @@ class Pattern:
         # Replay against the leave-one-out forecasts, so that errors are as large as future ones.
         offsets = fit.forecast / profile.unit - rows[:, SHAPE]
         features = scanning.replay(
-            records.boxed(scan), points.at.copy(), values, rows, offsets, alarms.copy(), switches()
+            records.boxed(scan), points.at.copy(), values, rows, offsets, alarms.copy()
         )
         cycles = len(points) / fit.cycle_points
         scan.thresholds[:] = window_thresholds(features, max(day_points, 1), cycles)
@@ -172,6 +173,11 @@ class Pattern:
     def trigger(self) -> Trigger:
         """The trigger that raised the alarm, if the last value raised one."""
         return Trigger(self.scan.trigger)
+
+    @property
+    def saw_noise(self) -> bool:
+        """Whether that trigger saw the roughness of the errors change, and not their level."""
+        return bool(self.scan.feature == ROUGHNESS_FEATURE)
 
     @property
     def return_bits(self) -> float:

@@ -44,6 +44,7 @@ class Scan(Record):
     last_at: float  # the position of the last point
     strength: float  # of the strongest window at the last check
     trigger: int  # the `Trigger` that this strength belongs to
+    feature: int  # that it was measured on
     window_points: int  # the length of that window
     # The rest serves only a scan of cells, and describes the cell that is still filling.
     cell_at: float
@@ -59,7 +60,6 @@ def replay(
     rows: Floats,
     offsets: Floats,
     alarms: Floats,
-    on: Switches,
 ) -> Floats:
     """Run past points (n,) through a scan without checking them, and return their features (2, n).
 
@@ -68,7 +68,7 @@ def replay(
     """
     scan, features = scans[0], np.zeros((FEATURE_COUNT, len(values)))
     for t in range(len(values)):
-        _add_point(scan, at[t], values[t], rows[t], offsets[t], on)
+        _add_point(scan, at[t], values[t], rows[t], offsets[t])
         for f in range(FEATURE_COUNT):
             features[f, t] = scan.kalman.features[f]
         for alarm in alarms:
@@ -104,13 +104,13 @@ def advance(
         if scan.kalman.change_size < MAX_CHANGE_FOR_RESIDUALS_UNITS:
             residuals[t] = (values[t] - forecast(scan.kalman, row[SHAPE])) / row[SCALE]
         if not in_cells:
-            _add_point(scan, at[t], values[t], row, 0.0, on)
+            _add_point(scan, at[t], values[t], row, 0.0)
             _check_windows(scan, CONFIRMING_POINTS, on)
             _check_return(scan, CONFIRMING_POINTS, min_strength, on)
         else:
             if position != scan.cell_at and scan.cell_count:  # the previous cell is complete
                 mean = scan.cell_sum / scan.cell_count
-                _add_point(scan, scan.cell_at, mean, _row_at(table, cycle, scan.cell_at), 0.0, on)
+                _add_point(scan, scan.cell_at, mean, _row_at(table, cycle, scan.cell_at), 0.0)
                 _check_windows(scan, WINDOW_POINTS[0], on)
                 _check_return(scan, WINDOW_POINTS[0], min_strength, on)
                 scan.cell_sum, scan.cell_count = 0.0, 0
@@ -147,12 +147,10 @@ def _row_at(table: Floats, cycle: tuple[float, float], at: float) -> Floats:
 
 
 @kernel
-def _add_point(
-    scan: Scan, at: float, value: float, row: Floats, offset: float, on: Switches
-) -> None:
+def _add_point(scan: Scan, at: float, value: float, row: Floats, offset: float) -> None:
     """Pass a point through the Kalman filter, and slide every window over its features."""
     scan.last_at = at
-    observe(scan.kalman, value, row, offset, on)
+    observe(scan.kalman, value, row, offset)
     for f in range(FEATURE_COUNT):
         scan.ring[f, scan.count % RING_POINTS] = scan.kalman.features[f]
         for w in range(len(WINDOW_POINTS)):
@@ -171,9 +169,9 @@ def _check_windows(scan: Scan, min_points: int, on: Switches) -> None:
     `min_points`, lie beyond half of its threshold. So a few spikes cannot raise an alarm.
     """
     scan.strength = 0.0
-    for f in range(FEATURE_COUNT):
-        trigger = Trigger.SEASON_LEVEL.value if f == LEVEL_FEATURE else Trigger.SEASON_NOISE.value
-        for w in range(len(WINDOW_POINTS) if on[trigger] else 0):
+    scan.trigger = Trigger.SEASON_WINDOW.value
+    for f in range(FEATURE_COUNT if on[scan.trigger] else 0):
+        for w in range(len(WINDOW_POINTS)):
             length = WINDOW_POINTS[w]
             ratio = scan.window_sums[f, w] / (length * scan.thresholds[f, w])
             if min_points <= length <= scan.count and abs(ratio) > scan.strength:
@@ -181,7 +179,7 @@ def _check_windows(scan: Scan, min_points: int, on: Switches) -> None:
                 needs_majority = abs(ratio) >= 0.7 and on[Adjustment.WINDOW_MAJORITY.value]
                 majority = max(min_points, length / 2)
                 if not needs_majority or _count_beyond(scan, f, length, half_threshold) >= majority:
-                    scan.strength, scan.trigger, scan.window_points = abs(ratio), trigger, length
+                    scan.strength, scan.feature, scan.window_points = abs(ratio), f, length
 
 
 @kernel
@@ -193,7 +191,7 @@ def _check_return(scan: Scan, min_points: int, min_strength: float, on: Switches
     is_back = scan.kalman.return_points >= min_points and on[Trigger.SEASON_RETURN.value]
     if is_back and scan.strength < min_strength < math.inf:
         scan.strength, scan.window_points = min_strength, scan.kalman.return_points
-        scan.trigger = Trigger.SEASON_RETURN.value
+        scan.trigger, scan.feature = Trigger.SEASON_RETURN.value, LEVEL_FEATURE
 
 
 @kernel

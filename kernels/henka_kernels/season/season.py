@@ -67,13 +67,13 @@ class Season:
             return self, None
         pattern, points = self.pattern, past.along(self.pattern.axis)
         if pattern.is_calendar:
-            clock = is_on(Veto.CLOCK_CHANGE) and self.clock.explain(pattern, points, times[0])
-            return (self.with_clock_change(clock), Veto.CLOCK_CHANGE) if clock else (self, None)
-        if not (found := is_on(Veto.PHASE_AFTER_GAP) and phase_after_gap(pattern, points)):
+            clock = is_on(Veto.TIMING) and self.clock.explain(pattern, points, times[0])
+            return (self.with_clock_change(clock), Veto.TIMING) if clock else (self, None)
+        if not (found := is_on(Veto.TIMING) and phase_after_gap(pattern, points)):
             return self, None
         gap_end, shift = found
         shifted = replace(self, pattern=pattern.shifted(shift))
-        return shifted._exclude_before(past, pattern.axis, gap_end), Veto.PHASE_AFTER_GAP
+        return shifted._exclude_before(past, pattern.axis, gap_end), Veto.TIMING
 
     def refitted(
         self, past: Past, given: GivenPeriod | None, passed_screening: bool = True

@@ -24,6 +24,8 @@ BASELINES = np.maximum(8, 2 * WIDTHS)
 MAX_WIDTH = int(WIDTHS[-1])
 KEPT_VALUES = int(WIDTHS[-1] + BASELINES[-1])
 MIN_BASELINE_POINTS = 3
+MIN_SAMPLES = 8  # of a contrast, before it is judged
+MAX_SIZE = 1000
 
 RMS_MEMORY_POINTS = 256
 # A contrast enters the RMS as at most this many times the usual one, so that a huge spike cannot
@@ -117,9 +119,9 @@ def _measure_width(channel: Contrasts, row: int, peaks: Peaks) -> None:
     if contrast <= RELATIVE_ROUNDING * abs(newest):
         contrast = 0.0
     channel.recent[row, slot] = contrast
-    if contrast and channel.samples[row] > 2 * width:
+    if contrast and channel.samples[row] > max(2 * width, MIN_SAMPLES):
         # A constant has no usual movement, but its age limits how rare a move can be shown to be.
-        limit = 2 * math.sqrt(min(channel.age, BLOCKS * BLOCK_POINTS))
+        limit = min(channel.age, MAX_SIZE)
         size = contrast / max(_usual(channel, row, peaks), contrast / limit)
         if size > channel.size:
             channel.size, channel.best, channel.baseline = size, row, newest + baseline

@@ -12,6 +12,7 @@ state can then be told from fewer values.
 import numpy as np
 
 from henka_kernels.runtime.records import Floats, Integers
+from henka_kernels.size.statistics import median_spread
 
 MIN_BASELINE_POINTS, MAX_BASELINE_POINTS = 12, 256
 MIN_STANDARD_ERRORS, MIN_SPREADS = 2.0, 0.25  # a smaller move is none at all
@@ -42,7 +43,9 @@ def is_habit(x: Floats, first: int, is_large: bool) -> bool:
         return True  # nothing has moved
     if (x[first:][:FIRST_POINTS].mean() - base) / gap > MAX_FADING:
         return True  # it is over
-    noise = (_spread(x[:first][-NOISE_POINTS:]) + _spread(x[first:][-NOISE_POINTS:])) / 2
+    noise = (
+        median_spread(x[:first][-NOISE_POINTS:]) + median_spread(x[first:][-NOISE_POINTS:])
+    ) / 2
     is_clean = abs(gap) > CLEAN_STEP_SPREADS * noise * (1 + TIE_MARGIN)
     width = max(length // 4, 1 + int((VISIT_SPREADS * noise / gap) ** 2))
     width = min(width, length) if is_clean else length
@@ -76,9 +79,3 @@ def visits(u: Floats, width: int, must_be_abrupt: bool) -> tuple[Integers, Integ
     starts, ends = (decided[1:][turns == way] + width for way in (1, -1))
     ends = ends[ends > starts[0]] if len(starts) else starts
     return starts[: len(ends)], ends
-
-
-def _spread(x: Floats) -> float:
-    """Estimate a standard deviation from the median absolute deviation."""
-    middle = len(x) // 2
-    return 1.48 * float(np.sort(np.abs(x - np.median(x)))[middle])

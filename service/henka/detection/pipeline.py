@@ -174,7 +174,7 @@ class Pipeline:
             self.engine.start_regime(self.history, report.alarm.onset_index)
             if change.trigger == Trigger.SIZE:
                 self.engine.mark_reported(change.index)
-        if any(each.vetoed_by == Veto.CLOCK_CHANGE for each in step.findings):
+        if any(each.vetoed_by == Veto.TIMING for each in step.findings):
             # Until now the pattern's filter has followed the errors that the change caused.
             self.schedule = replace(self.schedule, due=self.history.end)
         if outcome.is_news and report:
@@ -182,6 +182,7 @@ class Pipeline:
                 alarm := report.alarm
             ).revised_index - alarm.onset_index > MAX_SPIKE_ROWS * 2 and not alarm.end_index:
                 self.scan.allow_for(moment.lead_of(alarm.channels), alarm.after.spread)
+        if change:
             self.refit_soon()
         return outcome.events
 

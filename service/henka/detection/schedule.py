@@ -39,12 +39,12 @@ class Schedule:
     def after_refit(
         self, history: History, last_alarm: int | None, patterns: list[Pattern | None]
     ) -> Self:
-        """Set the next refit for when the history has grown by an eighth.
+        """Set the next refit for when the history has grown by a quarter.
 
         Several channels cost more to search, so they wait for a half. A stream that has long been
         without an alarm waits longer still.
         """
-        count, share = len(history.rows), 8 if width_of(history.rows) == 1 else 2
+        count, share = len(history.rows), 4 if width_of(history.rows) == 1 else 2
         wait = count // share
         if count == HISTORY and (last_alarm is None or history.end - last_alarm > QUIET_WAIT_ROWS):
             wait = max(wait, min(QUIET_WAIT_ROWS, int(2 * WEEK / (self.pace.mean or 1))))

@@ -39,6 +39,7 @@ class Scores(Record):
     closeness: PerModelAndSlot  # q = V / (V + e^2 / 6), with V = v h; 1 at no error
     tail: PerSlot  # 0.01 C, or the whole density of a slot not yet seeded
     density: PerSlot  # P
+    reciprocal: PerSlot  # 1 / P, which spares a division for each model
     inlier: PerSlot  # r: the probability that the observation is not an outlier
     row_weight: PerSlot  # w: its weight in the regression
 
@@ -82,6 +83,8 @@ def update_models(models: Models, size: Size, scores: Scores, floor: float) -> N
 
     v += 2 / (n + 2) (body / p) (7 (1 - q) max(v, floor) - v);   omega <- omega p / P;   n += r
     """
+    for s in range(len(models.inlier_count)):
+        scores.reciprocal[s] = 1.0 / scores.density[s]
     for m in range(size.models):
         for s in range(len(models.inlier_count)):
             density = scores.body[m, s] + scores.tail[s]
@@ -89,7 +92,7 @@ def update_models(models: Models, size: Size, scores: Scores, floor: float) -> N
             target = 7.0 * (1.0 - scores.closeness[m, s]) * max(variance, floor)
             rate = 2.0 * scores.body[m, s] / ((models.inlier_count[s] + 2.0) * density)
             models.variance[m, s] = variance + rate * (target - variance)
-            weight = models.weight[m, s] * density / scores.density[s]
+            weight = models.weight[m, s] * density * scores.reciprocal[s]
             models.weight[m, s] = max(weight, MIN_MODEL_WEIGHT)
     for s in range(len(models.inlier_count)):
         models.inlier_count[s] += scores.inlier[s]

@@ -61,7 +61,7 @@ def open_slot(
     frontier: Frontier, slot: int, index: int, order: int, observed: int, on: Switches
 ) -> None:
     """Reset a slot to stand for a change at `index`, after `observed` values of the stream."""
-    head_start = HEAD_START_FACTOR if on[Adjustment.HEAD_START.value] else 0.0
+    head_start = HEAD_START_FACTOR if on[Adjustment.AGE_PRIOR.value] else 0.0
     frontier.start[slot] = index
     frontier.age[slot] = 0.0
     frontier.order_before[slot] = order

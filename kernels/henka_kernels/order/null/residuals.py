@@ -89,7 +89,7 @@ def update_null_density(
         if size >= MIN_POINTS_TO_RANK and on[Adjustment.SHIRYAEV_ROBERTS.value]:
             update_tests(residuals.tests, normal_score(below, size))
     jump_ratio = update_hold(residuals.jumps, residual, min_jump_sigmas)
-    if is_mature and is_autocorrelated and on[Adjustment.JUMP_CREDIT.value]:
+    if is_mature and is_autocorrelated and on[Adjustment.JUMPS.value]:
         credit_jump(residuals.tests, jump_ratio)
     looks_unchanged = residuals.tests.evidence <= SUSPICION_ODDS
     if looks_unchanged:

@@ -60,9 +60,8 @@ def switch_filters(filters: ScoreFilters, on: Switches) -> None:
     Call this only while no change is suspected: a filter that is switched on during a change would
     absorb it.
     """
-    if on[Adjustment.LEVEL_FILTER.value]:
+    if on[Adjustment.SCORE_FILTERS.value]:
         filters.level_is_on = filters.level_nats_saved > MIN_LEVEL_NATS
-    if on[Adjustment.VOLATILITY_FILTER.value]:
         filters.variance_is_on = filters.variance_nats_saved > MIN_VARIANCE_NATS
 
 

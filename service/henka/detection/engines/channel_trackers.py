@@ -14,7 +14,7 @@ from henka.detection.budget import Budget
 from henka.detection.engines.engine import new_tracker
 from henka.schema.settings import Settings
 from henka_kernels.findings import Finding
-from henka_kernels.mechanisms import Trigger, Veto, is_on
+from henka_kernels.mechanisms import Veto
 from henka_kernels.order.alarms import Thresholds
 from henka_kernels.order.tracker import Tracker
 from henka_kernels.runtime.records import Floats, Integers
@@ -96,11 +96,9 @@ class ChannelTrackers:
         while len(values):
             taken, found = self._trackers[channel].advance(values, thresholds, times, interval)
             values, times = values[taken:], times[taken:]
-            if found and is_on(Trigger.CHANNEL_ODDS):
+            if found:
                 shares = 1.0 * (np.arange(len(self._trackers)) == channel)
-                found = replace(
-                    found, trigger=Trigger.CHANNEL_ODDS, shares=shares, order_before=None
-                )
+                found = replace(found, shares=shares, order_before=None)
                 yield (found := found.vetoed(found.vetoed_by or veto_of(found)))
                 if not found.vetoed_by:
                     return

@@ -4,15 +4,12 @@ import math
 
 import numpy as np
 
+from henka.detection.engines.vetoes import BASELINE_POINTS, veto_if_foreseen
 from henka.detection.history import History
 from henka_kernels.findings import Finding
-from henka_kernels.mechanisms import Trigger, Veto, is_on
-from henka_kernels.season.choice import Axis
+from henka_kernels.mechanisms import Trigger
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.size.scan import Departure, Stage
-
-BASELINE_POINTS = 12
-EXPECTED_SHARE = 0.4  # of a move: a pattern that makes this much of it has foreseen it
 
 
 def finding_of(departure: Departure, history: History, pattern: Pattern | None) -> Finding:
@@ -27,12 +24,8 @@ def finding_of(departure: Departure, history: History, pattern: Pattern | None) 
         shares=np.maximum(departure.channel_sizes**2, 1e-12),
         size=departure.size,
     )
-    if pattern and is_on(Veto.IN_PATTERN) and len(points) > departure.points:
-        at = points["index" if pattern.axis == Axis.INDEX else "time"].astype(float)
-        moves = pattern.moves_near(at, departure.points)
-        if (moves / (departure.level - departure.baseline)).max() > EXPECTED_SHARE:
-            return finding.vetoed(Veto.IN_PATTERN)
-    return finding
+    move = departure.level - departure.baseline
+    return finding.vetoed(pattern and veto_if_foreseen(move, points, departure.points, pattern))
 
 
 def _bits_saved(departure: Departure) -> float:

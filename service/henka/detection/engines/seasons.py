@@ -1,6 +1,6 @@
 """Adapters between a stream's rows and the kernels for one channel's season."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,4 +76,5 @@ def finding_of(pattern: Pattern, history: History, channel: int) -> Finding:
     onset = int(points["index"][-pattern.alarm_window_observations(points["time"]) :][0])
     is_return = pattern.trigger == Trigger.SEASON_RETURN
     bits = pattern.return_bits if is_return else season_bits(pattern.strength)
-    return Finding(pattern.trigger, history.end - 1, onset, bits)
+    finding = Finding(pattern.trigger, history.end - 1, onset, bits)
+    return replace(finding, concerns="noise") if pattern.saw_noise else finding

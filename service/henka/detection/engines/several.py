@@ -16,7 +16,7 @@ from henka.detection.engines import channel_seasons
 from henka.detection.engines.channel_trackers import ChannelTrackers
 from henka.detection.engines.engine import CurrentModels, Refit, Step
 from henka.detection.engines.inspection import latent_model_of
-from henka.detection.engines.vetoes import veto_in_seasonal_channel, veto_of_channel_tracker
+from henka.detection.engines.vetoes import veto_if_late, veto_unless_plain
 from henka.detection.history import History
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
@@ -81,8 +81,10 @@ class SeveralChannels:
         taken = latent.index - before.index or len(values)
 
         def veto_of(finding: Finding) -> Veto | None:
-            is_seasonal = self.seasons[finding.lead].pattern is not None
-            return veto_of_channel_tracker(finding, self.channels, is_seasonal, last_alarm)
+            pattern = self.seasons[finding.lead].pattern
+            read = history.extended(run.rows[: finding.index + 1 - start]) if pattern else history
+            in_pattern = pattern and veto_unless_plain(finding, read, pattern)
+            return in_pattern or veto_if_late(finding, self.channels, last_alarm)
 
         times = run.rows["time"][:taken]
         findings = self.trackers.advance(values[:taken], times, pace.interval, budget, veto_of)
@@ -112,10 +114,16 @@ class SeveralChannels:
 
         After a veto, the joint model has seen a change that was none, so it is fitted anew.
         """
-        if not self.seasons[finding.lead].pattern:
+        if not (pattern := self.seasons[finding.lead].pattern):
             return finding
         self.seasons, veto = channel_seasons.explain_by_timing(self.seasons, history, pace, finding)
-        if veto := veto or veto_in_seasonal_channel(finding):
+        if not veto and finding.trigger in (
+            Trigger.MEAN,
+            Trigger.VARIANCE,
+            Trigger.BROKEN_RELATION,
+        ):
+            veto = veto_unless_plain(finding, history, pattern)
+        if veto:
             self.latent = self.latent.without_model()
         return finding.vetoed(veto)
 

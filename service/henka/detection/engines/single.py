@@ -1,7 +1,8 @@
 """The engine of a stream with one channel.
 
 Without a season, the tracker reads the values and finds the changes. With one, the pattern's scan
-finds them, and the tracker reads the pattern's residuals only to give their order.
+finds them. The tracker then reads the pattern's residuals, to give their order, and of its findings
+only plain steps count.
 """
 
 from dataclasses import replace
@@ -11,6 +12,7 @@ from henka.detection.budget import CALIBRATED_EVERY, Budget, season_bits
 from henka.detection.engines.engine import CurrentModels, Refit, Step, new_tracker
 from henka.detection.engines.inspection import model_of
 from henka.detection.engines.seasons import finding_of, past_of, positions, refit_season
+from henka.detection.engines.vetoes import veto_unless_plain
 from henka.detection.history import History
 from henka.schema.alarms import Alarm
 from henka.schema.model import Model
@@ -62,11 +64,17 @@ class SingleChannel:
     def _seasonal_step(
         self, pattern: Pattern, history: History, rows: Rows, budget: Budget, pace: Pace
     ) -> Step:
-        at = positions(pattern, rows, history.end)
-        pattern, residuals, alarmed = pattern.advance(at, rows["value"], budget.season())
-        self.seasons = (replace(self.seasons[0], pattern=pattern),)
-        self._tracker.replay(residuals, budget.tracker)
-        history = history.extended(rows[: len(residuals)])
+        at, values = positions(pattern, rows, history.end), rows["value"]
+        after, residuals, alarmed = pattern.advance(at, values, budget.season())
+        taken, own = self._tracker.advance(residuals, budget.tracker)
+        if taken < len(residuals):
+            after, _, alarmed = pattern.advance(at[:taken], values[:taken], budget.season())
+        self.seasons, pattern = (replace(self.seasons[0], pattern=after),), after
+        history = history.extended(rows[:taken])
+        if own and not alarmed:
+            return Step(
+                history, [own.vetoed(own.vetoed_by or veto_unless_plain(own, history, after))]
+            )
         if not alarmed:
             return Step(history)
         finding = finding_of(pattern, history, 0)

@@ -1,55 +1,62 @@
-"""The vetoes that keep the triggers of several channels from reporting one change twice."""
+"""The vetoes that keep a season's ordinary moves, or one change, from raising further alarms."""
 
+import numpy as np
+
+from henka.detection.history import History, Indexed
 from henka.schema.alarms import JOINT_KINDS, Alarm
 from henka.schema.batch import Channels
-from henka_kernels.findings import JOINT_TRIGGERS, SEASON_TRIGGERS, Finding
+from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Veto, is_on
+from henka_kernels.season.choice import Axis
+from henka_kernels.season.pattern import Pattern
+from henka_kernels.size.statistics import median_spread
 
 SUDDEN_ROWS = 12  # from onset to alarm, fewer than these make a change sudden
-MAX_CHANNELS_FOR_GRADUAL = 3
-YOUNG_STREAM_ROWS = 256
+BASELINE_POINTS = 16
+PLAIN_SPREADS = 4.0  # a step of this many is plain to see
+FORESEEN_SHARE = 0.4  # of a move: a pattern that makes this much of it has foreseen it
 # A channel's change that began this soon after an alarm is taken as part of it. After a change
 # between channels, a channel's own tracker may take hundreds of rows to notice.
 SAME_STEP_ROWS = 32
 SAME_CHANGE_ROWS = 320
 
 
-def veto_in_seasonal_channel(finding: Finding) -> Veto | None:
-    """Leave the level and the noise of a seasonal channel to its own pattern's triggers."""
-    if finding.trigger in SEASON_TRIGGERS or finding.trigger in JOINT_TRIGGERS:
-        return None
-    return _first_that_applies({Veto.SEASONAL_CHANNEL: True})
+def veto_unless_plain(finding: Finding, history: History, pattern: Pattern) -> Veto | None:
+    """Leave a seasonal channel to its pattern's triggers, unless its values have plainly stepped.
 
-
-def veto_of_channel_tracker(
-    finding: Finding, channels: Channels, is_seasonal: bool, last: Alarm | None
-) -> Veto | None:
-    """Judge what one channel's own tracker found, given the stream's last alarm.
-
-    Accept it if it is sudden, or if the joint model has too few channels or rows to judge it.
+    Those triggers allow for all that past cycles did, and so may pass over a step that anyone sees.
     """
-    count = finding.index + 1
-    is_sudden = count - finding.onset < SUDDEN_ROWS
-    is_young = last is None and count < YOUNG_STREAM_ROWS
-    can_judge_jointly = len(channels) > MAX_CHANNELS_FOR_GRADUAL and not is_young
-    follows_last = last is not None and finding.onset <= last.detected_index + _same_change_rows(
-        last, channels[finding.lead], is_sudden
+    if not is_on(Veto.IN_PATTERN):
+        return None
+    length = finding.index + 1 - finding.onset
+    if length >= SUDDEN_ROWS:
+        return Veto.IN_PATTERN
+    points = history.latest_points(length + BASELINE_POINTS, finding.index + 1, finding.lead)
+    old, new = np.split(points["value"], [points["index"].searchsorted(finding.onset)])
+    if min(len(old), len(new)) < 3:
+        return Veto.IN_PATTERN
+    move = float(np.median(new) - np.median(old))
+    is_plain = abs(move) > PLAIN_SPREADS * (median_spread(old) + median_spread(new)) / 2 * (
+        1 + 1e-6
     )
-    return _first_that_applies(
-        {
-            Veto.SEASONAL_CHANNEL: is_seasonal,
-            Veto.SAME_CHANGE: follows_last,
-            Veto.GRADUAL_IN_CHANNEL: can_judge_jointly and not is_sudden,
-        }
+    return veto_if_foreseen(move, points, len(new), pattern) if is_plain else Veto.IN_PATTERN
+
+
+def veto_if_foreseen(move: float, points: Indexed, width: int, pattern: Pattern) -> Veto | None:
+    """Veto the move that the last `width` points have made, if the pattern makes it about then."""
+    if len(points) <= width or not is_on(Veto.IN_PATTERN):
+        return None
+    at = points["index" if pattern.axis == Axis.INDEX else "time"].astype(float)
+    return (
+        Veto.IN_PATTERN if (pattern.moves_near(at, width) / move).max() > FORESEEN_SHARE else None
     )
 
 
-def _same_change_rows(last: Alarm, channel: str, is_sudden: bool) -> int:
-    """Give the span after the last alarm in which this channel's change is part of that one."""
-    if not is_sudden or last.kind in JOINT_KINDS:
-        return SAME_CHANGE_ROWS
-    return 0 if channel == last.channels[0].name else SAME_STEP_ROWS
-
-
-def _first_that_applies(rules: dict[Veto, bool]) -> Veto | None:
-    return next((veto for veto, applies in rules.items() if applies and is_on(veto)), None)
+def veto_if_late(finding: Finding, channels: Channels, last: Alarm | None) -> Veto | None:
+    """Veto what one channel's own tracker found, if it was only late to see the last change."""
+    if last is None or not is_on(Veto.SAME_CHANGE):
+        return None
+    span = 0 if channels[finding.lead] == last.channels[0].name else SAME_STEP_ROWS
+    if finding.index + 1 - finding.onset >= SUDDEN_ROWS or last.kind in JOINT_KINDS:
+        span = SAME_CHANGE_ROWS
+    return Veto.SAME_CHANGE if finding.onset <= last.detected_index + span else None

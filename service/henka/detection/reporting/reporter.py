@@ -11,9 +11,9 @@ from henka.detection.history import HISTORY, History
 from henka.detection.reporting.attribution import led_by, moved_channels, named_channels
 from henka.detection.reporting.description import Claim, describe_claim
 from henka.detection.reporting.gate import veto_by_settings
-from henka.detection.reporting.judgement import SIZED_POINTS, Judge
+from henka.detection.reporting.judgement import Judge
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
-from henka.schema.alarms import Alarm, ChannelShare, severity_of
+from henka.schema.alarms import CRITICAL_SIZE, Alarm, ChannelShare, severity_of
 from henka.schema.batch import Channels
 from henka.schema.settings import Settings
 from henka.schema.times import to_datetime
@@ -97,7 +97,9 @@ class Reporter:
     ) -> Alarm:
         """Make a draft the latest report, judged against the changes before it."""
         draft = draft.model_copy(update={"unreversed": unreversed, "small_steps": small_steps})
-        self.report = self._judged(draft, self._history.end, needs_size=True, may_be_habit=True)
+        self.report = self._judged(
+            draft, self._history.end, needs_size=not draft.alarm.size, may_be_habit=True
+        )
         return self.report.alarm
 
     def revisit(self, is_scheduled: bool = False) -> list[Alarm]:
@@ -130,7 +132,7 @@ class Reporter:
     def _judged(self, report: Report, until: int, needs_size: bool, may_be_habit: bool) -> Report:
         """Fill in an alarm's size, severity and what it reverses, and whether it is a habit."""
         judge, size = self._moment.judge(report.alarm, until), report.alarm.size
-        size = max(size, judge.size()) if needs_size else size
+        size = max(size, judge.size()) if needs_size and size < CRITICAL_SIZE else size
         undone = self.undone_by(judge, report.unreversed)
         reverses = None if undone is None else report.unreversed[undone].id
         severity = severity_of(size) if undone is None and not report.is_return else "info"
@@ -146,7 +148,7 @@ class Reporter:
         wanted. Then that channel leads instead.
         """
         settings = self._moment.settings
-        claim = self._claim(finding, latest, is_level=finding.trigger != Trigger.SEASON_NOISE)
+        claim = self._claim(finding, latest, is_level=finding.concerns != "noise")
         alarm = self._alarm(claim, finding)
         if self._moment.channels and veto_by_settings(alarm, settings):
             patterns, start = self._models.patterns, claim.window.start
@@ -164,7 +166,7 @@ class Reporter:
         named = named_channels(finding.shares, self._moment.channels)
         lead = self._moment.lead_of(named)
         order, moved = models.orders[lead], finding.dimension_before is not None
-        is_joint = finding.trigger == Trigger.BROKEN_RELATION or (
+        is_joint = finding.concerns == "relation" or (
             finding.trigger in JOINT_TRIGGERS and (moved or named[0].share < LEADING_SHARE)
         )
         onset = max(finding.onset, earliest, self._history.first_known)
@@ -244,7 +246,7 @@ class Reporter:
             not is_fixed and _differs(alarm, revised)
         )
         # A step's size rests on its first values alone, so more cannot change it.
-        is_young = until <= max(onset, alarm.detected_index) + 1 + SIZED_POINTS
+        is_young = self._history.end <= alarm.detected_index + 1 + REVISIT_DELAYS[0]
         needs_size = is_young or revised.kind != alarm.kind or revised.kind == "trend"
         draft = report.model_copy(update={"alarm": revised})
         new = self._judged(draft, until, needs_size, may_be_habit=report.is_habit)
