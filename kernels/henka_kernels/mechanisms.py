@@ -41,7 +41,7 @@ class Veto(IntEnum):
     TOO_FEW_POINTS = max(Trigger) + 1  # it has lasted fewer than five observations
     SAME_CHANGE = auto()  # it is only more of the last alarm's change
     HABIT = auto()  # the stream has made the same move often, or at regular intervals
-    IN_PATTERN = auto()  # in a seasonal channel, it is no plain step that the pattern lacks
+    NOT_PLAIN = auto()  # a pattern or the joint model judges it better, and it is no plain step
     TIMING = auto()  # the pattern has only moved in time: by daylight saving, or across a gap
     # These two are the user's settings, and have no switch.
     MIN_CHANGE = auto()

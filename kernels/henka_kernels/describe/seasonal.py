@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from henka_kernels.describe.change import Change, describe
+from henka_kernels.robust import clipped_spread, median
 from henka_kernels.runtime.records import Floats, Integers
 
 MAX_ORDER = 2  # of the autoregression fitted to the departures from the pattern
@@ -47,7 +48,7 @@ def describe_seasonal(
     first = int(t.searchsorted(change.onset))
     new = slice(first, None)
     new_residuals = (values - _fit_pattern(values, shape, scale, new))[new]
-    spread = _robust_spread(new_residuals) * bool(np.ptp(values[new]))  # 0 for constant values
+    spread = clipped_spread(new_residuals) * bool(np.ptp(values[new]))  # 0 for constant values
     unit, departure = float(scale[new].mean()), (values - expected)[new]
     is_ramp = is_level and change.kind == "trend" and spread > 0 and len(t) - first >= RAMP_POINTS
     level_part = slice(-RAMP_POINTS, None) if is_ramp else slice(first, first + STEP_LEVEL_POINTS)
@@ -66,11 +67,11 @@ def describe_seasonal(
     )
     if is_ramp:
         return replace(change, before=before, after=after)
-    if _robust_spread(departure) > 2 * max(abs(np.median(departure)), before.spread, spread):
+    if clipped_spread(departure) > 2 * max(abs(median(departure)), before.spread, spread):
         # The pattern's amplitude has changed, which is reported as a change of variance.
         before, after = (
-            replace(before, spread=_robust_spread(expected[new])),
-            replace(after, spread=_robust_spread(values[new])),
+            replace(before, spread=clipped_spread(expected[new])),
+            replace(after, spread=clipped_spread(values[new])),
         )
         is_level = False
     # Values that are stuck near the expected level are a fall in variance.
@@ -95,18 +96,9 @@ def _end_of_departure(errors: Floats, onset: int, raised: int) -> int:
     end = raised + int(np.argmax(cusum))
     # The later errors must be steady too: a departure that recurs in every cycle is a new shape.
     has_ended = (
-        cusum.max() - cusum[-1] > 2 * abs(size) and _robust_spread(errors[end:]) < abs(size) / 2
+        cusum.max() - cusum[-1] > 2 * abs(size) and clipped_spread(errors[end:]) < abs(size) / 2
     )
     return max(end, onset + 3) if has_ended else len(errors)
-
-
-def _robust_spread(x: Floats) -> float:
-    """Return the standard deviation of x, with spikes clipped.
-
-    Distances from the median are clipped to 4 times their 80th percentile.
-    """
-    distances = np.abs(x - np.median(x))
-    return float(np.std((x - np.median(x)).clip(*np.array([-4, 4]) * np.quantile(distances, 0.8))))
 
 
 def _fit_pattern(values: Floats, shape: Floats, scale: Floats, part: slice) -> Floats:
@@ -118,10 +110,10 @@ def _fit_pattern(values: Floats, shape: Floats, scale: Floats, part: slice) -> F
     """
     part_values = values[part]
     is_flat = (
-        len(part_values) >= MIN_FLAT_POINTS and _robust_spread(part_values) < scale[part].min() / 3
+        len(part_values) >= MIN_FLAT_POINTS and clipped_spread(part_values) < scale[part].min() / 3
     )
     if (is_flat or not np.ptp(part_values)) and np.ptp(shape[part]):
-        return np.full(len(shape), np.median(part_values))
+        return np.full(len(shape), median(part_values))
     weights, offsets = (scale[part].min() / scale[part]) ** 2, values[part] - shape[part]
     mean_shape = np.average(shape[part], weights=weights)
     centred, mean_offset = shape[part] - mean_shape, np.average(offsets, weights=weights)

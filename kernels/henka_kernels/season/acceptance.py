@@ -12,6 +12,7 @@ import math
 
 import numpy as np
 
+from henka_kernels.robust import median
 from henka_kernels.runtime.records import Floats
 from henka_kernels.season.profile import PeriodFit, robust_mae, running_level
 
@@ -23,11 +24,8 @@ POINT_COST_NATS, PERIOD_COST_NATS = 0.04, 20.0
 MIN_LOOSE_FIT_CYCLES = 4.5
 # An autoregression can follow any clear cycle up to this length, so w is 0 for those.
 MAX_AR_CYCLE_POINTS = 16
-FAR_SHARE_OF_RANGE = 0.3
-CYCLE_Q = 0.75
-MIN_LOOSE_POINTS = 0
-TIGHT = 1
-MAX_FAR_SHARE = 0.02  # of a cycle
+# A pattern keeps time if at most this share of a cycle misses it by this share of its range.
+MAX_FAR_SHARE, FAR_SHARE_OF_RANGE = 0.02, 0.3
 MAX_ERROR_RATIO = 0.92  # a fit is clearly better if it leaves less than this share of the errors
 
 
@@ -49,11 +47,7 @@ def shortens_code(fit: PeriodFit, is_expected: bool) -> bool:
         return False
     over_ar = math.log((_ar_error(x) + tiny) / (_ar_error(x - fit.forecast) + tiny))
     over_level = math.log((robust_mae(detrended) + tiny) / (robust_mae(errors) + tiny))
-    if (
-        not is_expected
-        and n < max(MIN_LOOSE_FIT_CYCLES * fit.cycle_points, MIN_LOOSE_POINTS)
-        and over_level < TIGHT
-    ):
+    if not is_expected and n < MIN_LOOSE_FIT_CYCLES * fit.cycle_points and over_level < 1:
         return False
     credited_cycles = min(max(n / fit.cycle_points - (1 if is_expected else 3), 0), 4)
     weight = credited_cycles / 16 * (fit.cycle_points > MAX_AR_CYCLE_POINTS)
@@ -62,21 +56,22 @@ def shortens_code(fit: PeriodFit, is_expected: bool) -> bool:
 
 
 def keeps_time(fit: PeriodFit, is_calendar: bool) -> bool:
-    """Tell whether the shape's edges come when it says, in most cycles. The day's always count.
+    """Tell whether the shape's edges come when it says, in three cycles of four.
 
     A sawtooth or a run of steps repeats loosely, and a pattern fitted to it would raise an alarm at
     each edge that it foresaw wrongly, or hide the edges among its errors. A point is far off if it
-    and the next both miss by half the shape's range, and by more than noise would.
+    and the next both miss by much of the shape's range, and by more than noise would. The day and
+    the week are exempt, since the calendar keeps their time.
     """
     if is_calendar:
         return True
     errors, n = fit.errors, len(fit.points)
-    limit = max(FAR_SHARE_OF_RANGE * np.ptp(fit.shape), 3 * np.median(np.abs(np.diff(errors))))
+    limit = max(FAR_SHARE_OF_RANGE * np.ptp(fit.shape), 3 * median(np.abs(np.diff(errors))))
     is_far = np.abs(errors) > limit
     is_far[1:] &= is_far[:-1] & (errors[1:] * errors[:-1] > 0)
     cycles = max(n // fit.cycle_points, 2)
     shares = np.sort(is_far[n % cycles :].reshape(cycles, -1).mean(axis=1))
-    return bool(shares[int(CYCLE_Q * (cycles - 1) + 0.5)] <= MAX_FAR_SHARE)
+    return bool(shares[int(0.75 * (cycles - 1) + 0.5)] <= MAX_FAR_SHARE)
 
 
 def still_fits(fit: PeriodFit) -> bool:

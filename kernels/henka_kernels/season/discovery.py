@@ -89,7 +89,8 @@ def candidate_lags(d: Floats, n: int) -> list[float]:
         for tolerance in (0.3, 0.1 * deepest + 0.005):
             first = int(np.argmax(c <= deepest + tolerance * (1 - deepest)))
             lag = first + int(np.argmin(d[first : first + first // 4 + 2]))  # the dip's bottom
-            found += [_fractional_lag(d, lag)] * (lag < len(c))
+            if lag < len(c) and d[lag] < _dip_threshold(n):
+                found.append(_fractional_lag(d, lag))
     return found
 
 

@@ -40,7 +40,6 @@ class Pattern:
     axis: Axis
     profile: Profile
     scan: Scan
-    fitted_points: int  # the number of points that the profile was fitted to
     is_noiseless: bool  # whether its errors are little more than the rounding of phases to bins
 
     @classmethod
@@ -65,7 +64,7 @@ class Pattern:
         cycles = len(points) / fit.cycle_points
         scan.thresholds[:] = window_thresholds(features, max(day_points, 1), cycles)
         noiseless = robust_mae(fit.errors) < profile.unit and np.ptp(profile.table[:, SHAPE]) > 50
-        return cls(series.axis, profile, scan, len(points), bool(noiseless))
+        return cls(series.axis, profile, scan, bool(noiseless))
 
     def with_unfinished_cell(self, timed: Points) -> Self:
         """Complete a pattern that was fitted to cells, with the observations since the last one."""
@@ -93,7 +92,7 @@ class Pattern:
             min_strength,
             switches(),
         )
-        after = type(self)(self.axis, profile, scan, self.fitted_points, self.is_noiseless)
+        after = type(self)(self.axis, profile, scan, self.is_noiseless)
         return after, residuals * profile.unit, alarmed
 
     def restarted(self) -> Self:

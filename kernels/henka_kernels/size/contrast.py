@@ -8,7 +8,7 @@ For each width w of 1, 4 and 16 values, with B = max(8, 2 w):
 
 P_w is the upper quartile of the largest |c_w| in each of the last 64 blocks of 128 values. It
 covers heavy tails and daily cycles, and being a rank, it ignores a few incidents. The RMS covers a
-young or restless stream. Both end w values ago, so that a departure does not raise its own bar.
+young or restless stream. Both end 2 w values ago, so that a departure does not raise its own bar.
 """
 
 import math
@@ -52,7 +52,9 @@ class Contrasts(Record):
     values: Annotated[Floats, KEPT_VALUES]  # newest first
     held: int  # how many of them count; a gap or a departure drops some
     age: int  # the number of values ever seen
-    recent: Annotated[Floats, len(WIDTHS), MAX_WIDTH]  # a ring of |c_w|, or -1 where there was none
+    recent: Annotated[
+        Floats, len(WIDTHS), 2 * MAX_WIDTH
+    ]  # a ring of |c_w|, or -1 where there was none
     mean_square: Annotated[Floats, len(WIDTHS)]
     samples: Annotated[Floats, len(WIDTHS)]  # behind `mean_square`
     short_peaks: Peaks
@@ -105,10 +107,10 @@ def measure(channel: Contrasts, value: float) -> None:
 
 @kernel
 def _measure_width(channel: Contrasts, row: int, peaks: Peaks) -> None:
-    """Learn from the contrast of w values ago, and then judge the present one."""
+    """Learn from the contrast of 2 w values ago, and then judge the present one."""
     width, newest = WIDTHS[row], channel.values[0]
-    slot = channel.age % width
-    if channel.age > width and channel.recent[row, slot] >= 0:
+    slot = channel.age % (2 * width)
+    if channel.age > 2 * width and channel.recent[row, slot] >= 0:
         _learn(channel, row, peaks, channel.recent[row, slot])
     channel.recent[row, slot] = -1.0
     earlier = min(channel.held - width, BASELINES[row])
@@ -119,7 +121,7 @@ def _measure_width(channel: Contrasts, row: int, peaks: Peaks) -> None:
     if contrast <= RELATIVE_ROUNDING * abs(newest):
         contrast = 0.0
     channel.recent[row, slot] = contrast
-    if contrast and channel.samples[row] > max(2 * width, MIN_SAMPLES):
+    if contrast and channel.samples[row] > max(width, MIN_SAMPLES):
         # A constant has no usual movement, but its age limits how rare a move can be shown to be.
         limit = min(channel.age, MAX_SIZE)
         size = contrast / max(_usual(channel, row, peaks), contrast / limit)
@@ -159,7 +161,7 @@ def _learn(channel: Contrasts, row: int, peaks: Peaks, contrast: float) -> None:
 @kernel
 def accept_contrast(channel: Contrasts) -> None:
     """Take the contrast that gave the present size as no more than twice the usual one."""
-    contrast = channel.recent[channel.best, channel.age % WIDTHS[channel.best]]
+    contrast = channel.recent[channel.best, channel.age % (2 * WIDTHS[channel.best])]
     channel.mean_square[channel.best] = max(channel.mean_square[channel.best], contrast**2 / 4)
 
 

@@ -11,8 +11,9 @@ state can then be told from fewer values.
 
 import numpy as np
 
+from henka_kernels.robust import median_spread
 from henka_kernels.runtime.records import Floats, Integers
-from henka_kernels.size.statistics import median_spread
+
 
 MIN_BASELINE_POINTS, MAX_BASELINE_POINTS = 12, 256
 MIN_STANDARD_ERRORS, MIN_SPREADS = 2.0, 0.25  # a smaller move is none at all

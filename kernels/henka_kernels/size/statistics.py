@@ -13,13 +13,6 @@ MAX_LAG = 3
 SMALLEST_STEP_SHARE = 0.05  # of the earlier mean step
 
 
-def median_spread(x: Floats) -> float:
-    """Estimate a standard deviation from the median absolute deviation, which ignores spikes."""
-    ordered, middle = np.sort(x), len(x) // 2
-    centre = (ordered[middle] + ordered[-1 - middle]) / 2
-    return 1.48 * float(np.sort(np.abs(x - centre))[middle])
-
-
 def steps(x: Floats) -> Floats:
     """Return each value of x (n,) less the one before it, which is 0 for the first."""
     return np.diff(x, prepend=x[:1])

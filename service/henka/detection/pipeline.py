@@ -138,7 +138,7 @@ class Pipeline:
             if had[lead] and not self.engine.patterns[lead]:  # it was described by that pattern
                 self.published = self.published.closed()
         last_alarm = report.alarm.detected_index if report else None
-        self.schedule = self.schedule.after_refit(self.history, last_alarm, self.engine.patterns)
+        self.schedule = self.schedule.after_refit(self.history, last_alarm)
 
     def refit_soon(self) -> None:
         """Bring the next refit forward, as an alarm or a revision calls for."""

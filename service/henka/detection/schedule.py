@@ -6,13 +6,11 @@ from typing import Self
 from henka.detection.engines.seasons import Cycle
 from henka.detection.history import HISTORY, History
 from henka.schema.observations import is_timed, width_of
-from henka_kernels.season.choice import FITTED_POINTS
 from henka_kernels.season.pace import DAY, HOUR, WEEK, Pace
-from henka_kernels.season.pattern import Pattern
 
 FIRST_WAIT_ROWS = 8
 LEAST_WAIT_ROWS = 12
-QUIET_WAIT_ROWS = 4096
+QUIET_WAIT_ROWS = HISTORY
 YOUNG_ROWS = 1024  # for a stream whose times do not tell its age
 CYCLES_TO_FIND = 2.25  # by then a refit has found a cycle that is there
 
@@ -36,9 +34,7 @@ class Schedule:
         born = int(rows["time"][0]) if self.born is None else self.born
         return type(self)(due=self.due, pace=Pace.of(rows["time"]), born=born)
 
-    def after_refit(
-        self, history: History, last_alarm: int | None, patterns: list[Pattern | None]
-    ) -> Self:
+    def after_refit(self, history: History, last_alarm: int | None) -> Self:
         """Set the next refit for when the history has grown by a quarter.
 
         Several channels cost more to search, so they wait for a half. A stream that has long been
@@ -46,18 +42,13 @@ class Schedule:
         """
         count, share = len(history.rows), 4 if width_of(history.rows) == 1 else 2
         wait = count // share
-        if count == HISTORY and (last_alarm is None or history.end - last_alarm > QUIET_WAIT_ROWS):
+        if count == HISTORY and (last_alarm is None or history.end - last_alarm > HISTORY // 2):
             wait = max(wait, min(QUIET_WAIT_ROWS, int(2 * WEEK / (self.pace.mean or 1))))
-        # A measured period drifts out of phase, the sooner the fewer points it rests on.
-        drifting = [each.fitted_points for each in patterns if each and not each.is_calendar]
-        wait = min(
-            [wait, *(fitted if fitted >= FITTED_POINTS else fitted // 4 for fitted in drifting)]
-        )
         return replace(self, due=history.end + max(wait, LEAST_WAIT_ROWS))
 
     def after_alarm(self, history: History, cycle: Cycle | None) -> Self:
         """Bring the next refit forward. Without a season, the alarm may be an edge of one."""
-        wait = HISTORY // 8 if cycle else max(len(history.rows) // 32, 2 * LEAST_WAIT_ROWS)
+        wait = HISTORY // 4 if cycle else max(len(history.rows) // 32, 2 * LEAST_WAIT_ROWS)
         return replace(self, due=min(self.due, history.end + wait))
 
     def unknown_cycle(self, history: History, cycle: Cycle | None) -> str | None:

@@ -25,7 +25,7 @@ def finding_of(departure: Departure, history: History, pattern: Pattern | None) 
         size=departure.size,
     )
     move = departure.level - departure.baseline
-    return finding.vetoed(pattern and veto_if_foreseen(move, points, departure.points, pattern))
+    return finding.vetoed(veto_if_foreseen(move, points, departure.points, pattern))
 
 
 def _bits_saved(departure: Departure) -> float:

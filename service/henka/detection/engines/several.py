@@ -35,6 +35,7 @@ from henka_kernels.season.season import Season
 
 STEP_ROWS = 512  # at most, which bounds the work that is done again after a finding
 LONG_GAP_ROWS = 8
+MAX_CHANNELS_JUDGED_ALONE = 3  # the joint model knows too little of so few to overrule a tracker
 DESCRIBING_ORDER = 4  # the highest with which a change in one channel is described
 JOINT_ORDER = 1  # the joint model's, which stands in where channels have no trackers
 
@@ -82,9 +83,12 @@ class SeveralChannels:
 
         def veto_of(finding: Finding) -> Veto | None:
             pattern = self.seasons[finding.lead].pattern
-            read = history.extended(run.rows[: finding.index + 1 - start]) if pattern else history
-            in_pattern = pattern and veto_unless_plain(finding, read, pattern)
-            return in_pattern or veto_if_late(finding, self.channels, last_alarm)
+            if veto := veto_if_late(finding, self.channels, last_alarm):
+                return veto
+            if not pattern and len(self.channels) <= MAX_CHANNELS_JUDGED_ALONE:
+                return None
+            read = history.extended(run.rows[: finding.index + 1 - start])
+            return veto_unless_plain(finding, read, pattern)
 
         times = run.rows["time"][:taken]
         findings = self.trackers.advance(values[:taken], times, pace.interval, budget, veto_of)

@@ -1,4 +1,4 @@
-"""The vetoes that keep a season's ordinary moves, or one change, from raising further alarms."""
+"""The vetoes that decide between the several triggers that watch one channel."""
 
 import numpy as np
 
@@ -7,9 +7,9 @@ from henka.schema.alarms import JOINT_KINDS, Alarm
 from henka.schema.batch import Channels
 from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Veto, is_on
+from henka_kernels.robust import median, median_spread
 from henka_kernels.season.choice import Axis
 from henka_kernels.season.pattern import Pattern
-from henka_kernels.size.statistics import median_spread
 
 SUDDEN_ROWS = 12  # from onset to alarm, fewer than these make a change sudden
 BASELINE_POINTS = 16
@@ -21,35 +21,35 @@ SAME_STEP_ROWS = 32
 SAME_CHANGE_ROWS = 320
 
 
-def veto_unless_plain(finding: Finding, history: History, pattern: Pattern) -> Veto | None:
-    """Leave a seasonal channel to its pattern's triggers, unless its values have plainly stepped.
+def veto_unless_plain(finding: Finding, history: History, pattern: Pattern | None) -> Veto | None:
+    """Leave a channel to its pattern or to the joint model, unless its values have plainly stepped.
 
-    Those triggers allow for all that past cycles did, and so may pass over a step that anyone sees.
+    Those allow for all that the channel has done before, and so may pass over a step that anyone sees.
     """
-    if not is_on(Veto.IN_PATTERN):
+    if not is_on(Veto.NOT_PLAIN):
         return None
     length = finding.index + 1 - finding.onset
     if length >= SUDDEN_ROWS:
-        return Veto.IN_PATTERN
+        return Veto.NOT_PLAIN
     points = history.latest_points(length + BASELINE_POINTS, finding.index + 1, finding.lead)
     old, new = np.split(points["value"], [points["index"].searchsorted(finding.onset)])
     if min(len(old), len(new)) < 3:
-        return Veto.IN_PATTERN
-    move = float(np.median(new) - np.median(old))
+        return Veto.NOT_PLAIN
+    move = float(median(new) - median(old))
     is_plain = abs(move) > PLAIN_SPREADS * (median_spread(old) + median_spread(new)) / 2 * (
         1 + 1e-6
     )
-    return veto_if_foreseen(move, points, len(new), pattern) if is_plain else Veto.IN_PATTERN
+    return veto_if_foreseen(move, points, len(new), pattern) if is_plain else Veto.NOT_PLAIN
 
 
-def veto_if_foreseen(move: float, points: Indexed, width: int, pattern: Pattern) -> Veto | None:
+def veto_if_foreseen(
+    move: float, points: Indexed, width: int, pattern: Pattern | None
+) -> Veto | None:
     """Veto the move that the last `width` points have made, if the pattern makes it about then."""
-    if len(points) <= width or not is_on(Veto.IN_PATTERN):
+    if not pattern or len(points) <= width or not is_on(Veto.NOT_PLAIN):
         return None
     at = points["index" if pattern.axis == Axis.INDEX else "time"].astype(float)
-    return (
-        Veto.IN_PATTERN if (pattern.moves_near(at, width) / move).max() > FORESEEN_SHARE else None
-    )
+    return Veto.NOT_PLAIN if (pattern.moves_near(at, width) / move).max() > FORESEEN_SHARE else None
 
 
 def veto_if_late(finding: Finding, channels: Channels, last: Alarm | None) -> Veto | None:

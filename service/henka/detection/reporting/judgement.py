@@ -13,6 +13,7 @@ from henka.detection.engines.seasons import positions
 from henka.detection.history import History
 from henka.schema.alarms import JOINT_KINDS, WARNING_SIZE, Alarm
 from henka.schema.observations import width_of
+from henka_kernels.robust import median
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.size import statistics
@@ -104,7 +105,7 @@ class Judge:
         earlier, first = self._position(earlier_onset), self._position(self.alarm.onset_index)
         if not 0 < earlier < first < len(x):
             return False
-        average = np.median if self.alarm.kind in ("level", "trend") else np.mean
+        average = median if self.alarm.kind in ("level", "trend") else np.mean
         usual, normal, departed, before, after = (
             float(average(part))
             for part in (
@@ -155,4 +156,4 @@ def _residuals(x: Floats, shape: Floats, scale: Floats, onset: int) -> Floats:
     offsets = x - shape
     earlier = offsets[:onset][-LEVEL_POINTS:]
     earlier = earlier[~np.isnan(earlier)]
-    return (offsets - (np.median(earlier) if len(earlier) else 0.0)) / scale
+    return (offsets - (median(earlier) if len(earlier) else 0.0)) / scale

@@ -133,7 +133,8 @@ class Reporter:
         """Fill in an alarm's size, severity and what it reverses, and whether it is a habit."""
         judge, size = self._moment.judge(report.alarm, until), report.alarm.size
         size = max(size, judge.size()) if needs_size and size < CRITICAL_SIZE else size
-        undone = self.undone_by(judge, report.unreversed)
+        undone = report.undone
+        undone = self.undone_by(judge, report.unreversed) if undone is None else undone
         reverses = None if undone is None else report.unreversed[undone].id
         severity = severity_of(size) if undone is None and not report.is_return else "info"
         verdict = {"size": size, "severity": severity, "reverses": reverses}
@@ -242,6 +243,8 @@ class Reporter:
         version = {"revision": alarm.revision + 1, "revised_index": self._history.end - 1}
         described = describe_claim(claim, self._history, self._models, self._moment.interval)
         revised = alarm.model_copy(update=version | described)
+        if _contradicts(alarm, revised):
+            return None
         differs = dimension != alarm.after.latent_dimension or (
             not is_fixed and _differs(alarm, revised)
         )
@@ -270,6 +273,11 @@ class Reporter:
     def _earliest_onset(self) -> int:
         """Give the first index at which a new change may begin: just after the last alarm."""
         return self.report.alarm.detected_index + 1 if self.report else 0
+
+
+def _contradicts(old: Alarm, new: Alarm) -> bool:
+    """Tell whether a new description has a step go the other way, as its recovery would."""
+    return old.kind == "level" and new.kind in ("level", "trend") and new.direction != old.direction
 
 
 def _verdict(report: Report) -> tuple[object, ...]:
