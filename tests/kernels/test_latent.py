@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from henka_kernels.latent.leaps import first_leap
 from scipy import linalg, signal, stats
 
 from benchmarks.latent_scenarios import generate
@@ -10,7 +11,6 @@ from henka_kernels.latent.dimension import Dimension
 from henka_kernels.latent.directions import leading_directions, smoothed
 from henka_kernels.latent.frame import Frame
 from henka_kernels.latent.graph import select_lags
-from henka_kernels.latent.leaps import first_leap
 from henka_kernels.latent.misfit import estimate_misfit_factors
 from henka_kernels.latent.selection import canonical, fit_dimensions
 from henka_kernels.latent.wandering import detrend

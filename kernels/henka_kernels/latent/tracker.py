@@ -27,7 +27,7 @@ from henka_kernels.latent.wandering import (
     resembles_random_walk,
     slow_variance_share,
 )
-from henka_kernels.mechanisms import Adjustment, Trigger, is_on
+from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.runtime.records import Flags, Floats
 
 FIRST_FIT_ROWS = 40  # a regime's age at its first fit

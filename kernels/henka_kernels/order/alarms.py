@@ -11,8 +11,9 @@ E, a slot's odds against the incumbent, decides between the slots that have enou
 
 from typing import NamedTuple
 
+from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.mechanisms import NO_VETO, Veto
-from henka_kernels.order.dms.frontier import CONFIRMING_POINTS, EMPTY, Frontier
+from henka_kernels.order.dms.frontier import EMPTY, Frontier
 from henka_kernels.order.shapes import Size
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Record, Switches
@@ -57,8 +58,8 @@ def find_challenger(
 ) -> tuple[int, int]:
     """Find the best slot to raise an alarm, or EMPTY. Return it with its veto, or NO_VETO.
 
-    Of the slots that began after the last alarm and have F >= `needed`, the largest E wins. So while
-    the best onset is too young, an earlier and worse one raises no alarm either.
+    Of the slots that began after the last alarm and have F >= `needed`, the largest E wins. So
+    while the best onset is too young, an earlier and worse one raises no alarm either.
     """
     best, best_odds = EMPTY, MIN_ONSET_ODDS + WALK_ODDS * walk_weight
     for s in range(size.slots):

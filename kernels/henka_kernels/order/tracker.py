@@ -9,10 +9,10 @@ from typing import IO, Any, Self, cast
 
 import numpy as np
 
-from henka_kernels.findings import Finding
+from henka_kernels.findings import CONFIRMING_POINTS, Finding
 from henka_kernels.mechanisms import Trigger, Veto, switches
 from henka_kernels.order.alarms import Thresholds
-from henka_kernels.order.dms.frontier import CONFIRMING_POINTS, EMPTY
+from henka_kernels.order.dms.frontier import EMPTY
 from henka_kernels.order.shapes import Size, capacity
 from henka_kernels.order.state import Scratch, State, new_state
 from henka_kernels.order.step import WARM_UP_POINTS, Outcome, skip_gap, step

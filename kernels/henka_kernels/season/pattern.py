@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.mechanisms import Adjustment, Trigger, is_on, switches
 from henka_kernels.runtime import records
 from henka_kernels.runtime.records import Floats, Integers
@@ -21,7 +22,7 @@ from henka_kernels.season.kalman import (
 from henka_kernels.season.pace import CELL, DAY, HOUR
 from henka_kernels.season.points import Points, cell_means, cell_middle
 from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE, PeriodFit, Profile, robust_mae
-from henka_kernels.season.scan import CONFIRMING_POINTS, Scan
+from henka_kernels.season.scan import Scan
 from henka_kernels.season.thresholds import window_thresholds
 
 # How early or late a daily or weekly pattern may come. Any other gets a 96th of its period.
@@ -118,9 +119,9 @@ class Pattern:
     ) -> tuple[Floats, Floats]:
         """Measure |e| / s of the points from `since`, had the pattern come each of `shifts` later.
 
-        Return their positions (n,) and those figures (shifts, n), for which about 1 is usual. Unless
-        it `has_new_level`, the level is taken from the earlier points. The Kalman filter's may have
-        followed the errors that a shift caused.
+        Return their positions (n,) and those figures (shifts, n), for which about 1 is usual.
+        Unless it `has_new_level`, the level is taken from the earlier points. The Kalman filter's may
+        have followed the errors that a shift caused.
         """
         profile = self.profile
         timed = timed.since(since - DAY) if self.is_calendar else timed

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import numpy as np
 
+from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.mechanisms import Adjustment, Trigger
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Record, Singles, Switches
@@ -29,7 +30,6 @@ RING_POINTS = 256  # more than the longest window
 # No residuals are given while the last change's decaying size is this large. They would show the
 # filter catching up more than they would show the stream.
 MAX_CHANGE_FOR_RESIDUALS_UNITS = 6.0
-CONFIRMING_POINTS = 5  # a departure of fewer observations is a spike, and no change
 
 
 class Scan(Record):

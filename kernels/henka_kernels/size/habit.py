@@ -14,7 +14,6 @@ import numpy as np
 from henka_kernels.robust import median_spread
 from henka_kernels.runtime.records import Floats, Integers
 
-
 MIN_BASELINE_POINTS, MAX_BASELINE_POINTS = 12, 256
 MIN_STANDARD_ERRORS, MIN_SPREADS = 2.0, 0.25  # a smaller move is none at all
 NOISE_POINTS = 24  # on each side of the onset

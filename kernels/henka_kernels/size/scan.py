@@ -19,7 +19,7 @@ from typing import IO, Self
 
 import numpy as np
 
-from henka_kernels.order.dms.frontier import CONFIRMING_POINTS
+from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.runtime import records
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers, Record

@@ -163,7 +163,7 @@ class History:
         return np.frombuffer(self.earlier[low:high].tobytes() + points.tobytes(), POINT)
 
     def latest_points(self, count: int, stop: int, channel: int) -> Indexed:
-        """Select one channel's last `count` values before the index `stop`, or as many as it has."""
+        """Select one channel's last `count` values before the index `stop`, if it has them."""
         points = self.points(range(stop - count, stop), channel)
         return points if len(points) == count else self.points(range(stop), channel)[-count:]
 

@@ -18,8 +18,8 @@ from henka.detection.engines.several import SeveralChannels
 from henka.detection.engines.single import SingleChannel
 from henka.detection.history import History
 from henka.detection.readings import Readings
-from henka.detection.reporting.publisher import MAX_SPIKE_ROWS, Published, Publisher
-from henka.detection.reporting.reporter import Moment
+from henka.detection.reporting.moment import Moment
+from henka.detection.reporting.publisher import Published, Publisher
 from henka.detection.schedule import Schedule
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
@@ -28,9 +28,11 @@ from henka.schema.model import FindingView, Model
 from henka.schema.observations import Rows, is_timed
 from henka.schema.settings import Settings
 from henka.schema.times import UNTIMED
+from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Trigger, Veto, is_on
 from henka_kernels.size.scan import Departure, Scan
 
+MIN_NOISE_ROWS = 24  # a new regime's spread counts as its usual noise once it rests on this many
 STEP_ROWS = 1024  # at most, which bounds what the scan reads again when the engine stops early
 
 
@@ -141,17 +143,13 @@ class Pipeline:
         self.schedule = self.schedule.after_refit(self.history, last_alarm)
 
     def refit_soon(self) -> None:
-        """Bring the next refit forward, as an alarm or a revision calls for."""
+        """Bring the next refit forward, as an alarm calls for."""
         self.schedule = self.schedule.after_alarm(self.history, self._cycle())
 
     def _step(self, rows: Rows, may_alarm: bool) -> tuple[Step, Departure | None]:
         """Advance the scan and the engine to the first row at which either has something to say."""
-        pace, report, values, times = (
-            self.schedule.pace,
-            self.published.report,
-            rows["value"],
-            rows["time"],
-        )
+        pace, report = self.schedule.pace, self.published.report
+        values, times = rows["value"], rows["time"]
         budget = budget_for(self.settings.false_alarm_every, pace.mean, may_alarm)
         min_size = budget.size if is_on(Trigger.SIZE) else math.inf
         before = self.scan.__copy__() if len(rows) > 1 else self.scan
@@ -166,25 +164,26 @@ class Pipeline:
     def _report(self, step: Step, departure: Departure | None, revisit_is_due: bool) -> list[Alarm]:
         """Publish what a step calls for, and start a new regime if it found a change."""
         models, interval = self.engine.current_models(), self.schedule.pace.mean
-        moment = Moment(self.settings, self.channels, self.history, models, interval)
-        publisher = Publisher(moment, self.published, self._unknown_cycle(self._cycle()))
-        outcome = publisher.outcome_of(step, departure, revisit_is_due)
+        cycle = self._unknown_cycle(self._cycle())
+        moment = Moment(self.settings, self.channels, self.history, models, interval, cycle)
+        outcome = Publisher(moment, self.published).outcome_of(step, departure, revisit_is_due)
         self.published, change, report = outcome.published, outcome.change, outcome.published.report
-        if change and report and change.trigger != Trigger.DIMENSION:  # which a refit has followed
-            self.engine.start_regime(self.history, report.alarm.onset_index)
-            if change.trigger == Trigger.SIZE:
-                self.engine.mark_reported(change.index)
+        if change and report:
+            self._start_regime(change, report.alarm.onset_index)
         if any(each.vetoed_by == Veto.TIMING for each in step.findings):
-            # Until now the pattern's filter has followed the errors that the change caused.
+            # Until now the pattern's filter has followed the errors that the shift caused.
             self.schedule = replace(self.schedule, due=self.history.end)
-        if outcome.is_news and report:
-            if (
-                alarm := report.alarm
-            ).revised_index - alarm.onset_index > MAX_SPIKE_ROWS * 2 and not alarm.end_index:
-                self.scan.allow_for(moment.lead_of(alarm.channels), alarm.after.spread)
-        if change:
-            self.refit_soon()
+        alarm = outcome.described
+        if alarm and not alarm.end_index and self.count - alarm.onset_index > MIN_NOISE_ROWS:
+            self.scan.allow_for(moment.lead_of(alarm.channels), alarm.after.spread)
         return outcome.events
+
+    def _start_regime(self, finding: Finding, onset: int) -> None:
+        if finding.trigger != Trigger.DIMENSION:  # which a refit has already followed
+            self.engine.start_regime(self.history, onset)
+        if finding.trigger == Trigger.SIZE:  # which the engine has yet to notice
+            self.engine.mark_reported(finding.index)
+        self.refit_soon()
 
     @property
     def count(self) -> int:

@@ -11,13 +11,13 @@ another. The incumbent is the slot of the last confirmed change. Every slot has 
 
 import math
 
+from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.mechanisms import Adjustment
 from henka_kernels.order.shapes import IntegerPerSlot, PerSlot, Size
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Record, Switches
 
 EMPTY = -1  # the start of an unused slot, and the result of a search that finds no slot
-CONFIRMING_POINTS = 5  # A slot with fewer observations is not evicted, and cannot raise an alarm.
 MAX_LIKELIHOOD_RATIO = 16.0  # No observation counts for more than 4 bits.
 # The limit on E / F. Without it, old slots that beat only the incumbent would crowd out new ones.
 MAX_ODDS_DISPARITY = 1e6

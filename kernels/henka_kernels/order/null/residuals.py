@@ -7,8 +7,8 @@ which give the residual rho. Then three checks use it:
 - Shiryaev-Roberts tests on its rank detect small changes (`shiryaev_roberts.py`).
 - A large jump is kept out of the lagged inputs (`jumps.py`).
 
-Residuals are collected from the start, but the first two act only once the stream is mature, which is
-after `step.MATURE_POINTS` observations.
+Residuals are collected from the start, but the first two act only once the stream is mature,
+which is after `step.MATURE_POINTS` observations.
 """
 
 import math

@@ -24,7 +24,7 @@ SAME_CHANGE_ROWS = 320
 def veto_unless_plain(finding: Finding, history: History, pattern: Pattern | None) -> Veto | None:
     """Leave a channel to its pattern or to the joint model, unless its values have plainly stepped.
 
-    Those allow for all that the channel has done before, and so may pass over a step that anyone sees.
+    Those allow for all that the channel has done, and so may pass over a step that anyone sees.
     """
     if not is_on(Veto.NOT_PLAIN):
         return None

@@ -1,4 +1,4 @@
-"""Decides which alarms and revisions are published, and gives them the form in which users get them.
+"""Decides which alarms and revisions are published, and in what form.
 
 A change is held back if it is a habit, or if `min_change` or `direction` leaves it out. It is still
 revisited, and if it no longer is by then, it is published as a new alarm.

@@ -4,6 +4,7 @@ Each kind of change moves the mean of some statistic of the observations. So all
 are put to that statistic, in the same way for every kind.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,7 +37,7 @@ FIRST_STEP_TOLERANCE = 0.8  # the same, for a value that may be only the first s
 
 @dataclass(frozen=True)
 class Judge:
-    """Holds the observations up to the end of one alarm's regime, without their seasonal patterns."""
+    """Holds the observations up to the end of one alarm's regime, less any seasonal pattern."""
 
     alarm: Alarm
     lead: int
@@ -53,7 +54,7 @@ class Judge:
         lead: int,
         history: History,
         until: int,
-        patterns: list[Pattern | None],
+        patterns: Sequence[Pattern | None],
         interval: float,
     ) -> "Judge":
         rows = history.rows[: max(until - history.start, 1)]
@@ -156,4 +157,4 @@ def _residuals(x: Floats, shape: Floats, scale: Floats, onset: int) -> Floats:
     offsets = x - shape
     earlier = offsets[:onset][-LEVEL_POINTS:]
     earlier = earlier[~np.isnan(earlier)]
-    return (offsets - (median(earlier) if len(earlier) else 0.0)) / scale
+    return np.asarray((offsets - (median(earlier) if len(earlier) else 0.0)) / scale)

@@ -4,24 +4,22 @@ A stream of one channel is the case of width 1. With several, an alarm's `before
 those of its leading channel.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from henka.detection.engines.engine import CurrentModels
-from henka.detection.history import HISTORY, History
+from henka.detection.engines.vetoes import PLAIN_SPREADS
+from henka.detection.history import HISTORY
 from henka.detection.reporting.attribution import led_by, moved_channels, named_channels
 from henka.detection.reporting.description import Claim, describe_claim
 from henka.detection.reporting.gate import veto_by_settings
 from henka.detection.reporting.judgement import Judge
+from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
-from henka.schema.alarms import CRITICAL_SIZE, Alarm, ChannelShare, severity_of
-from henka.schema.batch import Channels
-from henka.schema.settings import Settings
+from henka.schema.alarms import CRITICAL_SIZE, Alarm, severity_of
 from henka.schema.times import to_datetime
 from henka_kernels.describe.change import points_until_return
 from henka_kernels.describe.explain import MIN_SIDE_POINTS
-from henka_kernels.findings import JOINT_TRIGGERS, Finding
+from henka_kernels.findings import CONFIRMING_POINTS, JOINT_TRIGGERS, Finding
 from henka_kernels.mechanisms import Trigger, Veto, is_on
-from henka_kernels.order.dms.frontier import CONFIRMING_POINTS
 
 REVISIT_DELAYS = (14, 32, 160)  # observations after an alarm, at which it is described again
 LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet grow to `min_change`
@@ -29,27 +27,6 @@ LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel
 MATERIAL_SHARE = 0.1  # of the change: a figure that moves by so much is worth a revision
 MATERIAL_SPREAD_RATIO = 1.5  # so is a spread that moves by this factor, whatever the kind
 _FIGURES = {"variance": ("spread",), "trend": ("slope", "level"), "dynamics": ("autocorrelation",)}
-
-
-@dataclass(frozen=True)
-class Moment:
-    """A stream as of its newest row."""
-
-    settings: Settings
-    channels: Channels
-    history: History
-    models: CurrentModels
-    interval: float  # the usual wait between rows, or 0
-
-    def lead_of(self, named: list[ChannelShare]) -> int:
-        return self.channels.index(named[0].name) if named else 0
-
-    def judge(self, alarm: Alarm, until: int | None = None) -> Judge:
-        """Prepare to judge an alarm by the rows before `until`, or by all."""
-        lead, patterns = self.lead_of(alarm.channels), list(self.models.patterns)
-        return Judge.of(
-            alarm, lead, self.history, until or self.history.end, patterns, self.interval
-        )
 
 
 class Reporter:
@@ -79,7 +56,7 @@ class Reporter:
         return revised, Report(
             alarm=alarm,
             old_regime_start=claim.window.start,
-            earliest_onset=self._earliest_onset(),
+            earliest_onset=max(self._earliest_onset(), _earliest_revised_onset(alarm)),
             latest_onset=latest if spike else None,
             revisits=tuple(self._history.end + delay for delay in delays),
             joint=claim.is_joint,
@@ -102,10 +79,11 @@ class Reporter:
         )
         return self.report.alarm
 
-    def revisit(self, is_scheduled: bool = False) -> list[Alarm]:
+    def revisit(self, is_scheduled: bool = False, size: float = 0.0) -> list[Alarm]:
         """Describe the latest alarm again, and return a revision if that differs materially.
 
-        A scheduled revisit leaves out the newest few rows, which may begin the next change.
+        A scheduled revisit leaves out the newest few rows, which may begin the next change. `size`
+        is one that the change is known to have reached.
         """
         if self.report is None:
             return []
@@ -113,7 +91,7 @@ class Reporter:
         order = models.orders[self._moment.lead_of(self.report.alarm.channels)]
         dimension = models.dimension if models.follows_known_dimension else None
         until = self._history.end - (CONFIRMING_POINTS - 1) * is_scheduled
-        return self.accept(self._revise(self.report, until, order, dimension))
+        return self.accept(self._revise(self.report, until, order, dimension, size))
 
     def undone_by(self, judge: Judge, unreversed: tuple[Unreversed, ...]) -> int | None:
         """Find the position of the oldest earlier change that the judged one undoes.
@@ -209,7 +187,7 @@ class Reporter:
         return self._revise(last, onset, order, None)
 
     def _revise(
-        self, report: Report, until: int, order: int, dimension: int | None
+        self, report: Report, until: int, order: int, dimension: int | None, size: float = 0.0
     ) -> Report | None:
         """Revise an alarm by the observations before `until`, if they call for it.
 
@@ -240,11 +218,15 @@ class Reporter:
             dimension_before=alarm.before.latent_dimension,
             dimension_after=dimension,
         )
-        version = {"revision": alarm.revision + 1, "revised_index": self._history.end - 1}
+        version: dict[str, float] = {
+            "revision": alarm.revision + 1,
+            "revised_index": self._history.end - 1,
+        }
+        version |= {"size": max(alarm.size, size)}
         described = describe_claim(claim, self._history, self._models, self._moment.interval)
         revised = alarm.model_copy(update=version | described)
         if _contradicts(alarm, revised):
-            return None
+            revised = alarm.model_copy(update=version)
         differs = dimension != alarm.after.latent_dimension or (
             not is_fixed and _differs(alarm, revised)
         )
@@ -273,6 +255,13 @@ class Reporter:
     def _earliest_onset(self) -> int:
         """Give the first index at which a new change may begin: just after the last alarm."""
         return self.report.alarm.detected_index + 1 if self.report else 0
+
+
+def _earliest_revised_onset(alarm: Alarm) -> int:
+    """Keep a plain step's onset in place, since later values could only blur it."""
+    before, after = alarm.before, alarm.after
+    is_plain = abs(after.level - before.level) > PLAIN_SPREADS * (before.spread + after.spread) / 2
+    return alarm.onset_index - MIN_SIDE_POINTS if alarm.kind == "level" and is_plain else 0
 
 
 def _contradicts(old: Alarm, new: Alarm) -> bool:

@@ -1,4 +1,4 @@
-"""Describes a spike: a few values far outside what the stream does."""
+"""Describes a spike, which is a few values far outside what the stream does, and revises it."""
 
 from typing import Any
 
@@ -6,35 +6,30 @@ import numpy as np
 
 from henka.detection.history import History
 from henka.detection.reporting.attribution import named_channels
+from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.summary import summarise_flapping, summarise_spike
 from henka.schema.alarms import Alarm, Regime, more_severe, severity_of
-from henka.schema.batch import Channels
 from henka.schema.times import to_datetime
 from henka_kernels.findings import Finding
+from henka_kernels.runtime.records import Floats
 from henka_kernels.size.scan import Departure, Stage
 
 SPREAD_POINTS = 32  # before a spike, from which `before.spread` is taken
 
 
-def describe_spike(
-    finding: Finding,
-    departure: Departure,
-    history: History,
-    channels: Channels,
-    order: int,
-    dimension: int | None,
-) -> Alarm:
+def describe_spike(finding: Finding, departure: Departure, moment: Moment) -> Alarm:
     """Make a spike's alarm as of the history's last row, which may be the one that ended it."""
+    history, models = moment.history, moment.models
     has_ended = departure.stage == Stage.ENDED
     points = history.latest_points(
         departure.points + SPREAD_POINTS, history.end - has_ended, departure.lead
     )
     old, new = np.split(points["value"], [max(len(points) - departure.points, 0)])
     shared: dict[str, Any] = {"slope": 0.0, "autocorrelation": 0.0}
-    shared |= {"order": order, "latent_dimension": dimension}
+    shared |= {"order": models.orders[departure.lead], "latent_dimension": models.dimension}
     before = Regime(level=departure.baseline, spread=_spread(old), **shared)
     after = Regime(level=float(new.mean()), spread=_spread(new), **shared)
-    named, now = named_channels(finding.shares, channels), to_datetime(history.newest_time)
+    named, now = named_channels(finding.shares, moment.channels), to_datetime(history.newest_time)
     onset_time = to_datetime(history.time_at(finding.onset))
     names = (channel.name for channel in named[:1])
     return Alarm(
@@ -124,5 +119,5 @@ def as_flapping(spike: Alarm, history: History, lead: int) -> Alarm:
     )
 
 
-def _spread(values: np.ndarray[Any, Any]) -> float:
+def _spread(values: Floats) -> float:
     return float(np.std(values - values[0], ddof=1)) if len(values) > 1 else 0.0

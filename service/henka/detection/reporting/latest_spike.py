@@ -1,0 +1,53 @@
+"""Follows a stream's latest spike, so that one event has one alarm however it goes on."""
+
+from typing import Self
+
+from pydantic import BaseModel
+
+from henka.detection.history import History
+from henka.detection.reporting.report import StoredAlarm
+from henka.detection.reporting.spikes import as_flapping, merged
+from henka.schema.alarms import Alarm
+
+MAX_SPIKE_ROWS = 12  # departures this short, or this close together, are one spike
+MAX_ROWS_SINCE_SPIKE = 64  # after this long, nothing is taken to belong to a spike
+FLAPPING_REPEATS = 2
+
+
+class LatestSpike(BaseModel, frozen=True):
+    """It is part of a snapshot's header, so a change to its fields needs a migration."""
+
+    alarm: StoredAlarm  # as last published
+    repeats: tuple[int, ...] = ()  # the onsets of the spikes since, which were held as its like
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it has yet to end or last."""
+        return self.alarm.end_index is None
+
+    def joined_by(self, later: Alarm) -> Alarm | None:
+        """Revise it by a later spike, if that follows so closely that they are one event."""
+        is_close = later.onset_index - (self.alarm.end_index or 0) <= MAX_SPIKE_ROWS
+        is_alike = later.direction == self.alarm.direction
+        return merged(self.alarm, later) if is_close and is_alike else None
+
+    def repeated_by(self, repeat: Alarm) -> Self:
+        """Count a spike that was held as a habit, if it is this one come back."""
+        since = repeat.onset_index - max((self.alarm.end_index or 0, *self.repeats))
+        if since > MAX_ROWS_SINCE_SPIKE or repeat.direction != self.alarm.direction:
+            return self
+        return self.model_copy(update={"repeats": (*self.repeats, repeat.onset_index)})
+
+    def as_flapping(self, history: History, lead: int) -> Alarm | None:
+        """Revise it into the start of flapping, if it has come back often enough."""
+        is_flapping = len(self.repeats) >= FLAPPING_REPEATS
+        return as_flapping(self.alarm, history, lead) if is_flapping else None
+
+    def began(self, change: Alarm) -> bool:
+        """Tell whether this spike, though it has ended, was the first sign of a change."""
+        spike = self.alarm
+        return (
+            spike.direction == change.direction
+            and change.onset_index <= (spike.end_index or 0)
+            and change.detected_index - spike.detected_index <= MAX_ROWS_SINCE_SPIKE
+        )
