@@ -1,15 +1,19 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import ablations, labelled, latent, seasons, speed, synthetic
+from benchmarks import datasets, labelled, latent, seasons, speed, synthetic
+from benchmarks.ablations import table as ablations
+from benchmarks.field import obvious, scores
 from henka_kernels.mechanisms import switched_off
 
+SEEDS = 20
 PARTS = (
     "quiet",
     "long",
     "changes",
     "order",
     "traffic",
+    "field",
     "data",
     "ablations",
     "speed",
@@ -22,12 +26,17 @@ PARTS = (
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description="Henka beside its peers.")
     parser.add_argument(
-        "--data", type=Path, help="a folder with CSV files and labels.json, or several"
+        "--data",
+        type=Path,
+        help="a folder of CSV files with labels.json or windows.json, or a folder of such folders",
     )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument(
-        "--seeds", type=int, default=20, help="changes use five or ten times as many"
+        "--seeds",
+        type=int,
+        default=SEEDS,
+        help="changes use five or ten times as many; the ablations' samples grow in proportion",
     )
     parser.add_argument(
         "--without",
@@ -35,9 +44,14 @@ def main() -> None:
         choices=ablations.BY_NAME,
         default=[],
         metavar="MECHANISM",
-        help="switch these off; the part ablations takes them one at a time. Any of: %(choices)s",
+        help="switch these off; the part ablations takes them, or else all, one at a time. "
+        "Any of: %(choices)s",
     )
     arguments = parser.parse_args()
+
+    folders = datasets.folders(arguments.data.resolve()) if arguments.data else []
+    if arguments.data and not folders:
+        parser.error(f"there is no labels.json or windows.json in {arguments.data} or below it")
 
     first, count = arguments.first_seed, arguments.seeds
     runs = {
@@ -46,9 +60,10 @@ def main() -> None:
         "changes": lambda: synthetic.changes(range(first, first + 10 * count)),
         "order": lambda: synthetic.order_recovery(range(first, first + count)),
         "traffic": lambda: seasons.evaluate(range(first, first + 4 * count)),
-        "data": lambda: labelled.evaluate(arguments.data) if arguments.data else None,
-        "ablations": lambda: ablations.ablations(first, arguments.without or ablations.USUAL),
-        "speed": speed.speed,
+        "field": lambda: _field(first),
+        "data": lambda: labelled.evaluate(folders),
+        "ablations": lambda: ablations.evaluate(first, folders, arguments.without, count / SEEDS),
+        "speed": lambda: speed.speed(folders),
         "latent-quiet": lambda: latent.false_alarms(first),
         "latent": lambda: latent.changes(range(first, first + 5 * count)),
         "latent-speed": latent.speed,
@@ -59,5 +74,10 @@ def main() -> None:
             runs[part]()
 
 
-if __name__ == "__main__":  # the ablations' processes import this module too
+def _field(first_seed: int) -> None:
+    scores.evaluate(first_seed)
+    obvious.evaluate(range(first_seed, first_seed + scores.SEEDS))
+
+
+if __name__ == "__main__":  # worker processes may import this module too
     main()

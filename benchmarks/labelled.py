@@ -1,18 +1,19 @@
-"""Accuracy on folders of CSV files with labels.
+"""Measure accuracy on the folders of labelled series that `datasets` describes.
 
-`labels.json` holds {series: {annotator: [index, ...]}}. A folder with `windows.json`,
-{series: [[start, stop], ...]}, has anomalies instead, and alarms are counted against those. Henka
-reads all columns as one stream. A peer reads each alone, and onsets within the margin count as one.
+A folder with changes is scored by F1 and covering, and one with windows as `paging` does. One with
+both, as NAB has, marks anomalies, and its alarms are counted. Henka reads all columns as one
+stream. A peer reads each alone, and its onsets within the margin count as one.
 """
 
-import json
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import henka
-from benchmarks.detectors import DETECTORS, Found
+from benchmarks import datasets, paging
+from benchmarks.datasets import HALVES, Series
+from benchmarks.detectors import DETECTORS, PEERS, Found, in_each_column, thinned
+from benchmarks.parallel import in_parallel
 from benchmarks.report import print_table
 from benchmarks.scoring import covering, f1
 
@@ -21,74 +22,81 @@ THREE_DAYS = 864  # rows of NAB's artificial series, in which alarms are not cou
 FAULT_FREE = "anomaly_free"  # SKAB reports this run as a count of alarms, apart from the mean
 
 
-def evaluate(root: Path) -> None:
-    folders = sorted(path.parent for path in root.rglob("labels.json"))
-    if not folders:
-        raise SystemExit(f"there is no labels.json in {root} or below it")
+def evaluate(folders: list[Path]) -> None:
     for folder in folders:
-        if (folder / "windows.json").exists():
-            _anomalies(folder)
+        series = datasets.load(folder)
+        if not datasets.has_windows(folder):
+            _change_points(folder.name, series)
+        elif datasets.has_changes(folder):
+            title = f"{folder.name}: windows caught, alarms outside them"
+            print_table(title, ["Series", "Windows", *DETECTORS], in_parallel(_anomalies, series))
         else:
-            _change_points(folder)
+            paging.evaluate(folder.name, series)
 
 
-def _change_points(folder: Path) -> None:
-    labels = json.loads((folder / "labels.json").read_text())
-    scores, unchanged = [], []
-    for name, annotations in labels.items():
-        length, found = _run(folder / f"{name}.csv")
-        if name == FAULT_FREE:
-            unchanged.append([name, *(sum(map(len, columns)) for columns in found)])
-            continue
-        margin = MARGINS.get(folder.name, lambda _: 5)(length)
-        onsets = [*(_merged(columns, margin) for columns in found), []]
-        scores.append(
-            [(f1(annotations, o, margin), covering(annotations, o, length)) for o in onsets]
-        )
-    means = np.mean(scores, axis=0).T
+def scored(series: list[Series]) -> list[Series]:
+    """Keep the series that count towards a folder's mean."""
+    return [each for each in series if each.name != FAULT_FREE]
+
+
+def henka_f1(series: Series) -> float:
+    return f1(series.labels, _henka_onsets(series), _margin(series))
+
+
+def _change_points(name: str, series: list[Series]) -> None:
+    scores = np.array(in_parallel(_scores, scored(series)))  # (series, detector, measure)
+    columns = {"Henka": scores[:, 0]}
+    columns |= {half: scores[part, 0] for half, part in HALVES.items() if len(scores[part])}
+    columns |= {other: scores[:, i] for i, other in enumerate([*PEERS, "No alarm"], start=1)}
     print_table(
-        f"{folder.name}: mean over {len(scores)} series",
-        ["Measure", *DETECTORS, "No alarm"],
+        f"{name}: mean over {len(scores)} series, spikes left aside",
+        ["Measure", *columns],
         [
-            [name, *(f"{mean:.3f}" for mean in row)]
-            for name, row in zip(("F1", "covering"), means, strict=True)
+            [measure, *(f"{column[:, i].mean():.3f}" for column in columns.values())]
+            for i, measure in enumerate(("F1", "covering"))
         ],
     )
+    unchanged = [
+        [each.name, len(_henka_onsets(each)), *map(len, _peer_alarms(each))]
+        for each in series
+        if each.name == FAULT_FREE
+    ]
     if unchanged:
-        print_table(f"{folder.name}: alarms without a fault", ["Series", *DETECTORS], unchanged)
+        print_table(f"{name}: changes found without a fault", ["Series", *DETECTORS], unchanged)
 
 
-def _anomalies(folder: Path) -> None:
-    rows = []
-    for name, windows in sorted(json.loads((folder / "windows.json").read_text()).items()):
-        spans, cells = [range(*window) for window in windows], []
-        learnt = THREE_DAYS if name.startswith("art_") else 0
-        for columns in _run(folder / f"{name}.csv")[1]:
-            alarms = [index for found in columns for index, _ in found if index >= learnt]
-            caught = sum(any(index in span for index in alarms) for span in spans)
-            outside = sum(not any(index in span for span in spans) for index in alarms)
-            cells.append(f"{caught}, {outside}")
-        rows.append([name, len(spans), *cells])
-    title = f"{folder.name}: windows caught, alarms outside them"
-    print_table(title, ["Series", "Windows", *DETECTORS], rows)
+def _scores(series: Series) -> list[tuple[float, float]]:
+    """Return F1 and covering for Henka, for each peer, and for raising no alarm."""
+    margin, (length, width) = _margin(series), series.values.shape
+    peers = [[onset for _, onset in found] for found in _peer_alarms(series)]
+    if width > 1:
+        peers = [thinned(onsets, margin) for onsets in peers]
+    return [
+        (f1(series.labels, onsets, margin), covering(series.labels, onsets, length))
+        for onsets in (_henka_onsets(series), *peers, [])
+    ]
 
 
-def _run(path: Path) -> tuple[int, list[list[Found]]]:
-    """The series' length, and what each detector finds: Henka in all columns, a peer in each."""
-    table = pd.read_csv(path, skip_blank_lines=False)
-    values = table.select_dtypes("number").to_numpy(float)
-    times = pd.to_datetime(table["timestamp"]) if "timestamp" in table else None
-    ours = [(a.detected_index, a.onset_index) for a in henka.detect(values, times).alarms]
-    _, *peers = DETECTORS.values()
-    return len(values), [[ours], *([peer(c) for c in values.T] for peer in peers)]
+def _anomalies(series: Series) -> list[object]:
+    spans, cells = [range(*window) for window in series.labels], []
+    learnt = THREE_DAYS if series.name.startswith("art_") else 0
+    ours = [alarm.detected_index for alarm in henka.detect(series.values, series.times).alarms]
+    for raised in (ours, *([index for index, _ in found] for found in _peer_alarms(series))):
+        alarms = [index for index in raised if index >= learnt]
+        caught = sum(any(index in span for index in alarms) for span in spans)
+        outside = sum(not any(index in span for span in spans) for index in alarms)
+        cells.append(f"{caught}, {outside}")
+    return [series.name, len(spans), *cells]
 
 
-def _merged(columns: list[Found], margin: int) -> list[int]:
-    onsets = sorted(onset for found in columns for _, onset in found)
-    if len(columns) == 1:
-        return onsets
-    merged: list[int] = []
-    for onset in onsets:
-        if not merged or onset - merged[-1] > margin:
-            merged.append(onset)
-    return merged
+def _margin(series: Series) -> int:
+    return MARGINS.get(series.folder, lambda _: 5)(len(series.values))
+
+
+def _henka_onsets(series: Series) -> list[int]:
+    alarms = henka.detect(series.values, series.times).alarms
+    return [alarm.onset_index for alarm in alarms if alarm.kind != "spike"]
+
+
+def _peer_alarms(series: Series) -> list[Found]:
+    return [in_each_column(peer, series.values) for peer in PEERS.values()]

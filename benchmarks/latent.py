@@ -2,12 +2,15 @@
 
 import time
 import warnings
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from statsmodels.tsa.statespace.dynamic_factor_mq import DynamicFactorMQ
 
 import henka
 from benchmarks.latent_scenarios import SCENARIOS, generate
+from benchmarks.parallel import in_parallel
 from benchmarks.report import print_table
 from benchmarks.speed import focus_alone
 from henka_kernels.latent import em
@@ -17,19 +20,35 @@ HIT_WINDOW = 200
 STEADY_ROWS = 5000
 STEADY_STREAMS = {10: 20, 23: 12, 64: 8}
 THREE_CHANNELS = ("dim_0_to_1", "dim_1_to_0", "new_loadings", "mean_shift", "variance_shift")
+CHANGING = [name for name, scenario in SCENARIOS.items() if len(scenario.regimes) == 2]
+STEADY = [name for name in SCENARIOS if name.startswith("steady")]
+
+
+class Outcome(NamedTuple):
+    """The runs of one scenario with a change."""
+
+    delays: list[int]  # of the hits
+    dimension_right: float
+    told: float
+    other_alarms: int
 
 
 def changes(seeds: range) -> None:
-    names = [name for name, scenario in SCENARIOS.items() if len(scenario.regimes) == 2]
-    cases = [(name, 10) for name in names] + [(name, 3) for name in THREE_CHANNELS]
+    cases = [(name, 10) for name in CHANGING] + [(name, 3) for name in THREE_CHANNELS]
     print_table(
         f"Several channels: one change after {REGIME} rows, {len(seeds)} seeds",
         ["Scenario", "Channels", "Hits", "Delay", "Dimension right", "Told", "Other alarms"],
-        [[name, width, *_change(name, width, seeds)] for name, width in cases],
+        in_parallel(partial(_change_row, seeds), cases),
     )
 
 
-def _change(name: str, width: int, seeds: range) -> list[str]:
+def _change_row(seeds: range, case: tuple[str, int]) -> list[object]:
+    delays, right, told, others = change(*case, seeds)
+    hits = f"{len(delays) / len(seeds):.2f}"
+    return [*case, hits, f"{np.median(delays):g}", f"{right:.2f}", f"{told:.2f}", others]
+
+
+def change(name: str, width: int, seeds: range) -> Outcome:
     delays, right, told, others = [], [], [], 0
     for seed in seeds:
         stream, detector, alarms = generate(name, seed, width, REGIME), henka.Detector(), {}
@@ -43,23 +62,24 @@ def _change(name: str, width: int, seeds: range) -> list[str]:
         moved = stream.dims[0] != stream.dims[1]
         told.append(any(alarm.kind == "latent_dimension" for alarm in late) == moved)
         others += len(alarms) - len(late[:1])
-    shares = (len(delays) / len(seeds), np.mean(right), np.mean(told))
-    hits, *rest = (f"{share:.2f}" for share in shares)
-    return [hits, f"{np.median(delays):g}", *rest, str(others)]
+    return Outcome(delays, np.mean(right), np.mean(told), others)
+
+
+def false_alarm_rate(name: str, width: int, seeds: range, rows: int = STEADY_ROWS) -> float:
+    """Count the alarms per 10,000 rows of a steady scenario."""
+    streams = (generate(name, seed, width, rows) for seed in seeds)
+    alarms = sum(len(henka.detect(stream.values).alarms) for stream in streams)
+    return alarms / (len(seeds) * rows) * 10_000
+
+
+def _steady_row(first_seed: int, name: str) -> list[str]:
+    first = first_seed + 20 * STEADY.index(name)
+    rates = (false_alarm_rate(name, w, range(first, first + n)) for w, n in STEADY_STREAMS.items())
+    return [name, *(f"{rate:.2f}" for rate in rates)]
 
 
 def false_alarms(first_seed: int) -> None:
-    rows = []
-    for name in (name for name in SCENARIOS if name.startswith("steady")):
-        rates = []
-        for width, count in STEADY_STREAMS.items():
-            streams = (
-                generate(name, first_seed + 20 * len(rows) + i, width, STEADY_ROWS)
-                for i in range(count)
-            )
-            alarms = sum(len(henka.detect(stream.values).alarms) for stream in streams)
-            rates.append(f"{alarms / (count * STEADY_ROWS) * 10_000:.2f}")
-        rows.append([name, *rates])
+    rows = in_parallel(partial(_steady_row, first_seed), STEADY)
     header = [
         f"{width} channels, {count * STEADY_ROWS:,} rows" for width, count in STEADY_STREAMS.items()
     ]

@@ -6,12 +6,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from changepoint_online import Focus, Gaussian
 from river.drift import ADWIN, PageHinkley
 
 import henka
+from benchmarks import datasets
 from benchmarks.report import print_table
 from benchmarks.scenarios import Values
 from benchmarks.traffic import traffic
@@ -23,6 +25,7 @@ from henka.schema.observations import make_rows
 LENGTH = 50_000
 BATCH = 1_000
 ROUNDS = 7
+REAL_FOLDER, REAL_ROUNDS = "wsd", 3
 
 
 def _in_batches(values: Values, size: int = BATCH, times: Values | None = None) -> henka.Detector:
@@ -57,7 +60,18 @@ def _microseconds(runs: dict[str, Callable[[Values], object]]) -> dict[str, floa
     return {name: float(np.median(each)) for name, each in times.items()}
 
 
-def speed() -> None:
+def _real_microseconds(folder: Path) -> float:
+    """Time a folder's series in batches, with their timestamps, and take the median of rounds."""
+    series, seconds = datasets.load(folder), []
+    for _ in range(REAL_ROUNDS):
+        began = time.perf_counter()
+        for each in series:
+            _in_batches(each.values[:, 0], BATCH, each.times)
+        seconds.append(time.perf_counter() - began)
+    return float(np.median(seconds)) / sum(len(each.values) for each in series) * 1e6
+
+
+def speed(folders: list[Path]) -> None:
     compile_kernels()
     wave, weekly = 5 * np.sin(2 * np.pi * np.arange(LENGTH) / 288), traffic(0, 190)
     times = _microseconds(
@@ -73,6 +87,9 @@ def speed() -> None:
             "PageHinkley": lambda values: _river(PageHinkley(), values),
         }
     )
+    for folder in folders:
+        if folder.name == REAL_FOLDER:
+            times[f"Henka, {folder.name}, timed batches of {BATCH:,}"] = _real_microseconds(folder)
     times["Henka, batches, vectoriser off"] = _without_vectoriser()
     print_table(
         "Speed on one core",

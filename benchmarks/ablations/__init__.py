@@ -1,0 +1,1 @@
+"""What each mechanism buys: the same measures with it switched off."""

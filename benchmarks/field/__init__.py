@@ -1,0 +1,1 @@
+"""Shapes of real data on which detectors go wrong, and changes that none should miss."""
