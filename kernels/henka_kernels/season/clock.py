@@ -13,7 +13,7 @@ from henka_kernels.season.points import Points
 MAX_NORMAL_MISFIT = 2.0  # a pattern fits, shifted or not, if its mean misfit is below this
 # A shift explains a finding if the misfit has risen by this much, and it leaves this share of that.
 MIN_EXCESS_MISFIT, MAX_LEFT_SHARE = 0.25, 0.3
-NEW_LEVEL_HANDICAP = 1.5  # a shift must also fit about as well as a change of level would
+NEW_LEVEL_HANDICAP = 0.5  # a shift must also fit about as well as a change of level would
 MIN_GAP_STEPS = 10  # after a gap this long, a cycle may resume at another phase
 MAX_TRIED_PHASES = 128
 
@@ -48,7 +48,7 @@ class ClockChange:
             normal = min(float(misfits[0, :first].mean()), 1.0) if first else 1.0
             unshifted, *shifted = misfits[:, first:].mean(axis=1)
             limit = min(normal + MAX_LEFT_SHARE * (unshifted - normal), MAX_NORMAL_MISFIT)
-            is_best = min(shifted) < min(limit, NEW_LEVEL_HANDICAP * as_new_level)
+            is_best = min(shifted) < min(limit, as_new_level + NEW_LEVEL_HANDICAP)
             if is_best and unshifted > normal + MIN_EXCESS_MISFIT:
                 # It began at the point from which shifting saves the most.
                 savings = np.cumsum((misfits[0] - misfits[1 + np.argmin(shifted)])[::-1])

@@ -27,6 +27,7 @@ from henka_kernels.season.thresholds import window_thresholds
 
 # How early or late a daily or weekly pattern may come. Any other gets a 96th of its period.
 CALENDAR_SLACK_MICROSECONDS = HOUR / 4
+MIN_NOISELESS_THRESHOLD = 2.0
 MAX_MISFIT = 8.0  # of one point
 MAX_MEAN_EXCESS_SCALES = 1.5  # above this, the profile no longer describes the stream
 # The Kalman filter's memory is the longer of these. A cycle counts as a day, unless it is the week.
@@ -65,6 +66,9 @@ class Pattern:
         cycles = len(points) / fit.cycle_points
         scan.thresholds[:] = window_thresholds(features, max(day_points, 1), cycles)
         noiseless = robust_mae(fit.errors) < profile.unit and np.ptp(profile.table[:, SHAPE]) > 50
+        if noiseless and is_on(Adjustment.VARIANCE_FLOOR):
+            # Rounding errors rise and fall slowly, as a change would, but are no evidence of one.
+            scan.thresholds[:] = np.maximum(scan.thresholds, MIN_NOISELESS_THRESHOLD)
         return cls(series.axis, profile, scan, bool(noiseless))
 
     def with_unfinished_cell(self, timed: Points) -> Self:
@@ -120,8 +124,8 @@ class Pattern:
         """Measure |e| / s of the points from `since`, had the pattern come each of `shifts` later.
 
         Return their positions (n,) and those figures (shifts, n), for which about 1 is usual.
-        Unless it `has_new_level`, the level is taken from the earlier points. The Kalman filter's may
-        have followed the errors that a shift caused.
+        Unless it `has_new_level`, the level is taken from the earlier points. The Kalman filter's
+        may have followed the errors that a shift caused.
         """
         profile = self.profile
         timed = timed.since(since - DAY) if self.is_calendar else timed

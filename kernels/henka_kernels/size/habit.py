@@ -25,6 +25,7 @@ CLEAN_SPAN, BLURRED_SPAN = 48, 256
 FREQUENT_VISITS, FREQUENT_SPAN = 3, 400  # as do this many in this span: a duty cycle
 # A move is on schedule if this many intervals agree as closely as the lengths of months.
 REGULAR_INTERVALS, MAX_INTERVAL_RATIO = 5, 1.125
+MAX_GAPS = 2.0  # a value counts for at most this many times g, or one spike would make a long visit
 TIE_MARGIN = 1e-6  # so that rounding decides no comparison
 
 
@@ -49,7 +50,7 @@ def is_habit(x: Floats, first: int, is_large: bool) -> bool:
     is_clean = abs(gap) > CLEAN_STEP_SPREADS * noise * (1 + TIE_MARGIN)
     width = max(length // 4, 1 + int((VISIT_SPREADS * noise / gap) ** 2))
     width = min(width, length) if is_clean else length
-    starts, ends = visits((x[:first] - base) / gap, width, is_large)
+    starts, ends = visits(((x[:first] - base) / gap).clip(-MAX_GAPS, MAX_GAPS), width, is_large)
     if len(ends) and first - ends[-1] <= (CLEAN_SPAN if is_clean or is_large else BLURRED_SPAN):
         return True
     if (first - starts <= FREQUENT_SPAN).sum() >= FREQUENT_VISITS:

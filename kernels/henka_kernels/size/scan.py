@@ -5,10 +5,11 @@ back within half of it, and was then a spike. If five values stay away, it is a 
 
 For d channels with sizes s_j, the stream's size is
 
-    T / max(1, 0.15 P),        T = min(2.5, max(s_j)) + sum(max(0, s_j - 2.5))
+    T / max(1, 0.15 P),        T = s + clip(s - 4, 0, 1) sum(max(0, s_j - 2.5))
 
-So several moderate departures add up. P is the upper quartile of T's own block maxima, which
-allows for how many channels there are, and for how often they stray together.
+s is the largest, and the sum is over the others. So moderate departures add up, but only behind a
+clear one: correlated channels often stray together by chance. P is the upper quartile of T's own
+block maxima, which allows for how many channels there are.
 """
 
 import math
@@ -20,12 +21,13 @@ from typing import IO, Self
 import numpy as np
 
 from henka_kernels.findings import CONFIRMING_POINTS
+from henka_kernels.robust import clipped_spread
 from henka_kernels.runtime import records
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers, Record
 from henka_kernels.size.contrast import (
-    BASELINES,
     KEPT_VALUES,
+    MAX_WIDTH,
     WIDTHS,
     Contrasts,
     Peaks,
@@ -36,6 +38,8 @@ from henka_kernels.size.contrast import (
 )
 
 ORDINARY_SIZE = 2.5  # which a channel reaches about once in a block
+LEADING_SIZE = 4.0  # which Gaussian noise hardly ever reaches
+GROWN_VARIANCE = 1.5
 JOINT_PEAK_SHARE = 0.15
 YOUTH_POINTS = 20  # at an age of n values, the threshold is 1 + this / n times as high
 MIN_CONSTANT_POINTS = 256  # until then, a channel that has never moved may just do so rarely
@@ -141,7 +145,8 @@ def _measure_row(
         if lead < 0 or size > largest * (1 + 1e-6):  # so that rounding decides no tie
             lead, largest = j, size
     if len(channels) > 1 and lead >= 0:
-        total = min(largest, ORDINARY_SIZE) + excess
+        weight = min(max(largest - LEADING_SIZE, 0.0), 1.0)
+        total = largest + weight * (excess - max(largest - ORDINARY_SIZE, 0.0))
         largest = total / max(JOINT_PEAK_SHARE * progress.joint_peaks.quantile, 1.0)
         add_peak(progress.joint_peaks, total)
     progress.size, progress.peak_size = largest, max(progress.peak_size, largest)
@@ -157,7 +162,10 @@ def _open_if_large(
     It began n values ago, for the n up to its width that maximises (sum of their distances)^2 / n.
     """
     contrasts = channels[lead].contrasts
-    if progress.size < min_size * (1 + YOUTH_POINTS / contrasts.age):
+    threshold = min_size * (1 + YOUTH_POINTS / contrasts.age)
+    # Slow moves in several channels are the joint model's to find, unless one is extreme.
+    is_slow = len(channels) > 1 and WIDTHS[contrasts.best] == MAX_WIDTH
+    if progress.size < threshold or (is_slow and contrasts.size < 2 * threshold):
         return Stage.NONE
     if contrasts.age < MIN_CONSTANT_POINTS and not contrasts.mean_square[0]:
         return Stage.NONE
@@ -272,13 +280,18 @@ class Scan:
         """Read all the values, and report nothing."""
         self._run(values, times, interval, min_size, stops=False)
 
-    def allow_for(self, channel: int, spread: float) -> None:
-        """Take a channel's usual movement to be at least that of white noise of this spread.
+    def allow_for(self, values: Floats) -> None:
+        """Relearn the usual movement of each channel whose noise has grown in values (n, channels).
 
-        After a change that brings more noise, the running estimate would take long to catch up.
+        The running estimates are clipped, and would take long to catch up.
         """
-        squares = self._channels[channel].contrasts.mean_square
-        squares[:] = np.maximum(squares, spread**2 * (1 / WIDTHS + 1 / BASELINES))
+        steps = np.diff(values, axis=0).reshape(len(values) - 1, -1)
+        for channel, column in zip(self._channels, steps.T, strict=True):
+            contrasts, present = channel.contrasts, column[~np.isnan(column)]
+            variance = clipped_spread(present) ** 2 / 2 if len(present) else 0.0
+            if variance > GROWN_VARIANCE * contrasts.mean_square[0]:
+                contrasts.mean_square[0], contrasts.samples[0] = variance, len(present)
+                contrasts.samples[1:] = 0
 
     def highest_size(self, values: Floats, times: Integers, interval: float) -> float:
         """Read all the values without opening a departure, and return the highest size."""

@@ -32,7 +32,7 @@ from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Trigger, Veto, is_on
 from henka_kernels.size.scan import Departure, Scan
 
-MIN_NOISE_ROWS = 24  # a new regime's spread counts as its usual noise once it rests on this many
+NOISE_ROWS = 16  # the scan learns a new regime's noise from this many
 STEP_ROWS = 1024  # at most, which bounds what the scan reads again when the engine stops early
 
 
@@ -173,9 +173,9 @@ class Pipeline:
         if any(each.vetoed_by == Veto.TIMING for each in step.findings):
             # Until now the pattern's filter has followed the errors that the shift caused.
             self.schedule = replace(self.schedule, due=self.history.end)
-        alarm = outcome.described
-        if alarm and not alarm.end_index and self.count - alarm.onset_index > MIN_NOISE_ROWS:
-            self.scan.allow_for(moment.lead_of(alarm.channels), alarm.after.spread)
+        regime_rows = self.count - report.alarm.onset_index if report else 0
+        if (change or revisit_is_due) and regime_rows >= NOISE_ROWS:
+            self.scan.allow_for(self.history.rows["value"][-NOISE_ROWS:])
         return outcome.events
 
     def _start_regime(self, finding: Finding, onset: int) -> None:

@@ -12,7 +12,7 @@ from henka.detection.budget import CALIBRATED_EVERY, Budget, season_bits
 from henka.detection.engines.engine import CurrentModels, Refit, Step, new_tracker
 from henka.detection.engines.inspection import model_of
 from henka.detection.engines.seasons import finding_of, past_of, positions, refit_season
-from henka.detection.engines.vetoes import veto_unless_plain
+from henka.detection.engines.vetoes import BASELINE_POINTS, veto_unless_plain
 from henka.detection.history import History
 from henka.schema.alarms import Alarm
 from henka.schema.model import Model
@@ -84,6 +84,8 @@ class SingleChannel:
 
     def start_regime(self, history: History, onset: int) -> None:
         self.seasons = (self.seasons[0].restarted(history.end - 1, history.newest_time),)
+        if self.seasons[0].pattern:  # the residuals will show the pattern's filter catching up
+            self._tracker.mark_reported(history.end + BASELINE_POINTS)
 
     def mark_reported(self, index: int) -> None:
         self._tracker.mark_reported(index)

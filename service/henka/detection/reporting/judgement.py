@@ -96,6 +96,12 @@ class Judge:
         return max(size, size_since(x, first, WARNING_SIZE)) if len(x) else size
 
     def is_habit(self, size: float) -> bool:
+        """Tell whether the stream has often done the same. `size` is the change's.
+
+        One channel cannot tell that of a change in the noise or the relations of several.
+        """
+        if self.alarm.channels and self.alarm.kind not in ("spike", "level", "trend"):
+            return False
         x, first = self._statistic, self._position(self.alarm.onset_index)
         part = x[: first + MAX_HABIT_POINTS]
         return 0 < first < len(x) and is_habit(part, first, is_large=size >= WARNING_SIZE)
@@ -134,7 +140,7 @@ class Judge:
 
     @cached_property
     def _levels(self) -> Floats:
-        return self.values[self._present, self.lead]
+        return np.asarray(self.values[self._present, self.lead])
 
     def _position(self, index: int) -> int:
         return int(self._present.searchsorted(index - self.start))
@@ -157,4 +163,5 @@ def _residuals(x: Floats, shape: Floats, scale: Floats, onset: int) -> Floats:
     offsets = x - shape
     earlier = offsets[:onset][-LEVEL_POINTS:]
     earlier = earlier[~np.isnan(earlier)]
-    return np.asarray((offsets - (median(earlier) if len(earlier) else 0.0)) / scale)
+    residuals: Floats = (offsets - (median(earlier) if len(earlier) else 0.0)) / scale
+    return residuals

@@ -43,7 +43,6 @@ class Outcome:
     published: Published
     events: list[Alarm]
     change: Finding | None  # the finding that began a new regime, if one did
-    described: Alarm | None  # the latest change if it was described anew, even if it is held back
 
 
 class Publisher:
@@ -56,7 +55,7 @@ class Publisher:
 
     def outcome_of(self, step: Step, departure: Departure | None, revisit_is_due: bool) -> Outcome:
         """Take the engine's findings and the scan's departure. A finding takes precedence."""
-        before, change = self._reporter.report, self._change_in(step, departure)
+        change = self._change_in(step, departure)
         if departure and departure.stage == Stage.ENDED:
             self._end_spike(departure)
         elif departure and change:
@@ -71,8 +70,7 @@ class Publisher:
             self._raise_change(change)
         report = self._reporter.report
         published = Published(report=report, spike=self._spike, gate=self._gate, log=self._log)
-        described = report.alarm if report and report is not before else None
-        return Outcome(published, self._events, change, described)
+        return Outcome(published, self._events, change)
 
     def _change_in(self, step: Step, departure: Departure | None) -> Finding | None:
         """Log the engine's vetoed findings, and return the other, if there is one.
@@ -109,8 +107,10 @@ class Publisher:
         """Tell whether a move began within the last change, or just after it and the same way."""
         if (last := self._reporter.report) is None:
             return False
-        goes_on = direction and direction == last.alarm.direction and is_on(Veto.SAME_CHANGE)
-        return onset <= last.alarm.detected_index + (SAME_CHANGE_ROWS if goes_on else 0)
+        # After a change between channels, they may move either way.
+        is_same_way = direction and (last.joint or direction == last.alarm.direction)
+        span = SAME_CHANGE_ROWS if is_same_way and is_on(Veto.SAME_CHANGE) else 0
+        return onset <= last.alarm.detected_index + span
 
     # Spikes
 
@@ -178,7 +178,7 @@ class Publisher:
         revised, draft = reporter.describe(finding, spike)
         if not spike and self._spike and self._spike.began(draft.alarm):
             revised, draft = reporter.describe(finding, spike := self._spike.alarm)
-        if not spike and self._adds_to_last_change(draft.alarm):
+        if not spike and self._adds_to_last_change(draft):
             self._note(finding, Veto.SAME_CHANGE)
             return
         self._publish_revisions(reporter.accept(revised), is_index_free=False)
@@ -192,8 +192,14 @@ class Publisher:
         self._publish(alarm)
         self._spike = self._spike if veto else None
 
-    def _adds_to_last_change(self, alarm: Alarm) -> bool:
-        """Revise the last change, if this is only its slope or noise growing, or its early end."""
+    def _adds_to_last_change(self, draft: Report) -> bool:
+        """Revise the last change, if this is only its slope or noise growing, or its early end.
+
+        A pattern may also see a return that has been reported, and that adds nothing.
+        """
+        alarm, last = draft.alarm, self._reporter.report
+        if draft.is_return and last and (last.undone is not None or last.alarm.kind == "spike"):
+            return True
         is_gradual = alarm.kind in ("trend", "variance")
         if is_gradual and self._prolongs_last_change(alarm.onset_index, alarm.direction):
             self._publish_revisions(self._reporter.revisit(size=alarm.size), is_index_free=True)
