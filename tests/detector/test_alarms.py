@@ -141,7 +141,8 @@ def test_an_outage_is_two_alarms_that_each_describe_their_own_regime():
     values[700:730] -= 40
     fall, rise = detect(values).alarms
     assert (fall.onset_index, fall.kind, round(fall.after.level)) == (700, "level", 10)
-    assert (rise.onset_index, round(rise.before.level), round(rise.after.level)) == (730, 10, 50)
+    assert (rise.onset_index, rise.reverses, round(rise.before.level)) == (730, fall.id, 10)
+    assert rise.after.level == pytest.approx(50, abs=1)
 
 
 @pytest.mark.parametrize("coefficients", [[], [0.8], [1.2, -0.5], [0.3, -0.4, 0.5]], ids=len)

@@ -121,7 +121,8 @@ def test_a_relation_that_breaks_just_before_a_refit_is_found(broken, rows_before
     rows = np.column_stack([noise, noise[:, 0] + noise[:, 1], np.ones(600)])
     rows[onset:, broken] += 0.5
     (alarm,) = detect(rows, channel_orders=False).alarms
-    assert (alarm.channels[0].name, alarm.detected_index) == (str(broken), onset + 7)
+    assert (alarm.channels[0].name, alarm.onset_index) == (str(broken), onset)
+    assert alarm.detected_index <= onset + 7
 
 
 def test_the_model_has_the_true_graph_and_loadings_whatever_the_signs():

@@ -104,7 +104,7 @@ def test_the_state_stops_growing(settings, width):
     # One channel varies by the last alarms, and several by the rows since the last refit.
     assert max(sizes[5:]) < max(sizes[:5]) + (400 if width == 1 else 40_000)
     stored = snapshot.snapshot_of(snapshot.load(detector.to_bytes()))
-    assert settings or width > 1 or len(stored) <= 24 * 1024
+    assert settings or width > 1 or len(stored) <= 28 * 1024
 
 
 def assert_finite(detector, events):

@@ -29,7 +29,7 @@ def test_a_sharp_daily_pattern_is_quiet_from_its_fourth_day(timed):
     assert result.period == 288
     assert all(alarm.young and alarm.detected_index < 3 * 288 for alarm in result.alarms)
     assert ("too young to know a daily cycle" in result.alarms[0].summary) == timed
-    assert len(detect(OFFICE_HOURS, TIMES, period="off").alarms) > 30
+    assert len(detect(OFFICE_HOURS, TIMES, period="off").alarms) > 2 * len(result.alarms)
 
 
 @pytest.mark.parametrize("period", [7, 24, 100.37, 1000])
@@ -245,11 +245,12 @@ def later_alarms(make, times=HOURLY, first=500, **settings):
 
 
 @pytest.mark.parametrize("spike", [300, 1e4, 1e50])
-def test_a_spike_in_a_season_raises_nothing_and_spoils_nothing(spike):
+def test_a_spike_in_a_season_is_one_alarm_and_spoils_nothing(spike):
     runs = later_alarms(
         lambda noise: np.where(HOURS == 1500, spike, DAILY + 3 * noise) - 20 * (HOURS >= 2800)
     )
-    assert [[alarm.onset_index for alarm in run] for run in runs] == [[2800]] * 8
+    found = [[(alarm.onset_index, alarm.end_index) for alarm in run] for run in runs]
+    assert found == [[(1500, 1501), (2800, None)]] * 8
 
 
 @pytest.mark.parametrize("gain", [0, 2])
@@ -306,7 +307,9 @@ def test_a_seasonal_channel_that_dies_is_a_fall_and_no_factor():
 
 def test_a_short_dip_keeps_its_size_when_it_is_reviewed():
     fading = 12 * np.exp(-(((HOURS - 2000).clip(0) / 8) ** 4)) * (HOURS >= 2000)
-    for first, *_ in later_alarms(lambda noise: DAILY + noise - fading, direction="down"):
+    for first, *_ in later_alarms(
+        lambda noise: DAILY + noise - fading, direction="down", spikes="off"
+    ):
         assert (first.kind, first.direction, first.onset_index) == ("level", "down", 2000)
         assert first.before.level - first.after.level > 8
 
@@ -316,7 +319,7 @@ def test_the_end_of_a_short_outage_is_a_rise_from_its_level_through_every_revisi
     random, index = np.random.default_rng(seed), np.arange(1900)
     rates = (1500 - 1000 * np.cos(2 * np.pi * index / 96)) * random.normal(1, 0.03, 1900)
     rates[1676:1686] *= 0.02
-    events = Detector().update(random.poisson(rates), 900 * index)
+    events = Detector(spikes="off").update(random.poisson(rates), 900 * index)
     ends = [event for event in events if event.detected_index >= 1686]
     assert {(e.onset_index, e.kind, e.direction) for e in ends} == {(1686, "level", "up")}
     assert all(0 < event.before.level < 150 for event in ends)

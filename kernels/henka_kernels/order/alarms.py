@@ -14,7 +14,7 @@ from typing import NamedTuple
 from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.mechanisms import NO_VETO, Veto
 from henka_kernels.order.dms.frontier import EMPTY, Frontier
-from henka_kernels.order.shapes import Size
+from henka_kernels.order.shapes import PerSlot, Size
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Record, Switches
 
@@ -54,12 +54,19 @@ class VetoSpell(Record):
 
 @kernel
 def find_challenger(
-    frontier: Frontier, size: Size, alarms: Alarms, needed: float, walk_weight: float, on: Switches
+    frontier: Frontier,
+    size: Size,
+    alarms: Alarms,
+    density: PerSlot,
+    needed: float,
+    walk_weight: float,
+    on: Switches,
 ) -> tuple[int, int]:
     """Find the best slot to raise an alarm, or EMPTY. Return it with its veto, or NO_VETO.
 
     Of the slots that began after the last alarm and have F >= `needed`, the largest E wins. So
-    while the best onset is too young, an earlier and worse one raises no alarm either.
+    while the best onset is too young, an earlier and worse one raises no alarm either. The
+    change must also still show in the newest value, whose `density` (slots,) each slot gives.
     """
     best, best_odds = EMPTY, MIN_ONSET_ODDS + WALK_ODDS * walk_weight
     for s in range(size.slots):
@@ -69,9 +76,12 @@ def find_challenger(
             and frontier.start[s] > alarms.last
         ):
             best, best_odds = s, frontier.odds_vs_incumbent[s]
-    if best != EMPTY and frontier.age[best] < CONFIRMING_POINTS and on[Veto.TOO_FEW_POINTS.value]:
-        return best, Veto.TOO_FEW_POINTS.value
-    return best, NO_VETO
+    if best == EMPTY or not on[Veto.TOO_FEW_POINTS.value]:
+        return best, NO_VETO
+    has_lasted = (
+        frontier.age[best] >= CONFIRMING_POINTS and density[best] > density[frontier.incumbent]
+    )
+    return best, NO_VETO if has_lasted else Veto.TOO_FEW_POINTS.value
 
 
 @kernel

@@ -305,7 +305,9 @@ def _decide(state: State, size: Size, scratch: Scratch, thresholds: Thresholds) 
             return Outcome.OVERFLOW
     test_evidence = state.residuals.tests.evidence * thresholds.test_weight
     needed = thresholds.odds - test_evidence if scratch.on[Trigger.REGIME_ODDS.value] else math.inf
-    slot, veto = find_challenger(frontier, size, alarms, needed, state.walk.weight, scratch.on)
+    slot, veto = find_challenger(
+        frontier, size, alarms, density, needed, state.walk.weight, scratch.on
+    )
     outcome = Outcome.NOTHING
     if slot != EMPTY and veto == NO_VETO:
         state.evidence, outcome = frontier.odds_vs_null[slot] + test_evidence, Outcome.ALARM

@@ -129,7 +129,11 @@ class Pattern:
         """
         profile = self.profile
         timed = timed.since(since - DAY) if self.is_calendar else timed
-        timed = cell_means(timed) if self.axis == Axis.CELLS else timed
+        if self.axis == Axis.CELLS:  # the last is unfinished, and its mean too noisy
+            cells = cell_means(timed)
+            timed = Points(
+                cells.at[: max(len(cells) - 1, 1)], cells.values[: max(len(cells) - 1, 1)]
+            )
         first = min(int(timed.at.searchsorted(since)), len(timed) - 1)
         x = (timed.values - profile.centre) / profile.unit
         offsets = x - profile.table[profile.bins(timed.at), SHAPE]

@@ -5,13 +5,13 @@ in which the running mean went from below b + g / 3 to above b + 2 g / 3. The mo
 visits came often of late, or have come at regular intervals.
 
 The running mean spans as many values as the move has lasted, so a move that goes on for longer than
-any visit did stops being a habit. For a clean step it spans a quarter of that, since the stream's
-state can then be told from fewer values.
+any visit did stops being a habit. For a clean step it spans fewer, and at first only one, since the
+stream's state can then be told from a single value.
 """
 
 import numpy as np
 
-from henka_kernels.robust import median_spread
+from henka_kernels.robust import median, median_spread
 from henka_kernels.runtime.records import Floats, Integers
 
 MIN_BASELINE_POINTS, MAX_BASELINE_POINTS = 12, 256
@@ -25,7 +25,8 @@ CLEAN_SPAN, BLURRED_SPAN = 48, 256
 FREQUENT_VISITS, FREQUENT_SPAN = 3, 400  # as do this many in this span: a duty cycle
 # A move is on schedule if this many intervals agree as closely as the lengths of months.
 REGULAR_INTERVALS, MAX_INTERVAL_RATIO = 5, 1.125
-MAX_GAPS = 2.0  # a value counts for at most this many times g, or one spike would make a long visit
+# Earlier values are clipped to this many times the move's furthest, or one spike would outweigh it.
+MAX_REACH = 1.5
 TIE_MARGIN = 1e-6  # so that rounding decides no comparison
 
 
@@ -35,7 +36,9 @@ def is_habit(x: Floats, first: int, is_large: bool) -> bool:
     If it `is_large` for the stream, only a visit that began as abruptly counts. Otherwise a daily
     cycle would excuse an outage by day, since the stream is as low every night.
     """
-    x, length = x - x[first], len(x) - first
+    x, length = x - median(x[:first][-MIN_BASELINE_POINTS:]), len(x) - first
+    reach = MAX_REACH * np.abs(x[first:]).max()
+    x = x.clip(-reach, reach)
     before = x[:first][-min(max(2 * length, MIN_BASELINE_POINTS), MAX_BASELINE_POINTS) :]
     base = before.mean()
     gap = x[first:].mean() - base
@@ -48,9 +51,9 @@ def is_habit(x: Floats, first: int, is_large: bool) -> bool:
         median_spread(x[:first][-NOISE_POINTS:]) + median_spread(x[first:][-NOISE_POINTS:])
     ) / 2
     is_clean = abs(gap) > CLEAN_STEP_SPREADS * noise * (1 + TIE_MARGIN)
-    width = max(length // 4, 1 + int((VISIT_SPREADS * noise / gap) ** 2))
+    width = max(2 * length // 3 - 2, 1 + int((VISIT_SPREADS * noise / gap) ** 2))
     width = min(width, length) if is_clean else length
-    starts, ends = visits(((x[:first] - base) / gap).clip(-MAX_GAPS, MAX_GAPS), width, is_large)
+    starts, ends = visits((x[:first] - base) / gap, width, is_large)
     if len(ends) and first - ends[-1] <= (CLEAN_SPAN if is_clean or is_large else BLURRED_SPAN):
         return True
     if (first - starts <= FREQUENT_SPAN).sum() >= FREQUENT_VISITS:

@@ -165,7 +165,9 @@ class Pipeline:
         """Publish what a step calls for, and start a new regime if it found a change."""
         models, interval = self.engine.current_models(), self.schedule.pace.mean
         cycle = self._unknown_cycle(self._cycle())
-        moment = Moment(self.settings, self.channels, self.history, models, interval, cycle)
+        moment = Moment(
+            self.settings, self.channels, self.history, models, interval, cycle, self.scan.is_open
+        )
         outcome = Publisher(moment, self.published).outcome_of(step, departure, revisit_is_due)
         self.published, change, report = outcome.published, outcome.change, outcome.published.report
         if change and report:
@@ -174,7 +176,8 @@ class Pipeline:
             # Until now the pattern's filter has followed the errors that the shift caused.
             self.schedule = replace(self.schedule, due=self.history.end)
         regime_rows = self.count - report.alarm.onset_index if report else 0
-        if (change or revisit_is_due) and regime_rows >= NOISE_ROWS:
+        # A large departure's first values would pass for noise, and hide its end.
+        if (change and not change.size) or (revisit_is_due and regime_rows >= NOISE_ROWS):
             self.scan.allow_for(self.history.rows["value"][-NOISE_ROWS:])
         return outcome.events
 

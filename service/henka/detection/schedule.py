@@ -48,7 +48,7 @@ class Schedule:
 
     def after_alarm(self, history: History, cycle: Cycle | None) -> Self:
         """Bring the next refit forward. Without a season, the alarm may be an edge of one."""
-        wait = HISTORY // 4 if cycle else max(len(history.rows) // 32, 2 * LEAST_WAIT_ROWS)
+        wait = HISTORY // 8 if cycle else max(len(history.rows) // 32, 2 * LEAST_WAIT_ROWS)
         return replace(self, due=min(self.due, history.end + wait))
 
     def unknown_cycle(self, history: History, cycle: Cycle | None) -> str | None:

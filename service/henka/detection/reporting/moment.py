@@ -19,6 +19,7 @@ class Moment:
     models: CurrentModels
     interval: float  # the usual wait between rows, in microseconds, or 0
     unknown_cycle: str | None  # the one that the stream is too young to know
+    is_departing: bool  # whether the scan follows a departure that has yet to end or last
 
     @property
     def wants_spikes(self) -> bool:

@@ -15,7 +15,7 @@ from henka.detection.reporting.report import Report, SmallSteps, Unreversed
 from henka.detection.reporting.reporter import Reporter
 from henka.detection.reporting.small_steps import as_one_change, with_step
 from henka.detection.reporting.spikes import as_spike, describe_spike, merged
-from henka.schema.alarms import Alarm
+from henka.schema.alarms import WARNING_SIZE, Alarm
 from henka.schema.times import to_datetime
 from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Veto, is_on
@@ -75,12 +75,13 @@ class Publisher:
     def _change_in(self, step: Step, departure: Departure | None) -> Finding | None:
         """Log the engine's vetoed findings, and return the other, if there is one.
 
-        While a spike is open, it is for the scan to tell whether that lasts.
+        During a large departure, it is for the scan to tell whether that lasts.
         """
-        spike = None if departure else self._open_spike
+        is_unsettled = departure.stage == Stage.ENDED if departure else self._moment.is_departing
         for finding in step.findings:
-            is_spike = spike and finding.onset > spike.onset_index - MAX_SPIKE_ROWS
-            if not (veto := finding.vetoed_by or (Veto.TOO_FEW_POINTS if is_spike else None)):
+            is_brief = is_unsettled and finding.index - finding.onset < MAX_SPIKE_ROWS
+            too_few = Veto.TOO_FEW_POINTS if is_brief and is_on(Veto.TOO_FEW_POINTS) else None
+            if not (veto := finding.vetoed_by or too_few):
                 return finding
             self._note(finding, veto)
         return None
@@ -99,7 +100,8 @@ class Publisher:
             self._raise_spike(finding, departure)
         elif finding.vetoed_by:
             self._note(finding, finding.vetoed_by)
-        else:
+        # Where only the channels' sum is large, a lasting change is the joint model's to find.
+        elif not moment.channels or departure.channel_sizes.max() >= WARNING_SIZE:
             return finding
         return None
 
