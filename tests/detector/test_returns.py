@@ -1,0 +1,113 @@
+"""A return to normal is reported promptly, names what it reverses, and pages nobody."""
+
+import numpy as np
+import pytest
+
+from henka import Detector, detect
+
+INDEX = np.arange(1500)
+OUT = (INDEX >= 1000) & (INDEX < 1100)
+
+
+def clock(count=1500, step=60):
+    return 1_767_571_200 + step * np.arange(count)
+
+
+def steady(*width, seed=1):
+    return np.random.default_rng(seed).normal(100, 1, (len(INDEX), *width))
+
+
+def notable(*arguments, **settings):
+    return [each for each in detect(*arguments, **settings).alarms if each.severity != "info"]
+
+
+@pytest.mark.parametrize("times", [None, clock()], ids=["untimed", "timed"])
+@pytest.mark.parametrize("width", [(), (3,)])
+def test_a_recovery_reverses_its_outage(times, width):
+    values = steady(*width)
+    values[OUT] = 0
+    down, up = detect(values, times).alarms
+    assert (down.onset_index, down.severity, down.reverses) == (1000, "critical", None)
+    assert (up.onset_index, up.severity, up.reverses) == (1100, "info", down.id)
+    assert up.detected_index <= 1105
+
+
+def test_a_counters_recovery_reverses_its_stall():
+    down, up = detect(np.cumsum(60 * steady() * ~OUT), clock(), counter=True).alarms
+    assert (up.onset_index, up.severity, up.reverses) == (1100, "info", down.id)
+
+
+def test_noise_that_calms_down_again_is_a_return():
+    louder, calmer = detect((steady(seed=0) - 100) * np.where(OUT, 10, 1)).alarms
+    assert (calmer.kind, calmer.severity, calmer.reverses) == ("variance", "info", louder.id)
+
+
+def test_an_up_gauge_reports_each_outage_and_recovery_after_a_failed_scrape():
+    lengths = [1150, 1, 120, 29, 300, 60, 3000]
+    values = np.repeat([1.0, 0, 1, 0, 1, 0, 1], lengths)
+    _, *alarms = detect(values, clock(len(values), 15)).alarms
+    assert [each.onset_index for each in alarms] == np.cumsum(lengths)[2:-1].tolist()
+    assert all(each.detected_index - each.onset_index <= 5 for each in alarms)
+    assert [each.severity != "info" for each in alarms] == [True, False, True, False]
+    assert [each.reverses for each in alarms] == [None, alarms[0].id, None, alarms[2].id]
+
+
+@pytest.mark.parametrize("length", [1, 6, 29, 400])
+def test_a_constant_never_moves_from_0_to_0(length):
+    values = np.repeat([1.0, 0, 1], [1000, length, 3000])
+    events = Detector().update(values, clock(len(values)))
+    assert {event.kind for event in events} <= {"spike", "level"}
+    assert {abs(round(e.after.level - e.before.level, 6)) for e in events} == {1}
+
+
+def test_a_fall_far_past_the_old_level_is_no_return():
+    values = (steady() + 100 * OUT) * (INDEX < 1100)
+    assert [(each.onset_index, each.reverses) for each in notable(values, clock())] == [
+        (1000, None),
+        (1100, None),
+    ]
+
+
+def test_a_fall_to_zero_after_a_large_rise_is_no_return():
+    values = (steady() + 400 * OUT) * (INDEX < 1100)
+    assert [each.onset_index for each in notable(values, clock())] == [1000, 1100]
+
+
+@pytest.mark.parametrize("length", [5, 8, 14, 30])
+def test_a_drop_is_never_revised_into_its_recovery(length):
+    values = steady() - 100 * ((INDEX >= 1000) & (1000 + length > INDEX))
+    events = [event for event in Detector().update(values) if event.id == "1004"]
+    assert {(event.kind, event.direction) for event in events} == {("level", "down")}
+
+
+@pytest.mark.parametrize("length", [5, 8, 14])
+def test_the_return_from_a_short_pulse_gives_the_true_level(length):
+    values = steady(seed=0) - 100 * ((INDEX >= 1000) & (1000 + length > INDEX))
+    _, up, *_ = detect(values).alarms
+    assert up.after.level == pytest.approx(100, abs=2)
+
+
+@pytest.mark.parametrize(
+    "shares",
+    [[1.8] * 3, [0.5] * 60, np.arange(30) / 30],
+    ids=["overshoot", "two stages", "ramp"],
+)
+def test_a_recovery_that_is_no_clean_step_does_not_page(shares):
+    values = steady() - 100 * OUT
+    values[1100 : 1100 + len(shares)] += 100 * (np.array(shares) - 1)
+    assert [each.onset_index for each in notable(values, clock())] == [1000]
+
+
+def test_the_recovery_from_a_long_outage_of_a_young_stream_does_not_page():
+    values = np.repeat([1.0, 0, 1], [100, 300, 300])
+    down, up = detect(values, clock(700)).alarms
+    assert (up.severity, up.reverses) == ("info", down.id)
+
+
+@pytest.mark.parametrize("onset", [6100, 6175, 6250, 6325])
+def test_an_outage_of_a_seasonal_stream_pages_once(onset):
+    index = np.arange(7000)
+    values = np.random.default_rng(0).normal(500 + 400 * np.sin(2 * np.pi * index / 288), 5)
+    values[onset : onset + 40] = 0
+    alarms = notable(values, clock(7000, 300))
+    assert [each.onset_index for each in alarms if each.detected_index > 5000] == [onset]
