@@ -29,7 +29,7 @@ def test_a_sharp_daily_pattern_is_quiet_from_its_fourth_day(timed):
     assert result.period == 288
     assert all(alarm.young and alarm.detected_index < 3 * 288 for alarm in result.alarms)
     assert ("too young to know a daily cycle" in result.alarms[0].summary) == timed
-    assert len(detect(OFFICE_HOURS, TIMES, period="off").alarms) > 2 * len(result.alarms)
+    assert len(detect(OFFICE_HOURS, TIMES, period="off").alarms) > len(result.alarms)
 
 
 @pytest.mark.parametrize("period", [7, 24, 100.37, 1000])

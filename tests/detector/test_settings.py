@@ -22,7 +22,7 @@ def test_a_counter_is_read_as_a_rate_that_survives_resets_and_holes(times):
     for reset in (200, 201, 450, 900):
         totals[reset:] -= totals[reset] - 7
     totals[300:340] = np.nan
-    (alarm,) = detect(totals, times, counter=True).alarms
+    (alarm,) = detect(totals, times, counter=True, spikes="off").alarms
     per = 15 if times is None else 1
     assert alarm.onset_index == 600
     assert (alarm.before.level, alarm.after.level) == pytest.approx((20 * per, 30 * per), rel=0.02)

@@ -154,7 +154,9 @@ def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> tuple[Sid
             _describe_side(x[old], time[old], old_slope),
             _describe_side(x[new], time[new] - time[-1], _slope(x[new], time[new])),
         )
-    slope = _slope(x[old], time[old]) if baseline.has_trend or drifts else 0.0
+    # A slope from a few old values would be carried far into the new regime.
+    has_slope = (baseline.has_trend or drifts) and onset >= NEARBY_POINTS
+    slope = _slope(x[old], time[old]) if has_slope else 0.0
     return _describe_side(x[old], time[old], slope), _describe_side(x[new], time[new], slope)
 
 

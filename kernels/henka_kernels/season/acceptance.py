@@ -45,6 +45,11 @@ def shortens_code(fit: PeriodFit, is_expected: bool) -> bool:
     # The shape must help in most cycles, or two similar incidents would make a season.
     if (with_shape < 0.97 * without_shape).mean() <= 0.6:
         return False
+    # Steps at regular intervals are a trend and a sawtooth, but each of them is a change.
+    climb = abs(fit.level[-1] - fit.level[0]) * fit.cycle_points / n
+    is_staircase = fit.cycle_points > 2 * MAX_AR_CYCLE_POINTS and climb > np.ptp(fit.shape) / 2
+    if is_staircase and not is_expected:
+        return False
     over_ar = math.log((_ar_error(x) + tiny) / (_ar_error(x - fit.forecast) + tiny))
     over_level = math.log((robust_mae(detrended) + tiny) / (robust_mae(errors) + tiny))
     if not is_expected and n < MIN_LOOSE_FIT_CYCLES * fit.cycle_points and over_level < 1:

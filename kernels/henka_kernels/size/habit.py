@@ -21,7 +21,8 @@ CLEAN_STEP_SPREADS, VISIT_SPREADS = 3.0, 8.0
 # A move has faded if it was this many times as large in its first few values as in all.
 MAX_FADING, FIRST_POINTS = 3.0, 5
 # One visit this many values ago or fewer makes a habit: flapping, for a clean step.
-CLEAN_SPAN, BLURRED_SPAN = 48, 256
+FLAPPING_SPAN, BLURRED_SPAN = 48, 256
+MAX_FLAP_POINTS = 12
 FREQUENT_VISITS, FREQUENT_SPAN = 3, 400  # as do this many in this span: a duty cycle
 # A move is on schedule if this many intervals agree as closely as the lengths of months.
 REGULAR_INTERVALS, MAX_INTERVAL_RATIO = 5, 1.125
@@ -54,8 +55,19 @@ def is_habit(x: Floats, first: int, is_large: bool) -> bool:
     width = max(2 * length // 3 - 2, 1 + int((VISIT_SPREADS * noise / gap) ** 2))
     width = min(width, length) if is_clean else length
     starts, ends = visits((x[:first] - base) / gap, width, is_large)
-    if len(ends) and first - ends[-1] <= (CLEAN_SPAN if is_clean or is_large else BLURRED_SPAN):
-        return True
+    is_flapping = is_clean or is_large
+    if len(ends) and first - ends[-1] <= (FLAPPING_SPAN if is_flapping else BLURRED_SPAN):
+        # One long outage is no habit, however soon the next one comes.
+        return (
+            not is_large
+            or ends[-1] - starts[-1] <= MAX_FLAP_POINTS + width
+            or _recurs(starts, first, width)
+        )
+    return _recurs(starts, first, width)
+
+
+def _recurs(starts: Integers, first: int, width: int) -> bool:
+    """Tell whether visits began often before position `first`, or at regular intervals up to it."""
     if (first - starts <= FREQUENT_SPAN).sum() >= FREQUENT_VISITS:
         return True
     intervals = np.diff(starts[-REGULAR_INTERVALS:], append=first + width * 2 // 3)

@@ -201,6 +201,8 @@ def _goes_on(channel: Channel) -> bool:
 @kernel
 def _follow(channels: Sequence[Channel], progress: Progress, value: float) -> Stage:
     """Count the lead's next value towards the open departure, or end that."""
+    if math.isnan(value) and channels[progress.lead].skipped < LONG_GAP_STEPS:
+        return Stage.NONE
     if math.isnan(value) or _is_back(progress, value):
         progress.is_open = False
         for j in range(len(channels)):
@@ -262,9 +264,9 @@ class Scan:
         return len(records.array_memory(self._channels)) + records.size_bytes(self._progress)
 
     @property
-    def is_open(self) -> bool:
-        """Whether a departure has opened, and has yet to end or last."""
-        return bool(self._progress.is_open)
+    def open_points(self) -> int:
+        """How many values the open departure has, or 0 if none is open."""
+        return int(self._progress.points) if self._progress.is_open else 0
 
     def advance(
         self, values: Floats, times: Integers, interval: float, min_size: float
@@ -285,7 +287,7 @@ class Scan:
 
         The running estimates are clipped, and would take long to catch up.
         """
-        steps = np.diff(values, axis=0).reshape(len(values) - 1, -1)
+        steps = np.diff(values.reshape(len(values), len(self._channels)), axis=0)
         for channel, column in zip(self._channels, steps.T, strict=True):
             contrasts, present = channel.contrasts, column[~np.isnan(column)]
             variance = clipped_spread(present) ** 2 / 2 if len(present) else 0.0
@@ -293,10 +295,10 @@ class Scan:
                 contrasts.mean_square[0], contrasts.samples[0] = variance, len(present)
                 contrasts.samples[1:] = 0
 
-    def highest_size(self, values: Floats, times: Integers, interval: float) -> float:
+    def highest_size(self, values: Floats, times: Integers) -> float:
         """Read all the values without opening a departure, and return the highest size."""
         self._progress.is_open, self._progress.peak_size = False, 0.0
-        self.replay(values, times, interval, math.inf)
+        self.replay(values, times, 0.0, math.inf)
         return float(self._progress.peak_size)
 
     def _run(
@@ -325,18 +327,11 @@ class Scan:
         return np.array([channel.peak_size for channel in self._channels])
 
 
-def size_since(
-    values: Floats,
-    first: int,
-    min_size: float,
-    times: Integers | None = None,
-    interval: float = 0.0,
-) -> float:
+def size_since(values: Floats, first: int, min_size: float) -> float:
     """Return the highest size that values (n,) or (n, channels) reach from position `first` on.
 
     Earlier departures of `min_size` are followed as usual, so they leave the baselines clean.
     """
-    scan = Scan.new(values[0].size)
-    times = np.zeros(len(values), np.int64) if times is None else times
-    scan.replay(values[:first], times[:first], interval, min_size)
-    return scan.highest_size(values[first:], times[first:], interval)
+    scan, untimed = Scan.new(values[0].size), np.zeros(len(values), np.int64)
+    scan.replay(values[:first], untimed, 0.0, min_size)
+    return scan.highest_size(values[first:], untimed)

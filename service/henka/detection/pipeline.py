@@ -32,7 +32,7 @@ from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Trigger, Veto, is_on
 from henka_kernels.size.scan import Departure, Scan
 
-NOISE_ROWS = 16  # the scan learns a new regime's noise from this many
+NOISE_ROWS = 16  # the scan learns a new regime's noise from at most this many
 STEP_ROWS = 1024  # at most, which bounds what the scan reads again when the engine stops early
 
 
@@ -166,7 +166,13 @@ class Pipeline:
         models, interval = self.engine.current_models(), self.schedule.pace.mean
         cycle = self._unknown_cycle(self._cycle())
         moment = Moment(
-            self.settings, self.channels, self.history, models, interval, cycle, self.scan.is_open
+            self.settings,
+            self.channels,
+            self.history,
+            models,
+            interval,
+            cycle,
+            self.scan.open_points,
         )
         outcome = Publisher(moment, self.published).outcome_of(step, departure, revisit_is_due)
         self.published, change, report = outcome.published, outcome.change, outcome.published.report
@@ -175,10 +181,11 @@ class Pipeline:
         if any(each.vetoed_by == Veto.TIMING for each in step.findings):
             # Until now the pattern's filter has followed the errors that the shift caused.
             self.schedule = replace(self.schedule, due=self.history.end)
-        regime_rows = self.count - report.alarm.onset_index if report else 0
-        # A large departure's first values would pass for noise, and hide its end.
-        if (change and not change.size) or (revisit_is_due and regime_rows >= NOISE_ROWS):
-            self.scan.allow_for(self.history.rows["value"][-NOISE_ROWS:])
+        # A large step's first values would pass for noise, and hide its end.
+        is_step = change and change.size and report and report.alarm.kind != "variance"
+        if report and (change or revisit_is_due) and not is_step:
+            since = max(report.alarm.onset_index - self.history.start, 0)
+            self.scan.allow_for(self.history.rows["value"][since:][-NOISE_ROWS:])
         return outcome.events
 
     def _start_regime(self, finding: Finding, onset: int) -> None:

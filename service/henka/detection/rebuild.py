@@ -48,7 +48,7 @@ def rebuild(
         pipeline.schedule = replace(pipeline.schedule, due=notes.next_refit)
     pipeline.published = notes.published
     spike = notes.published.spike
-    if spike and spike.is_open and not pipeline.scan.is_open:  # nothing could end it
+    if spike and spike.is_open and not pipeline.scan.open_points:  # nothing could end it
         pipeline.published = notes.published.model_copy(update={"spike": None})
     return pipeline
 

@@ -90,6 +90,18 @@ def is_wanted(event: Alarm, least: Severity, revisions: bool) -> bool:
     return is_at_least(event.severity, least) if revisions else first_reaches(event, least)
 
 
+def same_way(one: Alarm, other: Alarm) -> bool:
+    """Tell whether two alarms may describe one move. A rise in noise takes values either way."""
+    if (one.kind == "variance") == (other.kind == "variance"):
+        return one.direction == other.direction
+    noise, values = (one, other) if one.kind == "variance" else (other, one)
+    return noise.direction == "up" and values.direction is not None
+
+
+def same_lead(one: Alarm, other: Alarm) -> bool:
+    return [each.name for each in one.channels[:1]] == [each.name for each in other.channels[:1]]
+
+
 def last_revisions(events: list[Alarm]) -> list[Alarm]:
     """Return the last revision of each alarm, in the order in which the alarms were raised."""
     return list({alarm.id: alarm for alarm in events}.values())

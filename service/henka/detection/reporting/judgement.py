@@ -14,7 +14,7 @@ from henka.detection.engines.seasons import positions
 from henka.detection.history import History
 from henka.schema.alarms import JOINT_KINDS, WARNING_SIZE, Alarm
 from henka.schema.observations import width_of
-from henka_kernels.robust import median
+from henka_kernels.robust import median, median_spread
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.size import statistics
@@ -28,11 +28,10 @@ TREND_BLOCK_POINTS = 8  # a trend's is measured on means of this many, which spa
 FITTED_SHARE = 0.8
 LEAST_USUAL_SPREADS = 0.4  # how far the mean of some dozens of values usually moves
 LEVEL_POINTS = 288  # before an onset, from which a seasonal channel's level is taken
-MAX_HABIT_POINTS = 256  # from the onset
 COMPARED_POINTS = 32  # on either side of an onset
 USUAL_POINTS = 512
-RETURN_TOLERANCE = 1 / 3  # of the way back: how near a return must come to the former state
-FIRST_STEP_TOLERANCE = 0.8  # the same, for a value that may be only the first step of one
+LEAST_SHARE = 0.333  # of a gap, that counts as much of it
+OVERSHOOT_SPREADS, OVERSHOOT_SHARE = 5.0, 0.1  # a return may go too far by the sum of these
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,6 @@ class Judge:
     lead: int
     start: int  # the index of the first row
     values: Floats  # (rows, channels)
-    times: Integers
-    interval: float  # the usual wait between rows, or 0
     is_seasonal: bool
 
     @classmethod
@@ -55,7 +52,6 @@ class Judge:
         history: History,
         until: int,
         patterns: Sequence[Pattern | None],
-        interval: float,
     ) -> "Judge":
         rows = history.rows[: max(until - history.start, 1)]
         values = np.array(rows["value"]).reshape(len(rows), width_of(rows))
@@ -64,7 +60,7 @@ class Judge:
             if pattern:
                 at = positions(pattern, rows, history.start)
                 values[:, j] = _residuals(values[:, j], *pattern.profile.shape_and_scale(at), onset)
-        return cls(alarm, lead, history.start, values, rows["time"], interval, any(patterns))
+        return cls(alarm, lead, history.start, values, any(patterns))
 
     def size(self) -> float:
         """Measure the change's size. In one channel, it is no more than its figures bear out.
@@ -81,10 +77,11 @@ class Judge:
 
     def _scanned_size(self) -> float:
         """Take the larger of two sizes: of all channels' levels, and of the kind's statistic."""
-        onset = max(self.alarm.onset_index - self.start, 0)
-        part = slice(onset + SIZED_POINTS)
-        size = size_since(self.values[part], onset, WARNING_SIZE, self.times[part], self.interval)
         x, first = self._statistic, self._position(self.alarm.onset_index)
+        if not len(x):
+            return 0.0
+        # Rows that the lead lacks are left out, so that a change across a gap has its size.
+        size = size_since(self.values[self._present[: first + SIZED_POINTS]], first, WARNING_SIZE)
         if self.alarm.kind == "level":
             return size
         if self.alarm.kind == "trend":
@@ -103,18 +100,21 @@ class Judge:
         if self.alarm.channels and self.alarm.kind not in ("spike", "level", "trend"):
             return False
         x, first = self._statistic, self._position(self.alarm.onset_index)
-        part = x[: first + MAX_HABIT_POINTS]
-        return 0 < first < len(x) and is_habit(part, first, is_large=size >= WARNING_SIZE)
+        return 0 < first < len(x) and is_habit(x, first, is_large=size >= WARNING_SIZE)
 
-    def undoes(self, earlier_onset: int) -> bool:
-        """Tell whether the change takes the stream back to where it was before an earlier one."""
+    def way_back(self, earlier_onset: int) -> float:
+        """Measure how far the change takes the stream back to where it was before an earlier one.
+
+        That is 1 for all the way. It is 0 if it goes the other way or clearly too far, or if the
+        earlier change was no departure.
+        """
         x = self._statistic
         earlier, first = self._position(earlier_onset), self._position(self.alarm.onset_index)
         if not 0 < earlier < first < len(x):
-            return False
-        average = median if self.alarm.kind in ("level", "trend") else np.mean
+            return 0.0
+        is_level = self.alarm.kind in ("spike", "level", "trend")
         usual, normal, departed, before, after = (
-            float(average(part))
+            median(part) if is_level else float(part.mean())
             for part in (
                 x[:earlier][-USUAL_POINTS:],
                 x[:earlier][-COMPARED_POINTS:],
@@ -123,15 +123,15 @@ class Judge:
                 x[first:][-COMPARED_POINTS:],
             )
         )
-        gap = before - normal
-        tolerance = FIRST_STEP_TOLERANCE if self.alarm.kind == "spike" else RETURN_TOLERANCE
         # The earlier change must account for much of the gap, or the levels may match by chance.
         # And it must have led away from the usual state, or this one is the real departure.
-        return (
-            abs(after - normal) < tolerance * abs(gap)
-            and (departed - normal) / gap > RETURN_TOLERANCE
-            and (before - usual) / gap > RETURN_TOLERANCE
-        )
+        gap = before - normal
+        if not gap or min((departed - normal) / gap, (before - usual) / gap) < LEAST_SHARE:
+            return 0.0
+        noise = median_spread(x[:earlier][-USUAL_POINTS:])
+        overshoot = min(OVERSHOOT_SPREADS * noise / abs(gap) + OVERSHOOT_SHARE, LEAST_SHARE)
+        share = (before - after) / gap
+        return share if 0 < share < 1 + overshoot else 0.0
 
     @cached_property
     def _present(self) -> Integers:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from henka.detection.history import History
 from henka.detection.reporting.report import StoredAlarm
 from henka.detection.reporting.spikes import as_flapping, merged
-from henka.schema.alarms import Alarm
+from henka.schema.alarms import Alarm, same_lead, same_way
 
 MAX_SPIKE_ROWS = 12  # departures this short, or this close together, are one spike
 MAX_ROWS_SINCE_SPIKE = 64  # after this long, nothing is taken to belong to a spike
@@ -28,13 +28,12 @@ class LatestSpike(BaseModel, frozen=True):
     def joined_by(self, later: Alarm) -> Alarm | None:
         """Revise it by a later spike, if that follows so closely that they are one event."""
         is_close = later.onset_index - (self.alarm.end_index or 0) <= MAX_SPIKE_ROWS
-        is_alike = later.direction == self.alarm.direction
-        return merged(self.alarm, later) if is_close and is_alike else None
+        return merged(self.alarm, later) if is_close and same_lead(self.alarm, later) else None
 
     def repeated_by(self, repeat: Alarm) -> Self:
         """Count a spike that was held as a habit, if it is this one come back."""
         since = repeat.onset_index - max((self.alarm.end_index or 0, *self.repeats))
-        if since > MAX_ROWS_SINCE_SPIKE or repeat.direction != self.alarm.direction:
+        if since > MAX_ROWS_SINCE_SPIKE or not same_lead(self.alarm, repeat):
             return self
         return self.model_copy(update={"repeats": (*self.repeats, repeat.onset_index)})
 
@@ -47,7 +46,8 @@ class LatestSpike(BaseModel, frozen=True):
         """Tell whether this spike, though it has ended, was the first sign of a change."""
         spike = self.alarm
         return (
-            spike.direction == change.direction
+            same_way(spike, change)
+            and (same_lead(spike, change) or change.kind == "variance")
             and change.onset_index <= (spike.end_index or 0)
             and change.detected_index - spike.detected_index <= MAX_ROWS_SINCE_SPIKE
         )

@@ -19,7 +19,7 @@ class Moment:
     models: CurrentModels
     interval: float  # the usual wait between rows, in microseconds, or 0
     unknown_cycle: str | None  # the one that the stream is too young to know
-    is_departing: bool  # whether the scan follows a departure that has yet to end or last
+    departed_points: int  # of a departure that has yet to end or last, or 0
 
     @property
     def wants_spikes(self) -> bool:
@@ -34,4 +34,4 @@ class Moment:
         """Prepare to judge an alarm by the rows before `until`, or by all."""
         history, lead = self.history, self.lead_of(alarm.channels)
         stop = history.end if until is None else until
-        return Judge.of(alarm, lead, history, stop, self.models.patterns, self.interval)
+        return Judge.of(alarm, lead, history, stop, self.models.patterns)

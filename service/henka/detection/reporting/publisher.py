@@ -12,10 +12,10 @@ from henka.detection.reporting.latest_spike import MAX_SPIKE_ROWS, LatestSpike
 from henka.detection.reporting.log import FindingLog
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
-from henka.detection.reporting.reporter import Reporter
+from henka.detection.reporting.reporter import FULL_RETURN, Reporter
 from henka.detection.reporting.small_steps import as_one_change, with_step
 from henka.detection.reporting.spikes import as_spike, describe_spike, merged
-from henka.schema.alarms import WARNING_SIZE, Alarm
+from henka.schema.alarms import WARNING_SIZE, Alarm, same_lead, same_way
 from henka.schema.times import to_datetime
 from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Veto, is_on
@@ -77,9 +77,10 @@ class Publisher:
 
         During a large departure, it is for the scan to tell whether that lasts.
         """
-        is_unsettled = departure.stage == Stage.ENDED if departure else self._moment.is_departing
+        has_ended = departure and departure.stage == Stage.ENDED
+        departed = departure.points + 1 if departure and has_ended else self._moment.departed_points
         for finding in step.findings:
-            is_brief = is_unsettled and finding.index - finding.onset < MAX_SPIKE_ROWS
+            is_brief = departed and finding.index - finding.onset <= departed + 1
             too_few = Veto.TOO_FEW_POINTS if is_brief and is_on(Veto.TOO_FEW_POINTS) else None
             if not (veto := finding.vetoed_by or too_few):
                 return finding
@@ -93,11 +94,13 @@ class Publisher:
         finding = departures.finding_of(departure, moment.history, pattern)
         if self._open_spike and departure.stage == Stage.LASTED:
             return finding.vetoed(None)
-        way = "up" if departure.level > departure.baseline else "down"
-        if self._prolongs_last_change(finding.onset, way if departure.points > 1 else None):
-            self._publish_revisions(self._reporter.revisit(size=departure.size), is_index_free=True)
+        moved = describe_spike(finding, departure, moment)
+        if self._prolongs_last_change(moved, is_gradual=departure.points > 1):
+            # A lone departure may yet prove a spike, whose size is not the change's.
+            size = departure.size if departure.stage == Stage.LASTED else 0.0
+            self._publish_revisions(self._reporter.revisit(size=size), is_index_free=True)
         elif departure.stage == Stage.OPENED:
-            self._raise_spike(finding, departure)
+            self._raise_spike(finding, moved)
         elif finding.vetoed_by:
             self._note(finding, finding.vetoed_by)
         # Where only the channels' sum is large, a lasting change is the joint model's to find.
@@ -105,14 +108,19 @@ class Publisher:
             return finding
         return None
 
-    def _prolongs_last_change(self, onset: int, direction: str | None) -> bool:
-        """Tell whether a move began within the last change, or just after it and the same way."""
+    def _prolongs_last_change(self, move: Alarm, is_gradual: bool = True) -> bool:
+        """Tell whether a move began within the last change, or gradually carries it on.
+
+        Another channel's move does so only if users have been paged for that change.
+        """
         if (last := self._reporter.report) is None:
             return False
+        if not same_lead(last.alarm, move) and (self._gate.held or self._gate.severity == "info"):
+            return False
         # After a change between channels, they may move either way.
-        is_same_way = direction and (last.joint or direction == last.alarm.direction)
-        span = SAME_CHANGE_ROWS if is_same_way and is_on(Veto.SAME_CHANGE) else 0
-        return onset <= last.alarm.detected_index + span
+        goes_on = is_gradual and (last.joint or same_way(last.alarm, move))
+        span = SAME_CHANGE_ROWS if goes_on and is_on(Veto.SAME_CHANGE) else 0
+        return move.onset_index <= last.alarm.detected_index + span
 
     # Spikes
 
@@ -120,13 +128,12 @@ class Publisher:
     def _open_spike(self) -> Alarm | None:
         return self._spike.alarm if self._spike and self._spike.is_open else None
 
-    def _raise_spike(self, finding: Finding, departure: Departure) -> None:
+    def _raise_spike(self, finding: Finding, alarm: Alarm) -> None:
         """Raise a spike at its first values, unless it is vetoed or may begin a return."""
         if not self._moment.wants_spikes:
             return
-        alarm = describe_spike(finding, departure, self._moment)
         judge = self._moment.judge(alarm)
-        if self._reporter.undone_by(judge, self._unreversed()) is not None:
+        if any(self._reporter.ways_back(judge, self._unreversed())):
             return
         veto = finding.vetoed_by or veto_by_settings(alarm, self._moment.settings)
         if not veto and is_on(Veto.HABIT) and judge.is_habit(alarm.size):
@@ -160,7 +167,7 @@ class Publisher:
             return False
         onset = last.alarm.onset_index
         is_short = last.alarm.kind != "spike" and alarm.onset_index - onset <= MAX_SPIKE_ROWS
-        if not (is_short and self._moment.judge(alarm).undoes(onset)):
+        if not (is_short and self._moment.judge(alarm).way_back(onset) > FULL_RETURN):
             return False
         spike = as_spike(last.alarm, alarm)
         self._publish(spike)
@@ -202,8 +209,7 @@ class Publisher:
         alarm, last = draft.alarm, self._reporter.report
         if draft.is_return and last and (last.undone is not None or last.alarm.kind == "spike"):
             return True
-        is_gradual = alarm.kind in ("trend", "variance")
-        if is_gradual and self._prolongs_last_change(alarm.onset_index, alarm.direction):
+        if alarm.kind in ("trend", "variance") and self._prolongs_last_change(alarm):
             self._publish_revisions(self._reporter.revisit(size=alarm.size), is_index_free=True)
             return True
         return self._ends_short_change(alarm)

@@ -14,7 +14,7 @@ from henka.detection.reporting.gate import veto_by_settings
 from henka.detection.reporting.judgement import Judge
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
-from henka.schema.alarms import CRITICAL_SIZE, Alarm, severity_of
+from henka.schema.alarms import CRITICAL_SIZE, Alarm, same_way, severity_of
 from henka.schema.times import to_datetime
 from henka_kernels.describe.change import points_until_return
 from henka_kernels.describe.explain import MIN_SIDE_POINTS
@@ -23,6 +23,9 @@ from henka_kernels.mechanisms import Trigger, Veto, is_on
 
 REVISIT_DELAYS = (14, 32, 160)  # observations after an alarm, at which it is described again
 LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet grow to `min_change`
+HABIT_REVISIT_DELAYS = (72, 480)  # and these, if it is held as a habit and may yet outlast that
+FULL_RETURN = 0.667  # of the way back
+RECENT_ROWS = 512
 LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel is the change
 MATERIAL_SHARE = 0.1  # of the change: a figure that moves by so much is worth a revision
 MATERIAL_SPREAD_RATIO = 1.5  # so is a spread that moves by this factor, whatever the kind
@@ -77,6 +80,10 @@ class Reporter:
         self.report = self._judged(
             draft, self._history.end, needs_size=not draft.alarm.size, may_be_habit=True
         )
+        if self.report.is_habit:
+            more = (self._history.end + delay for delay in HABIT_REVISIT_DELAYS)
+            revisits = tuple(sorted({*draft.revisits, *more}))
+            self.report = self.report.model_copy(update={"revisits": revisits})
         return self.report.alarm
 
     def revisit(self, is_scheduled: bool = False, size: float = 0.0) -> list[Alarm]:
@@ -93,28 +100,30 @@ class Reporter:
         until = self._history.end - (CONFIRMING_POINTS - 1) * is_scheduled
         return self.accept(self._revise(self.report, until, order, dimension, size))
 
-    def undone_by(self, judge: Judge, unreversed: tuple[Unreversed, ...]) -> int | None:
-        """Find the position of the oldest earlier change that the judged one undoes.
+    def ways_back(self, judge: Judge, unreversed: tuple[Unreversed, ...]) -> list[float]:
+        """Measure how far the judged change undoes each of the earlier ones.
 
-        A state that has lasted over twice as long as all before it is the normal one by now.
+        A state that has lasted far longer than all before it is the normal one by now. And a move
+        part of the way back counts only while the earlier change is recent.
         """
-        onset = judge.alarm.onset_index
-        undone = (
-            position
-            for position, earlier in enumerate(unreversed)
-            if onset - earlier.onset <= min(2 * earlier.onset, HISTORY)
-            and judge.undoes(earlier.onset)
-        )
-        return next(undone, None)
+        shares = []
+        for earlier in unreversed:
+            lasted = judge.alarm.onset_index - earlier.onset
+            is_open = lasted <= min(max(2 * earlier.onset, RECENT_ROWS), HISTORY)
+            share = judge.way_back(earlier.onset) if is_open else 0.0
+            shares.append(share if share > FULL_RETURN or lasted <= RECENT_ROWS else 0.0)
+        return shares
 
     def _judged(self, report: Report, until: int, needs_size: bool, may_be_habit: bool) -> Report:
         """Fill in an alarm's size, severity and what it reverses, and whether it is a habit."""
         judge, size = self._moment.judge(report.alarm, until), report.alarm.size
         size = max(size, judge.size()) if needs_size and size < CRITICAL_SIZE else size
-        undone = report.undone
-        undone = self.undone_by(judge, report.unreversed) if undone is None else undone
+        shares = self.ways_back(judge, report.unreversed)
+        undone = next((i for i, share in enumerate(shares) if share > FULL_RETURN), None)
+        undone = undone if report.undone is None else report.undone
         reverses = None if undone is None else report.unreversed[undone].id
-        severity = severity_of(size) if undone is None and not report.is_return else "info"
+        is_recovery = undone is not None or any(shares) or report.is_return
+        severity = "info" if is_recovery else severity_of(size)
         verdict = {"size": size, "severity": severity, "reverses": reverses}
         is_habit = may_be_habit and not reverses and is_on(Veto.HABIT) and judge.is_habit(size)
         alarm = report.alarm.model_copy(update=verdict)
@@ -236,9 +245,7 @@ class Reporter:
         draft = report.model_copy(update={"alarm": revised})
         new = self._judged(draft, until, needs_size, may_be_habit=report.is_habit)
         # A habit becomes news only by going on as it began.
-        goes_on = (
-            until > self._history.end - CONFIRMING_POINTS and revised.direction == alarm.direction
-        )
+        goes_on = until > self._history.end - CONFIRMING_POINTS and same_way(alarm, revised)
         if report.is_habit and not goes_on:
             return None
         return new if differs or _verdict(new) != _verdict(report) else None

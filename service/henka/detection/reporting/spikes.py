@@ -60,7 +60,7 @@ def merged(spike: Alarm, later: Alarm) -> Alarm:
     It keeps its onset, takes the later end or none, and has the figures of the larger.
     """
     larger = later if later.size >= spike.size else spike
-    length = later.end_index and later.end_index - spike.onset_index
+    end = (later.end_index, later.end_time) if later.end_index else None
     onset, names = (spike.onset_index, spike.onset_time), (c.name for c in larger.channels[:1])
     kept = ("id", "onset_index", "onset_time", "detected_index", "detected_time", "young")
     return larger.model_copy(
@@ -72,7 +72,7 @@ def merged(spike: Alarm, later: Alarm) -> Alarm:
             "end_time": later.end_time,
             "severity": more_severe(spike.severity, later.severity),
             "previous_severity": spike.severity,
-            "summary": summarise_spike(larger.before, larger.after, *onset, length, *names),
+            "summary": summarise_spike(larger.before, larger.after, *onset, end, *names),
         }
     )
 
@@ -80,7 +80,7 @@ def merged(spike: Alarm, later: Alarm) -> Alarm:
 def as_spike(change: Alarm, back: Alarm) -> Alarm:
     """Revise a change into a spike, given the alarm that its return would raise."""
     before, after = change.before, change.after.model_copy(update={"level": back.before.level})
-    onset, length = (change.onset_index, change.onset_time), back.onset_index - change.onset_index
+    onset, end = (change.onset_index, change.onset_time), (back.onset_index, back.onset_time)
     names = (channel.name for channel in change.channels[:1])
     return change.model_copy(
         update={
@@ -91,7 +91,7 @@ def as_spike(change: Alarm, back: Alarm) -> Alarm:
             "kind": "spike",
             "direction": "up" if after.level > before.level else "down",
             "after": after,
-            "summary": summarise_spike(before, after, *onset, length, *names),
+            "summary": summarise_spike(before, after, *onset, end, *names),
         }
     )
 

@@ -31,13 +31,13 @@ def summarise_spike(
     after: Regime,
     index: int,
     time: datetime | None,
-    length: int | None,
+    end: tuple[int, datetime | None] | None,
     channel: str | None = None,
 ) -> str:
-    """Sum up a spike. `length` counts its observations, once it has ended."""
+    """Sum up a spike. `end` is the index and time at which it was back, if it is."""
     verb = "spiked" if after.level > before.level else "dipped"
     text = f"{_prefix(channel)}{verb} {_from_to(before.level, after.level)} at {_when(index, time)}"
-    return f"{text}, for {length} observation{'s' * (length > 1)}" if length else text
+    return f"{text}, and was back at {_when(*end)}" if end else text
 
 
 def summarise_flapping(
