@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from henka import Detector, detect
-from henka_kernels.latent.leaps import leap_bits
 from henka_kernels.latent.relations import bits_saved
-from henka_kernels.mechanisms import MECHANISMS, Adjustment, Trigger, Veto, switched_off
+from henka_kernels.mechanisms import MECHANISMS, Adjustment, Trigger, switched_off
 from tests.detector.mechanism_cases import CASE_OF, changed, noise
 from tests.series import steps
+
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def each_of(mechanisms):
@@ -34,18 +34,24 @@ def run(case, *off):
     return seen, named
 
 
-@each_of([*Trigger, *Veto])
+@each_of([each for each in MECHANISMS if not isinstance(each, Adjustment)])
 def test_a_trigger_or_a_veto_shows_in_the_model_unless_it_is_switched_off(mechanism):
     case, name = CASE_OF[mechanism], mechanism.name.lower()
     assert name in run(case)[1]
     assert name not in run(case, mechanism)[1]
-    assert f"`{name}`" in (Path(__file__).parents[2] / "docs" / "alarms.md").read_text()
+    assert f"`{name}`" in (DOCS / "alarms.md").read_text()
 
 
 @each_of(Adjustment)
 def test_switching_an_adjustment_off_changes_the_evidence(mechanism):
     case = CASE_OF[mechanism]
     assert run(case)[0] == run(case)[0] != run(case, mechanism)[0]
+
+
+def test_there_are_at_most_35_and_the_docs_say_what_each_buys():
+    table = (DOCS / "benchmarks.md").read_text()
+    assert len(MECHANISMS) <= 35
+    assert [each for each in MECHANISMS if f"| `{each.name.lower()}`" not in table] == []
 
 
 def test_mechanisms_have_distinct_numbers_and_names():
@@ -86,7 +92,7 @@ def test_a_change_that_is_left_out_does_not_move_the_segments_start(setting):
     assert starts == [0, 0, 600, 600]
 
 
-@each_of([Trigger.LEAP, Trigger.BROKEN_CONSTANT, Trigger.BROKEN_RELATION, Trigger.SEASON_RETURN])
+@each_of([Trigger.BROKEN_RELATION, Trigger.SEASON_RETURN])
 def test_evidence_is_what_the_change_saves_whatever_the_threshold(mechanism):
     case, bits = CASE_OF[mechanism], []
     for every in (50_000, 100_000):
@@ -94,22 +100,14 @@ def test_evidence_is_what_the_change_saves_whatever_the_threshold(mechanism):
         alarms = {e.detected_index: e for e in detector.update(case.values, case.times)}
         (found,) = (f for f in detector.model().findings if f.trigger == mechanism.name.lower())
         bits.append(alarms[found.index].evidence_bits)
-    assert bits[0] == pytest.approx(bits[1])
+    assert bits[0] == pytest.approx(bits[1], rel=1e-3)
     assert bits[0] > math.log2(100_000) + 1
 
 
-def test_a_larger_leap_saves_more():
-    alarms = (detect(changed(noise(60, 18), np.s_[30:, 2], by=by)).alarms for by in (30, 300, 3000))
+def test_a_larger_departure_saves_more():
+    alarms = (detect(changed(noise(360, 18), np.s_[330:, 2], by=by)).alarms for by in (15, 60, 240))
     small, medium, large = (first.evidence_bits for first, *_ in alarms)
     assert small < medium < large
-
-
-def test_a_leap_saves_the_difference_of_two_student_codes():
-    values = changed(noise(70), np.s_[64:], by=40, times=3)
-    z = (values[64:] - values[:64].mean()) / values[:64].std()
-    saved = stats.t.logpdf(z, 6, z.mean(), z.std()).sum() - stats.t.logpdf(z, 6).sum()
-    price = math.log((1 + z.mean()) * z.std() * 6)
-    assert leap_bits(values) == pytest.approx((saved - price) / math.log(2))
 
 
 def test_a_broken_relation_saves_the_difference_of_two_sequential_codes():

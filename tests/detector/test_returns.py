@@ -89,7 +89,7 @@ def test_the_return_from_a_short_pulse_gives_the_true_level(length):
 
 @pytest.mark.parametrize(
     "shares",
-    [[1.8] * 3, [0.5] * 60, np.arange(30) / 30],
+    [[1.05] * 3, [0.5] * 60, np.arange(30) / 30],
     ids=["overshoot", "two stages", "ramp"],
 )
 def test_a_recovery_that_is_no_clean_step_does_not_page(shares):

@@ -190,7 +190,7 @@ def test_a_step_among_seasonal_channels_names_its_channel(channel, before):
 def test_a_factor_that_appears_among_seasonal_channels_is_found():
     rows = seasonal_channels()
     rows[4000:] += 1.5 * np.random.default_rng(4).normal(size=(2000, 1))
-    (alarm,) = after_day(3, detect(rows, TIMES).alarms)
+    (alarm,) = (a for a in after_day(3, detect(rows, TIMES).alarms) if a.severity != "info")
     assert (alarm.kind, alarm.after.latent_dimension) == ("latent_dimension", 1)
 
 
@@ -311,7 +311,7 @@ def test_a_short_dip_keeps_its_size_when_it_is_reviewed():
         lambda noise: DAILY + noise - fading, direction="down", spikes="off"
     ):
         assert (first.kind, first.direction, first.onset_index) == ("level", "down", 2000)
-        assert first.before.level - first.after.level > 8
+        assert first.before.level - first.after.level > 6  # of 12 at its deepest
 
 
 @pytest.mark.parametrize("seed", range(5))

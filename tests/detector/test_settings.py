@@ -104,7 +104,7 @@ def test_a_ramp_is_raised_once_it_has_grown_enough():
 @pytest.mark.parametrize(("transitions", "orders"), [("any", {1}), ("adjacent", {0, 2})])
 def test_adjacent_transitions_open_every_candidate_next_to_the_order_in_use(transitions, orders):
     detector = Detector(order_transitions=transitions)
-    detector.update(autoregression(0, (800, [0.8])))
+    detector.update(autoregression(1, (800, [0.8])))
     restored = Detector.from_bytes(detector.to_bytes())
     restored.update(0.1)
     assert restored.order == 1

@@ -18,7 +18,7 @@ def notable(*arguments, **settings):
 
 
 @pytest.mark.parametrize("width", [(), (3,)])
-@pytest.mark.parametrize(("step", "severity"), [(1.5, "info"), (6, "warning"), (60, "critical")])
+@pytest.mark.parametrize(("step", "severity"), [(1.5, "info"), (4.5, "warning"), (60, "critical")])
 def test_severity_follows_the_size_of_a_step(step, severity, width):
     values = steady((2000, *width))
     values.reshape(2000, -1)[1000:, 0] += step
@@ -80,7 +80,7 @@ def test_an_outage_that_begins_in_a_gap_is_notable(gap):
     assert [each.direction for each in notable(values[kept], TIMES[kept])] == ["down"]
 
 
-@pytest.mark.parametrize("later", [3, 12, 40])
+@pytest.mark.parametrize("later", [6, 12, 40])
 def test_a_small_step_does_not_swallow_the_outage_after_it(later):
     values = (steady() + 10 * (INDEX >= 1000)) * (1000 + later > INDEX)
     last = notable(values, TIMES)[-1]
@@ -118,7 +118,7 @@ def test_steps_at_regular_intervals_add_up_to_min_change_too():
 
 
 def test_a_small_step_takes_no_severity_from_a_spike_after_it():
-    values = steady(seed=0) - 3 * (INDEX >= 1000)
+    values = steady(seed=0) - 2.3 * (INDEX >= 1000)
     values[1012:1015] = 0
     assert [(each.kind, each.onset_index) for each in notable(values, TIMES)] == [("spike", 1012)]
 

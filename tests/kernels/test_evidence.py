@@ -57,31 +57,33 @@ def test_an_alarm_needs_odds_against_the_null_a_new_onset_and_no_veto(state):
     slots.odds_vs_null[2:6] = [500, 99, 500, 500]
     density[4] = 0.5
 
-    def find_challenger(needed=100.0, null_weight=0.0):
+    def find_challenger(needed=100.0, walk_weight=0.0):
         return compiled(alarms.find_challenger)(
-            slots, SIZE, state.alarms, density, needed, null_weight, ON
+            slots, SIZE, state.alarms, density, needed, walk_weight, ON
         )
 
-    assert find_challenger() == (5, NO_VETO)
+    assert find_challenger() == (4, Veto.TOO_FEW_POINTS)  # the best onset, but it is over
+    density[4] = 2.0
+    assert find_challenger() == (4, NO_VETO)
     assert find_challenger(needed=501.0) == (frontier.EMPTY, NO_VETO)
-    assert find_challenger(null_weight=1.0) == (4, Veto.NULL_MODEL)
-    assert find_challenger(null_weight=0.6) == (4, Veto.ALREADY_OVER)
+    assert find_challenger(walk_weight=0.6) == (4, NO_VETO)
+    assert find_challenger(walk_weight=0.7) == (frontier.EMPTY, NO_VETO)
     assert compiled(alarms.find_successor)(slots, SIZE, state.alarms) == 2
     slots.odds_vs_incumbent[10], slots.odds_vs_null[10] = 1000, 1000  # best, but only 2 points
     assert find_challenger() == (10, Veto.TOO_FEW_POINTS)
     slots.odds_vs_incumbent[10] = 8
-    assert find_challenger(needed=501.0) == (10, Veto.WEAK_ONSET)
+    assert find_challenger(needed=501.0) == (frontier.EMPTY, NO_VETO)
 
 
 def test_a_spell_of_vetoes_is_noted_once_as_it_stood_at_its_peak(state):
-    seen = [(NO_VETO, 1.0), (Veto.WEAK_ONSET, 5.0), (Veto.NULL_MODEL, 9.0), (Veto.WEAK_ONSET, 7.0)]
+    seen = [(NO_VETO, 1.0), (Veto.HABIT, 5.0), (Veto.TOO_FEW_POINTS, 9.0), (Veto.HABIT, 7.0)]
     ended = [
         compiled(alarms.note_veto)(state.veto_spell, int(veto), onset, odds)
         for onset, (veto, odds) in enumerate([*seen, *2 * [(NO_VETO, 1.0)]])
     ]
     assert ended == [False, False, False, False, True, False]
     spell = state.veto_spell
-    assert (spell.veto, spell.onset, spell.odds) == (Veto.NULL_MODEL, 2, 9)
+    assert (spell.veto, spell.onset, spell.odds) == (Veto.TOO_FEW_POINTS, 2, 9)
 
 
 @pytest.mark.parametrize("seed", range(8))

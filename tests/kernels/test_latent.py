@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from henka_kernels.latent.leaps import first_leap
 from scipy import linalg, signal, stats
 
 from benchmarks.latent_scenarios import generate
@@ -145,20 +144,3 @@ def test_only_the_channels_that_often_show_evidence_are_misfit():
 def test_smoothing_is_a_first_order_filter():
     u = np.random.default_rng(5).normal(size=(50, 3))
     np.testing.assert_allclose(smoothed(u, 0.6), signal.lfilter([0.8], [1, -0.6], u, axis=0))
-
-
-def test_the_leap_kernel_agrees_with_a_direct_definition():
-    def leaps_at(x, onset):
-        before, after = x[max(onset - 64, 0) : onset], x[onset : onset + 6]
-        beyond = max(after.min() - before.max(), before.min() - after.max())
-        sudden = abs(x[onset] - x[onset - 1]) > np.ptp(before)
-        return sudden and beyond > 1.5 * (1 + 12 / len(before)) * np.ptp(before)
-
-    found = []
-    for seed in range(60):
-        random = np.random.default_rng(seed)
-        x = random.normal(size=120) + random.uniform(-20, 20) * (np.arange(120) > seed + 5)
-        expected = next((onset + 6 for onset in range(12, 115) if leaps_at(x, onset)), 0)
-        assert first_leap(x[:, None].copy(), 0)[0] == expected
-        found.append(expected > 0)
-    assert 5 < sum(found) < 55

@@ -6,14 +6,13 @@ from scipy import stats
 
 from henka.detection.budget import Budget
 from henka_kernels.order.dms import ties
-from henka_kernels.order.null import jumps, ranks, score_filters, shiryaev_roberts
-from henka_kernels.order.null import models as null_models
+from henka_kernels.order.null import jumps, ranks, score_filters, shiryaev_roberts, walk
 from henka_kernels.runtime import records
 from tests.kernels.helpers import ON, compiled, new_state_and_scratch
 
 
 @pytest.mark.parametrize(
-    ("written", "suspect", "skipped"), [(40, 9, 0), (300, 100, 44), (1300, 100, 100), (512, 0, 0)]
+    ("written", "suspect", "skipped"), [(40, 9, 0), (200, 100, 72), (1300, 100, 100), (512, 0, 0)]
 )
 def test_rank_and_density_leave_out_the_newest_suspect_residuals(written, suspect, skipped):
     window = new_state_and_scratch()[0].residuals.window
@@ -108,13 +107,11 @@ def test_the_variance_floor_follows_the_share_of_ties_and_the_size_of_moves():
     assert abs(np.corrcoef(noise[1:], noise[:-1])[0, 1]) < 0.05
 
 
-def test_the_null_models_mix_student_t_densities_by_their_odds():
-    models = records.zeroed(null_models.NullModels)
-    null_models.restart_null_models(models, np.array([1.0, 2, 0]), 4.0)
-    for value in np.random.default_rng(0).normal(1, 2, 20):
-        densities = stats.t.pdf(
-            value, null_models.DEGREES_OF_FREEDOM, models.level, np.sqrt(models.variance)
-        )
-        expected = (0.1 + models.odds @ densities) / (1 + models.odds.sum())
-        mixed = null_models.mix_null_models(models, value, 0.0, 0.1, looks_unchanged=True)
-        assert mixed == pytest.approx(expected)
+def test_the_walk_is_mixed_in_by_its_odds_and_gains_at_most_twofold_a_step():
+    state = records.zeroed(walk.Walk)
+    walk.restart_walk(state, 4.0)
+    for step in np.random.default_rng(0).normal(0, 2, 20):
+        odds, density = state.odds, stats.t.pdf(step, 3, scale=np.sqrt(state.variance))
+        mixed = compiled(walk.mix_with_walk)(state, step, 0.0, 0.05, True)
+        assert mixed == pytest.approx((0.05 + odds * density) / (1 + odds))
+        assert state.odds == pytest.approx(min(odds * min(density / 0.05, 2), 1e3))

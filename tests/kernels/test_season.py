@@ -11,7 +11,6 @@ from henka_kernels.season.medians import medians_by_bin
 from henka_kernels.season.pace import CELL, SECOND, Pace
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.season.points import Points, with_new_cells
-from tests.kernels.helpers import ON
 
 RANDOM = np.random.default_rng(0)
 
@@ -50,7 +49,7 @@ def test_the_filter_matches_the_textbook_kalman_equations_while_errors_are_small
     transition = np.array([[1.0, 0, 1], [0, 1, 0], [0, 0, 1]])
     for shape in np.sin(np.arange(50)):
         value = 1.3 * shape + RANDOM.uniform(-1, 1)
-        observe(kalman, value, np.array([shape, shape, shape, 2.0]), 0.0, ON)
+        observe(kalman, value, np.array([shape, shape, shape, 2.0]), 0.0)
         state = transition @ state
         covariance = transition @ covariance @ transition.T + np.diag([0.1, 0.01, 1e-4])
         design = np.array([1, shape, 0])
@@ -75,7 +74,6 @@ def test_the_scans_running_sums_equal_direct_sums_over_its_windows():
         rows,
         0 * at[:400],
         at[:0],
-        ON,
     )
     expected = [features[:, -length:].sum(axis=1) for length in scan.WINDOW_POINTS]
     np.testing.assert_allclose(state.window_sums.T, expected, atol=1e-4)

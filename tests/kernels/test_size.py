@@ -8,8 +8,9 @@ import pytest
 
 from henka_kernels.robust import clipped_spread, median, median_spread
 from henka_kernels.size import statistics
+from henka_kernels.size.departures import Stage
 from henka_kernels.size.habit import is_habit, visits
-from henka_kernels.size.scan import Scan, Stage, size_since
+from henka_kernels.size.scan import Scan, size_since
 
 THRESHOLD = 6.8
 
@@ -60,7 +61,10 @@ def plain_sizes(x):
 
 def plain_joint_sizes(rows):
     sizes = np.column_stack([plain_sizes(x) for x in rows.T])
-    totals = np.minimum(sizes.max(axis=1), 2.5) + np.maximum(sizes - 2.5, 0).sum(axis=1)
+    *others, largest = np.sort(sizes).T
+    totals = largest + np.clip(largest - 4, 0, 1) * np.maximum(np.array(others) - 2.5, 0).sum(
+        axis=0
+    )
     return [total / max(1, 0.15 * plain_peak(totals[:t])) for t, total in enumerate(totals)]
 
 

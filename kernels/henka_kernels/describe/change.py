@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from henka_kernels.describe.explain import MIN_SIDE_POINTS, Explanation, Kind, explain
+from henka_kernels.robust import median
 from henka_kernels.runtime.records import Floats, Integers
 
 Direction = Literal["up", "down"] | None
@@ -14,6 +15,7 @@ Direction = Literal["up", "down"] | None
 MAX_POINTS_BEFORE = 512  # At most this many observations before a change describe the old regime.
 # This many outliers in a row raise no alarm, so they must not affect an alarm's description.
 MAX_BURST_POINTS = 4
+BURST_MEDIANS = 20.0
 NEARBY_POINTS = 16  # A step in a wandering level is measured on this many values on each side.
 WANDERING_COEFFICIENT_SUM = 0.8  # A level wanders if the lag coefficients sum to more than this.
 
@@ -110,8 +112,9 @@ def _direction(rise: float) -> Direction:
 
 def _despike(x: Floats, onset: int) -> Floats:
     """Replace spikes by the running median of nine values, which leaves a step where it is."""
-    mirrored = np.concatenate([x[MAX_BURST_POINTS:0:-1], x, x[-2 : -MAX_BURST_POINTS - 2 : -1]])
-    windows = np.ndarray((len(x), 2 * MAX_BURST_POINTS + 1), float, mirrored, strides=(8, 8))
+    width = 2 * MAX_BURST_POINTS + 1
+    first, last = (np.full(MAX_BURST_POINTS, median(end)) for end in (x[:width], x[-width:]))
+    windows = np.ndarray((len(x), width), float, np.concatenate([first, x, last]), strides=(8, 8))
     running_median = np.sort(windows)[:, MAX_BURST_POINTS]
     distance = np.abs(x - running_median)
     spikes = _find_spikes(distance[:onset]), _find_spikes(distance[onset:])
@@ -121,14 +124,15 @@ def _despike(x: Floats, onset: int) -> Floats:
 def _find_spikes(distance: Floats) -> NDArray[np.bool_]:
     """Flag the distances from the running median that exceed 4 times their 90th percentile.
 
-    If that percentile is 0, as in sparse counts, the other values are real events. They are then
-    flagged only if they all lie in one short burst.
+    If that percentile is 0, as in sparse counts, the other values are real events. But one short
+    burst is always flagged if it lies far beyond the median distance, however few values there are.
     """
-    usual_distance = np.sort(distance)[int(0.9 * len(distance))]
-    spikes: NDArray[np.bool_] = distance > 4 * usual_distance
-    if usual_distance:
-        return spikes
-    return spikes & bool(spikes.any() and np.ptp(np.flatnonzero(spikes)) < MAX_BURST_POINTS)
+    ordered = np.sort(distance)
+    usual_distance = ordered[int(0.9 * len(distance))]
+    far = distance > BURST_MEDIANS * ordered[len(distance) // 2]
+    is_burst = bool(far.any() and np.ptp(np.flatnonzero(far)) < MAX_BURST_POINTS)
+    spikes: NDArray[np.bool_] = (distance > 4 * usual_distance) & bool(usual_distance)
+    return spikes | (far & (is_burst and len(distance) > 2 * MAX_BURST_POINTS))
 
 
 def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> tuple[Side, Side]:

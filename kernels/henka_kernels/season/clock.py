@@ -13,7 +13,7 @@ from henka_kernels.season.points import Points
 MAX_NORMAL_MISFIT = 2.0  # a pattern fits, shifted or not, if its mean misfit is below this
 # A shift explains a finding if the misfit has risen by this much, and it leaves this share of that.
 MIN_EXCESS_MISFIT, MAX_LEFT_SHARE = 0.25, 0.3
-NEW_LEVEL_HANDICAP = 0.5  # a shift must also fit about as well as a change of level would
+NEW_LEVEL_HANDICAP = 2.5  # a shift must also fit about as well as a change of level would
 MIN_GAP_STEPS = 10  # after a gap this long, a cycle may resume at another phase
 MAX_TRIED_PHASES = 128
 
@@ -39,7 +39,9 @@ class ClockChange:
         While this one can be undone, only its undoing is tried. Otherwise an hour either way is.
         """
         may_undo = self.can_be_undone(timed.at[-1])
-        as_new_level = pattern.misfits(timed, onset, np.zeros(1), has_new_level=True)[1].mean()
+        # A new level is fitted to the points themselves, which flatters it if they are few.
+        at, misfits = pattern.misfits(timed, onset, np.zeros(1), has_new_level=True)
+        as_new_level = misfits.mean() + NEW_LEVEL_HANDICAP / math.sqrt(len(at))
         for shift in [-self.shift] if may_undo else [-HOUR, HOUR]:
             # The pattern's edges may come a little early or late on top of the shift.
             shifts = shift * np.array([0.0, 0.75, 1.0, 1.4])
@@ -48,7 +50,7 @@ class ClockChange:
             normal = min(float(misfits[0, :first].mean()), 1.0) if first else 1.0
             unshifted, *shifted = misfits[:, first:].mean(axis=1)
             limit = min(normal + MAX_LEFT_SHARE * (unshifted - normal), MAX_NORMAL_MISFIT)
-            is_best = min(shifted) < min(limit, as_new_level + NEW_LEVEL_HANDICAP)
+            is_best = min(shifted) < min(limit, as_new_level)
             if is_best and unshifted > normal + MIN_EXCESS_MISFIT:
                 # It began at the point from which shifting saves the most.
                 savings = np.cumsum((misfits[0] - misfits[1 + np.argmin(shifted)])[::-1])

@@ -25,6 +25,7 @@ FEATURE_COUNT = 2
 NOISE_VARIANCE_FACTOR = 8.0
 # The error in the filter's own state persists too, so the level feature inflates its variance.
 FORECAST_VARIANCE_FACTOR = 4.0
+MAX_FEATURE_GROWTH = 4.0  # from one value to the next, so that a lone spike counts for little
 MIN_RETURN_SCALES = 3.5  # the excess, over s, that a value needs to count towards a return
 
 
@@ -73,7 +74,9 @@ def observe(kalman: KalmanFilter, value: float, row: Floats, offset: float) -> N
     error = value - forecast(kalman, shape)
     excess = excess_of(kalman, value, row[LOW] + offset, row[HIGH] + offset)
     kalman.change_size *= 1 - 1 / (2 * kalman.memory_points)
-    kalman.features[LEVEL_FEATURE] = _level_feature(excess, scale, forecast_variance)
+    limit = abs(kalman.features[LEVEL_FEATURE]) + MAX_FEATURE_GROWTH
+    level = _level_feature(excess, scale, forecast_variance)
+    kalman.features[LEVEL_FEATURE] = min(max(level, -limit), limit)
 
     kalman.regime_points += 1.0
     rate = 1 / min(kalman.regime_points, kalman.memory_points)

@@ -35,6 +35,7 @@ BLOCK_POINTS, BLOCKS, MIN_BLOCKS = 128, 64, 3
 PEAK_QUANTILE, PEAK_SHARE = 0.75, 0.4
 # Values this close, relative to their magnitude, differ only by rounding.
 RELATIVE_ROUNDING = 1e-14
+MIN_CONTRAST = 1e-50  # so that its square does not underflow
 
 
 class Peaks(Record):
@@ -118,7 +119,7 @@ def _measure_width(channel: Contrasts, row: int, peaks: Peaks) -> None:
         return
     baseline = _mean_offset(channel, width, width + earlier)
     contrast = abs(_mean_offset(channel, 0, width) - baseline)
-    if contrast <= RELATIVE_ROUNDING * abs(newest):
+    if contrast <= max(RELATIVE_ROUNDING * abs(newest), MIN_CONTRAST):
         contrast = 0.0
     channel.recent[row, slot] = contrast
     if contrast and channel.samples[row] > max(width, MIN_SAMPLES):

@@ -32,7 +32,8 @@ from henka_kernels.order.shapes import capacity
 from henka_kernels.order.state import State
 from henka_kernels.runtime import storage
 from henka_kernels.season.season import Season
-from henka_kernels.size.scan import Channel, Progress, Scan
+from henka_kernels.size.departures import Channel, Progress
+from henka_kernels.size.scan import Scan
 
 # Every type in the section `state`. The enums are there because records hold their numbers.
 STATE_TYPES = (Schedule, Channel, Progress, Season, LatentTracker, State, Trigger, Veto)

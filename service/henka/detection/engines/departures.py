@@ -9,7 +9,8 @@ from henka.detection.history import History
 from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Trigger
 from henka_kernels.season.pattern import Pattern
-from henka_kernels.size.scan import Departure, Stage
+from henka_kernels.size.departures import Stage
+from henka_kernels.size.scan import Departure
 
 
 def finding_of(departure: Departure, history: History, pattern: Pattern | None) -> Finding:

@@ -95,13 +95,22 @@ def _change_in_lead(
 def _clock(points: Indexed, interval: float) -> Floats | None:
     """Place timed points on an axis whose unit is the usual wait, so that slopes go by time.
 
-    A trend may have paused in a long gap, so that counts for only a few steps.
+    A trend may have paused in a long gap. That counts as one step, if it fits better so.
     """
     if not interval or points["time"][0] == points["time"][-1]:
         return None
     waits = np.diff(points["time"], prepend=points["time"][:1]) / interval
     steps = np.diff(points["index"], prepend=points["index"][:1])
-    return np.cumsum(np.clip(waits, MIN_WAIT_STEPS, MAX_WAIT_STEPS * steps))
+    waits = np.maximum(waits, MIN_WAIT_STEPS)
+    running = np.cumsum(waits)
+    paused = np.cumsum(np.where(waits > MAX_WAIT_STEPS * steps, 1, waits))
+    values = points["value"] - points["value"].mean()
+
+    def explained(clock: Floats) -> float:
+        centred = clock - clock.mean()
+        return float(abs(centred @ values) / np.linalg.norm(centred))
+
+    return max(paused, running, key=explained)
 
 
 def _points_to_describe(claim: Claim, history: History, is_seasonal: bool) -> Indexed:

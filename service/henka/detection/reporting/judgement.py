@@ -4,6 +4,7 @@ Each kind of change moves the mean of some statistic of the observations. So all
 are put to that statistic, in the same way for every kind.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +19,7 @@ from henka_kernels.robust import median, median_spread
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.size import statistics
-from henka_kernels.size.habit import is_habit
+from henka_kernels.size.habit import MIN_SPREADS, is_habit
 from henka_kernels.size.scan import size_since
 
 SIZED_POINTS = 32  # a step's size is the highest in this many values from its onset
@@ -30,6 +31,7 @@ LEAST_USUAL_SPREADS = 0.4  # how far the mean of some dozens of values usually m
 LEVEL_POINTS = 288  # before an onset, from which a seasonal channel's level is taken
 COMPARED_POINTS = 32  # on either side of an onset
 USUAL_POINTS = 512
+SAME_SLOPE_SHARE = 0.1
 LEAST_SHARE = 0.333  # of a gap, that counts as much of it
 OVERSHOOT_SPREADS, OVERSHOOT_SHARE = 5.0, 0.1  # a return may go too far by the sum of these
 
@@ -67,13 +69,17 @@ class Judge:
 
         That keeps a spike nearby, or the noise that an earlier change brought, from inflating it.
         """
-        before, after, size = self.alarm.before, self.alarm.after, self._scanned_size()
+        size = self._scanned_size()
         size *= FITTED_SHARE if self.is_seasonal or self.alarm.kind == "trend" else 1.0
+        return min(size, self._described_spreads() / LEAST_USUAL_SPREADS)
+
+    def _described_spreads(self) -> float:
+        """Give the change that the alarm's figures describe, in spreads, or infinity."""
+        before, after = self.alarm.before, self.alarm.after
         least, most = sorted((before.spread, after.spread))
-        if self.alarm.channels or self.alarm.kind == "dynamics" or not least:
-            return size
-        borne_out = max(abs(after.level - before.level) / most, 1.5 * (most / least - 1))
-        return min(size, borne_out / LEAST_USUAL_SPREADS)
+        if self.alarm.channels or self.alarm.kind in ("spike", "dynamics") or not least:
+            return math.inf
+        return max(abs(after.level - before.level) / most, 1.5 * (most / least - 1))
 
     def _scanned_size(self) -> float:
         """Take the larger of two sizes: of all channels' levels, and of the kind's statistic."""
@@ -99,6 +105,11 @@ class Judge:
         """
         if self.alarm.channels and self.alarm.kind not in ("spike", "level", "trend"):
             return False
+        slopes = self.alarm.before.slope, self.alarm.after.slope
+        is_straight = self.alarm.kind == "trend" and math.isclose(*slopes, rel_tol=SAME_SLOPE_SHARE)
+        # A seasonal alarm's figures are those of its first values, which may have moved least.
+        if is_straight or (self._described_spreads() < MIN_SPREADS and not self.is_seasonal):
+            return True  # the stream does what it did
         x, first = self._statistic, self._position(self.alarm.onset_index)
         return 0 < first < len(x) and is_habit(x, first, is_large=size >= WARNING_SIZE)
 

@@ -23,11 +23,16 @@ class LatestSpike(BaseModel, frozen=True):
     @property
     def is_open(self) -> bool:
         """Whether it has yet to end or last."""
-        return self.alarm.end_index is None
+        return self.alarm.end_index is None and not self.is_flapping
+
+    @property
+    def is_flapping(self) -> bool:
+        return self.alarm.kind != "spike"
 
     def joined_by(self, later: Alarm) -> Alarm | None:
         """Revise it by a later spike, if that follows so closely that they are one event."""
-        is_close = later.onset_index - (self.alarm.end_index or 0) <= MAX_SPIKE_ROWS
+        end = self.alarm.end_index
+        is_close = end is not None and later.onset_index - end <= MAX_SPIKE_ROWS
         return merged(self.alarm, later) if is_close and same_lead(self.alarm, later) else None
 
     def repeated_by(self, repeat: Alarm) -> Self:
@@ -39,12 +44,15 @@ class LatestSpike(BaseModel, frozen=True):
 
     def as_flapping(self, history: History, lead: int) -> Alarm | None:
         """Revise it into the start of flapping, if it has come back often enough."""
-        is_flapping = len(self.repeats) >= FLAPPING_REPEATS
-        return as_flapping(self.alarm, history, lead) if is_flapping else None
+        begins = len(self.repeats) >= FLAPPING_REPEATS and not self.is_flapping
+        return as_flapping(self.alarm, history, lead) if begins else None
 
     def began(self, change: Alarm) -> bool:
         """Tell whether this spike, though it has ended, was the first sign of a change."""
         spike = self.alarm
+        if self.is_flapping:  # the engine may find the same in its own terms, soon after
+            is_soon = change.onset_index - spike.revised_index <= MAX_ROWS_SINCE_SPIKE
+            return is_soon and change.kind == "variance" and change.direction == "up"
         return (
             same_way(spike, change)
             and (same_lead(spike, change) or change.kind == "variance")

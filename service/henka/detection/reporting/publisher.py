@@ -19,7 +19,8 @@ from henka.schema.alarms import WARNING_SIZE, Alarm, same_lead, same_way
 from henka.schema.times import to_datetime
 from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Veto, is_on
-from henka_kernels.size.scan import Departure, Stage
+from henka_kernels.size.departures import Stage
+from henka_kernels.size.scan import Departure
 
 MAX_UNREVERSED = 4
 SAME_CHANGE_ROWS = 16  # a move that begins this soon after an alarm may be more of the same
@@ -111,14 +112,16 @@ class Publisher:
     def _prolongs_last_change(self, move: Alarm, is_gradual: bool = True) -> bool:
         """Tell whether a move began within the last change, or gradually carries it on.
 
-        Another channel's move does so only if users have been paged for that change.
+        A change of several channels may move any of them either way. But a critical move in another
+        channel is its own, unless users have been paged already.
         """
         if (last := self._reporter.report) is None:
             return False
-        if not same_lead(last.alarm, move) and (self._gate.held or self._gate.severity == "info"):
-            return False
-        # After a change between channels, they may move either way.
-        goes_on = is_gradual and (last.joint or same_way(last.alarm, move))
+        if is_other := not same_lead(last.alarm, move):
+            is_paged = self._gate.severity != "info"
+            if self._gate.held or (move.severity == "critical" and not is_paged):
+                return False
+        goes_on = is_gradual and (is_other or last.joint or same_way(last.alarm, move))
         span = SAME_CHANGE_ROWS if goes_on and is_on(Veto.SAME_CHANGE) else 0
         return move.onset_index <= last.alarm.detected_index + span
 
@@ -147,7 +150,6 @@ class Publisher:
             lead = self._moment.lead_of(self._spike.alarm.channels)
             if flapping := self._spike.as_flapping(self._moment.history, lead):
                 self._publish_spike(flapping)
-                self._spike = None
 
     def _end_spike(self, departure: Departure) -> None:
         if spike := self._open_spike:

@@ -23,7 +23,7 @@ from henka_kernels.mechanisms import Trigger, Veto, is_on
 
 REVISIT_DELAYS = (14, 32, 160)  # observations after an alarm, at which it is described again
 LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet grow to `min_change`
-HABIT_REVISIT_DELAYS = (72, 480)  # and these, if it is held as a habit and may yet outlast that
+HABIT_REVISIT_DELAYS = (72, 480)  # and these, if a large one is held, and may outlast its habit
 FULL_RETURN = 0.667  # of the way back
 RECENT_ROWS = 512
 LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel is the change
@@ -80,7 +80,7 @@ class Reporter:
         self.report = self._judged(
             draft, self._history.end, needs_size=not draft.alarm.size, may_be_habit=True
         )
-        if self.report.is_habit:
+        if self.report.is_habit and self.report.alarm.severity != "info":
             more = (self._history.end + delay for delay in HABIT_REVISIT_DELAYS)
             revisits = tuple(sorted({*draft.revisits, *more}))
             self.report = self.report.model_copy(update={"revisits": revisits})

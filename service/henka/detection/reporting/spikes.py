@@ -12,7 +12,8 @@ from henka.schema.alarms import Alarm, Regime, more_severe, severity_of
 from henka.schema.times import to_datetime
 from henka_kernels.findings import Finding
 from henka_kernels.runtime.records import Floats
-from henka_kernels.size.scan import Departure, Stage
+from henka_kernels.size.departures import Stage
+from henka_kernels.size.scan import Departure
 
 SPREAD_POINTS = 32  # before a spike, from which `before.spread` is taken
 
