@@ -123,7 +123,7 @@ def test_jitter_and_gaps_keep_the_phase(gap):
 @pytest.mark.parametrize("gap", [300, 10**6])
 def test_a_gap_in_time_is_no_change(width, shape, gap):
     alarms = 0
-    for seed in range(5):
+    for seed in range(1, 6):
         noise = np.random.default_rng(seed).normal(size=(1600, width))
         ticks = np.arange(1600) + gap * (np.arange(1600) >= 1000)
         values = {

@@ -14,6 +14,8 @@ MAX_NORMAL_MISFIT = 2.0  # a pattern fits, shifted or not, if its mean misfit is
 # A shift explains a finding if the misfit has risen by this much, and it leaves this share of that.
 MIN_EXCESS_MISFIT, MAX_LEFT_SHARE = 0.25, 0.3
 NEW_LEVEL_HANDICAP = 2.5  # a shift must also fit about as well as a change of level would
+# Clocks do not change again this soon, and refits need the last change to align their history.
+MIN_INTERVAL = 4 * WEEK
 MIN_GAP_STEPS = 10  # after a gap this long, a cycle may resume at another phase
 MAX_TRIED_PHASES = 128
 
@@ -39,6 +41,8 @@ class ClockChange:
         While this one can be undone, only its undoing is tried. Otherwise an hour either way is.
         """
         may_undo = self.can_be_undone(timed.at[-1])
+        if self.shift and not may_undo and timed.at[-1] < self.when + MIN_INTERVAL:
+            return None
         # A new level is fitted to the points themselves, which flatters it if they are few.
         at, misfits = pattern.misfits(timed, onset, np.zeros(1), has_new_level=True)
         as_new_level = misfits.mean() + NEW_LEVEL_HANDICAP / math.sqrt(len(at))

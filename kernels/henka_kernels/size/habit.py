@@ -18,8 +18,9 @@ MIN_BASELINE_POINTS, MAX_BASELINE_POINTS = 12, 256
 MIN_STANDARD_ERRORS, MIN_SPREADS = 2.0, 0.25  # a smaller move is none at all
 NOISE_POINTS = 24  # on each side of the onset
 CLEAN_STEP_SPREADS, VISIT_SPREADS = 3.0, 8.0
-# A move has faded if it was this many times as large in its first few values as in all.
-MAX_FADING, FIRST_POINTS = 3.0, 5
+# A move has faded if it was this many times as large in its first few values as in all, and
+# large enough there to be no chance.
+MAX_FADING, FIRST_POINTS, FADED_SPREADS = 3.0, 5, 1.3
 # One visit this many values ago or fewer makes a habit: flapping, for a clean step.
 FLAPPING_SPAN, BLURRED_SPAN = 48, 256
 MAX_FLAP_POINTS = 12
@@ -46,7 +47,8 @@ def is_habit(x: Floats, first: int, is_large: bool) -> bool:
     standard_error = np.sqrt(1 / length + 1 / len(before))
     if abs(gap) <= before.std() * max(MIN_STANDARD_ERRORS * standard_error, MIN_SPREADS):
         return True  # nothing has moved
-    if (x[first:][:FIRST_POINTS].mean() - base) / gap > MAX_FADING:
+    at_first = x[first:][:FIRST_POINTS].mean() - base
+    if at_first / gap > MAX_FADING and abs(at_first) > FADED_SPREADS * before.std():
         return True  # it is over
     noise = (
         median_spread(x[:first][-NOISE_POINTS:]) + median_spread(x[first:][-NOISE_POINTS:])

@@ -18,7 +18,9 @@ class LatestSpike(BaseModel, frozen=True):
     """It is part of a snapshot's header, so a change to its fields needs a migration."""
 
     alarm: StoredAlarm  # as last published
-    repeats: tuple[int, ...] = ()  # the onsets of the spikes since, which were held as its like
+    repeats: tuple[
+        int, ...
+    ] = ()  # the onsets of the last spikes since, which were held as its like
 
     @property
     def is_open(self) -> bool:
@@ -37,10 +39,21 @@ class LatestSpike(BaseModel, frozen=True):
 
     def repeated_by(self, repeat: Alarm) -> Self:
         """Count a spike that was held as a habit, if it is this one come back."""
-        since = repeat.onset_index - max((self.alarm.end_index or 0, *self.repeats))
-        if since > MAX_ROWS_SINCE_SPIKE or not same_lead(self.alarm, repeat):
+        if not (self._is_recent(repeat) and same_lead(self.alarm, repeat)):
             return self
-        return self.model_copy(update={"repeats": (*self.repeats, repeat.onset_index)})
+        repeats = (*self.repeats, repeat.onset_index)[-FLAPPING_REPEATS:]
+        return self.model_copy(update={"repeats": repeats})
+
+    def is_respite(self, change: Alarm) -> bool:
+        """Tell whether a change is only a flapping stream's move back to its normal level."""
+        normal = self.alarm.before.level
+        is_back = abs(change.after.level - normal) < abs(change.before.level - normal)
+        is_own = self.is_flapping and self._is_recent(change) and same_lead(self.alarm, change)
+        return is_back and is_own
+
+    def _is_recent(self, later: Alarm) -> bool:
+        since = later.onset_index - max((self.alarm.revised_index, *self.repeats))
+        return since <= MAX_ROWS_SINCE_SPIKE
 
     def as_flapping(self, history: History, lead: int) -> Alarm | None:
         """Revise it into the start of flapping, if it has come back often enough."""
@@ -51,8 +64,9 @@ class LatestSpike(BaseModel, frozen=True):
         """Tell whether this spike, though it has ended, was the first sign of a change."""
         spike = self.alarm
         if self.is_flapping:  # the engine may find the same in its own terms, soon after
-            is_soon = change.onset_index - spike.revised_index <= MAX_ROWS_SINCE_SPIKE
-            return is_soon and change.kind == "variance" and change.direction == "up"
+            is_noise = change.kind == "variance" and change.direction == "up"
+            is_same_start = change.onset_index <= spike.detected_index
+            return is_same_start or (is_noise and self._is_recent(change))
         return (
             same_way(spike, change)
             and (same_lead(spike, change) or change.kind == "variance")

@@ -206,9 +206,11 @@ class Publisher:
     def _adds_to_last_change(self, draft: Report) -> bool:
         """Revise the last change, if this is only its slope or noise growing, or its early end.
 
-        A pattern may also see a return that has been reported, and that adds nothing.
+        A pause in flapping adds nothing, nor does a pattern that sees a return already reported.
         """
         alarm, last = draft.alarm, self._reporter.report
+        if self._spike and self._spike.is_respite(alarm):
+            return True
         if draft.is_return and last and (last.undone is not None or last.alarm.kind == "spike"):
             return True
         if alarm.kind in ("trend", "variance") and self._prolongs_last_change(alarm):

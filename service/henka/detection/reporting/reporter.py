@@ -26,6 +26,7 @@ LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet g
 HABIT_REVISIT_DELAYS = (72, 480)  # and these, if a large one is held, and may outlast its habit
 FULL_RETURN = 0.667  # of the way back
 RECENT_ROWS = 512
+STEADY_ROWS = 256
 LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel is the change
 MATERIAL_SHARE = 0.1  # of the change: a figure that moves by so much is worth a revision
 MATERIAL_SPREAD_RATIO = 1.5  # so is a spread that moves by this factor, whatever the kind
@@ -77,8 +78,13 @@ class Reporter:
     ) -> Alarm:
         """Make a draft the latest report, judged against the changes before it."""
         draft = draft.model_copy(update={"unreversed": unreversed, "small_steps": small_steps})
+        # Dynamics show only faintly in any one statistic, so a long steady regime speaks for them.
+        alarm = draft.alarm
+        is_new = (
+            alarm.kind == "dynamics" and alarm.onset_index - draft.old_regime_start > STEADY_ROWS
+        )
         self.report = self._judged(
-            draft, self._history.end, needs_size=not draft.alarm.size, may_be_habit=True
+            draft, self._history.end, needs_size=not alarm.size, may_be_habit=not is_new
         )
         if self.report.is_habit and self.report.alarm.severity != "info":
             more = (self._history.end + delay for delay in HABIT_REVISIT_DELAYS)
@@ -244,8 +250,9 @@ class Reporter:
         needs_size = is_young or revised.kind != alarm.kind or revised.kind == "trend"
         draft = report.model_copy(update={"alarm": revised})
         new = self._judged(draft, until, needs_size, may_be_habit=report.is_habit)
-        # A habit becomes news only by going on as it began.
-        goes_on = until > self._history.end - CONFIRMING_POINTS and same_way(alarm, revised)
+        # A habit becomes news only while it goes on, and a large one only if as it began.
+        is_same = alarm.severity == "info" or same_way(alarm, revised)
+        goes_on = until > self._history.end - CONFIRMING_POINTS and is_same
         if report.is_habit and not goes_on:
             return None
         return new if differs or _verdict(new) != _verdict(report) else None
