@@ -125,7 +125,7 @@ def test_a_timed_counter_shows_its_period_and_its_threshold_for_a_duration(serve
     stream = server.http.put(f"/v1/streams/{name}", json={"settings": settings}).json()
     assert (stream["settings"] | settings, stream["young"]) == (stream["settings"], True)
     assert "needs timestamps" in server.post(name, value=1).json()["detail"]
-    times = 1_700_000_000 + 3600 * np.arange(24 * 20)
+    times = 1_700_000_000 + 3600 * np.arange(24 * 21)
     rates = np.where(times % 86_400 > 40_000, 50, 10) * (np.arange(len(times)) < 470)
     totals = np.cumsum(np.random.default_rng(0).poisson(3600 * rates))
     for part in np.array_split(np.arange(len(times)), 12):
@@ -134,7 +134,9 @@ def test_a_timed_counter_shows_its_period_and_its_threshold_for_a_duration(serve
         ).json()
     assert (reply["stream"]["period"], reply["stream"]["young"]) == (24, False)
     assert 2 ** reply["stream"]["threshold_bits"] == pytest.approx(365 * 24)
-    assert [(a["onset_index"], a["after"]["level"]) for a in reply["alarms"]] == [(470, 0)]
+    outage = reply["alarms"][-1]
+    assert {alarm["id"] for alarm in reply["alarms"]} == {outage["id"]}
+    assert (outage["onset_index"], outage["after"]["level"]) == (470, 0)
     assert server.get(f"/v1/streams/{name}/observations")["values"] == totals.tolist()
 
 

@@ -132,7 +132,8 @@ def _find_spikes(distance: Floats) -> NDArray[np.bool_]:
     far = distance > BURST_MEDIANS * ordered[len(distance) // 2]
     is_burst = bool(far.any() and np.ptp(np.flatnonzero(far)) < MAX_BURST_POINTS)
     spikes: NDArray[np.bool_] = (distance > 4 * usual_distance) & bool(usual_distance)
-    return spikes | (far & (is_burst and len(distance) > 2 * MAX_BURST_POINTS))
+    spikes |= far & (is_burst and len(distance) > 2 * MAX_BURST_POINTS)
+    return spikes
 
 
 def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> tuple[Side, Side]:

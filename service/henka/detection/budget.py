@@ -1,6 +1,6 @@
 """Turns the setting `false_alarm_every` into every trigger's threshold.
 
-N is the number of observations for each false alarm. Leaps, broken relations and seasonal returns
+N is the number of observations for each false alarm. Broken relations and seasonal returns
 have no threshold that depends on it: they only need alarms to be allowed.
 """
 

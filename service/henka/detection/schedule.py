@@ -10,7 +10,7 @@ from henka_kernels.season.pace import DAY, HOUR, WEEK, Pace
 
 FIRST_WAIT_ROWS = 8
 LEAST_WAIT_ROWS = 12
-QUIET_WAIT_ROWS = HISTORY
+QUIET_WAIT_ROWS = 7168  # less than the history, which a refit must add to the long history whole
 YOUNG_ROWS = 1024  # for a stream whose times do not tell its age
 CYCLES_TO_FIND = 2.25  # by then a refit has found a cycle that is there
 
