@@ -277,7 +277,7 @@ def test_daylight_saving_is_seen_in_a_fast_streams_first_minutes(shift):
 
 def test_a_season_that_begins_later_is_soon_learnt():
     runs = later_alarms(lambda noise: 100 + 60 * (HOURS > 2000) * (HOURS % 24 > 12) + 3 * noise)
-    assert max(alarm.detected_index for run in runs for alarm in run) < 2000 + 8 * 24
+    assert max(alarm.detected_index for run in runs for alarm in run) < 2000 + 10 * 24
 
 
 @pytest.mark.parametrize(("gap", "paused"), [(100_011, False), (500, True)])

@@ -29,9 +29,11 @@ def plain_contrasts(x, width):
 
 
 def plain_peak(values):
-    """Give the upper quartile of the maxima of the last 64 whole blocks, or 0 before three."""
+    """Give the typical maximum of the last 64 whole blocks, or 0 before three."""
     maxima = np.reshape(values[: len(values) // 128 * 128], (-1, 128)).max(axis=1)[-64:]
-    return np.quantile(maxima, 0.75, method="lower") if len(maxima) >= 3 else 0.0
+    if len(maxima) < 3:
+        return 0.0
+    return max(np.quantile(maxima, [0.75, 0.9], method="lower") * [1, 1 / 3])
 
 
 def plain_usual(contrasts, width):

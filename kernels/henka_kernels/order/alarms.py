@@ -19,8 +19,8 @@ from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Record, Switches
 
 # The Shiryaev-Roberts tests give no onset, so an alarm takes the best candidate's. That must beat
-# the current regime by 8 to 1.
-MIN_ONSET_ODDS = 8.0
+# the current regime by 32 to 1.
+MIN_ONSET_ODDS = 32.0
 # Those tests also ignore the random walk. So the odds needed grow by this much times its weight.
 WALK_ODDS = 1000.0
 # A better onset for the last alarm replaces the incumbent once it leads by 2 to 1.

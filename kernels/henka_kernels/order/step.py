@@ -57,9 +57,9 @@ from henka_kernels.order.state import Scratch, State
 from henka_kernels.runtime.compiled import kernel
 
 WARM_UP_POINTS = 7  # No change may begin in this many observations after the first.
-# The other models of no change act only after this many observations. Sooner, they would learn an
-# early change as the stream's ordinary noise.
-MATURE_POINTS = 96
+# The other models of no change act only from these ages. Sooner, they would learn an early change
+# as the stream's ordinary noise.
+WALK_POINTS, MATURE_POINTS = 96, 384
 MIN_LONG_GAP_STEPS = 3
 MAX_DRIFT_SIGMAS = 6.0  # how far a level may drift in a gap, in a random walk's standard deviations
 DISABLED_OUTLIER_SHARE = 1e-30  # With the outlier term switched off, this keeps densities above 0.
@@ -203,10 +203,11 @@ def _update_with_value(
     density = mixed_density = scores.density[incumbent]
     is_mature = state.observed >= MATURE_POINTS
     if scratch.on[Adjustment.WALK.value]:
-        looks_unchanged = is_mature and state.residuals.tests.evidence <= SUSPICION_ODDS
+        acts = state.observed >= WALK_POINTS
+        looks_unchanged = acts and state.residuals.tests.evidence <= SUSPICION_ODDS
         move = value - state.latest.value[0]
         with_walk = mix_with_walk(state.walk, move, floor, density, looks_unchanged)
-        mixed_density = with_walk if is_mature else density
+        mixed_density = with_walk if acts else density
     # Order 0 has over twice the best model's variance if the lags explain most of it.
     is_autocorrelated = state.models.variance[0, incumbent] > 2 * noise
     learnt_density = update_null_density(
@@ -280,13 +281,15 @@ def _push_cleaned_lag(state: State, size: Size, scratch: Scratch, value: float) 
     """Add the value to each slot's lags, or the slot's own prediction in its place.
 
     The prediction is used while a jump is being held out of the lags, and in any slot that takes
-    the value for a lone outlier. A second one in a row suggests that the level has moved.
+    the value for a lone outlier. In a mature stream, whose large jumps are held, a second one in a
+    row suggests a walk that has moved on.
     """
     holding = state.residuals.jumps.holding and scratch.on[Adjustment.JUMPS.value]
     inlier = scratch.scores.inlier
+    is_second = state.after_outlier and state.observed >= MATURE_POINTS
     # `push_lag` subtracts `mean_error`, so an error of 0 lets the value itself in.
     for s in range(size.slots):
-        if not holding and (inlier[s] >= 0.5 or (state.after_outlier)):
+        if not holding and (inlier[s] >= 0.5 or is_second):
             scratch.mean_error[s] = 0.0
     push_lag(state.bank, size, value, scratch.mean_error)
     state.after_outlier = inlier[state.frontier.incumbent] < 0.5

@@ -6,9 +6,10 @@ For each width w of 1, 4 and 16 values, with B = max(8, 2 w):
     usual_w = max(the recent RMS of c_w, 0.4 P_w)
     size = max over w of |c_w| / usual_w
 
-P_w is the upper quartile of the largest |c_w| in each of the last 64 blocks of 128 values. It
-covers heavy tails and daily cycles, and being a rank, it ignores a few incidents. The RMS covers a
-young or restless stream. Both end 2 w values ago, so that a departure does not raise its own bar.
+P_w is the upper quartile of the largest |c_w| in each of the last 64 blocks of 128 values, or a
+third of their 90th percentile if that is more, as in a stream that mostly lies still. It covers
+heavy tails and daily cycles, and being a rank, it ignores a few incidents. The RMS covers a young
+or restless stream. Both end 2 w values ago, so that a departure does not raise its own bar.
 """
 
 import math
@@ -33,6 +34,7 @@ RMS_MEMORY_POINTS = 256
 RMS_CLIP = 4.0
 BLOCK_POINTS, BLOCKS, MIN_BLOCKS = 128, 64, 3
 PEAK_QUANTILE, PEAK_SHARE = 0.75, 0.4
+RARE_QUANTILE, RARE_SHARE = 0.9, 1 / 3
 # Values this close, relative to their magnitude, differ only by rounding.
 RELATIVE_ROUNDING = 1e-14
 MIN_CONTRAST = 1e-50  # so that its square does not underflow
@@ -44,7 +46,7 @@ class Peaks(Record):
     blocks: Annotated[Floats, BLOCKS]  # a ring
     filling: float  # the largest so far in the unfinished block
     count: int  # of values
-    quantile: float  # P: the upper quartile of the blocks, or 0 while they are too few
+    quantile: float  # P, or 0 while the blocks are too few
 
 
 class Contrasts(Record):
@@ -77,7 +79,9 @@ def add_peak(peaks: Peaks, value: float) -> None:
         peaks.blocks[(complete - 1) % BLOCKS], peaks.filling = peaks.filling, 0.0
         if complete >= MIN_BLOCKS:
             kept = min(complete, BLOCKS)
-            peaks.quantile = _ranked(peaks, kept, int(PEAK_QUANTILE * (kept - 1)))
+            upper = _ranked(peaks, kept, int(PEAK_QUANTILE * (kept - 1)))
+            rare = _ranked(peaks, kept, int(RARE_QUANTILE * (kept - 1)))
+            peaks.quantile = max(upper, RARE_SHARE * rare)
 
 
 @kernel

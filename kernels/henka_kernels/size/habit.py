@@ -15,7 +15,7 @@ from henka_kernels.robust import median, median_spread
 from henka_kernels.runtime.records import Floats, Integers
 
 MIN_BASELINE_POINTS, MAX_BASELINE_POINTS = 12, 256
-MIN_STANDARD_ERRORS, MIN_SPREADS = 2.0, 0.25  # a smaller move is none at all
+MIN_STANDARD_ERRORS, MIN_SPREADS = 2.4, 0.25  # a smaller move is none at all
 NOISE_POINTS = 24  # on each side of the onset
 CLEAN_STEP_SPREADS, VISIT_SPREADS = 3.0, 8.0
 # A move has faded if it was this many times as large in its first few values as in all, and

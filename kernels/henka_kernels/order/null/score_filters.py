@@ -7,7 +7,7 @@ standardised error a, and follow the score of Student's t with 6 degrees of free
     k = b / sigma;     sigma^2 += 0.1 sigma^2 (7 k^2 / (6 + k^2) - 1) - 0.02 (sigma^2 - 1)
 
 b is c while the level filter is on, and otherwise a. Both filters always run, but a filter is on,
-and its output used, only while it has saved a few nats of code length.
+and its output used, only while it has saved over 2 nats of code length.
 """
 
 import math
@@ -17,7 +17,7 @@ from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Record, Switches
 
 FORGETTING_FACTOR = 0.9998  # applied to the nats saved at each observation
-MIN_LEVEL_NATS, MIN_VARIANCE_NATS = 2.0, 5.0  # that each filter must have saved to be on
+NATS_TO_SWITCH_ON = 2.0
 
 
 class ScoreFilters(Record):
@@ -61,8 +61,8 @@ def switch_filters(filters: ScoreFilters, on: Switches) -> None:
     absorb it.
     """
     if on[Adjustment.SCORE_FILTERS.value]:
-        filters.level_is_on = filters.level_nats_saved > MIN_LEVEL_NATS
-        filters.variance_is_on = filters.variance_nats_saved > MIN_VARIANCE_NATS
+        filters.level_is_on = filters.level_nats_saved > NATS_TO_SWITCH_ON
+        filters.variance_is_on = filters.variance_nats_saved > NATS_TO_SWITCH_ON
 
 
 @kernel

@@ -18,6 +18,7 @@ from henka.schema.alarms import Alarm
 from henka.schema.model import Model
 from henka.schema.observations import Rows
 from henka.schema.settings import Settings
+from henka_kernels.mechanisms import Trigger
 from henka_kernels.order.tracker import Tracker
 from henka_kernels.runtime import storage
 from henka_kernels.season.pace import Pace
@@ -54,7 +55,7 @@ class SingleChannel:
         self, history: History, rows: Rows, budget: Budget, pace: Pace, last_alarm: Alarm | None
     ) -> Step:
         if pattern := self.seasons[0].pattern:
-            return self._seasonal_step(pattern, history, rows, budget, pace)
+            return self._seasonal_step(pattern, history, rows, budget, pace, last_alarm)
         taken, finding = self._tracker.advance(
             rows["value"], budget.tracker, rows["time"], pace.interval
         )
@@ -62,7 +63,13 @@ class SingleChannel:
         return Step(history, [finding] if finding else ())
 
     def _seasonal_step(
-        self, pattern: Pattern, history: History, rows: Rows, budget: Budget, pace: Pace
+        self,
+        pattern: Pattern,
+        history: History,
+        rows: Rows,
+        budget: Budget,
+        pace: Pace,
+        last_alarm: Alarm | None,
     ) -> Step:
         at, values = positions(pattern, rows, history.end), rows["value"]
         after, residuals, alarmed = pattern.advance(at, values, budget.season())
@@ -73,11 +80,14 @@ class SingleChannel:
         history = history.extended(rows[:taken])
         if own and not alarmed:
             return Step(
-                history, [own.vetoed(own.vetoed_by or veto_unless_plain(own, history, after))]
+                history,
+                [own.vetoed(own.vetoed_by or veto_unless_plain(own, history, after, last_alarm))],
             )
         if not alarmed:
             return Step(history)
         finding = finding_of(pattern, history, 0)
+        if finding.trigger == Trigger.SEASON_RETURN:
+            return Step(history, [finding])
         season, veto = self.seasons[0].explain_by_timing(past_of(history, pace, 0), finding.onset)
         self.seasons = (season,)
         return Step(history, [finding.vetoed(veto)])

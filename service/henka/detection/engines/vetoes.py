@@ -14,6 +14,7 @@ from henka_kernels.season.pattern import Pattern
 SUDDEN_ROWS = 12  # from onset to alarm, fewer than these make a change sudden
 BASELINE_POINTS = 16
 PLAIN_SPREADS = 4.0  # a step of this many is plain to see
+STILL_SHARE = 0.05  # of a step: a level that has moved less since is still where the step left it
 FORESEEN_SHARE = 0.4  # of a move: a pattern that makes this much of it has foreseen it
 # A channel's change that began this soon after an alarm is taken as part of it. After a change
 # between channels, a channel's own tracker may take hundreds of rows to notice.
@@ -21,7 +22,9 @@ SAME_STEP_ROWS = 32
 SAME_CHANGE_ROWS = 320
 
 
-def veto_unless_plain(finding: Finding, history: History, pattern: Pattern | None) -> Veto | None:
+def veto_unless_plain(
+    finding: Finding, history: History, pattern: Pattern | None, last: Alarm | None = None
+) -> Veto | None:
     """Leave a channel to its pattern or to the joint model, unless its values have plainly stepped.
 
     Those allow for all that the channel has done, and so may pass over a step that anyone sees.
@@ -39,7 +42,14 @@ def veto_unless_plain(finding: Finding, history: History, pattern: Pattern | Non
     is_plain = abs(move) > PLAIN_SPREADS * (median_spread(old) + median_spread(new)) / 2 * (
         1 + 1e-6
     )
-    return veto_if_foreseen(move, points, len(new), pattern) if is_plain else Veto.NOT_PLAIN
+    if not is_plain:
+        return Veto.NOT_PLAIN
+    # A step from the last alarm's new level back towards its old one is no move of the pattern's.
+    if last and last.kind == "level" and last.severity != "info":
+        gap = last.after.level - last.before.level
+        if move * gap < 0 and abs(median(old) - last.after.level) < abs(gap) * STILL_SHARE:
+            return None
+    return veto_if_foreseen(move, points, len(new), pattern)
 
 
 def veto_if_foreseen(
