@@ -91,6 +91,19 @@ def test_unit_offset_and_sign_move_no_alarm(values, unit, offset):
     assert positions(unit * values + offset) == positions(values) != []
 
 
+@pytest.mark.parametrize("seed", range(6, 12))
+def test_rounding_moves_no_alarm_in_seasonal_counts(seed):
+    hours = np.arange(1500)
+    shape = (1 + 0.9 * np.sin(2 * np.pi * hours / 24)) * (hours % 24 > 5 * (seed % 2))
+    rates = [1.5, 6, 40][seed % 3] * shape * np.where(hours > 1000, 1.8, 1)
+    counts = np.random.default_rng(seed).poisson(rates)
+    found = [
+        [(a.onset_index, a.detected_index, a.kind) for a in detect(values, 3600 * hours).alarms]
+        for values in (counts, 0.1 * counts, 77 - 0.3 * counts, counts + 1e6)
+    ]
+    assert found == [found[0]] * 4 != [[]] * 4
+
+
 @every_detector
 @pytest.mark.parametrize("width", [1, 3])
 def test_the_state_stops_growing(settings, width):

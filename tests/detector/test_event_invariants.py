@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from henka import Detector
-from henka.schema.alarms import SEVERITIES
+from henka.schema.alarms import SEVERITIES, last_revisions
 
 ROWS = 1200
 SEEDS = range(24)
@@ -60,8 +60,8 @@ def versions_by_id(seed):
 
 
 def outline(events):
-    fields = ("id", "revision", "onset_index", "end_index", "severity", "reverses")
-    return [tuple(getattr(event, name) for name in fields) for event in events]
+    fields = ("id", "onset_index", "end_index", "severity", "reverses")
+    return [tuple(getattr(alarm, name) for name in fields) for alarm in last_revisions(events)]
 
 
 def numbers_in(value):

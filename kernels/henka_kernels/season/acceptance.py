@@ -26,6 +26,7 @@ MIN_LOOSE_FIT_CYCLES = 4.5
 MAX_AR_CYCLE_POINTS = 16
 # A pattern keeps time if at most this share of a cycle misses it by this share of its range.
 MAX_FAR_SHARE, FAR_SHARE_OF_RANGE = 0.02, 0.3
+MAX_CALENDAR_FAR_SHARE = 0.3
 MAX_ERROR_RATIO = 0.92  # a fit is clearly better if it leaves less than this share of the errors
 
 
@@ -66,17 +67,18 @@ def keeps_time(fit: PeriodFit, is_calendar: bool) -> bool:
     A sawtooth or a run of steps repeats loosely, and a pattern fitted to it would raise an alarm at
     each edge that it foresaw wrongly, or hide the edges among its errors. A point is far off if it
     and the next both miss by much of the shape's range, and by more than noise would. The day and
-    the week are exempt, since the calendar keeps their time.
+    the week may miss far more, since the calendar keeps their time.
     """
-    if is_calendar:
-        return True
     errors, n = fit.errors, len(fit.points)
     limit = max(FAR_SHARE_OF_RANGE * np.ptp(fit.shape), 3 * median(np.abs(np.diff(errors))))
     is_far = np.abs(errors) > limit
     is_far[1:] &= is_far[:-1] & (errors[1:] * errors[:-1] > 0)
     cycles = max(n // fit.cycle_points, 2)
     shares = np.sort(is_far[n % cycles :].reshape(cycles, -1).mean(axis=1))
-    return bool(shares[int(0.75 * (cycles - 1) + 0.5)] <= MAX_FAR_SHARE)
+    return bool(
+        shares[int(0.75 * (cycles - 1) + 0.5)]
+        <= (MAX_CALENDAR_FAR_SHARE if is_calendar else MAX_FAR_SHARE)
+    )
 
 
 def still_fits(fit: PeriodFit) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.mechanisms import Adjustment, Trigger, is_on, switches
+from henka_kernels.robust import median
 from henka_kernels.runtime import records
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season import scan as scanning
@@ -98,7 +99,16 @@ class Pattern:
             switches(),
         )
         after = type(self)(self.axis, profile, scan, self.is_noiseless)
-        return after, residuals * profile.unit, alarmed
+        # Rounded, so that residuals which are equal but for floating-point error count as tied.
+        return after, residuals.round(6) * profile.unit, alarmed
+
+    def past_residuals(self, at: Floats, values: Floats) -> Floats:
+        """Return about what `advance` would have for earlier values (n,), at a constant level."""
+        shape, scale = self.profile.shape_and_scale(at)
+        offsets = values - shape
+        present = offsets[~np.isnan(offsets)]
+        level = median(present) if len(present) else 0.0
+        return np.asarray(((offsets - level) / scale).round(6) * self.profile.unit)
 
     def restarted(self) -> Self:
         """Start a regime after an alarm, and keep the profile and the thresholds."""

@@ -16,6 +16,7 @@ from henka_kernels.runtime.records import Floats, Integers
 
 MIN_BASELINE_POINTS, MAX_BASELINE_POINTS = 12, 256
 MIN_STANDARD_ERRORS, MIN_SPREADS = 2.4, 0.25  # a smaller move is none at all
+MIN_STEADY_SPREADS = 0.1
 NOISE_POINTS = 24  # on each side of the onset
 CLEAN_STEP_SPREADS, VISIT_SPREADS = 3.0, 8.0
 # A move has faded if it was this many times as large in its first few values as in all, and
@@ -32,11 +33,12 @@ MAX_REACH = 1.5
 TIE_MARGIN = 1e-6  # so that rounding decides no comparison
 
 
-def is_habit(x: Floats, first: int, is_large: bool) -> bool:
+def is_habit(x: Floats, first: int, is_large: bool, was_steady: bool = False) -> bool:
     """Judge the move that the values x (n,) make from position `first` on.
 
     If it `is_large` for the stream, only a visit that began as abruptly counts. Otherwise a daily
-    cycle would excuse an outage by day, since the stream is as low every night.
+    cycle would excuse an outage by day, since the stream is as low every night. If the stream
+    `was_steady` until then, its model fits it, and a faint likeness does not outweigh that model.
     """
     x, length = x - median(x[:first][-MIN_BASELINE_POINTS:]), len(x) - first
     reach = MAX_REACH * np.abs(x[first:]).max()
@@ -45,9 +47,10 @@ def is_habit(x: Floats, first: int, is_large: bool) -> bool:
     base = before.mean()
     gap = x[first:].mean() - base
     standard_error = np.sqrt(1 / length + 1 / len(before))
-    if abs(gap) <= before.std() * max(MIN_STANDARD_ERRORS * standard_error, MIN_SPREADS):
+    least = max(MIN_STANDARD_ERRORS * standard_error, MIN_SPREADS)
+    if abs(gap) <= before.std() * (MIN_STEADY_SPREADS if was_steady else least):
         return True  # nothing has moved
-    at_first = x[first:][:FIRST_POINTS].mean() - base
+    at_first = median(x[first:][:FIRST_POINTS]) - base
     if at_first / gap > MAX_FADING and abs(at_first) > FADED_SPREADS * before.std():
         return True  # it is over
     noise = (
@@ -57,8 +60,8 @@ def is_habit(x: Floats, first: int, is_large: bool) -> bool:
     width = max(2 * length // 3 - 2, 1 + int((VISIT_SPREADS * noise / gap) ** 2))
     width = min(width, length) if is_clean else length
     starts, ends = visits((x[:first] - base) / gap, width, is_large)
-    is_flapping = is_clean or is_large
-    if len(ends) and first - ends[-1] <= (FLAPPING_SPAN if is_flapping else BLURRED_SPAN):
+    span = FLAPPING_SPAN if is_clean or is_large else 0 if was_steady else BLURRED_SPAN
+    if len(ends) and first - ends[-1] <= span:
         # One long outage is no habit, however soon the next one comes.
         return (
             not is_large

@@ -25,7 +25,7 @@ from henka_kernels.season.pace import Pace
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.season.season import Season
 
-RELEARNT_ROWS = 1024  # that the tracker reads again, as plain values, when a season ends
+RELEARNT_ROWS = 1024  # that the tracker reads again when a season begins or ends
 
 
 class SingleChannel:
@@ -103,10 +103,15 @@ class SingleChannel:
     def refit_seasons(self, history: History, refit: Refit) -> None:
         old = self.seasons[0]
         self.seasons = (refit_season(old, history, refit, 0),)
-        if old.pattern and not self.seasons[0].pattern:
-            rows, thresholds = history.rows[-RELEARNT_ROWS:], Budget(CALIBRATED_EVERY).tracker
-            self._tracker = self._tracker.restarted_at(history.end - len(rows))
-            self._tracker.replay(rows["value"], thresholds, rows["time"], refit.pace.interval)
+        pattern = self.seasons[0].pattern
+        if bool(pattern) != bool(old.pattern):  # the tracker is about to read other values
+            rows = history.rows[-RELEARNT_ROWS:]
+            start, values = history.end - len(rows), rows["value"]
+            if pattern:
+                values = pattern.past_residuals(positions(pattern, rows, start), values)
+            thresholds = Budget(CALIBRATED_EVERY).tracker
+            self._tracker = self._tracker.restarted_at(start)
+            self._tracker.replay(values, thresholds, rows["time"], refit.pace.interval)
             self._tracker.mark_reported(history.end - 1)
 
     def current_models(self) -> CurrentModels:

@@ -19,7 +19,7 @@ from henka_kernels.robust import median, median_spread
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.size import statistics
-from henka_kernels.size.habit import MIN_SPREADS, is_habit
+from henka_kernels.size.habit import MIN_SPREADS, TIE_MARGIN, is_habit
 from henka_kernels.size.scan import size_since
 
 SIZED_POINTS = 32  # a step's size is the highest in this many values from its onset
@@ -98,20 +98,22 @@ class Judge:
             x = x[: first + SIZED_POINTS]
         return max(size, size_since(x, first, WARNING_SIZE)) if len(x) else size
 
-    def is_habit(self, size: float) -> bool:
+    def is_habit(self, size: float, was_steady: bool = False) -> bool:
         """Tell whether the stream has often done the same. `size` is the change's.
 
         One channel cannot tell that of a change in the noise or the relations of several.
         """
         if self.alarm.channels and self.alarm.kind not in ("spike", "level", "trend"):
             return False
+        if self.alarm.kind == "dynamics" and was_steady:
+            return False  # they show too faintly in any one statistic
         slopes = self.alarm.before.slope, self.alarm.after.slope
         is_straight = self.alarm.kind == "trend" and math.isclose(*slopes, rel_tol=SAME_SLOPE_SHARE)
         # A seasonal alarm's figures are those of its first values, which may have moved least.
         if is_straight or (self._described_spreads() < MIN_SPREADS and not self.is_seasonal):
             return True  # the stream does what it did
         x, first = self._statistic, self._position(self.alarm.onset_index)
-        return 0 < first < len(x) and is_habit(x, first, is_large=size >= WARNING_SIZE)
+        return 0 < first < len(x) and is_habit(x, first, size >= WARNING_SIZE, was_steady)
 
     def way_back(self, earlier_onset: int) -> float:
         """Measure how far the change takes the stream back to where it was before an earlier one.
@@ -136,13 +138,13 @@ class Judge:
         )
         # The earlier change must account for much of the gap, or the levels may match by chance.
         # And it must have led away from the usual state, or this one is the real departure.
-        gap = before - normal
-        if not gap or min((departed - normal) / gap, (before - usual) / gap) < LEAST_SHARE:
+        gap, noise = before - normal, median_spread(x[:earlier][-USUAL_POINTS:])
+        is_tie = abs(gap) <= TIE_MARGIN * float(np.ptp(x[first:][:COMPARED_POINTS]))
+        if is_tie or min((departed - normal) / gap, (before - usual) / gap) < LEAST_SHARE:
             return 0.0
-        noise = median_spread(x[:earlier][-USUAL_POINTS:])
         overshoot = min(OVERSHOOT_SPREADS * noise / abs(gap) + OVERSHOOT_SHARE, LEAST_SHARE)
         share = (before - after) / gap
-        return share if 0 < share < 1 + overshoot else 0.0
+        return share if TIE_MARGIN < share < 1 + overshoot else 0.0
 
     @cached_property
     def _present(self) -> Integers:

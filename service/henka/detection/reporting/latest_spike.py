@@ -11,6 +11,7 @@ from henka.schema.alarms import Alarm, same_lead, same_way
 
 MAX_SPIKE_ROWS = 12  # departures this short, or this close together, are one spike
 MAX_ROWS_SINCE_SPIKE = 64  # after this long, nothing is taken to belong to a spike
+MAX_ROWS_SINCE_FLAPPING = 512
 FLAPPING_REPEATS = 2
 
 
@@ -39,21 +40,27 @@ class LatestSpike(BaseModel, frozen=True):
 
     def repeated_by(self, repeat: Alarm) -> Self:
         """Count a spike that was held as a habit, if it is this one come back."""
-        if not (self._is_recent(repeat) and same_lead(self.alarm, repeat)):
+        is_recent = repeat.onset_index - self._last_sign <= MAX_ROWS_SINCE_SPIKE
+        if not (is_recent and same_lead(self.alarm, repeat)):
             return self
         repeats = (*self.repeats, repeat.onset_index)[-FLAPPING_REPEATS:]
         return self.model_copy(update={"repeats": repeats})
 
-    def is_respite(self, change: Alarm) -> bool:
-        """Tell whether a change is only a flapping stream's move back to its normal level."""
-        normal = self.alarm.before.level
-        is_back = abs(change.after.level - normal) < abs(change.before.level - normal)
-        is_own = self.is_flapping and self._is_recent(change) and same_lead(self.alarm, change)
-        return is_back and is_own
+    def covers(self, change: Alarm) -> bool:
+        """Tell whether a change is only more of this flapping. A step away from normal is not."""
+        spike = self.alarm
+        is_recent = change.onset_index - self._last_sign <= MAX_ROWS_SINCE_FLAPPING
+        if not (self.is_flapping and is_recent and same_lead(spike, change)):
+            return False
+        before, after = (
+            abs(side.level - spike.before.level) for side in (change.before, change.after)
+        )
+        is_same_start = change.onset_index <= spike.detected_index
+        return change.kind != "level" or after < before or is_same_start
 
-    def _is_recent(self, later: Alarm) -> bool:
-        since = later.onset_index - max((self.alarm.revised_index, *self.repeats))
-        return since <= MAX_ROWS_SINCE_SPIKE
+    @property
+    def _last_sign(self) -> int:
+        return max((self.alarm.revised_index, *self.repeats))
 
     def as_flapping(self, history: History, lead: int) -> Alarm | None:
         """Revise it into the start of flapping, if it has come back often enough."""
@@ -63,12 +70,9 @@ class LatestSpike(BaseModel, frozen=True):
     def began(self, change: Alarm) -> bool:
         """Tell whether this spike, though it has ended, was the first sign of a change."""
         spike = self.alarm
-        if self.is_flapping:  # the engine may find the same in its own terms, soon after
-            is_noise = change.kind == "variance" and change.direction == "up"
-            is_same_start = change.onset_index <= spike.detected_index
-            return is_same_start or (is_noise and self._is_recent(change))
         return (
-            same_way(spike, change)
+            not self.is_flapping
+            and same_way(spike, change)
             and (same_lead(spike, change) or change.kind == "variance")
             and change.onset_index <= (spike.end_index or 0)
             and change.detected_index - spike.detected_index <= MAX_ROWS_SINCE_SPIKE

@@ -187,8 +187,11 @@ class Publisher:
         """Publish a change: under a spike's id if it began as that, or else as a new alarm."""
         reporter, spike = self._reporter, self._open_spike
         revised, draft = reporter.describe(finding, spike)
-        if not spike and self._spike and self._spike.began(draft.alarm):
-            revised, draft = reporter.describe(finding, spike := self._spike.alarm)
+        # A change that was held since the spike keeps this one from reaching back to it.
+        latest = self._spike
+        is_in_reach = latest and latest.alarm.onset_index >= reporter.earliest_onset()
+        if not spike and latest and is_in_reach and latest.began(draft.alarm):
+            revised, draft = reporter.describe(finding, spike := latest.alarm)
         if not spike and self._adds_to_last_change(draft):
             self._note(finding, Veto.SAME_CHANGE)
             return
@@ -206,10 +209,10 @@ class Publisher:
     def _adds_to_last_change(self, draft: Report) -> bool:
         """Revise the last change, if this is only its slope or noise growing, or its early end.
 
-        A pause in flapping adds nothing, nor does a pattern that sees a return already reported.
+        More flapping adds nothing, nor does a pattern that sees a return already reported.
         """
         alarm, last = draft.alarm, self._reporter.report
-        if self._spike and self._spike.is_respite(alarm):
+        if self._spike and self._spike.covers(alarm):
             return True
         if draft.is_return and last and (last.undone is not None or last.alarm.kind == "spike"):
             return True
@@ -249,7 +252,8 @@ class Publisher:
             total = as_one_change(alarm, steps)
             if not veto_by_settings(total, settings):
                 alarm, veto = total, None
-        return alarm, veto or (Veto.HABIT if report.is_habit else None)
+        is_habit = report.is_habit or (self._spike and self._spike.covers(alarm))
+        return alarm, veto or (Veto.HABIT if is_habit else None)
 
     def _unreversed(self) -> tuple[Unreversed, ...]:
         """List the changes that a new one may undo, the latest among them."""

@@ -26,7 +26,7 @@ LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet g
 HABIT_REVISIT_DELAYS = (72, 480)  # and these, if a large one is held, and may outlast its habit
 FULL_RETURN = 0.667  # of the way back
 RECENT_ROWS = 512
-STEADY_ROWS = 256
+STEADY_ROWS = 512  # without a change, after which a stream counts as steady
 LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel is the change
 MATERIAL_SHARE = 0.1  # of the change: a figure that moves by so much is worth a revision
 MATERIAL_SPREAD_RATIO = 1.5  # so is a spread that moves by this factor, whatever the kind
@@ -60,7 +60,7 @@ class Reporter:
         return revised, Report(
             alarm=alarm,
             old_regime_start=claim.window.start,
-            earliest_onset=max(self._earliest_onset(), _earliest_revised_onset(alarm)),
+            earliest_onset=max(self.earliest_onset(), _earliest_revised_onset(alarm)),
             latest_onset=latest if spike else None,
             revisits=tuple(self._history.end + delay for delay in delays),
             joint=claim.is_joint,
@@ -78,14 +78,8 @@ class Reporter:
     ) -> Alarm:
         """Make a draft the latest report, judged against the changes before it."""
         draft = draft.model_copy(update={"unreversed": unreversed, "small_steps": small_steps})
-        # Dynamics show only faintly in any one statistic, so a long steady regime speaks for them.
-        alarm = draft.alarm
-        is_new = (
-            alarm.kind == "dynamics" and alarm.onset_index - draft.old_regime_start > STEADY_ROWS
-        )
-        self.report = self._judged(
-            draft, self._history.end, needs_size=not alarm.size, may_be_habit=not is_new
-        )
+        needs_size = not draft.alarm.size
+        self.report = self._judged(draft, self._history.end, needs_size, may_be_habit=True)
         if self.report.is_habit and self.report.alarm.severity != "info":
             more = (self._history.end + delay for delay in HABIT_REVISIT_DELAYS)
             revisits = tuple(sorted({*draft.revisits, *more}))
@@ -131,7 +125,9 @@ class Reporter:
         is_recovery = undone is not None or any(shares) or report.is_return
         severity = "info" if is_recovery else severity_of(size)
         verdict = {"size": size, "severity": severity, "reverses": reverses}
-        is_habit = may_be_habit and not reverses and is_on(Veto.HABIT) and judge.is_habit(size)
+        was_steady = report.alarm.onset_index - report.old_regime_start > STEADY_ROWS
+        may_be_habit = may_be_habit and not reverses and is_on(Veto.HABIT)
+        is_habit = may_be_habit and judge.is_habit(size, was_steady)
         alarm = report.alarm.model_copy(update=verdict)
         return report.model_copy(update={"alarm": alarm, "undone": undone, "is_habit": is_habit})
 
@@ -156,7 +152,7 @@ class Reporter:
 
     def _claim(self, finding: Finding, latest: int, is_level: bool) -> Claim:
         """State what a finding says. `is_level` counts only if the leading channel is seasonal."""
-        models, end, earliest = self._models, self._history.end, self._earliest_onset()
+        models, end, earliest = self._models, self._history.end, self.earliest_onset()
         named = named_channels(finding.shares, self._moment.channels)
         lead = self._moment.lead_of(named)
         order, moved = models.orders[lead], finding.dimension_before is not None
@@ -266,7 +262,7 @@ class Reporter:
         end = points_until_return(points["value"], known, alarm.before.level, alarm.after.level)
         return int(points["index"][end]) if end < len(points) else until
 
-    def _earliest_onset(self) -> int:
+    def earliest_onset(self) -> int:
         """Give the first index at which a new change may begin: just after the last alarm."""
         return self.report.alarm.detected_index + 1 if self.report else 0
 
