@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from henka.detection.engines.vetoes import PLAIN_SPREADS
 from henka.detection.history import History
 from henka.detection.reporting.report import StoredAlarm
 from henka.detection.reporting.spikes import as_flapping, merged
@@ -47,7 +48,7 @@ class LatestSpike(BaseModel, frozen=True):
         return self.model_copy(update={"repeats": repeats})
 
     def covers(self, change: Alarm) -> bool:
-        """Tell whether a change is only more of this flapping. A step away from normal is not."""
+        """Tell whether a change is only more of this flapping. A plain step away is not."""
         spike = self.alarm
         is_recent = change.onset_index - self._last_sign <= MAX_ROWS_SINCE_FLAPPING
         if not (self.is_flapping and is_recent and same_lead(spike, change)):
@@ -56,7 +57,8 @@ class LatestSpike(BaseModel, frozen=True):
             abs(side.level - spike.before.level) for side in (change.before, change.after)
         )
         is_same_start = change.onset_index <= spike.detected_index
-        return change.kind != "level" or after < before or is_same_start
+        is_step = change.kind == "level" and after - before > PLAIN_SPREADS * change.after.spread
+        return is_same_start or not is_step
 
     @property
     def _last_sign(self) -> int:
