@@ -53,6 +53,7 @@ class Scratch(Record):
     scores: Scores
     tally: Tally
     mean_error: PerSlot  # the error of each slot's mean prediction
+    null_density: PerSlot  # the density of no change that each slot is measured against
     path_states: PerSlot  # the resetting path weight of each slot's best model
     order_density: PerOrder  # each order's predictive density under fixed share
 

@@ -51,15 +51,18 @@ from henka_kernels.order.null.residuals import (
     restart_residuals,
     update_null_density,
 )
-from henka_kernels.order.null.walk import mix_with_walk, restart_walk
+from henka_kernels.order.null.walk import is_walking, mix_with_walk, restart_walk
 from henka_kernels.order.shapes import Size
 from henka_kernels.order.state import Scratch, State
 from henka_kernels.runtime.compiled import kernel
 
 WARM_UP_POINTS = 7  # No change may begin in this many observations after the first.
-# The other models of no change act only from these ages. Sooner, they would learn an early change
-# as the stream's ordinary noise.
-WALK_POINTS, MATURE_POINTS = 96, 384
+# The random walk and the learnt density act only from these ages. Sooner, they would learn an
+# early change as the stream's ordinary noise.
+WALK_POINTS, DENSITY_POINTS = 96, 128
+# Until a stream is mature, the learnt density also spares a candidate's first values. So it stops
+# slow evidence, as a wandering level gives, but no plain change.
+MATURE_POINTS, SPARED_POINTS = 384, 32
 MIN_LONG_GAP_STEPS = 3
 MAX_DRIFT_SIGMAS = 6.0  # how far a level may drift in a gap, in a random walk's standard deviations
 DISABLED_OUTLIER_SHARE = 1e-30  # With the outlier term switched off, this keeps densities above 0.
@@ -216,13 +219,17 @@ def _update_with_value(
         error,
         variance,
         density,
+        state.observed >= DENSITY_POINTS,
         is_mature,
-        is_autocorrelated,
+        is_autocorrelated and not is_walking(state.walk),
         thresholds.min_jump_sigmas,
         scratch.on,
     )
     null_density = max(learnt_density, mixed_density) if learnt_density > density else mixed_density
-    update_odds(state.frontier, size, scores.density, null_density, scratch.on)
+    spared = 0 if is_mature else SPARED_POINTS
+    for s in range(size.slots):
+        scratch.null_density[s] = mixed_density if state.frontier.age[s] < spared else null_density
+    update_odds(state.frontier, size, scores.density, scratch.null_density, scratch.on)
 
     # Advance the thesis's three recursions.
     advance_shares_by_order(state.fixed_share, size, new_slot, scores, scratch.order_density)

@@ -13,6 +13,7 @@ from henka_kernels.findings import CONFIRMING_POINTS, Finding
 from henka_kernels.mechanisms import Trigger, Veto, switches
 from henka_kernels.order.alarms import Thresholds
 from henka_kernels.order.dms.frontier import EMPTY
+from henka_kernels.order.null.walk import is_walking
 from henka_kernels.order.shapes import Size, capacity
 from henka_kernels.order.state import Scratch, State, new_state
 from henka_kernels.order.step import WARM_UP_POINTS, Outcome, skip_gap, step
@@ -199,6 +200,11 @@ class Tracker:
     def order(self) -> int:
         """The reported order, as chosen by the vote in `dms/vote.py`."""
         return int(records.scalar(self._state, "order"))
+
+    @property
+    def is_walk(self) -> bool:
+        """Whether the stream is best explained as a random walk with heavy-tailed steps."""
+        return is_walking(self._state.walk)
 
     @property
     def evidence_bits(self) -> float:

@@ -146,8 +146,8 @@ def _mean_offset(channel: Contrasts, start: int, stop: int) -> float:
 @kernel
 def _usual(channel: Contrasts, row: int, peaks: Peaks) -> float:
     peak = peaks.quantile
-    if row == 0 and peaks.count < MIN_BLOCKS * BLOCK_POINTS:
-        # Until there are blocks to rank, a lone value must at least exceed every one so far.
+    if peaks.count < MIN_BLOCKS * BLOCK_POINTS:
+        # Until there are blocks to rank, a contrast must well exceed every one so far.
         peak = max(peaks.blocks[0], peaks.blocks[1], peaks.filling) / 2
     return max(math.sqrt(channel.mean_square[row]), PEAK_SHARE * peak)
 

@@ -30,6 +30,7 @@ from henka.schema.settings import Settings
 from henka.schema.times import UNTIMED
 from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Trigger, Veto, is_on
+from henka_kernels.size.departures import Stage
 from henka_kernels.size.scan import Departure, Scan
 
 NOISE_ROWS = 16  # the scan learns a new regime's noise from at most this many
@@ -147,33 +148,53 @@ class Pipeline:
         self.schedule = self.schedule.after_alarm(self.history, self._cycle())
 
     def _step(self, rows: Rows, may_alarm: bool) -> tuple[Step, Departure | None]:
-        """Advance the scan and the engine to the first row at which either has something to say."""
-        pace, report = self.schedule.pace, self.published.report
+        """Advance the scan and the engine to the first row at which either has something to say.
+
+        Each row of a departure is a step of its own.
+        """
+        rows, interval = rows[:1] if self.scan.open_points else rows, self.schedule.pace.mean
         values, times = rows["value"], rows["time"]
-        budget = budget_for(self.settings.false_alarm_every, pace.mean, may_alarm)
+        budget = budget_for(self.settings.false_alarm_every, interval, may_alarm)
         min_size = budget.size if is_on(Trigger.SIZE) else math.inf
         before = self.scan.__copy__() if len(rows) > 1 else self.scan
-        scanned, departure = self.scan.advance(values, times, pace.mean, min_size)
-        rows = rows if scanned == len(rows) else rows[:scanned]
-        step = self.engine.step(self.history, rows, budget, pace, report.alarm if report else None)
+        scanned, departure = self.scan.advance(values, times, interval, min_size)
+        if scanned == 1 and (departure or self.scan.open_points):
+            return self._step_in_departure(rows[:1], budget, departure), departure
+        step = self._engine_step(rows[: scanned - 1] if departure else rows, budget)
         if (taken := step.history.end - self.history.end) < scanned:
-            self.scan, departure = before, None
-            before.replay(values[:taken], times[:taken], pace.mean, min_size)
-        return step, departure
+            self.scan = before
+            before.replay(values[:taken], times[:taken], interval, min_size)
+        return step, None
+
+    def _step_in_departure(self, row: Rows, budget: Budget, departure: Departure | None) -> Step:
+        """Advance the engine by a row, but leave it to the scan to tell whether a departure lasts.
+
+        An alarm that rests on the departure alone is taken back, so that its evidence is kept for
+        the rows to come.
+        """
+        has_ended = departure and departure.stage == Stage.ENDED
+        points = departure.points + 1 if departure and has_ended else self.scan.open_points
+        before, step = self.engine.__copy__(), self._engine_step(row, budget)
+        early = [
+            each.vetoed(Veto.TOO_FEW_POINTS)
+            for each in step.findings
+            if not each.vetoed_by and each.index - each.onset <= points + 1
+        ]
+        if not (points and early and is_on(Veto.TOO_FEW_POINTS)):
+            return step
+        self.engine = before
+        return self._engine_step(row, Budget(budget.every, False))._replace(findings=early)
+
+    def _engine_step(self, rows: Rows, budget: Budget) -> Step:
+        report = self.published.report
+        last_alarm = report.alarm if report else None
+        return self.engine.step(self.history, rows, budget, self.schedule.pace, last_alarm)
 
     def _report(self, step: Step, departure: Departure | None, revisit_is_due: bool) -> list[Alarm]:
         """Publish what a step calls for, and start a new regime if it found a change."""
         models, interval = self.engine.current_models(), self.schedule.pace.mean
         cycle = self._unknown_cycle(self._cycle())
-        moment = Moment(
-            self.settings,
-            self.channels,
-            self.history,
-            models,
-            interval,
-            cycle,
-            self.scan.open_points,
-        )
+        moment = Moment(self.settings, self.channels, self.history, models, interval, cycle)
         outcome = Publisher(moment, self.published).outcome_of(step, departure, revisit_is_due)
         self.published, change, report = outcome.published, outcome.change, outcome.published.report
         if change and report:

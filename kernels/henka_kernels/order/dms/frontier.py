@@ -72,16 +72,16 @@ def open_slot(
 
 @kernel
 def update_odds(
-    frontier: Frontier, size: Size, density: PerSlot, null_density: float, on: Switches
+    frontier: Frontier, size: Size, density: PerSlot, null_density: PerSlot, on: Switches
 ) -> None:
-    """Update E and F by one observation, given the slots' densities P (slots,) and the null's Q.
+    """Update E and F by one observation, given each slot's density P and null density Q (slots,).
 
     F <- F min(P / Q, 16);        E <- min(E min(P / P_incumbent, 16), 10^6 F)
     """
     incumbent_density = density[frontier.incumbent]
     cap = MAX_LIKELIHOOD_RATIO if on[Adjustment.EVIDENCE_CAP.value] else MAX_ODDS
     for s in range(size.slots):
-        vs_null = frontier.odds_vs_null[s] * min(density[s] / null_density, cap)
+        vs_null = frontier.odds_vs_null[s] * min(density[s] / null_density[s], cap)
         vs_incumbent = frontier.odds_vs_incumbent[s] * min(density[s] / incumbent_density, cap)
         frontier.odds_vs_null[s] = min(vs_null, MAX_ODDS)
         frontier.odds_vs_incumbent[s] = min(vs_incumbent, MAX_ODDS_DISPARITY * vs_null, MAX_ODDS)

@@ -7,8 +7,7 @@ which give the residual rho. Then three checks use it:
 - Shiryaev-Roberts tests on its rank detect small changes (`shiryaev_roberts.py`).
 - A large jump is kept out of the lagged inputs (`jumps.py`).
 
-Residuals are collected from the start, but the first two act only once the stream is mature,
-which is after `step.MATURE_POINTS` observations.
+Residuals are collected from the start, but the first two act only from the ages in `step.py`.
 """
 
 import math
@@ -57,15 +56,17 @@ def update_null_density(
     error: float,
     variance: float,
     density: float,
+    has_density: bool,
     is_mature: bool,
-    is_autocorrelated: bool,
+    credits_jumps: bool,
     min_jump_sigmas: float,
     on: Switches,
 ) -> float:
     """Run the checks on one observation, and return Q, its density if nothing has changed.
 
     `error`, `variance` and `density` are the incumbent's error, predictive variance and density P.
-    `is_autocorrelated` says that the lags explain most of the variance.
+    Q is P unless the stream `has_density`, and the tests wait until it `is_mature`. It
+    `credits_jumps` to them if its lags explain most of its variance, and it does not often jump.
 
         Q = max(P, (20 P + K / (U sqrt(1 + rho^2))) / (20 + n))
 
@@ -80,16 +81,16 @@ def update_null_density(
     unit = scale * deviation
     y = math.asinh(residual + tie_breaker(ties) / unit)
     null_density = density
-    if is_mature:
+    if has_density:
         size, below, mass = rank_and_density(residuals.window, y, math.asinh(residual))
         kernel_sum = mass / (unit * math.sqrt(1.0 + residual * residual))
         if on[Adjustment.RESIDUAL_DENSITY.value]:
             mixture = (PRIOR_POINTS * density + kernel_sum) / (PRIOR_POINTS + size)
             null_density = max(density, mixture)
-        if size >= MIN_POINTS_TO_RANK and on[Adjustment.SHIRYAEV_ROBERTS.value]:
+        if is_mature and size >= MIN_POINTS_TO_RANK and on[Adjustment.SHIRYAEV_ROBERTS.value]:
             update_tests(residuals.tests, normal_score(below, size))
     jump_ratio = update_hold(residuals.jumps, residual, min_jump_sigmas)
-    if is_mature and is_autocorrelated and on[Adjustment.JUMPS.value]:
+    if is_mature and credits_jumps and on[Adjustment.JUMPS.value]:
         credit_jump(residuals.tests, jump_ratio)
     looks_unchanged = residuals.tests.evidence <= SUSPICION_ODDS
     if looks_unchanged:

@@ -49,6 +49,12 @@ def mix_with_walk(
 
 
 @kernel
+def is_walking(walk: Walk) -> bool:
+    """Tell whether the walk has explained the stream better than the incumbent has."""
+    return bool(walk.weight > 0.5)
+
+
+@kernel
 def restart_walk(walk: Walk, variance: float) -> None:
     """Start a regime with this noise variance. The odds carry over, clipped to [1e-9, 1]."""
     walk.odds = min(max(walk.odds, 1e-9), 1.0) if walk.age else PRIOR_ODDS

@@ -53,6 +53,7 @@ class CurrentModels:
     max_order: int  # of the autoregression with which a change is described
     dimension: int | None = None  # the latent dimension, if one has settled
     follows_known_dimension: bool = False  # whether one had settled in the regime before, too
+    is_walk: bool = False  # whether the one channel is a random walk that often jumps
 
 
 class Engine(Protocol):

@@ -115,7 +115,9 @@ class SingleChannel:
             self._tracker.mark_reported(history.end - 1)
 
     def current_models(self) -> CurrentModels:
-        return CurrentModels(self.patterns, [self.order], self._tracker.max_order)
+        tracker, patterns = self._tracker, self.patterns
+        is_walk = tracker.is_walk and not patterns[0]
+        return CurrentModels(patterns, [self.order], tracker.max_order, is_walk=is_walk)
 
     def compile(self) -> None:
         self._tracker.compile()

@@ -19,7 +19,7 @@ from henka_kernels.robust import median, median_spread
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.size import statistics
-from henka_kernels.size.habit import MIN_SPREADS, TIE_MARGIN, is_habit
+from henka_kernels.size.habit import CLEAN_STEP_SPREADS, MIN_SPREADS, TIE_MARGIN, is_habit
 from henka_kernels.size.scan import size_since
 
 SIZED_POINTS = 32  # a step's size is the highest in this many values from its onset
@@ -31,7 +31,9 @@ LEAST_USUAL_SPREADS = 0.4  # how far the mean of some dozens of values usually m
 LEVEL_POINTS = 288  # before an onset, from which a seasonal channel's level is taken
 COMPARED_POINTS = 32  # on either side of an onset
 USUAL_POINTS = 512
+LASTING_ROWS = 150  # just under the third revisit
 SAME_SLOPE_SHARE = 0.1
+FULL_RETURN = 0.667  # of the way back
 LEAST_SHARE = 0.333  # of a gap, that counts as much of it
 OVERSHOOT_SPREADS, OVERSHOOT_SHARE = 5.0, 0.1  # a return may go too far by the sum of these
 
@@ -115,6 +117,15 @@ class Judge:
         x, first = self._statistic, self._position(self.alarm.onset_index)
         return 0 < first < len(x) and is_habit(x, first, size >= WARNING_SIZE, was_steady)
 
+    def is_faint(self, size: float) -> bool:
+        """Tell whether one channel's change is neither large nor a clean step, and still young."""
+        before, after = self.alarm.before, self.alarm.after
+        is_clean = abs(after.level - before.level) > (
+            CLEAN_STEP_SPREADS * (before.spread + after.spread) / 2 * (1 + TIE_MARGIN)
+        )
+        has_lasted = self.start + len(self.values) - self.alarm.onset_index >= LASTING_ROWS
+        return not (self.alarm.channels or size >= WARNING_SIZE or is_clean or has_lasted)
+
     def way_back(self, earlier_onset: int) -> float:
         """Measure how far the change takes the stream back to where it was before an earlier one.
 
@@ -145,6 +156,16 @@ class Judge:
         overshoot = min(OVERSHOOT_SPREADS * noise / abs(gap) + OVERSHOOT_SHARE, LEAST_SHARE)
         share = (before - after) / gap
         return share if TIE_MARGIN < share < 1 + overshoot else 0.0
+
+    def is_back(self, earlier_onset: int) -> bool:
+        """Tell whether the change undoes an earlier one, and the newest value is as before that."""
+        if self.way_back(earlier_onset) <= FULL_RETURN:
+            return False
+        x, earlier = self._levels, self._position(earlier_onset)
+        normal = x[:earlier][-COMPARED_POINTS:]
+        furthest = np.abs(x[earlier:] - median(normal)).max()
+        allowed = max(OVERSHOOT_SPREADS * median_spread(normal), OVERSHOOT_SHARE * furthest)
+        return bool(abs(x[-1] - median(normal)) <= allowed)
 
     @cached_property
     def _present(self) -> Integers:

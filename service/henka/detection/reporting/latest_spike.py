@@ -12,7 +12,6 @@ from henka.schema.alarms import Alarm, same_lead, same_way
 
 MAX_SPIKE_ROWS = 12  # departures this short, or this close together, are one spike
 MAX_ROWS_SINCE_SPIKE = 64  # after this long, nothing is taken to belong to a spike
-MAX_ROWS_SINCE_FLAPPING = 512
 FLAPPING_REPEATS = 2
 
 
@@ -50,7 +49,7 @@ class LatestSpike(BaseModel, frozen=True):
     def covers(self, change: Alarm) -> bool:
         """Tell whether a change is only more of this flapping. A plain step away is not."""
         spike = self.alarm
-        is_recent = change.onset_index - self._last_sign <= MAX_ROWS_SINCE_FLAPPING
+        is_recent = change.onset_index - self._last_sign <= MAX_ROWS_SINCE_SPIKE
         if not (self.is_flapping and is_recent and same_lead(spike, change)):
             return False
         before, after = (
@@ -70,12 +69,11 @@ class LatestSpike(BaseModel, frozen=True):
         return as_flapping(self.alarm, history, lead) if begins else None
 
     def began(self, change: Alarm) -> bool:
-        """Tell whether this spike, though it has ended, was the first sign of a change."""
+        """Tell whether this spike, though it has ended or flaps, was the first sign of a change."""
         spike = self.alarm
         return (
-            not self.is_flapping
-            and same_way(spike, change)
+            same_way(spike, change)
             and (same_lead(spike, change) or change.kind == "variance")
-            and change.onset_index <= (spike.end_index or 0)
+            and (self.is_flapping or change.onset_index <= (spike.end_index or 0))
             and change.detected_index - spike.detected_index <= MAX_ROWS_SINCE_SPIKE
         )

@@ -19,7 +19,6 @@ class Moment:
     models: CurrentModels
     interval: float  # the usual wait between rows, in microseconds, or 0
     unknown_cycle: str | None  # the one that the stream is too young to know
-    departed_points: int  # of a departure that has yet to end or last, or 0
 
     @property
     def wants_spikes(self) -> bool:

@@ -12,17 +12,19 @@ from henka.detection.reporting.latest_spike import MAX_SPIKE_ROWS, LatestSpike
 from henka.detection.reporting.log import FindingLog
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
-from henka.detection.reporting.reporter import FULL_RETURN, Reporter
+from henka.detection.reporting.reporter import Reporter
+from henka.detection.reporting.slow_shift import slow_shift
 from henka.detection.reporting.small_steps import as_one_change, with_step
 from henka.detection.reporting.spikes import as_spike, describe_spike, merged
 from henka.schema.alarms import WARNING_SIZE, Alarm, same_lead, same_way
 from henka.schema.times import to_datetime
-from henka_kernels.findings import Finding
+from henka_kernels.findings import CONFIRMING_POINTS, Finding
 from henka_kernels.mechanisms import Veto, is_on
 from henka_kernels.size.departures import Stage
 from henka_kernels.size.scan import Departure
 
 MAX_UNREVERSED = 4
+MAX_WALK_JUMP_SIZE = 2 * WARNING_SIZE  # in a heavy-tailed walk, smaller jumps are a habit
 SAME_CHANGE_ROWS = 16  # a move that begins this soon after an alarm may be more of the same
 
 
@@ -56,7 +58,7 @@ class Publisher:
 
     def outcome_of(self, step: Step, departure: Departure | None, revisit_is_due: bool) -> Outcome:
         """Take the engine's findings and the scan's departure. A finding takes precedence."""
-        change = self._change_in(step, departure)
+        change = self._change_in(step)
         if departure and departure.stage == Stage.ENDED:
             self._end_spike(departure)
         elif departure and change:
@@ -73,19 +75,12 @@ class Publisher:
         published = Published(report=report, spike=self._spike, gate=self._gate, log=self._log)
         return Outcome(published, self._events, change)
 
-    def _change_in(self, step: Step, departure: Departure | None) -> Finding | None:
-        """Log the engine's vetoed findings, and return the other, if there is one.
-
-        During a large departure, it is for the scan to tell whether that lasts.
-        """
-        has_ended = departure and departure.stage == Stage.ENDED
-        departed = departure.points + 1 if departure and has_ended else self._moment.departed_points
+    def _change_in(self, step: Step) -> Finding | None:
+        """Log the engine's vetoed findings, and return the other, if there is one."""
         for finding in step.findings:
-            is_brief = departed and finding.index - finding.onset <= departed + 1
-            too_few = Veto.TOO_FEW_POINTS if is_brief and is_on(Veto.TOO_FEW_POINTS) else None
-            if not (veto := finding.vetoed_by or too_few):
+            if not finding.vetoed_by:
                 return finding
-            self._note(finding, veto)
+            self._note(finding, finding.vetoed_by)
         return None
 
     def _change_by(self, departure: Departure) -> Finding | None:
@@ -93,6 +88,9 @@ class Publisher:
         moment = self._moment
         pattern = moment.models.patterns[departure.lead]
         finding = departures.finding_of(departure, moment.history, pattern)
+        is_jump = departure.points <= CONFIRMING_POINTS and departure.size < MAX_WALK_JUMP_SIZE
+        if is_jump and moment.models.is_walk:
+            finding = finding.vetoed(Veto.HABIT)
         if self._open_spike and departure.stage == Stage.LASTED:
             return finding.vetoed(None)
         moved = describe_spike(finding, departure, moment)
@@ -169,7 +167,7 @@ class Publisher:
             return False
         onset = last.alarm.onset_index
         is_short = last.alarm.kind != "spike" and alarm.onset_index - onset <= MAX_SPIKE_ROWS
-        if not (is_short and self._moment.judge(alarm).way_back(onset) > FULL_RETURN):
+        if not (is_short and self._moment.judge(alarm).is_back(onset)):
             return False
         spike = as_spike(last.alarm, alarm)
         self._publish(spike)
@@ -201,6 +199,10 @@ class Publisher:
             self._gate = self._gate.continuing(spike, self._moment.unknown_cycle)
         else:
             alarm, veto = self._admitted(alarm)
+            published_onset = self._gate.published_onset
+            if veto == Veto.HABIT and (shift := slow_shift(alarm, self._moment, published_onset)):
+                reporter.report = shift
+                alarm, veto = self._admitted(shift.alarm)
             self._gate = self._gate.opened(veto is not None, self._moment.unknown_cycle)
         self._note(finding, veto)
         self._publish(alarm)

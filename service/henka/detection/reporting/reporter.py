@@ -11,7 +11,7 @@ from henka.detection.history import HISTORY
 from henka.detection.reporting.attribution import led_by, moved_channels, named_channels
 from henka.detection.reporting.description import Claim, describe_claim
 from henka.detection.reporting.gate import veto_by_settings
-from henka.detection.reporting.judgement import Judge
+from henka.detection.reporting.judgement import FULL_RETURN, Judge
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
 from henka.schema.alarms import CRITICAL_SIZE, Alarm, same_way, severity_of
@@ -24,7 +24,6 @@ from henka_kernels.mechanisms import Trigger, Veto, is_on
 REVISIT_DELAYS = (14, 32, 160)  # observations after an alarm, at which it is described again
 LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet grow to `min_change`
 HABIT_REVISIT_DELAYS = (72, 480)  # and these, if a large one is held, and may outlast its habit
-FULL_RETURN = 0.667  # of the way back
 RECENT_ROWS = 512
 STEADY_ROWS = 512  # without a change, after which a stream counts as steady
 LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel is the change
@@ -126,8 +125,12 @@ class Reporter:
         severity = "info" if is_recovery else severity_of(size)
         verdict = {"size": size, "severity": severity, "reverses": reverses}
         was_steady = report.alarm.onset_index - report.old_regime_start > STEADY_ROWS
+        # Soon after one change, a faint one must last. Or the model may only fit the stream badly.
+        is_restless = bool(report.old_regime_start) and not was_steady
         may_be_habit = may_be_habit and not reverses and is_on(Veto.HABIT)
-        is_habit = may_be_habit and judge.is_habit(size, was_steady)
+        is_habit = may_be_habit and (
+            (is_restless and judge.is_faint(size)) or judge.is_habit(size, was_steady)
+        )
         alarm = report.alarm.model_copy(update=verdict)
         return report.model_copy(update={"alarm": alarm, "undone": undone, "is_habit": is_habit})
 
