@@ -40,6 +40,19 @@ class Record:
     """
 
 
+class _Instance(np.void):  # type: ignore[misc]
+    """A NumPy record with fields as attributes, which are far quicker to use than `np.record`'s."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except (IndexError, KeyError, ValueError):
+            raise AttributeError(name) from None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+
 R = TypeVar("R", bound=Record)
 
 
@@ -91,7 +104,7 @@ def memory(record: Record) -> memoryview:
 
 
 def scalar(record: Record, name: str) -> Any:
-    """Return a field as a Python number, in a tenth of the time that attribute access takes."""
+    """Return a field as a Python number."""
     return _base(record)[name].item()
 
 
@@ -132,7 +145,7 @@ def _layout(kind: type, sizes: tuple[tuple[str, int], ...]) -> np.dtype[Any]:
         field = _field_dtype(hint, dict(sizes))
         start = end + -end % (CACHE_LINE_BYTES if field.itemsize >= CACHE_LINE_BYTES else 8)
         fields[name], end = (field, start), start + field.itemsize
-    return np.dtype((np.record, np.dtype(fields)))
+    return np.dtype((_Instance, np.dtype(fields)))
 
 
 def _field_dtype(hint: Any, sizes: Mapping[str, int]) -> np.dtype[Any]:
