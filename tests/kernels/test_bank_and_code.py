@@ -8,6 +8,16 @@ from henka_kernels.order.dms import bank, birth, code
 from tests.kernels.helpers import MAX_ORDER, SIZE, SLOTS, compiled, new_state_and_scratch
 
 
+# A kernel that loads whole rows needs arrays from a record, and only compiled code can pass those.
+def learn_and_push(state, scratch, t, value):
+    bank.learn(state.bank, SIZE, t, value, scratch.scores.row_weight, scratch.forecast)
+    bank.push_lag(state.bank, SIZE, value, scratch.mean_error)
+
+
+def mean_errors(state, scratch):
+    code.mean_errors(state.models, SIZE, scratch.forecast, scratch.mean_error)
+
+
 @pytest.mark.parametrize("offset", [0.0, 1e6])
 def test_one_sweep_equals_a_weighted_ridge_regression_for_every_model(offset):
     random = np.random.default_rng(1)
@@ -34,8 +44,8 @@ def test_one_sweep_equals_a_weighted_ridge_regression_for_every_model(offset):
             error, inflation = y[MAX_ORDER + t] - row @ beta, 1 + row @ np.linalg.solve(gram, row)
             assert scratch.forecast.error[model, slot] == pytest.approx(error, abs=1e-7)
             assert scratch.forecast.inflation[model, slot] == pytest.approx(inflation)
-        compiled(bank.learn)(state.bank, SIZE, t, x[t], weights[t], scratch.forecast)
-        compiled(bank.push_lag)(state.bank, SIZE, x[t], np.zeros(16))
+        scratch.scores.row_weight[:] = weights[t]
+        compiled(learn_and_push)(state, scratch, t, x[t])
 
 
 def test_a_slots_density_is_a_student_t_mixture_updated_by_em():
@@ -49,7 +59,7 @@ def test_a_slots_density_is_a_student_t_mixture_updated_by_em():
     scratch.forecast.inflation[used], models.variance[used], models.weight[used] = h, v, omega
     models.body_share[:], models.inlier_count[:], scores.tail[:] = 0.99, 10, tail
 
-    compiled(code.mean_errors)(models, SIZE, scratch.forecast, scratch.mean_error)
+    compiled(mean_errors)(state, scratch)
     assert compiled(code.best_model)(models, SIZE, 5) == omega[:, 5].argmax()
     compiled(code.score)(models, SIZE, scratch.forecast, floor, scores)
     compiled(code.update_models)(models, SIZE, scores, floor)

@@ -12,6 +12,10 @@ from tests.kernels.helpers import SIZE, SLOTS, compiled, new_state_and_scratch
 LENGTH = 8  # within the frontier, so nothing is evicted and the recursions are exact
 
 
+def find_best_states(state, scratch):
+    resetting.find_best_states(state.resetting, SIZE, state.models, scratch.path_states)
+
+
 def segmentations(length):
     """Yield every segmentation, as an array that gives each time the start of its segment."""
     for changes in itertools.product([False, True], repeat=length - 1):
@@ -54,7 +58,7 @@ def test_resetting_finds_the_shortest_segmentation(seed):
     paths.weight[0], state.models.weight[1] = 1.0, best_model
     for t in range(1, LENGTH):
         age = np.maximum(t - np.arange(16.0), 1)
-        compiled(resetting.find_best_states)(paths, SIZE, state.models, scratch.path_states)
+        compiled(find_best_states)(state, scratch)
         compiled(resetting.apply_transitions)(paths, SIZE, scratch.path_states, age, t)
         compiled(resetting.advance_resetting)(paths, SIZE, density[t])
 

@@ -1,12 +1,10 @@
 """The array shapes that the parts of a one-channel tracker share.
 
-A slot is a candidate time of the last change. Slots are always the last axis, so that loops over
-them vectorise. Model 2k is the autoregression of order k, and model 2k + 1 adds a linear trend.
+A slot is a candidate time of the last change. Slots are always the last axis, so that work on
+them vectorises. Model 2k is the autoregression of order k, and model 2k + 1 adds a linear trend.
 
-Arrays may have more slots than are in use, and loops over slots use two different bounds. A loop
-with much arithmetic runs to the array's `len`, spare slots included, because with a constant bound
-the compiler needs no checks for overlapping arrays. A short loop runs to `size.slots`, because with
-a constant bound LLVM would unroll it into scalar code.
+Arrays may have more slots than are in use. Arithmetic within each slot works on whole rows, spare
+slots included, by `runtime/lanes.py`. A loop that compares or adds up slots runs to `size.slots`.
 """
 
 from collections.abc import Mapping

@@ -10,8 +10,11 @@ The thesis leaves the estimator open. The weights W are our addition, and come f
 
 from typing import Annotated
 
+import numpy as np
+
 from henka_kernels.order.shapes import PerModelAndSlot, PerOrderAndSlot, PerSlot, Size
 from henka_kernels.runtime.compiled import kernel
+from henka_kernels.runtime.lanes import load
 from henka_kernels.runtime.records import Floats, Record
 
 # A slot fed its own predictions can diverge. This keeps its squares finite.
@@ -37,8 +40,6 @@ class Forecast(Record):
     inflation: PerModelAndSlot  # h: predictive variance over noise variance
     time_residual: PerOrderAndSlot  # tau, less its regression on order k's columns
     row: Annotated[Floats, "columns", "slots"]  # [z, tau, y], reduced in place
-    running: PerSlot  # carried from order to order: h in `predict`, w in `learn`
-    gain: PerSlot  # w z_j / d' at the current step of `learn`
 
 
 @kernel
@@ -51,23 +52,19 @@ def predict(bank: Bank, size: Size, index: float, value: float, out: Forecast) -
         with a trend:     e - b_j tau,      h + tau^2 / g_j
     """
     _load_row(bank, size, index, value, out)
-    for s in range(len(bank.anchor)):
-        out.running[s] = 1.0
-    pair = 0
+    h, pair = load(out.row, 0), 0  # the intercept's ones
     for j in range(size.orders):
+        z = load(out.row, j)
         for later in range(j + 1, size.orders + 2):
-            for s in range(size.slots):
-                out.row[later, s] -= out.row[j, s] * bank.factor[pair, s]
+            out.row[later] = load(out.row, later) - z * load(bank.factor, pair)
             pair += 1
-        for s in range(len(bank.anchor)):
-            tau, y = out.row[size.orders, s], out.row[size.orders + 1, s]
-            h = out.running[s] + out.row[j, s] ** 2 / bank.pivot[j, s]
-            out.running[s] = h
-            out.time_residual[j, s] = tau
-            out.error[2 * j, s] = y
-            out.inflation[2 * j, s] = h
-            out.error[2 * j + 1, s] = y - bank.slope[j, s] * tau
-            out.inflation[2 * j + 1, s] = h + tau * tau / bank.trend_pivot[j, s]
+        tau, y = load(out.row, size.orders), load(out.row, size.orders + 1)
+        h = h + z * z / load(bank.pivot, j)
+        out.time_residual[j] = tau
+        out.error[2 * j] = y
+        out.inflation[2 * j] = h
+        out.error[2 * j + 1] = y - load(bank.slope, j) * tau
+        out.inflation[2 * j + 1] = h + tau * tau / load(bank.trend_pivot, j)
 
 
 @kernel
@@ -82,25 +79,21 @@ def learn(
         g_j += w tau^2;        b_j += w tau e' / g_j
     """
     _load_row(bank, size, index, value, forecast)
-    for s in range(len(bank.anchor)):
-        forecast.running[s] = weight[s]
-    pair = 0
+    w, pair = load(weight), 0
     for j in range(size.orders):
-        for s in range(len(bank.anchor)):
-            w, z, tau = forecast.running[s], forecast.row[j, s], forecast.time_residual[j, s]
-            pivot = bank.pivot[j, s] + w * z * z
-            rate = w / pivot
-            w = rate * bank.pivot[j, s]
-            bank.pivot[j, s] = pivot
-            bank.trend_pivot[j, s] += w * tau * tau
-            bank.slope[j, s] += w * tau * forecast.error[2 * j + 1, s] / bank.trend_pivot[j, s]
-            forecast.gain[s] = rate * z
-            forecast.running[s] = w
+        z, tau = load(forecast.row, j), load(forecast.time_residual, j)
+        pivot = load(bank.pivot, j) + w * z * z
+        rate = w / pivot
+        w = rate * load(bank.pivot, j)
+        trend_pivot = load(bank.trend_pivot, j) + w * tau * tau
+        bank.pivot[j], bank.trend_pivot[j] = pivot, trend_pivot
+        correction = w * tau * load(forecast.error, 2 * j + 1) / trend_pivot
+        bank.slope[j] = load(bank.slope, j) + correction
+        gain = rate * z
         for later in range(j + 1, size.orders + 2):
-            for s in range(size.slots):
-                reduced = forecast.row[later, s] - forecast.row[j, s] * bank.factor[pair, s]
-                forecast.row[later, s] = reduced
-                bank.factor[pair, s] += forecast.gain[s] * reduced
+            reduced = load(forecast.row, later) - z * load(bank.factor, pair)
+            forecast.row[later] = reduced
+            bank.factor[pair] = load(bank.factor, pair) + gain * reduced
             pair += 1
 
 
@@ -108,28 +101,25 @@ def learn(
 def push_lag(bank: Bank, size: Size, value: float, correction: PerSlot) -> None:
     """Make `value - correction` (slots,) each slot's newest lag."""
     for lag in range(size.orders - 2, 0, -1):
-        for s in range(size.slots):
-            bank.lags[lag, s] = bank.lags[lag - 1, s]
-    for s in range(size.slots):
-        y = (value - bank.anchor[s]) - correction[s]
-        bank.lags[0, s] = min(max(y, -MAX_LAG_MAGNITUDE), MAX_LAG_MAGNITUDE)
+        bank.lags[lag] = load(bank.lags, lag - 1)
+    # In this order the result is rounded as the data are, so a constant predicts itself exactly.
+    y = (value - load(correction)) - load(bank.anchor)
+    bank.lags[0] = np.minimum(np.maximum(y, -MAX_LAG_MAGNITUDE), MAX_LAG_MAGNITUDE)
 
 
 @kernel
 def fill_lags(bank: Bank, size: Size, value: float) -> None:
     """Set every lag of every slot to `value`, as if the series had long been at that level."""
     for lag in range(size.orders - 1):
-        for s in range(size.slots):
-            bank.lags[lag, s] = value - bank.anchor[s]
+        bank.lags[lag] = value - load(bank.anchor)
 
 
 @kernel
 def _load_row(bank: Bank, size: Size, index: float, value: float, out: Forecast) -> None:
     """Write each slot's row [z, tau, y] to `out.row`."""
-    for s in range(size.slots):
+    for s in range(len(bank.anchor)):
         out.row[0, s] = 1.0
-        out.row[size.orders, s] = index - bank.origin[s]
-        out.row[size.orders + 1, s] = value - bank.anchor[s]
     for lag in range(size.orders - 1):
-        for s in range(size.slots):
-            out.row[lag + 1, s] = bank.lags[lag, s]
+        out.row[lag + 1] = load(bank.lags, lag)
+    out.row[size.orders] = index - load(bank.origin)
+    out.row[size.orders + 1] = value - load(bank.anchor)

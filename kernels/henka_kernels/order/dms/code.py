@@ -11,9 +11,12 @@ evidence for none. The thesis uses Gaussian densities, which take every heavy ta
 
 import math
 
+import numpy as np
+
 from henka_kernels.order.dms.bank import Forecast
 from henka_kernels.order.shapes import IntegerPerSlot, PerModelAndSlot, PerSlot, Size
 from henka_kernels.runtime.compiled import kernel
+from henka_kernels.runtime.lanes import load
 from henka_kernels.runtime.records import Record
 
 OUTLIER_SHARE = 0.01  # the prior probability that an observation is an outlier
@@ -39,7 +42,6 @@ class Scores(Record):
     closeness: PerModelAndSlot  # q = V / (V + e^2 / 6), with V = v h; 1 at no error
     tail: PerSlot  # 0.01 C, or the whole density of a slot not yet seeded
     density: PerSlot  # P
-    reciprocal: PerSlot  # 1 / P, which spares a division for each model
     inlier: PerSlot  # r: the probability that the observation is not an outlier
     row_weight: PerSlot  # w: its weight in the regression
 
@@ -58,23 +60,21 @@ def score(models: Models, size: Size, forecast: Forecast, floor: float, out: Sco
         body = 0.99 t_6(0) q^3 / sqrt(V + e^2 / 6)
         r = sum(omega body) / P;        w = 7/6 sum(omega body q) / P
     """
-    for s in range(len(models.inlier_count)):
-        out.inlier[s] = 0.0
-        out.row_weight[s] = 0.0
+    peak = load(models.body_share) * T6_PEAK
+    inlier = row_weight = 0.0 * peak
     for m in range(size.models):
-        for s in range(len(models.inlier_count)):
-            variance = max(models.variance[m, s], floor) * forecast.inflation[m, s]
-            precision = 1.0 / (variance + forecast.error[m, s] ** 2 * (1 / 6))
-            q = variance * precision
-            body = models.body_share[s] * T6_PEAK * q * q * q * math.sqrt(precision)
-            out.closeness[m, s] = q
-            out.body[m, s] = body
-            out.inlier[s] += models.weight[m, s] * body
-            out.row_weight[s] += models.weight[m, s] * body * q
-    for s in range(len(models.inlier_count)):
-        out.density[s] = out.inlier[s] + out.tail[s]
-        out.inlier[s] /= out.density[s]
-        out.row_weight[s] *= 7 / 6 / out.density[s]
+        error = load(forecast.error, m)
+        variance = np.maximum(load(models.variance, m), floor) * load(forecast.inflation, m)
+        precision = 1.0 / (variance + error * error * (1 / 6))
+        q = variance * precision
+        body = peak * q * q * q * np.sqrt(precision)
+        out.closeness[m], out.body[m] = q, body
+        inlier = inlier + load(models.weight, m) * body
+        row_weight = row_weight + load(models.weight, m) * body * q
+    density = inlier + load(out.tail)
+    out.density[:] = density
+    out.inlier[:] = inlier / density
+    out.row_weight[:] = 7 / 6 * row_weight / density
 
 
 @kernel
@@ -83,29 +83,25 @@ def update_models(models: Models, size: Size, scores: Scores, floor: float) -> N
 
     v += 2 / (n + 2) (body / p) (7 (1 - q) max(v, floor) - v);   omega <- omega p / P;   n += r
     """
-    for s in range(len(models.inlier_count)):
-        scores.reciprocal[s] = 1.0 / scores.density[s]
+    reciprocal, count = 1.0 / load(scores.density), load(models.inlier_count)
     for m in range(size.models):
-        for s in range(len(models.inlier_count)):
-            density = scores.body[m, s] + scores.tail[s]
-            variance = models.variance[m, s]
-            target = 7.0 * (1.0 - scores.closeness[m, s]) * max(variance, floor)
-            rate = 2.0 * scores.body[m, s] / ((models.inlier_count[s] + 2.0) * density)
-            models.variance[m, s] = variance + rate * (target - variance)
-            weight = models.weight[m, s] * density * scores.reciprocal[s]
-            models.weight[m, s] = max(weight, MIN_MODEL_WEIGHT)
-    for s in range(len(models.inlier_count)):
-        models.inlier_count[s] += scores.inlier[s]
+        body, variance = load(scores.body, m), load(models.variance, m)
+        density = body + load(scores.tail)
+        target = 7.0 * (1.0 - load(scores.closeness, m)) * np.maximum(variance, floor)
+        rate = 2.0 * body / ((count + 2.0) * density)
+        models.variance[m] = variance + rate * (target - variance)
+        weight = load(models.weight, m) * density * reciprocal
+        models.weight[m] = np.maximum(weight, MIN_MODEL_WEIGHT)
+    models.inlier_count[:] = count + load(scores.inlier)
 
 
 @kernel
 def mean_errors(models: Models, size: Size, forecast: Forecast, out: PerSlot) -> None:
     """Write the error of each slot's mean prediction, sum(omega e), to `out` (slots,)."""
-    for s in range(size.slots):
-        out[s] = 0.0
-    for m in range(size.models):
-        for s in range(size.slots):
-            out[s] += models.weight[m, s] * forecast.error[m, s]
+    total = load(models.weight, 0) * load(forecast.error, 0)
+    for m in range(1, size.models):
+        total = total + load(models.weight, m) * load(forecast.error, m)
+    out[:] = total
 
 
 @kernel

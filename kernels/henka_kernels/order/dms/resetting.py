@@ -12,9 +12,12 @@ here, alpha(n) = eps / (n + eps / 2).
 
 import math
 
+import numpy as np
+
 from henka_kernels.order.dms.code import Models
 from henka_kernels.order.shapes import PerSlot, Size
 from henka_kernels.runtime.compiled import kernel
+from henka_kernels.runtime.lanes import load
 from henka_kernels.runtime.records import Record
 
 EPSILON = 0.5  # eps in the hazard
@@ -31,11 +34,10 @@ class Resetting(Record):
 @kernel
 def find_best_states(paths: Resetting, size: Size, models: Models, out: PerSlot) -> int:
     """Write W max(omega) for each slot to `out` (slots,), and return the slot with the largest."""
-    for s in range(size.slots):
-        out[s] = 0.0
-    for m in range(size.models):
-        for s in range(size.slots):
-            out[s] = max(out[s], paths.weight[s] * models.weight[m, s])
+    largest = load(models.weight, 0)
+    for m in range(1, size.models):
+        largest = np.maximum(largest, load(models.weight, m))
+    out[:] = load(paths.weight) * largest
     best = 0
     for s in range(size.slots):
         if out[s] > out[best]:
