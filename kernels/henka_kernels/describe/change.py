@@ -1,14 +1,16 @@
 """Describes the change in an alarm's window of observations, in the units of the data."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from henka_kernels.describe.explain import MIN_SIDE_POINTS, Explanation, Kind, explain
-from henka_kernels.robust import median
+from henka_kernels.robust import median_in_place, sort_ranks
+from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers
+from henka_kernels.runtime.vectors import dot
 
 Direction = Literal["up", "down"] | None
 
@@ -110,30 +112,48 @@ def _direction(rise: float) -> Direction:
     return "up" if rise > 0 else "down" if rise < 0 else None
 
 
+@entry_point
 def _despike(x: Floats, onset: int) -> Floats:
-    """Replace spikes by the running median of nine values, which leaves a step where it is."""
+    """Replace spikes in x (n,) by the running median of nine values, in place, and return x.
+
+    That leaves a step where it is. Each end is padded with the median of its nine values.
+    """
     width = 2 * MAX_BURST_POINTS + 1
-    first, last = (np.full(MAX_BURST_POINTS, median(end)) for end in (x[:width], x[-width:]))
-    windows = np.ndarray((len(x), width), float, np.concatenate([first, x, last]), strides=(8, 8))
-    running_median = np.sort(windows)[:, MAX_BURST_POINTS]
-    distance = np.abs(x - running_median)
-    spikes = _find_spikes(distance[:onset]), _find_spikes(distance[onset:])
-    return np.where(np.concatenate(spikes), running_median, x)
+    before, after = median_in_place(x[:width].copy()), median_in_place(x[-width:].copy())
+    medians, window = np.empty(len(x)), np.empty(width)
+    for i in range(len(x)):
+        for j in range(width):
+            at = i + j - MAX_BURST_POINTS
+            window[j] = before if at < 0 else after if at >= len(x) else x[at]
+        medians[i] = median_in_place(window)
+    _replace_spikes(x[:onset], medians[:onset])
+    _replace_spikes(x[onset:], medians[onset:])
+    return x
 
 
-def _find_spikes(distance: Floats) -> NDArray[np.bool_]:
-    """Flag the distances from the running median that exceed 4 times their 90th percentile.
+@kernel
+def _replace_spikes(x: Floats, medians: Floats) -> None:
+    """Replace values (n,) whose distance from their `medians` is over 4 times its 90th percentile.
 
     If that percentile is 0, as in sparse counts, the other values are real events. But one short
-    burst is always flagged if it lies far beyond the median distance, however few values there are.
+    burst is always replaced if it lies far beyond the median distance, however few values there
+    are.
     """
-    ordered = np.sort(distance)
-    usual_distance = ordered[int(0.9 * len(distance))]
-    far = distance > BURST_MEDIANS * ordered[len(distance) // 2]
-    is_burst = bool(far.any() and np.ptp(np.flatnonzero(far)) < MAX_BURST_POINTS)
-    spikes: NDArray[np.bool_] = (distance > 4 * usual_distance) & bool(usual_distance)
-    spikes |= far & (is_burst and len(distance) > 2 * MAX_BURST_POINTS)
-    return spikes
+    distances, middle, high = np.empty(len(x)), len(x) // 2, int(0.9 * len(x))
+    for i in range(len(x)):
+        distances[i] = abs(x[i] - medians[i])
+    sort_ranks(distances, high, high)
+    limit = 4 * distances[high] if distances[high] else math.inf
+    sort_ranks(distances, middle, middle)
+    far, first, last = BURST_MEDIANS * distances[middle], len(x), 0
+    for i in range(len(x)):
+        if abs(x[i] - medians[i]) > far:
+            first, last = min(first, i), i
+    if last - first < MAX_BURST_POINTS and len(x) > 2 * MAX_BURST_POINTS:
+        limit = min(limit, far)
+    for i in range(len(x)):
+        if abs(x[i] - medians[i]) > limit:
+            x[i] = medians[i]
 
 
 def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> tuple[Side, Side]:
@@ -173,9 +193,18 @@ def _slope(x: Floats, time: Floats) -> float:
 
 def _describe_side(x: Floats, time: Floats, slope: float) -> Side:
     """Summarise x about a line of the given slope. The level is the line's value at time 0."""
-    detrended = x - slope * time
-    level = float(detrended[0] + (detrended - detrended[0]).sum() / len(x))  # exact for a constant
-    noise = detrended - level
-    squares = float(noise @ noise)
-    autocorrelation = float(noise[1:] @ noise[:-1]) / squares if squares else 0.0
-    return Side(level, (squares / (len(x) - 1)) ** 0.5, slope, autocorrelation)
+    level, spread, autocorrelation = _moments(x - slope * time)
+    return Side(level, spread, slope, autocorrelation)
+
+
+@entry_point
+def _moments(x: Floats) -> tuple[float, float, float]:
+    """Return the mean, standard deviation and lag-1 autocorrelation of x (n,), and centre it."""
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] - x[0]  # so that the mean of a constant is exact
+    mean = x[0] + total / len(x)
+    for i in range(len(x)):
+        x[i] -= mean
+    squares = dot(x, x)
+    return mean, math.sqrt(squares / (len(x) - 1)), dot(x[1:], x[:-1]) / squares if squares else 0.0

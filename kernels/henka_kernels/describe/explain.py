@@ -32,6 +32,7 @@ DYNAMIC_LAGS = 3  # the most lags that the hypothesis of new dynamics may use
 # When hypotheses are compared, the new variance counts as at least this share of the old one.
 # Otherwise a few equal counts would look like a frozen sensor.
 MIN_VARIANCE_RATIO = 0.01
+NEGLIGIBLE_NATS = 40.0
 
 # The hypotheses, as rows of `explained`. DYNAMICS has one lag, and each later row has one more.
 VARIANCE, LEVEL, TREND, DYNAMICS = range(4)
@@ -87,8 +88,11 @@ def _best_onset_and_kind(
             floored = max(unexplained, MIN_VARIANCE_RATIO * n)
             tie_break = 1e-6 * abs(i - proposed)  # so that rounding does not decide ties
             cost = squares_before[i] / 2 + tie_break + _parameter_nats(hypothesis, n)
-            likelihood = np.logaddexp(likelihood, -cost - _residual_nats(floored, n, hypothesis))
             length = cost + _residual_nats(unexplained, n, hypothesis)
+            # Skip a term too small to change the sum. The floor only makes it smaller.
+            if -length > likelihood - NEGLIGIBLE_NATS:
+                nats = cost + _residual_nats(floored, n, hypothesis)
+                likelihood = np.logaddexp(likelihood, -nats)
             if length < shortest:
                 shortest, best_of_hypothesis = length, (i, _kind_of(hypothesis, gain, floored, n))
         if likelihood > best:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from henka_kernels.describe.change import Change, describe
-from henka_kernels.robust import clipped_spread, median
+from henka_kernels.robust import clipped_spread, clipped_spread_in_place, median, median_in_place
+from henka_kernels.runtime.compiled import entry_point
 from henka_kernels.runtime.records import Floats, Integers
 
 MAX_ORDER = 2  # of the autoregression fitted to the departures from the pattern
@@ -108,15 +109,35 @@ def _fit_pattern(values: Floats, shape: Floats, scale: Floats, part: slice) -> F
     part that moves far less than the usual noise, as in an outage, no longer follows the pattern,
     so its fit is its median.
     """
-    part_values = values[part]
+    offset, gain = _offset_and_gain(values[part].copy(), shape[part], scale[part])
+    return offset + gain * shape
+
+
+@entry_point
+def _offset_and_gain(values: Floats, shape: Floats, scale: Floats) -> tuple[float, float]:
+    """Return a and 1 + b for `_fit_pattern`, from the values, mu and s (n,) of its part.
+
+    With weights w = 1 / s^2, and y = value - mu and mu less their weighted means,
+
+        b = sum(w mu y) / (sum(w mu^2) + 16)
+    """
+    least_scale, values_move, shape_moves = scale[0], False, False
+    total, mean_shape, mean_offset = 0.0, 0.0, 0.0
+    for i in range(len(values)):
+        least_scale = min(least_scale, scale[i])
+        values_move |= values[i] != values[0]
+        shape_moves |= shape[i] != shape[0]
+        total += 1 / scale[i] ** 2
+        mean_shape += shape[i] / scale[i] ** 2
+        mean_offset += (values[i] - shape[i]) / scale[i] ** 2
     is_flat = (
-        len(part_values) >= MIN_FLAT_POINTS and clipped_spread(part_values) < scale[part].min() / 3
+        len(values) >= MIN_FLAT_POINTS and clipped_spread_in_place(values.copy()) < least_scale / 3
     )
-    if (is_flat or not np.ptp(part_values)) and np.ptp(shape[part]):
-        return np.full(len(shape), median(part_values))
-    weights, offsets = (scale[part].min() / scale[part]) ** 2, values[part] - shape[part]
-    mean_shape = np.average(shape[part], weights=weights)
-    centred, mean_offset = shape[part] - mean_shape, np.average(offsets, weights=weights)
-    ridge = 16 * scale[part].min() ** 2
-    gain = (weights * centred) @ (offsets - mean_offset) / ((weights * centred) @ centred + ridge)
-    return np.asarray(shape + mean_offset + gain * (shape - mean_shape))
+    if (is_flat or not values_move) and shape_moves:
+        return median_in_place(values), 0.0
+    mean_shape, mean_offset, products, squares = mean_shape / total, mean_offset / total, 0.0, 16.0
+    for i in range(len(values)):
+        centred = (shape[i] - mean_shape) / scale[i]
+        products += centred * (values[i] - shape[i] - mean_offset) / scale[i]
+        squares += centred * centred
+    return mean_offset - products / squares * mean_shape, 1 + products / squares

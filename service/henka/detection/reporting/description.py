@@ -79,7 +79,7 @@ def _change_in_lead(
     claim: Claim, history: History, models: CurrentModels, interval: float
 ) -> Change:
     pattern = None if claim.is_level is None else models.patterns[claim.lead]
-    points = _points_to_describe(claim, history, is_seasonal=pattern is not None)
+    points = _points_to_describe(claim, history)
     t, values = points["index"], points["value"]
     first, stop = t.searchsorted([claim.onsets.start, claim.onsets.stop]).tolist()
     stop = max(stop, first + 1)  # a fixed onset may fall on a missing value
@@ -113,10 +113,10 @@ def _clock(points: Indexed, interval: float) -> Floats | None:
     return max(paused, running, key=explained)
 
 
-def _points_to_describe(claim: Claim, history: History, is_seasonal: bool) -> Indexed:
+def _points_to_describe(claim: Claim, history: History) -> Indexed:
     """Read the claim's window, or for speed only the end of it, if that holds all that is used."""
     window, start = claim.window, claim.onset - 2 * MAX_POINTS_BEFORE
-    if start > window.start and not is_seasonal:
+    if start > window.start:
         points = history.points(range(start, window.stop), claim.lead)
         if (
             points["index"].searchsorted(claim.onset) >= 1.5 * MAX_POINTS_BEFORE
