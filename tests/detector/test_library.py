@@ -31,6 +31,17 @@ def test_the_client_loads_no_compiler():
     assert not modules & {"numba", "llvmlite", "henka_kernels", "scipy", "pandas"}
 
 
+def test_compiling_the_kernels_leaves_none_for_later():
+    code = """
+import gc, numba
+from henka.detection.offline import compile_kernels
+compile_kernels()
+kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
+print(*{len(each.signatures) for each in kernels if each.__module__.startswith("henka_kernels")})
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["1"]
+
+
 def test_a_detector_shows_only_what_the_docs_name():
     docs = (Path(__file__).parents[2] / "docs" / "library-and-cli.md").read_text()
     public = [name for name in dir(henka.Detector) if not name.startswith("_")]

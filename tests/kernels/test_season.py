@@ -1,31 +1,86 @@
 """Checks the compiled and vectorised season code against plain definitions of its results."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from henka_kernels.runtime import records
-from henka_kernels.season import discovery, scan
+from henka_kernels.season import acceptance, discovery, profile, scan
 from henka_kernels.season.choice import Axis, Series, fit_period
 from henka_kernels.season.kalman import NOISE_VARIANCE_FACTOR, KalmanFilter, observe
-from henka_kernels.season.medians import medians_by_bin
+from henka_kernels.season.medians import leave_one_out, medians_by_bin
 from henka_kernels.season.pace import CELL, SECOND, Pace
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.season.points import Points, with_new_cells
 
 RANDOM = np.random.default_rng(0)
+close = partial(np.testing.assert_allclose, atol=1e-12)
 
 
-def test_bin_medians_match_numpy_with_and_without_each_point():
-    bins, x = RANDOM.integers(0, 30, 90), RANDOM.normal(size=90).round(1)
-    medians, others = medians_by_bin(bins, x, 31)
-
-    def median(chosen):
-        return np.median(x[chosen]) if chosen.any() else np.nan
-
-    np.testing.assert_allclose(medians, [median(bins == b) for b in range(31)])
-    np.testing.assert_allclose(
-        others, [median((bins == bins[i]) & (np.arange(90) != i)) for i in range(90)]
+@pytest.mark.parametrize(("n", "count"), [(90, 31), (40, 60), (400, 5), (1, 4)])
+def test_bin_medians_match_numpy_with_and_without_each_point(n, count):
+    bins, x = RANDOM.integers(0, count, n), RANDOM.normal(size=n).round(1)
+    filled = np.unique(bins)
+    medians = np.interp(
+        range(count), filled, [np.median(x[bins == b]) for b in filled], period=count
     )
+
+    def without(i):
+        others = x[(bins == bins[i]) & (np.arange(n) != i)]
+        return np.median(others if len(others) else medians.take(bins[i] + [-1, 1], mode="wrap"))
+
+    close(medians_by_bin(bins, x, count), medians)
+    close(leave_one_out(bins, x, count)[1], [without(i) for i in range(n)])
+
+
+@pytest.mark.parametrize(("n", "block"), [(10, 24), (47, 24), (60, 25), (200, 24), (219, 31)])
+def test_the_running_level_joins_the_medians_of_blocks(n, block):
+    x, width = np.cumsum(RANDOM.normal(size=n)), min(block, n)
+    middles = np.arange(n)[n % width :].reshape(-1, width).mean(axis=1)
+    medians = np.median(x[n % width :].reshape(-1, width), axis=1)
+    rise = 2 * np.median(np.diff(medians)) if len(medians) > 2 else 0.0
+    at = [middles[0] - 2 * width, *middles, middles[-1] + 2 * width]
+    expected = np.interp(range(n), at, [medians[0] - rise, *medians, medians[-1] + rise])
+    close(profile.running_level(x, block), expected)
+
+
+def test_a_position_falls_in_the_bin_with_the_nearest_middle():
+    at = RANDOM.uniform(-1e4, 1e4, 500)
+    expected = np.rint((at - 3.0) / 70.5 * 49).astype(int) % 49
+    np.testing.assert_array_equal(profile._bins(at, 70.5, 3.0, 49), expected)
+
+
+@pytest.mark.parametrize("width", [3, 9])
+def test_smoothing_takes_moving_means_except_at_edges(width):
+    half, box = width // 2, np.full(width, 1 / width)
+    shape, forecast = RANDOM.normal(size=40), RANDOM.normal(size=117)
+    bins, max_move = np.arange(1, 118) % 40, RANDOM.uniform(0, 2, 40)
+    smooth = np.convolve(np.pad(shape, half, "wrap"), box, "valid")
+    padded = shape[np.arange(1 - half, 118 + half) % 40]
+    padded[half:-half], is_edge = forecast, np.abs(smooth - shape) > max_move
+    found = profile._smoothed(bins, shape, forecast, max_move, width)
+    close(found[0], np.where(is_edge, shape, smooth))
+    close(found[1], np.where(is_edge[bins], forecast, np.convolve(padded, box, "valid")))
+
+
+def test_the_autoregressions_error_is_that_of_least_squares():
+    x = np.cumsum(RANDOM.normal(size=300))
+    rows = np.lib.stride_tricks.sliding_window_view(x - x.mean(), acceptance.MAX_AR_LAGS + 1)
+    fitted = rows[:, :-1] @ np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
+    assert acceptance._ar_error(x) == pytest.approx(np.abs(rows[:, -1] - fitted).mean())
+
+
+@pytest.mark.parametrize("lag", [4, 17, 60, 99])
+def test_a_fractional_lag_has_the_lowest_mean_at_its_multiples(lag):
+    d = RANDOM.random(201)
+    multiples = np.arange(1, min(199 // (lag + 1), 32) + 1)
+
+    def cost(period):
+        return np.interp(period * multiples, range(201), d).mean() * (1.03 if period % 1 else 1)
+
+    offsets = np.arange(-2 * len(multiples), 2 * len(multiples) + 1) / (2 * len(multiples))
+    assert discovery._fractional_lag(d, lag) == pytest.approx(min(lag + offsets, key=cost))
 
 
 @pytest.mark.parametrize("missing", [0, 0.2])
@@ -37,9 +92,9 @@ def test_dissimilarity_is_one_minus_the_autocorrelation_of_the_detrended_series(
     products = np.array(
         [np.nanmean(detrended[lag:] * detrended[: 200 - lag]) for lag in range(101)]
     )
-    np.testing.assert_allclose(
-        discovery.dissimilarity(x), (1 - products / products[0]).clip(0), atol=1e-4
-    )
+    (d,), (c,) = discovery.dissimilarity(x[None])
+    np.testing.assert_allclose(d, (1 - products / products[0]).clip(0), atol=1e-4)
+    close(c, [1, 1, 1, *(d[lag] / d[1 : lag + 1].mean() for lag in range(3, 101))])
 
 
 def test_the_filter_matches_the_textbook_kalman_equations_while_errors_are_small():

@@ -13,7 +13,9 @@ import math
 import numpy as np
 
 from henka_kernels.robust import median
+from henka_kernels.runtime.compiled import entry_point
 from henka_kernels.runtime.records import Floats
+from henka_kernels.runtime.vectors import dot
 from henka_kernels.season.profile import PeriodFit, robust_mae, running_level
 
 MAX_AR_LAGS = 8
@@ -52,7 +54,7 @@ def shortens_code(fit: PeriodFit, is_expected: bool) -> bool:
     if is_staircase and not is_expected:
         return False
     over_ar = math.log((_ar_error(x) + tiny) / (_ar_error(x - fit.forecast) + tiny))
-    over_level = math.log((robust_mae(detrended) + tiny) / (robust_mae(errors) + tiny))
+    over_level = math.log((robust_mae(detrended) + tiny) / (fit.mean_error + tiny))
     if not is_expected and n < MIN_LOOSE_FIT_CYCLES * fit.cycle_points and over_level < 1:
         return False
     credited_cycles = min(max(n / fit.cycle_points - (1 if is_expected else 3), 0), 4)
@@ -86,7 +88,7 @@ def still_fits(fit: PeriodFit) -> bool:
 
     This asks less than `shortens_code` usually does, so that a period does not come and go.
     """
-    return robust_mae(fit.errors) < MAX_ERROR_RATIO * robust_mae(fit.points.values - fit.level)
+    return fit.mean_error < MAX_ERROR_RATIO * robust_mae(fit.points.values - fit.level)
 
 
 def improves_on_shorter(longer: PeriodFit, shorter: PeriodFit, is_in_use: bool) -> bool:
@@ -99,7 +101,7 @@ def improves_on_shorter(longer: PeriodFit, shorter: PeriodFit, is_in_use: bool) 
     shorter_error = robust_mae(deseasoned - running_level(deseasoned, max(longer.cycle_points, 24)))
     tiny = 1e-6 * float(np.ptp(shorter.shape))
     max_ratio = 1.0 if is_in_use else MAX_ERROR_RATIO
-    return robust_mae(longer.errors) + tiny < shorter_error * max_ratio
+    return longer.mean_error + tiny < shorter_error * max_ratio
 
 
 def _ar_error(x: Floats) -> float:
@@ -107,8 +109,19 @@ def _ar_error(x: Floats) -> float:
     lags = min(MAX_AR_LAGS, len(x) // 8)
     x = x - x.mean()
     unit = float(np.abs(x).max()) or 1.0
-    rows = np.stack([x[lags - lag : len(x) - lag] for lag in range(lags + 1)]) / unit
-    gram = rows @ rows.T
+    x /= unit
+    gram = _lagged_gram(x, lags)
     ridge = (1e-9 * gram[0, 0] + 1e-30) * np.eye(lags)
     coefficients = np.linalg.solve(gram[1:, 1:] + ridge, gram[1:, 0])
-    return unit * float(np.abs(rows[0] - coefficients @ rows[1:]).mean())
+    residuals = x[lags:] - np.convolve(x[:-1], coefficients, "valid")
+    return unit * float(np.abs(residuals).sum()) / len(residuals)
+
+
+@entry_point
+def _lagged_gram(x: Floats, lags: int) -> Floats:
+    """Return the sums of x[t - j] x[t - k] over t >= lags, for j and k from 0 to `lags`."""
+    gram = np.empty((lags + 1, lags + 1))
+    for j in range(lags + 1):
+        for k in range(j + 1):
+            gram[j, k] = gram[k, j] = dot(x[lags - j : len(x) - j], x[lags - k : len(x) - k])
+    return gram

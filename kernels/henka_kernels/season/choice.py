@@ -12,11 +12,12 @@ from henka_kernels.season import discovery
 from henka_kernels.season.acceptance import improves_on_shorter, keeps_time, shortens_code
 from henka_kernels.season.pace import DAY, WEEK
 from henka_kernels.season.points import Points
-from henka_kernels.season.profile import PeriodFit, robust_mae
+from henka_kernels.season.profile import PeriodFit
 
 MIN_FIT_POINTS = 32  # no period is sought or fitted with fewer
 # A profile is fitted to this many of the latest cycles or points, whichever is more.
 FITTED_CYCLES, FITTED_POINTS = 8, 2048
+MAX_FINE_PERIOD = 0.9 * DAY  # a fast stream's cells are always searched for any longer period
 SAME_PERIOD_TOLERANCE = 0.02  # periods that differ by this share or less count as the same
 
 
@@ -118,7 +119,7 @@ def _refine_period(fit: PeriodFit, step: float) -> PeriodFit:
     half_width, at = max(fit.bin_count // 48, 1), fit.points.at
     rise = np.roll(fit.shape, -half_width) - np.roll(fit.shape, half_width)
     jacobian = rise[fit.bins] * fit.bin_count / (2 * half_width * fit.period) * (at - at.mean())
-    limit = 4 * robust_mae(fit.errors)
+    limit = 4 * fit.mean_error
     if not (squares := float(jacobian @ jacobian)) or not limit:
         return fit
     period = fit.period * (1 - float(fit.errors.clip(-limit, limit) @ jacobian) / squares)
@@ -128,7 +129,7 @@ def _refine_period(fit: PeriodFit, step: float) -> PeriodFit:
     if not uncertainty / 16 < abs(period / fit.period - 1) < SAME_PERIOD_TOLERANCE:
         return fit
     refined = PeriodFit.of(fit.points, period, step)
-    return refined if robust_mae(refined.errors) < 1.02 * limit / 4 else fit
+    return refined if refined.mean_error < 1.02 * limit / 4 else fit
 
 
 def _candidates(series: Series, current_period: float) -> dict[float, bool]:
@@ -137,23 +138,29 @@ def _candidates(series: Series, current_period: float) -> dict[float, bool]:
     The day, the week and the period in use are expected. The others come from the
     autocorrelations of the values and of their first differences.
     """
-    if len(series.points) < MIN_FIT_POINTS:
+    points = series.points
+    if len(points) < MIN_FIT_POINTS or points.at[-1] - points.at[0] < 2 * series.min_period:
         return {}
-    grid, found = discovery.on_grid(series.points, series.step), {}
+    grid = discovery.on_grid(points, series.step)
     if len(grid) < MIN_FIT_POINTS:
         return {current_period: True} if current_period else {}
-    of_values, of_differences = discovery.dissimilarity(np.stack([grid[1:], np.diff(grid)]))
-    normalised, n = discovery.normalise(of_values), len(grid)
+    found = {DAY: True, current_period: True} if current_period in (DAY, WEEK) else {}
+    # With a day or a week in use, a search of such cells could add only a period just under a day.
+    is_settled = bool(found) and series.min_period >= MAX_FINE_PERIOD
+    if is_settled and (WEEK in found or len(grid) * series.step < 2 * WEEK):
+        return found
+    searched = grid[None, 1:] if is_settled else np.array([grid[1:], np.diff(grid)])
+    d, c = discovery.dissimilarity(searched)
     for period in (DAY, WEEK) if series.axis != Axis.INDEX else ():
         lag = round(period / series.step)
-        if discovery.MIN_PERIOD_STEPS <= lag < len(normalised) and normalised[lag] < 0.95:
+        if discovery.MIN_PERIOD_STEPS <= lag < c.shape[1] and c[0, lag] < 0.95:
             found[period] = True
-    if current_period in (DAY, WEEK):
-        found |= {DAY: True, current_period: True}
-    lags = discovery.candidate_lags(of_values, n) + discovery.candidate_lags(of_differences, n)
-    if not lags and n > 2 * FITTED_POINTS:  # a season that has just begun shows only at the end
-        of_latest = discovery.dissimilarity(grid[-FITTED_POINTS:])
-        lags = discovery.candidate_lags(of_latest, FITTED_POINTS)
+    if is_settled:
+        return found
+    lags = discovery.candidate_lags(d, c, len(grid))
+    if not lags and len(grid) > 2 * FITTED_POINTS:  # a new season shows only at the end
+        d, c = discovery.dissimilarity(grid[None, -FITTED_POINTS:])
+        lags = discovery.candidate_lags(d, c, FITTED_POINTS)
     for period in [lag * series.step for lag in lags] + [current_period]:
         is_new = all(not is_same(period, other) for other in found)
         # Beside the day or the week, any other long period could fit only by chance.

@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from henka_kernels.runtime.compiled import entry_point
 from henka_kernels.runtime.records import Flags, Floats
 from henka_kernels.season.points import Points
 
@@ -28,35 +29,61 @@ def on_grid(points: Points, step: float) -> Floats:
     return grid
 
 
-def dissimilarity(x: Floats) -> Floats:
-    """Return d (..., lags) at lags 0 to n / 2, for series x (..., n) less their linear trends.
+def dissimilarity(x: Floats) -> tuple[Floats, Floats]:
+    """Return d and c (series, lags) at lags 0 to n / 2, for x (series, n) less its linear trends.
 
     NaN is a missing value. d is 1 for a constant series, and at lags with under 8 pairs of values.
+    c is 1 at lags too short to be a period.
     """
-    n, present = x.shape[-1], ~np.isnan(x)
-    pairs, time = np.arange(n, n - n // 2 - 1, -1.0), np.arange(n) - (n - 1) / 2
-    counts = np.maximum(present.sum(axis=-1, keepdims=True), 1)
-    if present.all():
-        x = x - x.mean(axis=-1, keepdims=True)
+    n, missing = x.shape[1], np.isnan(x)
+    if missing.any():
+        pairs = np.rint(_lagged_products(1.0 - missing))
     else:
-        pairs = np.rint(_lagged_products(present.astype(float)))
-        x, time = (
-            np.where(present, v - np.where(present, v, 0.0).sum(-1, keepdims=True) / counts, 0.0)
-            for v in (x, time)
-        )
-    x -= time * (np.vecdot(x, time) / (np.vecdot(time, time) + 1))[..., None]
-    # Clip at 8 mean absolute deviations, or one outlier would dominate the sums.
-    limit = 8 * np.abs(x).sum(axis=-1, keepdims=True) / counts + 1e-150
-    covariances = _lagged_products((x / limit).clip(-1, 1)) / np.maximum(pairs, 1)
-    d = 1 - covariances / np.maximum(covariances[..., :1], 1e-30)
-    return np.where((pairs >= 8) & (covariances[..., :1] > 0), d.clip(0), 1.0)
+        pairs = (n - np.arange(n // 2 + 1.0))[None].repeat(len(x), axis=0)
+    return _from_products(_lagged_products(_detrended(x.copy())).copy(), pairs)
 
 
-def normalise(d: Floats) -> Floats:
-    """Return c from d (..., lags). It is 1 at lags too short to be a period."""
-    c: Floats = d / np.maximum(np.cumsum(d, axis=-1) / np.arange(d.shape[-1]).clip(1), 1e-9)
-    c[..., :MIN_PERIOD_STEPS] = 1.0
-    return c
+@entry_point
+def _detrended(x: Floats) -> Floats:
+    """Take its least-squares line from each row of x (series, n) in place, and put 0 for NaN.
+
+    Scale the rest by 8 mean absolute deviations and clip it to [-1, 1], or one outlier would
+    dominate the sums.
+    """
+    for series in range(len(x)):
+        row, count, mean, middle = x[series], 0.0, 0.0, 0.0
+        for t in range(len(row)):
+            if not math.isnan(row[t]):
+                count, mean, middle = count + 1, mean + row[t], middle + t
+        count = max(count, 1.0)
+        mean, middle, products, squares = mean / count, middle / count, 0.0, 1.0
+        for t in range(len(row)):
+            row[t] -= mean
+            if not math.isnan(row[t]):
+                products, squares = products + row[t] * (t - middle), squares + (t - middle) ** 2
+        total = 0.0
+        for t in range(len(row)):
+            row[t] = 0.0 if math.isnan(row[t]) else row[t] - products / squares * (t - middle)
+            total += abs(row[t])
+        for t in range(len(row)):
+            row[t] = min(max(row[t] / (8 * total / count + 1e-150), -1.0), 1.0)
+    return x
+
+
+@entry_point
+def _from_products(products: Floats, pairs: Floats) -> tuple[Floats, Floats]:
+    """Return d and c, given the sum and the number of products at each lag, all (series, lags)."""
+    d, c = np.empty(products.shape), np.empty(products.shape)
+    for series in range(len(d)):
+        variance, total = products[series, 0] / max(pairs[series, 0], 1.0), 0.0
+        for lag in range(products.shape[1]):
+            correlation = products[series, lag] / (pairs[series, lag] * max(variance, 1e-30))
+            is_known = pairs[series, lag] >= 8 and variance > 0
+            d[series, lag] = max(1 - correlation, 0.0) if is_known else 1.0
+            total += d[series, lag]
+            is_long = lag >= MIN_PERIOD_STEPS
+            c[series, lag] = d[series, lag] / max(total / lag, 1e-9) if is_long else 1.0
+    return d, c
 
 
 def _dip_threshold(n: int) -> float:
@@ -72,38 +99,46 @@ def screen_channels(rows: Floats, day_rows: float) -> Flags:
     """
     group = -(-len(rows) // MAX_SCREENED_ROWS)
     rows = rows[len(rows) % group :].reshape(-1, group, rows.shape[1]).mean(axis=1)
-    c, lag = normalise(dissimilarity(rows.T.copy())), round(day_rows / group)
+    c, lag = dissimilarity(rows.T)[1], round(day_rows / group)
     daily = lag < c.shape[1] and c[:, lag] < min(0.8, _dip_threshold(len(rows)))
     return np.asarray(daily | (c.min(axis=1) < min(0.35, 1 - 8 / math.sqrt(len(rows)))))
 
 
-def candidate_lags(d: Floats, n: int) -> list[float]:
-    """Return up to two periods, in grid steps, from the d (lags,) of a series of n values.
+def candidate_lags(d: Floats, c: Floats, n: int) -> list[float]:
+    """Return up to two periods, in grid steps, for each series of n values in d and c.
 
     They are the first dip in c that is 70% as deep as the deepest, and the first that is nearly as
     deep. The deepest itself may be at any multiple of the period.
     """
-    c = normalise(d)[: int(n / MIN_CYCLES) + 1]
-    deepest, found = float(c.min()), []
-    if deepest < _dip_threshold(n):
-        for tolerance in (0.3, 0.1 * deepest + 0.005):
-            first = int(np.argmax(c <= deepest + tolerance * (1 - deepest)))
-            lag = first + int(np.argmin(d[first : first + first // 4 + 2]))  # the dip's bottom
-            if lag < len(c) and d[lag] < _dip_threshold(n):
-                found.append(_fractional_lag(d, lag))
+    found = []
+    for raw, dips in zip(d, c[:, : int(n / MIN_CYCLES) + 1], strict=True):
+        deepest = float(dips.min())
+        for tolerance in (0.3, 0.1 * deepest + 0.005) if deepest < _dip_threshold(n) else ():
+            first = int((dips <= deepest + tolerance * (1 - deepest)).argmax())
+            lag = first + int(raw[first : first + first // 4 + 2].argmin())  # the dip's bottom
+            if lag < len(dips) and raw[lag] < _dip_threshold(n):
+                found.append(_fractional_lag(raw, lag))
     return found
 
 
+@entry_point
 def _fractional_lag(d: Floats, lag: int) -> float:
-    """Find the period within a step of `lag` whose multiples have the lowest mean d.
+    """Find the period within a step of `lag` whose multiples have the lowest mean d (lags,).
 
     A whole number of steps is preferred: any other is penalised by 3%.
     """
-    multiples = np.arange(1, min(max((len(d) - 2) // (lag + 1), 1), 32) + 1)
-    periods = lag + np.arange(-2 * len(multiples), 2 * len(multiples) + 1) / (2 * len(multiples))
-    mean_d = np.interp(np.outer(periods, multiples), np.arange(len(d)), d).mean(axis=1)
-    best = periods[np.argmin(mean_d * np.where(periods % 1, 1.03, 1.0))]
-    return max(float(best), MIN_PERIOD_STEPS)
+    multiples = min(max((len(d) - 2) // (lag + 1), 1), 32)
+    best, least = 0.0, math.inf
+    for offset in range(-2 * multiples, 2 * multiples + 1):
+        period, total = lag + offset / (2 * multiples), 0.0
+        for multiple in range(1, multiples + 1):
+            at = min(period * multiple, len(d) - 1.0)
+            below = min(int(at), len(d) - 2)
+            total += d[below] + (at - below) * (d[below + 1] - d[below])
+        total *= 1.03 if offset % (2 * multiples) else 1.0
+        if total < least:
+            best, least = period, total
+    return max(best, MIN_PERIOD_STEPS)
 
 
 def _lagged_products(x: Floats) -> Floats:

@@ -22,7 +22,7 @@ from henka_kernels.season.kalman import (
 )
 from henka_kernels.season.pace import CELL, DAY, HOUR
 from henka_kernels.season.points import Points, cell_means, cell_middle
-from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE, PeriodFit, Profile, robust_mae
+from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE, PeriodFit, Profile
 from henka_kernels.season.scan import Scan
 from henka_kernels.season.thresholds import window_thresholds
 
@@ -55,7 +55,7 @@ class Pattern:
         slack = CALENDAR_SLACK_MICROSECONDS if is_calendar else fit.period / 96
         profile = fit.to_profile(slack if is_on(Adjustment.EDGE_SLACK) else 0.0)
         day_points = round(fit.cycle_points * DAY / fit.period) if is_calendar else fit.cycle_points
-        points, rows = fit.points, profile.table[fit.bins]
+        points, rows = fit.points, profile.table.take(fit.bins, axis=0)
         memory_points = max(MEMORY_DAYS * day_points, MIN_MEMORY_POINTS)
         scan = _new_scan(fit, profile, series.step, memory_points)
         values = (points.values - profile.centre) / profile.unit
@@ -66,7 +66,7 @@ class Pattern:
         )
         cycles = len(points) / fit.cycle_points
         scan.thresholds[:] = window_thresholds(features, max(day_points, 1), cycles)
-        noiseless = robust_mae(fit.errors) < profile.unit and np.ptp(profile.table[:, SHAPE]) > 50
+        noiseless = fit.mean_error < profile.unit and np.ptp(profile.table[:, SHAPE]) > 50
         if noiseless and is_on(Adjustment.VARIANCE_FLOOR):
             # Rounding errors rise and fall slowly, as a change would, but are no evidence of one.
             scan.thresholds[:] = np.maximum(scan.thresholds, MIN_NOISELESS_THRESHOLD)
@@ -113,7 +113,7 @@ class Pattern:
     def restarted(self) -> Self:
         """Start a regime after an alarm, and keep the profile and the thresholds."""
         scan = records.copy(self.scan)
-        scanning.restart(scan)
+        scanning.restart(records.boxed(scan))
         return replace(self, scan=scan)
 
     def alarm_window_observations(self, times: Integers) -> int:
@@ -125,8 +125,9 @@ class Pattern:
         if self.axis != Axis.CELLS:
             return length
         cells = times // CELL
-        first = np.unique(cells[:-1])[-length:][0]  # the last observation opened a new cell
-        return max(int((cells >= first).sum()), CONFIRMING_POINTS)
+        # The last observation opened a new cell, which is not in the window.
+        starts = np.flatnonzero(np.diff(cells[:-1], prepend=cells[0] - 1))
+        return max(len(times) - int(starts[-length:][0]), CONFIRMING_POINTS)
 
     def misfits(
         self, timed: Points, since: float, shifts: Floats, has_new_level: bool = False
@@ -147,8 +148,8 @@ class Pattern:
         first = min(int(timed.at.searchsorted(since)), len(timed) - 1)
         x = (timed.values - profile.centre) / profile.unit
         offsets = x - profile.table[profile.bins(timed.at), SHAPE]
-        x = x - np.median(offsets[first:] if has_new_level else offsets[: first or None])
-        rows = profile.table[profile.bins(timed.at[first:] - shifts[:, None])]
+        x = x - median(offsets[first:] if has_new_level else offsets[: first or None])
+        rows = profile.table.take(profile.bins(timed.at[first:] - shifts[:, None]), axis=0)
         excess = x[first:] - x[first:].clip(rows[..., LOW], rows[..., HIGH])
         return timed.at[first:], np.minimum(np.abs(excess) / rows[..., SCALE], MAX_MISFIT)
 
@@ -223,7 +224,7 @@ def _new_scan(fit: PeriodFit, profile: Profile, step: float, memory_points: int)
     kalman = scan.kalman
     kalman.memory_points, kalman.regime_points = memory_points, 16
     kalman.mean_excess, kalman.mean_roughness = 1.0, 0.0
-    kalman.state[SLOPE] = np.median(np.diff(level))
+    kalman.state[SLOPE] = median(np.diff(level))
     # The level and the gain each adapt over about `memory_points` values, and the slope slower.
     shape_variance = profile.table[:, SHAPE].var()
     variances = np.array([1.0, 1 / (shape_variance + 1), 1 / (4 * memory_points) ** 2])

@@ -1,11 +1,11 @@
 """Values at positions along an axis, and their means over five-minute cells."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from henka_kernels.runtime.compiled import kernel
+from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats
 from henka_kernels.season.pace import CELL, WEEK
 
@@ -47,17 +47,25 @@ def with_new_cells(cells: Points, timed: Points) -> Points:
 
 
 @kernel
-def cell_middle(at: Any) -> Any:
-    """Return the middle of the cell that holds a time, or of each for an array of times."""
-    return (at // CELL + 0.5) * CELL
+def cell_middle(at: float) -> float:
+    """Return the middle of the cell that holds a time."""
+    return float(np.floor(at / CELL) + 0.5) * CELL
 
 
 def cell_means(timed: Points) -> Points:
     """Average the observations in each cell that has any, and place the mean at its middle."""
-    middles = cell_middle(timed.at)
-    starts = np.flatnonzero(np.diff(middles, prepend=-np.inf))
-    if not len(starts):
-        return timed
-    # Summing differences from the first value keeps a constant stream exactly constant.
-    first, counts = timed.values[0], np.diff(starts, append=len(timed))
-    return Points(middles[starts], first + np.add.reduceat(timed.values - first, starts) / counts)
+    return Points(*_cell_means(timed.at.copy(), timed.values.copy()))
+
+
+@entry_point
+def _cell_means(at: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Return the middles and the means of the cells that hold the values (n,) at times (n,)."""
+    middles, means = np.empty(len(at)), np.empty(len(at))
+    cells, count, total = 0, 0.0, 0.0
+    for i in range(len(at)):
+        # Summing differences from the first value keeps a constant stream exactly constant.
+        count, total = count + 1, total + (values[i] - values[0])
+        if i + 1 == len(at) or cell_middle(at[i + 1]) != cell_middle(at[i]):
+            middles[cells], means[cells] = cell_middle(at[i]), values[0] + total / count
+            cells, count, total = cells + 1, 0.0, 0.0
+    return middles[:cells], means[:cells]

@@ -7,13 +7,16 @@ distorting the shape.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from henka_kernels.mechanisms import Adjustment, is_on
+from henka_kernels.robust import median_in_place
+from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers
-from henka_kernels.season.medians import medians_by_bin
+from henka_kernels.season.medians import leave_one_out, medians_by_bin
 from henka_kernels.season.points import Points
 
 # The columns of a profile's table: mu; the lowest and the highest mu if the pattern comes early,
@@ -37,12 +40,12 @@ class Profile:
 
     def bins(self, at: Floats) -> Integers:
         """Return the bin of each position."""
-        return _bins(at, self.period, self.origin, len(self.table))
+        return _bins(at.flatten(), self.period, self.origin, len(self.table)).reshape(at.shape)
 
     def shape_and_scale(self, at: Floats) -> tuple[Floats, Floats]:
         """Return mu and s at each position, in the stream's own units."""
-        rows = self.table[self.bins(at)] * self.unit
-        return rows[:, SHAPE], rows[:, SCALE]
+        bins = self.bins(at)
+        return (self.table[:, SHAPE] * self.unit)[bins], (self.table[:, SCALE] * self.unit)[bins]
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,8 @@ class PeriodFit:
         # Otherwise points fall at all phases, so use up to four bins a step if there are enough.
         bin_count = round(steps) if is_whole else int(min(4 * steps, max(steps, n / 8)))
         origin = _origin(points.at, period / bin_count)
-        bins = _bins(points.at, period, origin, bin_count)
-        cycles = np.count_nonzero(np.diff((points.at - origin) // period)) + 0.5
+        bins = _bins(points.at.copy(), period, origin, bin_count)
+        cycles = np.count_nonzero(np.diff(np.floor((points.at - origin) / period))) + 0.5
         # A cycle has fewer points than steps if many are missing.
         cycle_points = max(min(round(steps), round(1.25 * n / cycles)), 1)
         inner_shape, inner_forecast = np.zeros(bin_count), np.zeros(n)
@@ -89,9 +92,9 @@ class PeriodFit:
 
         x = points.values - points.values[-1] - inner_forecast
         block = cycle_points * math.ceil(24 / cycle_points)  # whole cycles, and 24 points or more
-        level = running_level(x - _bin_medians(bins, x, bin_count)[bins], block)
-        level = running_level(x - _bin_medians(bins, x - level, bin_count)[bins], block)
-        shape, forecast = _leave_one_out(bins, x - level, bin_count)
+        level = running_level(x - medians_by_bin(bins, x, bin_count)[bins], block)
+        level = running_level(x - medians_by_bin(bins, x - level, bin_count)[bins], block)
+        shape, forecast = leave_one_out(bins, x - level, bin_count)
         if is_whole:
             shape, forecast = _smooth_shape(bins, x - level, shape, forecast)
         mean = float(shape.mean())  # moved from the shape to the level
@@ -102,19 +105,25 @@ class PeriodFit:
         )
         return cls(points, period, origin, cycle_points, bin_count, is_whole, bins, *parts, inner)
 
-    @property
+    @cached_property
     def errors(self) -> Floats:
         """The leave-one-out forecast errors (n,)."""
         return np.asarray(self.points.values - self.level - self.forecast)
+
+    @cached_property
+    def mean_error(self) -> float:
+        """The `robust_mae` of those errors."""
+        return robust_mae(self.errors)
 
     def to_profile(self, slack: float) -> Profile:
         """Fit the noise scale and build the table. The pattern may come `slack` early or late."""
         floor = max(MIN_NOISE_SHARE * np.ptp(self.shape), 1e-13 * abs(self.level[-1]), 1e-50)
         if not self.is_whole:  # rounding phases to bins leaves errors even in data without noise
             floor = max(floor, 0.75 * np.abs(np.diff(self.shape)).mean())
-        unit = max(robust_mae(self.errors), float(floor))
+        unit = max(self.mean_error, float(floor))
         shape, slack_bins = self.shape / unit, round(slack / self.period * self.bin_count)
-        timings = np.stack([np.roll(shape, -slack_bins), shape, np.roll(shape, slack_bins)])
+        shifts = np.array([[-slack_bins], [0], [slack_bins]])
+        timings = shape.take(np.arange(self.bin_count) + shifts, mode="wrap")
         noise_bins = (self.inner or self).bin_count
         scale = _noise_scale(self.bins % noise_bins, np.abs(self.errors) / unit, noise_bins)
         scale = np.tile(scale, self.bin_count // noise_bins)
@@ -125,7 +134,9 @@ class PeriodFit:
 def robust_mae(errors: Floats) -> float:
     """Return the mean absolute error, winsorised at the 98th percentile."""
     sizes, rank = np.abs(errors), int(0.98 * (len(errors) - 1))
-    return float(np.minimum(sizes, np.partition(sizes, rank)[rank]).mean())
+    sizes.partition(rank)
+    sizes[rank:] = sizes[rank]
+    return float(sizes.sum()) / len(sizes)
 
 
 def running_level(x: Floats, block: int) -> Floats:
@@ -134,23 +145,41 @@ def running_level(x: Floats, block: int) -> Floats:
     Blocks are counted back from the end. Beyond the outer medians, the level follows their median
     slope if there are three or more, and is flat otherwise.
     """
-    count = max(len(x) // block, 1)
     block = min(block, len(x))
-    ranked = np.sort(x[len(x) - count * block :].reshape(count, block))
-    medians = (ranked[:, (block - 1) // 2] + ranked[:, block // 2]) / 2
-    slope = (
-        float(np.sort(np.diff(medians))[[(count - 2) // 2, (count - 1) // 2]].mean())
-        if count > 2
-        else 0.0
-    )
-    middles = len(x) - (count - np.arange(-2, count + 1) - 0.5) * block - 0.5
-    extended = medians[0] - 2 * slope, medians[0] - slope, *medians, medians[-1] + slope
-    level: Floats = np.interp(np.arange(len(x)), middles, extended)
+    ranked = np.sort(x[len(x) % block :].reshape(-1, block))
+    return _join_medians((ranked[:, (block - 1) // 2] + ranked[:, block // 2]) / 2, block, len(x))
+
+
+@entry_point
+def _join_medians(medians: Floats, block: int, n: int) -> Floats:
+    """Return the `running_level` (n,) through the medians (n // block,) of the last blocks."""
+    rises, level = np.empty(len(medians) - 1), np.empty(n)
+    for k in range(len(rises)):
+        rises[k] = medians[k + 1] - medians[k]
+    outer_rise = median_in_place(rises) if len(medians) > 2 else 0.0
+    first_middle = n % block + (block - 1) / 2
+    for k in range(-2, len(medians)):  # the stretch from the middle of block k to the next
+        middle, nearest = first_middle + k * block, max(k, 0)
+        rise = medians[k + 1] - medians[k] if 0 <= k < len(rises) else outer_rise
+        start = medians[nearest] + (k - nearest) * rise
+        for i in range(max(math.ceil(middle), 0), min(math.ceil(middle) + block, n)):
+            level[i] = start + rise / block * (i - middle)
     return level
 
 
+@kernel
+def bin_of(at: float, period: float, origin: float, bin_count: int) -> int:
+    """Return a position's bin: floor((at - origin) / period * bin_count + 1/2) mod bin_count."""
+    place = np.floor((at - origin) / period * bin_count + 0.5)
+    return int(place - bin_count * np.floor((place + 0.5) / bin_count))  # quicker than integer %
+
+
+@entry_point
 def _bins(at: Floats, period: float, origin: float, bin_count: int) -> Integers:
-    bins: Integers = np.floor((at - origin) / period * bin_count + 0.5).astype(np.int64) % bin_count
+    """Return the `bin_of` each position (n,)."""
+    bins = np.empty(len(at), np.int64)
+    for i in range(len(at)):
+        bins[i] = bin_of(at[i], period, origin, bin_count)
     return bins
 
 
@@ -165,24 +194,6 @@ def _origin(at: Floats, bin_width: float) -> float:
     )
 
 
-def _bin_medians(bins: Integers, x: Floats, bin_count: int) -> Floats:
-    return _leave_one_out(bins, x, bin_count)[0]
-
-
-def _leave_one_out(bins: Integers, x: Floats, bin_count: int) -> tuple[Floats, Floats]:
-    """Return each bin's median (bin_count,), and for each point that of its bin without it (n,).
-
-    An empty bin is interpolated. A point that is alone in its bin gets the mean of the two beside.
-    """
-    medians, others = medians_by_bin(bins, x, bin_count)
-    if (empty := np.isnan(medians)).any():
-        filled = np.flatnonzero(~empty)
-        medians = np.interp(np.arange(bin_count), filled, medians[~empty], period=bin_count)
-    lone = np.flatnonzero(np.isnan(others))
-    others[lone] = (medians[bins[lone] - 1] + medians[(bins[lone] + 1) % bin_count]) / 2
-    return medians, others
-
-
 def _smooth_shape(
     bins: Integers, x: Floats, shape: Floats, forecast: Floats
 ) -> tuple[Floats, Floats]:
@@ -191,21 +202,35 @@ def _smooth_shape(
     A bin that smoothing would move by far more than its noise lies at an edge, and is left alone.
     """
     errors = np.abs(x - forecast)
-    noise = _circular_moving_mean(_bin_medians(bins, errors, len(shape)), 9)
+    noise = _circular_moving_mean(medians_by_bin(bins, errors, len(shape)), 9)
     max_move = 6 * noise / math.sqrt(len(x) / len(shape))
     best, best_error = (shape, forecast), robust_mae(errors)
     for width in (width for width in SMOOTHING_WIDTHS_BINS if 4 * width <= len(shape)):
-        smooth = _circular_moving_mean(shape, width)
-        is_edge = np.abs(smooth - shape) > max_move
-        # The forecasts are smoothed along the points, with the shape as padding at both ends.
-        outside = np.arange(width // 2)
-        before = shape.take(bins[0] - 1 - outside[::-1], mode="wrap")
-        after = shape.take(bins[-1] + 1 + outside, mode="wrap")
-        smoothed = np.where(is_edge[bins], forecast, _moving_mean([before, forecast, after], width))
-        if (error := robust_mae(x - smoothed)) >= best_error * (1 - 1e-6):
+        smooth = _smoothed(bins, shape, forecast, max_move, width)
+        if (error := robust_mae(x - smooth[1])) >= best_error * (1 - 1e-6):
             break
-        best, best_error = (np.where(is_edge, shape, smooth), smoothed), error
+        best, best_error = smooth, error
     return best
+
+
+@entry_point
+def _smoothed(
+    bins: Integers, shape: Floats, forecast: Floats, max_move: Floats, width: int
+) -> tuple[Floats, Floats]:
+    """Return the moving means of the shape (bin_count,) and of the forecasts (n,) of its points.
+
+    A bin that would move by more than its `max_move` keeps its shape, and its points their
+    forecasts. The forecasts are smoothed along the points, with the shape as padding at both ends.
+    """
+    new_shape = _circular_moving_mean(shape, width)
+    new_forecast = _moving_mean(forecast, width, shape, bins[0], bins[-1])
+    for i in range(len(bins)):
+        if abs(new_shape[bins[i]] - shape[bins[i]]) > max_move[bins[i]]:
+            new_forecast[i] = forecast[i]
+    for b in range(len(shape)):
+        if abs(new_shape[b] - shape[b]) > max_move[b]:
+            new_shape[b] = shape[b]
+    return new_shape, new_forecast
 
 
 def _noise_scale(bins: Integers, errors: Floats, bin_count: int) -> Floats:
@@ -215,31 +240,44 @@ def _noise_scale(bins: Integers, errors: Floats, bin_count: int) -> Floats:
     shortest under Student's t with 4 degrees of freedom, at 8 nats for each width in the cycle.
     """
     # For Gaussian errors, the median absolute error is 0.845 of the mean.
-    scales = _bin_medians(bins, errors, bin_count) / 0.845
+    scales = medians_by_bin(bins, errors, bin_count) / 0.845
+    counts, squares = np.bincount(bins, minlength=bin_count), errors * errors / 4
 
     def code_nats(choice: tuple[int, Floats]) -> float:
         width, scale = choice
-        log_scales = np.log(scale) @ np.bincount(bins, minlength=bin_count)
-        log_tails = 2.5 * np.log1p((errors / scale[bins]) ** 2 / 4).sum()
+        log_scales = np.log(scale) @ counts
+        log_tails = 2.5 * np.log1p(squares / (scale * scale)[bins]).sum()
         return float(log_scales + log_tails + 8 * bin_count / width)
 
     widths = (3, 9, 27) if is_on(Adjustment.NOISE_BY_PHASE) else ()
     choices = [
-        (width, _circular_moving_mean(scales, width).clip(MIN_SCALE_UNITS))
+        (width, np.maximum(_circular_moving_mean(scales, width), MIN_SCALE_UNITS))
         for width in widths
         if 3 * width <= bin_count
     ]
     return min([(bin_count, np.ones(bin_count)), *choices], key=code_nats)[1]
 
 
+@entry_point
 def _circular_moving_mean(x: Floats, width: int) -> Floats:
-    """Return the centred moving mean of one cycle, which wraps around. `width` must be odd."""
-    padded = x.take(np.arange(-(width // 2), len(x) + width // 2), mode="wrap")
-    return _moving_mean([padded], width)
+    """Return the centred moving mean of one cycle (n,), which wraps around."""
+    return _moving_mean(x, width, x, len(x), len(x) - 1)
 
 
-def _moving_mean(parts: list[Floats], width: int) -> Floats:
-    """Join the parts, and return the mean of every run of `width` values."""
-    sums = np.cumsum(np.concatenate([[0.0], *parts]))
-    means: Floats = (sums[width:] - sums[:-width]) / width
+@kernel
+def _moving_mean(x: Floats, width: int, cycle: Floats, first: int, last: int) -> Floats:
+    """Return the centred means of x (n,) over an odd `width`, padded at both ends by a cycle.
+
+    x begins at the cycle's position `first`, and ends at its position `last`.
+    """
+    sums, means, total = np.empty(len(x) + width), np.empty(len(x)), 0.0
+    sums[0] = total
+    for i in range(-(width // 2), len(x) + width // 2):
+        if 0 <= i < len(x):
+            total += x[i]
+        else:
+            total += cycle[(first + i if i < 0 else last + 1 + i - len(x)) % len(cycle)]
+        sums[i + width // 2 + 1] = total
+    for i in range(len(x)):
+        means[i] = (sums[i + width] - sums[i]) / width
     return means

@@ -23,7 +23,7 @@ from henka_kernels.season.kalman import (
     start_regime,
 )
 from henka_kernels.season.points import cell_middle
-from henka_kernels.season.profile import SCALE, SHAPE
+from henka_kernels.season.profile import SCALE, SHAPE, bin_of
 
 WINDOW_POINTS = np.array([3, 5, 8, 12, 20, 32, 48, 80, 128, 255])
 RING_POINTS = 256  # more than the longest window
@@ -74,7 +74,7 @@ def replay(
         for alarm in alarms:
             if at[t] <= alarm < (at[t + 1] if t + 1 < len(at) else math.inf):
                 scan.window_points = CONFIRMING_POINTS
-                restart(scan)
+                restart(scans)
     return features
 
 
@@ -121,9 +121,10 @@ def advance(
     return residuals, False
 
 
-@kernel
-def restart(scan: Scan) -> None:
+@entry_point
+def restart(scans: Sequence[Scan]) -> None:
     """Start a regime after an alarm: the former one, if the last two points have returned to it."""
+    scan = scans[0]
     start_regime(scan.kalman, scan.kalman.return_points >= 2, scan.window_points)
     clear_windows(scan)
 
@@ -141,8 +142,7 @@ def clear_windows(scan: Scan) -> None:
 @kernel
 def _row_at(table: Floats, cycle: tuple[float, float], at: float) -> Floats:
     """Look up the row of the profile's table for the phase of this position."""
-    period, origin = cycle
-    row: Floats = table[math.floor((at - origin) / period * len(table) + 0.5) % len(table)]
+    row: Floats = table[bin_of(at, cycle[0], cycle[1], len(table))]
     return row
 
 
