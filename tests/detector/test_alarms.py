@@ -104,7 +104,7 @@ COUNTER = np.cumsum(np.random.default_rng(1).poisson(10, 2000))
 @pytest.mark.parametrize(
     ("values", "opening", "onset"),
     [
-        (edited(STEP, (np.s_[950:953], 5000)), "level rose from 99.9 to 109.9", 1000),
+        (edited(STEP, (np.s_[950:953], 5000)), "level rose from 100 to 110", 1000),
         (np.insert(STEP, 1000, [np.nan] * 5000), "level rose from 100 to 110", 6000),
         (np.repeat([1, np.nan, 2], [500, 3000, 400]), "level rose from 1 to 2", 3500),
         (edited(COUNTER - COUNTER[1000] * AFTER, (np.s_[997:1000], np.nan)), "level fell", 1000),

@@ -9,7 +9,7 @@ import pytest
 from henka_kernels.robust import clipped_spread, median, median_spread
 from henka_kernels.size import statistics
 from henka_kernels.size.departures import Stage
-from henka_kernels.size.habit import is_habit, visits
+from henka_kernels.size.habit import is_habit, shift_beneath, visits
 from henka_kernels.size.scan import Scan, size_since
 
 THRESHOLD = 6.8
@@ -42,7 +42,7 @@ def plain_usual(contrasts, width):
     for count, contrast in enumerate(contrasts, 1):
         if count % 128 == 0:
             quartile = plain_peak(contrasts[:count])
-        floor = 0.4 * (contrasts[:count].max() / 2 if width == 1 and count < 384 else quartile)
+        floor = 0.4 * (contrasts[:count].max() / 2 if count < 384 else quartile)
         limit = 4 * max(math.sqrt(square), floor) if count > 16 else math.inf
         square += (min(contrast, limit) ** 2 - square) / min(count, 256)
         usual.append(max(math.sqrt(square), floor))
@@ -182,13 +182,11 @@ def test_size_since_leaves_out_what_came_before():
     assert size_since(x, 500, math.inf) == pytest.approx(plain_sizes(x)[500:].max())
 
 
-def plain_visits(u, width, must_be_abrupt):
-    found, state, start, baseline = [], None, None, max(2 * width, 12)
+def plain_visits(u, width):
+    found, state, start = [], None, None
     for t in range(width, len(u)):
-        first = t + 1 - width
-        mean = u[first : t + 1].mean()
-        is_abrupt = first > baseline and mean - u[first - baseline : first].mean() > 1 / 2
-        if mean > 2 / 3 and (is_abrupt or not must_be_abrupt):
+        mean = u[t + 1 - width : t + 1].mean()
+        if mean > 2 / 3:
             start, state = t if state == "low" else start, "high"
         elif mean < 1 / 3:
             found += [(start, t)] if start else []
@@ -196,15 +194,29 @@ def plain_visits(u, width, must_be_abrupt):
     return found
 
 
-@pytest.mark.parametrize("must_be_abrupt", [False, True])
 @pytest.mark.parametrize("width", [1, 3, 10])
 @pytest.mark.parametrize("seed", range(3))
-def test_visits_rise_past_two_thirds_and_fall_past_one(seed, width, must_be_abrupt):
+def test_visits_rise_past_two_thirds_and_fall_past_one(seed, width):
     spells = np.random.default_rng(seed).integers(1, 40, 30)
     u = np.repeat((np.arange(30) + seed) % 2, spells) + 0.2 * noise(spells.sum(), seed)
-    expected = plain_visits(u, width, must_be_abrupt)
+    expected = plain_visits(u, width)
     assert expected
-    assert list(zip(*visits(u, width, must_be_abrupt), strict=True)) == expected
+    assert list(zip(*visits(u, width), strict=True)) == expected
+
+
+@pytest.mark.parametrize(("is_large", "expected"), [(False, True), (True, False)])
+def test_gradual_visits_excuse_no_large_step(is_large, expected):
+    x = 25 - 25 * np.cos(np.arange(2005) * 2 * np.pi / 100).clip(-0.9, 0.9) + noise(2005)
+    x[2000:] += 45
+    assert is_habit(x, 2000, is_large) == expected
+
+
+@pytest.mark.parametrize("shift", [0, 30])
+def test_a_shift_is_found_beneath_a_sawtooth(shift):
+    x = np.arange(2000) % 60 + noise(2000) + shift * (np.arange(2000) >= 1890)
+    position, size = shift_beneath(x)
+    assert (size > THRESHOLD) == bool(shift)
+    assert not shift or abs(position - 1890) <= 30
 
 
 @pytest.mark.parametrize(

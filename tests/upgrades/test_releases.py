@@ -31,7 +31,8 @@ from tests.upgrades.streams import (
 from tests.upgrades.write_fixtures import FIXTURES, answers, post
 
 RELEASES = [path.name.partition("-")[0] for path in sorted(FIXTURES.glob("*.backup"))]
-# These no longer retain their first observation, so a borderline alarm may come or go.
+# These no longer retain their first observation, so a borderline alarm may come or go, as may the
+# return from one that only the release raised. Neither may page.
 RELEARNT_IN_PART = ("weekly",)
 pytestmark = pytest.mark.parametrize("release", RELEASES)
 
@@ -114,7 +115,8 @@ def test_a_store_opens_whole_under_two_servers_and_carries_on(old_store, tmp_pat
             found = [(e["detected_index"], e["revised_index"], e["onset_index"]) for e in events]
             wanted = [(e.detected_index, e.revised_index, e.onset_index) for e in expected]
             if name in RELEARNT_IN_PART:
-                assert len({each[0] for each in found}) <= len({each[0] for each in wanted})
+                assert len({each[0] for each in found}) <= len({each[0] for each in wanted}) + 1
+                assert {e["severity"] for e in events} <= {"info"}
             else:
                 assert found == wanted, name
             for event in events:
@@ -145,9 +147,11 @@ def test_a_saved_detector_opens_and_carries_on(release, name):
     for field in "count", "settings", "channels", "period", "young":
         assert getattr(loaded, field) == getattr(unbroken, field)
     rest = series.part(series.stored, None)
-    found, wanted = onsets(loaded.update(*rest)), onsets(unbroken.update(*rest))
+    events = loaded.update(*rest)
+    found, wanted = onsets(events), onsets(unbroken.update(*rest))
     if name in RELEARNT_IN_PART:
-        assert len(found) <= len(wanted)
+        assert len(found) <= len(wanted) + 1
+        assert {event.severity for event in events} <= {"info"}
     else:
         assert found == wanted
         assert loaded.segment_start_index == pytest.approx(unbroken.segment_start_index, abs=2)

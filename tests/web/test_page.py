@@ -40,7 +40,7 @@ def test_the_demo_shows_each_kind_of_change_and_a_new_alarm_arrives_live(page, t
     with Server(tmp_path, "--demo", XDG_DATA_HOME=str(tmp_path / "data")) as server:
         page.goto(server.url)
         for stream, words in [
-            ("web.requests", "level fell"),
+            ("web.requests", "dipped"),
             ("pump.vibration", "for 1 observation"),
             ("pump.vibration", "from order 0 to order 2"),
             ("plant.sensors", "rose from 1 to 2"),

@@ -99,7 +99,7 @@ class LatentTracker:
         """Read rows (n, channels), stopping at the next refit or finding.
 
         The new tracker's `index` tells how many were read. A finding's indices are on that count,
-        which leaves out any rows that the caller did not pass. After a finding, call `restarted`.
+        which leaves out any rows that the caller did not pass.
         """
         rows, runs, finding = rows[: self.next_refit - self.index], self.broken_runs, None
         may_alarm = thresholds.alarm_nats < math.inf
@@ -150,6 +150,8 @@ class LatentTracker:
         taken = int(checks[last])
         if updated.evidence < alarm_nats:
             return updated, len(rows), None
+        if taken < len(rows):  # the filters must not have read past the finding
+            return self._filter_and_check(rows[:taken], thresholds)
         trigger, length, shares = monitor.likeliest_change(
             earlier_rows + taken, self.frame, self.misfit_factors
         )
