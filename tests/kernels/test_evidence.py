@@ -31,7 +31,9 @@ def state():
 def test_odds_are_a_product_of_capped_likelihood_ratios(state):
     densities = np.random.default_rng(0).lognormal(0, 1.5, (6, 16))
     for density in densities:
-        compiled(frontier.update_odds)(state.frontier, SIZE, density, np.full(16, 2 * density[0]), ON)
+        compiled(frontier.update_odds)(
+            state.frontier, SIZE, density, np.full(16, 2 * density[0]), ON
+        )
     ratios = densities[:, 1:SLOTS] / densities[:, :1]
     np.testing.assert_allclose(
         state.frontier.odds_vs_incumbent[1:SLOTS], ratios.clip(max=16).prod(axis=0)

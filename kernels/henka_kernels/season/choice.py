@@ -114,7 +114,7 @@ def _refine_period(fit: PeriodFit, step: float) -> PeriodFit:
 
     A period too long by a share r leaves errors of r (t - mean t) times the shape's slope, so r is
     found by regression. A whole number of steps is preferred, if it is within the uncertainty.
-    Return `fit` itself if the correction is negligible or too large, or makes the errors grow.
+    A step is at most 2%. Return `fit` itself if it is negligible, or makes the errors grow.
     """
     half_width, at = max(fit.bin_count // 48, 1), fit.points.at
     rise = np.roll(fit.shape, -half_width) - np.roll(fit.shape, half_width)
@@ -122,11 +122,12 @@ def _refine_period(fit: PeriodFit, step: float) -> PeriodFit:
     limit = 4 * fit.mean_error
     if not (squares := float(jacobian @ jacobian)) or not limit:
         return fit
-    period = fit.period * (1 - float(fit.errors.clip(-limit, limit) @ jacobian) / squares)
+    excess = float(fit.errors.clip(-limit, limit) @ jacobian) / squares
+    period = fit.period * (1 - min(max(excess, -SAME_PERIOD_TOLERANCE), SAME_PERIOD_TOLERANCE))
     uncertainty = limit / math.sqrt(squares)  # about three standard errors of r
     whole = round(period / step) * step
     period = whole if abs(whole / period - 1) < uncertainty else period
-    if not uncertainty / 16 < abs(period / fit.period - 1) < SAME_PERIOD_TOLERANCE:
+    if abs(period / fit.period - 1) <= uncertainty / 16:
         return fit
     refined = PeriodFit.of(fit.points, period, step)
     return refined if refined.mean_error < 1.02 * limit / 4 else fit

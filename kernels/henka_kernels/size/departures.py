@@ -34,7 +34,7 @@ from henka_kernels.size.contrast import (
 ORDINARY_SIZE = 2.5  # which a channel reaches about once in a block
 LEADING_SIZE = 4.0  # which Gaussian noise hardly ever reaches
 JOINT_PEAK_SHARE = 0.15
-YOUTH_POINTS = 20  # at an age of n values, the threshold is 1 + this / n times as high
+YOUTH_POINTS = 12  # at an age of n values, the threshold is 1 + this / n times as high
 MIN_CONSTANT_POINTS = 256  # until then, a channel that has never moved may just do so rarely
 LONG_GAP_STEPS = 16  # no contrast reaches back across a gap this long
 

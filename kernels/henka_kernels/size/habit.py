@@ -70,24 +70,21 @@ def is_habit(x: Floats, first: int, is_large: bool, was_steady: bool = False) ->
     width = min(width, length) if is_clean else length
     u = (x - base) / gap
     starts, ends = visits(u[:first], width)
-    if is_large or was_steady:
-        alike = _are_as_abrupt(u, first, starts, width)
-        starts, ends = starts[alike], ends[alike]
-    span = FLAPPING_SPAN if is_clean or is_large else 0 if was_steady else BLURRED_SPAN
-    if len(ends) and first - ends[-1] <= span:
-        # One long outage is no habit, however soon the next one comes.
-        return (
-            not (is_large or is_clean)
-            or ends[-1] - starts[-1] <= MAX_FLAP_POINTS + width
-            or _recurs(starts, first, width)
-        )
-    return _recurs(starts, first, width)
-
-
-def _recurs(starts: Integers, first: int, width: int) -> bool:
-    """Tell whether visits began often before position `first`, or at regular intervals up to it."""
+    alike = _are_as_abrupt(u, first, starts, width) | (not (is_large or was_steady))
+    if _is_on_schedule(starts, first, width) and alike[-REGULAR_INTERVALS:].mean() > 0.5:
+        return True
+    starts, ends = starts[alike], ends[alike]
     if (first - starts <= FREQUENT_SPAN).sum() >= FREQUENT_VISITS:
         return True
+    span = FLAPPING_SPAN if is_clean or is_large else 0 if was_steady else BLURRED_SPAN
+    if not len(ends) or first - ends[-1] > span:
+        return False
+    # One long outage is no habit, however soon the next one comes.
+    return not (is_large or is_clean) or bool(ends[-1] - starts[-1] <= MAX_FLAP_POINTS + width)
+
+
+def _is_on_schedule(starts: Integers, first: int, width: int) -> bool:
+    """Tell whether the last visits began at regular intervals, up to position `first`."""
     intervals = np.diff(starts[-REGULAR_INTERVALS:], append=first + width * 2 // 3)
     return bool(
         len(intervals) == REGULAR_INTERVALS

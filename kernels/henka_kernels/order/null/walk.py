@@ -20,6 +20,7 @@ PRIOR_ODDS = 0.1
 # them over many ordinary values.
 MAX_RATIO = 2.0
 MIN_ODDS, MAX_ODDS = 1e-30, 1e3
+CLEAR_WEIGHT = 0.98  # a young stream with Gaussian steps may give it nearly as much
 
 
 class Walk(Record):
@@ -50,8 +51,8 @@ def mix_with_walk(
 
 @kernel
 def is_walking(walk: Walk) -> bool:
-    """Tell whether the walk has explained the stream better than the incumbent has."""
-    return bool(walk.weight > 0.5)
+    """Tell whether the walk has explained the stream far better than the incumbent has."""
+    return bool(walk.weight > CLEAR_WEIGHT)
 
 
 @kernel

@@ -36,12 +36,12 @@ class Gate(BaseModel, frozen=True):
             published_onset=self.published_onset, held=held, unknown_cycle=unknown_cycle
         )
 
-    def continuing(self, spike: Alarm, unknown_cycle: str | None) -> Self:
-        """Start on a new change that was published as a spike, and so goes on under its id."""
+    def continuing(self, spike: Alarm, unknown_cycle: str | None, revision: int = 0) -> Self:
+        """Publish a change, from this `revision` on, under the id of the spike that began it."""
         return type(self)(
             unknown_cycle=unknown_cycle,
             severity=spike.severity,
-            skipped=-spike.revision - 1,
+            skipped=revision - spike.revision - 1,
             index=spike.detected_index,
             time=spike.detected_time,
         )

@@ -230,7 +230,12 @@ class Publisher:
         """
         for revision in revisions:
             admitted, veto = self._admitted(revision)
-            if self._gate.held and not veto:
+            if self._gate.held and not veto and self._spike and self._spike.began(revision):
+                spike, self._spike = self._spike.alarm, None
+                self._gate = self._gate.continuing(
+                    spike, self._gate.unknown_cycle, revision.revision
+                )
+            elif self._gate.held and not veto:
                 index, time = revision.detected_index, revision.detected_time
                 if is_index_free and all(event.revision for event in self._events):
                     index = revision.revised_index
