@@ -62,9 +62,8 @@ def is_habit(x: Floats, first: int, is_large: bool, was_steady: bool = False) ->
     at_first = median(x[first:][:FIRST_POINTS]) - base
     if at_first / gap > MAX_FADING and abs(at_first) > FADED_SPREADS * before.std():
         return True  # it is over
-    noise = (
-        median_spread(x[:first][-NOISE_POINTS:]) + median_spread(x[first:][-NOISE_POINTS:])
-    ) / 2
+    usual_noise = median_spread(x[:first][-NOISE_POINTS:])
+    noise = (usual_noise + median_spread(x[first:][-NOISE_POINTS:])) / 2
     is_clean = abs(gap) > CLEAN_STEP_SPREADS * noise * (1 + TIE_MARGIN)
     width = max(2 * length // 3 - 2, 1 + int((VISIT_SPREADS * noise / gap) ** 2))
     width = min(width, length) if is_clean else length
@@ -74,7 +73,10 @@ def is_habit(x: Floats, first: int, is_large: bool, was_steady: bool = False) ->
     if _is_on_schedule(starts, first, width) and alike[-REGULAR_INTERVALS:].mean() > 0.5:
         return True
     starts, ends = starts[alike], ends[alike]
-    if (first - starts <= FREQUENT_SPAN).sum() >= FREQUENT_VISITS:
+    # A stream that lies still, as a count of errors does, has only its bursts to be measured by.
+    # One that has never gone further may be at a bound, such as an outage's zero.
+    has_bursts = not usual_noise and (np.sign(gap) * x[:first]).max() >= reach
+    if ((first - starts <= FREQUENT_SPAN) | has_bursts).sum() >= FREQUENT_VISITS:
         return True
     span = FLAPPING_SPAN if is_clean or is_large else 0 if was_steady else BLURRED_SPAN
     if not len(ends) or first - ends[-1] > span:
