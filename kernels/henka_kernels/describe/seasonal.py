@@ -16,6 +16,7 @@ MIN_FLAT_POINTS = 5  # It takes this many nearly equal values to show that the p
 # A ramp needs this many values to be told from the pattern's own slope. Its levels are measured on
 # as many of the latest values.
 RAMP_POINTS = 24
+CHANCE_SPREAD_RATIO = 1.2  # A spread of some dozens of values may grow by this much by chance.
 
 
 def describe_seasonal(
@@ -76,8 +77,11 @@ def describe_seasonal(
         )
         is_level = False
     # Values that are stuck near the expected level are a fall in variance.
-    is_frozen = not spread and abs(after.level - before.level) < 2 * before.spread
-    if is_level and not is_frozen:
+    move = abs(after.level - before.level)
+    is_frozen = not spread and move < 2 * before.spread
+    # A new shape moves the errors either way, and so their spread more than their mean.
+    is_noisier = move < after.spread - CHANCE_SPREAD_RATIO * before.spread
+    if is_level and not (is_frozen or is_noisier):
         rose = after.level > before.level
         return Change(change.onset, "level", "up" if rose else "down", before, after)
     rose = after.spread > before.spread
