@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[2]  # the folder that holds the package
 
 def kernel(function: F) -> F:
     """Let compiled code call a function. Called from Python, it runs uncompiled."""
-    register_jitable(**OPTIONS)(function)
+    register_jitable(**OPTIONS, forceinline=True)(function)  # a call would count references
     return function
 
 
