@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.field.cases import month_end_hourly, obvious
+from benchmarks.scenarios import QUIET
 from henka import Detector, detect
 
 DAY = 86_400
@@ -93,3 +95,46 @@ def test_a_lasting_outage_soon_after_another_pages_within_an_hour(first_length, 
     pages = [e.revised_index for e in events if e.onset_index == onset and e.severity != "info"]
     assert pages
     assert pages[0] - onset <= 60
+
+
+def pages(values, times, since):
+    alarms = detect(values, times).alarms
+    return [a for a in alarms if a.detected_index >= since and a.severity != "info"]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_sawtooth_does_not_hide_a_rise_of_its_floor(seed):
+    values, times = sawtooth(np.random.default_rng(seed))
+    values[3000:] += 200
+    (alarm,) = pages(values, times, since=2500)
+    assert (alarm.kind, alarm.direction) == ("level", "up")
+    assert abs(alarm.onset_index - 3000) <= 60
+
+
+def test_one_unusual_month_end_does_not_break_the_schedule():
+    values, times, *_ = month_end_hourly(seed=4)
+    assert pages(values, times, since=5000) == []
+
+
+def test_a_count_of_errors_pages_for_a_burst_beyond_its_earlier_ones():
+    errors = np.zeros(6000)
+    errors[[1000, 1700, 2900, 3500, 4400, 5500]] = 9, 3, 4, 3, 2, 40
+    assert [a.onset_index for a in pages(errors, clock(6000), since=4000)] == [5500]
+
+
+def test_failed_scrapes_on_other_days_excuse_no_outage():
+    up = np.ones(6000)
+    up[[1000, 1700, 2900, 3500, 5500, 5501, 5502]] = 0
+    assert [a.onset_index for a in pages(up, clock(6000), since=4000)] == [5500]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_young_smooth_stream_is_not_taken_for_a_walk_that_jumps(seed):
+    values = obvious(QUIET["windowed_rate"](seed)[0], 100, "step")
+    assert 100 in [alarm.onset_index for alarm in detect(values).alarms]
+
+
+@pytest.mark.parametrize(("jump", "is_raised"), [(16, False), (200, True)])
+def test_a_heavy_tailed_walk_excuses_only_its_usual_jumps(jump, is_raised):
+    values = QUIET["heavy_walk"](1)[0][:3100] + jump * (np.arange(3100) >= 3000)
+    assert (3000 in [alarm.onset_index for alarm in detect(values).alarms]) == is_raised

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.scenarios import QUIET
+from benchmarks.scenarios import CHANGE, QUIET
 from benchmarks.traffic import A_MONDAY, DAY, HOUR, traffic
 from henka import Detector, Settings, detect
 from henka.detection import snapshot
@@ -323,3 +323,18 @@ def test_the_end_of_a_short_outage_is_a_rise_from_its_level_through_every_revisi
     ends = [event for event in events if event.detected_index >= 1686]
     assert {(e.onset_index, e.kind, e.direction) for e in ends} == {(1686, "level", "up")}
     assert all(0 < event.before.level < 150 for event in ends)
+
+
+@pytest.mark.parametrize("seed", [4, 14, 15, 24])
+def test_a_period_from_three_cycles_is_refined_and_hides_no_step(seed):
+    values, detector = CHANGE["step_on_sine"](seed)[0], Detector()
+    detector.update(values[:1000])
+    assert detector.period == pytest.approx(288, abs=1)
+    assert detector.update(values[1000:1030])
+
+
+def test_a_new_shape_at_the_same_level_is_a_change_of_variance():
+    phase = 2 * np.pi * np.arange(2400) / 48
+    values = 20 * np.sin(phase) + 5 * np.sin(3 * phase) * (np.arange(2400) >= 2016) + NOISE[:2400]
+    alarm = next(each for each in detect(values).alarms if each.detected_index >= 2016)
+    assert (alarm.kind, alarm.direction) == ("variance", "up")

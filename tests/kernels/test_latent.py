@@ -12,6 +12,7 @@ from henka_kernels.latent.frame import Frame
 from henka_kernels.latent.graph import select_lags
 from henka_kernels.latent.misfit import estimate_misfit_factors
 from henka_kernels.latent.selection import canonical, fit_dimensions
+from henka_kernels.latent.tracker import LatentThresholds, LatentTracker
 from henka_kernels.latent.wandering import detrend
 from henka_kernels.latent.whitening import Filter
 
@@ -144,3 +145,15 @@ def test_only_the_channels_that_often_show_evidence_are_misfit():
 def test_smoothing_is_a_first_order_filter():
     u = np.random.default_rng(5).normal(size=(50, 3))
     np.testing.assert_allclose(smoothed(u, 0.6), signal.lfilter([0.8], [1, -0.6], u, axis=0))
+
+
+def test_a_tracker_reads_no_row_past_its_finding():
+    rows, thresholds = generate("steady_1", 1, 8, 700).values, LatentThresholds(12.0, 12.0)
+    rows[600:] += 3
+    tracker = LatentTracker.new(8, 3)
+    while tracker.index < 600:
+        tracker, _ = tracker.advance(rows[tracker.index : 600], thresholds)
+    whole, finding = tracker.advance(rows[600:], thresholds)
+    exact, _ = tracker.advance(rows[600 : finding.index + 1], thresholds)
+    assert finding.index < 650
+    np.testing.assert_array_equal(whole.monitor.output.white, exact.monitor.output.white)

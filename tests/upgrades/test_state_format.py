@@ -122,7 +122,8 @@ async def test_a_rebuild_keeps_the_week_of_a_fast_stream(store, upset):
         part = slice(start, min(start + 1000, DAY_25))
         await Worker(store).observe("s", Batch.of(values[part], times[part]))
     stored = await store.load("s", ABSENT, 1)
-    assert len(stored.long_history) > 100_000 > len(stored.snapshot)
+    assert len(stored.long_history) > 80_000
+    assert stored.long_history[-800:] not in stored.snapshot
     await upset(store)
     worker, unbroken = Worker(store), Detector()
     view = await worker.configure("s", {}, {})

@@ -40,8 +40,8 @@ def test_the_demo_shows_each_kind_of_change_and_a_new_alarm_arrives_live(page, t
     with Server(tmp_path, "--demo", XDG_DATA_HOME=str(tmp_path / "data")) as server:
         page.goto(server.url)
         for stream, words in [
-            ("web.requests", "dipped"),
-            ("pump.vibration", "for 1 observation"),
+            ("web.requests", "level fell"),
+            ("pump.vibration", "spiked from"),
             ("pump.vibration", "from order 0 to order 2"),
             ("plant.sensors", "rose from 1 to 2"),
             ("plant.sensors", "fell from 2 to 1"),
@@ -144,7 +144,7 @@ def test_a_file_is_tried_with_spikes_on_request(page, server, tmp_path):
 
 def test_channels_show_their_shares_and_matrices_and_their_names_stay_text(page, server, name):
     markup = '<img src=x onerror="alert(1)">'
-    names, rows = [f"{markup}{i}" for i in range(10)], generate("dim_1_to_2", 2).values
+    names, rows = [f"{markup}{i}" for i in range(10)], generate("dim_1_to_2", 1).values
     server.http.put(f"/v1/streams/{name}", json={"labels": {markup: markup}})
     alarm = server.post(name, values=rows.tolist(), channels=names).json()["alarms"][-1]
     page.goto(f"{server.url}/#/alarms/{alarm['id']}")

@@ -37,11 +37,11 @@ def _vibration(random: Generator) -> Iterator[float]:
 
 
 def _traffic(random: Generator) -> Iterator[float]:
-    """Generate 15-minute counts with a daily cycle and a 2.5-hour outage the day before startup."""
+    """Generate 15-minute counts with a daily cycle and a four-hour outage the day before startup."""
     for i in itertools.count():
         rate = 1500 - 1000 * np.cos(2 * np.pi * i / 96)
         yield float(
-            random.poisson(rate * random.normal(1, 0.03) * (0.02 if 1676 <= i < 1686 else 1))
+            random.poisson(rate * random.normal(1, 0.03) * (0.02 if 1676 <= i < 1692 else 1))
         )
 
 
