@@ -16,6 +16,8 @@ import math
 from collections.abc import Sequence
 from enum import IntEnum
 
+import numpy as np
+
 from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers, Record
@@ -34,7 +36,9 @@ from henka_kernels.size.contrast import (
 ORDINARY_SIZE = 2.5  # which a channel reaches about once in a block
 LEADING_SIZE = 4.0  # which Gaussian noise hardly ever reaches
 JOINT_PEAK_SHARE = 0.15
-YOUTH_POINTS = 12  # at an age of n values, the threshold is 1 + sqrt(d) this / n times as high
+# At an age of n values, each width's threshold is 1 + sqrt(d) this / n times as high. A mean of
+# many values needs less, since a young stream may have yet to show its tails.
+YOUTH_POINTS = np.array([20, 20, 8])
 MIN_CONSTANT_POINTS = 256  # until then, a channel that has never moved may just do so rarely
 LONG_GAP_STEPS = 16  # no contrast reaches back across a gap this long
 
@@ -143,7 +147,8 @@ def _open_if_large(
     4, or its width if that is more.
     """
     contrasts = channels[lead].contrasts
-    threshold = min_size * (1 + YOUTH_POINTS * math.sqrt(len(channels)) / contrasts.age)
+    youth = YOUTH_POINTS[contrasts.best] * math.sqrt(len(channels))
+    threshold = min_size * (1 + youth / contrasts.age)
     # Slow moves in several channels are the joint model's to find, unless one is extreme.
     is_slow = len(channels) > 1 and WIDTHS[contrasts.best] == MAX_WIDTH
     if progress.size < threshold or (is_slow and contrasts.size < 2 * threshold):

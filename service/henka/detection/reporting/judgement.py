@@ -66,14 +66,17 @@ class Judge:
                 values[:, j] = _residuals(values[:, j], *pattern.profile.shape_and_scale(at), onset)
         return cls(alarm, lead, history.start, values, any(patterns))
 
-    def size(self) -> float:
+    def size(self, known: float = 0.0) -> float:
         """Measure the change's size. In one channel, it is no more than its figures bear out.
 
         That keeps a spike nearby, or the noise that an earlier change brought, from inflating it.
+        It is at least the size that it is `known` to have reached.
         """
+        if (limit := self._described_spreads() / LEAST_USUAL_SPREADS) <= known:
+            return known
         size = self._scanned_size()
         size *= FITTED_SHARE if self.is_seasonal or self.alarm.kind == "trend" else 1.0
-        return min(size, self._described_spreads() / LEAST_USUAL_SPREADS)
+        return max(min(size, limit), known)
 
     def _described_spreads(self) -> float:
         """Give the change that the alarm's figures describe, in spreads, or infinity."""

@@ -116,7 +116,7 @@ class Reporter:
     def _judged(self, report: Report, until: int, needs_size: bool, may_be_habit: bool) -> Report:
         """Fill in an alarm's size, severity and what it reverses, and whether it is a habit."""
         judge, size = self._moment.judge(report.alarm, until), report.alarm.size
-        size = max(size, judge.size()) if needs_size and size < CRITICAL_SIZE else size
+        size = judge.size(known=size) if needs_size and size < CRITICAL_SIZE else size
         shares = self.ways_back(judge, report.unreversed)
         undone = next((i for i, share in enumerate(shares) if share > FULL_RETURN), None)
         undone = undone if report.undone is None else report.undone
