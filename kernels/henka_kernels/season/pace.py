@@ -36,6 +36,8 @@ class Pace:
         waits = np.diff(times).astype(float)
         if not waits.any():
             return cls()
+        if waits[0] % SECOND == 0 and (waits == waits[0]).all():  # the usual case, for speed
+            return cls(float(waits[0]), float(waits[0]))
         ordered = np.sort(waits)
         median, usual = ordered[len(waits) // 2], ordered[: len(waits) - 1 - len(waits) // 100]
         mean = float(usual.mean() if usual.any() else waits.mean())
