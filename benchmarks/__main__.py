@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import datasets, labelled, latent, seasons, speed, synthetic
+from benchmarks import datasets, incidents, labelled, latent, seasons, speed, synthetic
 from benchmarks.ablations import table as ablations
 from benchmarks.field import obvious, scores
 from henka_kernels.mechanisms import switched_off
@@ -15,6 +15,7 @@ PARTS = (
     "traffic",
     "field",
     "data",
+    "incidents",
     "ablations",
     "speed",
     "latent-quiet",
@@ -62,6 +63,7 @@ def main() -> None:
         "traffic": lambda: seasons.evaluate(range(first, first + 4 * count)),
         "field": lambda: _field(first),
         "data": lambda: labelled.evaluate(folders),
+        "incidents": lambda: incidents.evaluate(arguments.data, first),
         "ablations": lambda: ablations.evaluate(first, folders, arguments.without, count / SEEDS),
         "speed": lambda: speed.speed(folders),
         "latent-quiet": lambda: latent.false_alarms(first),

@@ -57,3 +57,9 @@ groups:
           severity: critical
         annotations:
           summary: "Webhook {{ $labels.webhook }} is {{ $value | humanizeDuration }} behind"
+      - alert: HenkaWebhookRefused
+        expr: max by (webhook) (delta(henka_webhook_set_aside[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Webhook {{ $labels.webhook }} has refused events; see GET /v1/webhooks"

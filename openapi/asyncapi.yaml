@@ -29,6 +29,9 @@ channels:
       event:
         payload:
           $ref: '#/components/schemas/AlarmMessage'
+      incident:
+        payload:
+          $ref: '#/components/schemas/IncidentMessage'
       notice:
         payload:
           $ref: '#/components/schemas/Notice'
@@ -91,7 +94,8 @@ components:
           - type: integer
           - type: 'null'
           default: null
-          description: 'For a spike: the first observation back to normal, or null.'
+          description: 'For a spike or an absence: the first observation back to normal,
+            or null.'
           title: End Index
         end_time:
           anyOf:
@@ -110,6 +114,7 @@ components:
             - dynamics
             - correlation
             - latent_dimension
+            - absent
             type: string
           - type: string
           description: What changed. Later releases may add kinds.
@@ -242,6 +247,171 @@ components:
       - share
       title: ChannelShare
       type: object
+    Incident:
+      properties:
+        id:
+          description: Stable across revisions.
+          title: Id
+          type: string
+        revision:
+          description: 0 when opened. Keep the highest for each id.
+          title: Revision
+          type: integer
+        status:
+          enum:
+          - open
+          - resolved
+          title: Status
+          type: string
+        resolution:
+          anyOf:
+          - enum:
+            - recovered
+            - settled
+            - manual
+            type: string
+          - type: 'null'
+          description: Null while it is open.
+          title: Resolution
+        severity:
+          description: Its worst alarm's, and at least `warning`.
+          enum:
+          - info
+          - warning
+          - critical
+          title: Severity
+          type: string
+        title:
+          description: One sentence for a pager.
+          title: Title
+          type: string
+        onset_time:
+          anyOf:
+          - format: date-time
+            type: string
+          - type: 'null'
+          description: Null only for a table without times.
+          title: Onset Time
+        opened_time:
+          anyOf:
+          - format: date-time
+            type: string
+          - type: 'null'
+          title: Opened Time
+        resolved_time:
+          anyOf:
+          - format: date-time
+            type: string
+          - type: 'null'
+          title: Resolved Time
+        labels:
+          additionalProperties:
+            type: string
+          description: What all its streams share.
+          title: Labels
+          type: object
+        stream_count:
+          title: Stream Count
+          type: integer
+        alarm_count:
+          title: Alarm Count
+          type: integer
+        alarms:
+          description: The most telling first, and at most 100.
+          items:
+            $ref: '#/components/schemas/Alarm'
+          title: Alarms
+          type: array
+        suspects:
+          description: The best first.
+          items:
+            $ref: '#/components/schemas/Suspect'
+          title: Suspects
+          type: array
+        markers:
+          description: Those just before its onset, the nearest first.
+          items:
+            $ref: '#/components/schemas/Marker'
+          title: Markers
+          type: array
+        escalations:
+          description: How often it has become much worse.
+          title: Escalations
+          type: integer
+        acknowledged:
+          title: Acknowledged
+          type: boolean
+        silenced:
+          description: Whether silences cover it, so that it pages nobody.
+          title: Silenced
+          type: boolean
+      required:
+      - id
+      - revision
+      - status
+      - resolution
+      - severity
+      - title
+      - onset_time
+      - opened_time
+      - resolved_time
+      - labels
+      - stream_count
+      - alarm_count
+      - alarms
+      - suspects
+      - markers
+      - escalations
+      - acknowledged
+      - silenced
+      title: Incident
+      type: object
+    IncidentMessage:
+      description: A new incident, or a revision that replaces the incident of the
+        same id.
+      properties:
+        type:
+          const: incident
+          title: Type
+          type: string
+        cursor:
+          title: Cursor
+          type: string
+        incident:
+          $ref: '#/components/schemas/Incident'
+      required:
+      - type
+      - cursor
+      - incident
+      title: IncidentMessage
+      type: object
+    Marker:
+      description: A deploy, or another event that may explain an incident.
+      properties:
+        id:
+          title: Id
+          type: string
+        text:
+          title: Text
+          type: string
+        time:
+          format: date-time
+          title: Time
+          type: string
+        labels:
+          additionalProperties:
+            type: string
+          default: {}
+          description: Of the streams that it concerns.
+          title: Labels
+          type: object
+      required:
+      - id
+      - text
+      - time
+      - labels
+      title: Marker
+      type: object
     Notice:
       description: '`hello` comes first, `gap` says that events may be lost, `heartbeat`
         fills a silence.'
@@ -300,4 +470,24 @@ components:
       - order
       - latent_dimension
       title: Regime
+      type: object
+    Suspect:
+      description: A label's value that sets an incident's streams apart from the
+        others.
+      properties:
+        label:
+          title: Label
+          type: string
+        value:
+          title: Value
+          type: string
+        score:
+          description: From 0 to 1, which is for exactly the incident's streams.
+          title: Score
+          type: number
+      required:
+      - label
+      - value
+      - score
+      title: Suspect
       type: object

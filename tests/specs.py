@@ -9,11 +9,11 @@ from pydantic.json_schema import models_json_schema
 from henka import __version__
 from henka.api.app import create_app
 from henka.api.options import Options
-from henka.schema.messages import AlarmMessage, Notice
+from henka.schema.messages import AlarmMessage, IncidentMessage, Notice
 from henka.schema.names import GLOB
 
 FOLDER = Path(__file__).parents[1] / "openapi"
-MESSAGES = {"event": AlarmMessage, "notice": Notice}
+MESSAGES = {"event": AlarmMessage, "incident": IncidentMessage, "notice": Notice}
 
 
 def openapi():

@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from henka.client.uploads import Receipt
     from henka.detection.detector import Detector
     from henka.detection.offline import Result, detect
+    from henka.incidents.fleet import Fleet, detect_each
     from henka.schema.alarms import Alarm
+    from henka.schema.incidents import Incident
     from henka.schema.settings import Settings
 
 __all__ = [
@@ -18,12 +20,15 @@ __all__ = [
     "AsyncClient",
     "Client",
     "Detector",
+    "Fleet",
+    "Incident",
     "Receipt",
     "Result",
     "ServerError",
     "Settings",
     "UnavailableError",
     "detect",
+    "detect_each",
 ]
 __version__ = "0.1.0"
 
@@ -33,12 +38,15 @@ _MODULES = {
     "AsyncClient": "client.asynchronous",
     "Client": "client.blocking",
     "Detector": "detection.detector",
+    "Fleet": "incidents.fleet",
+    "Incident": "schema.incidents",
     "Receipt": "client.uploads",
     "Result": "detection.offline",
     "ServerError": "client.errors",
     "Settings": "schema.settings",
     "UnavailableError": "client.errors",
     "detect": "detection.offline",
+    "detect_each": "incidents.fleet",
 }
 
 

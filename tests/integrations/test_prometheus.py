@@ -33,9 +33,10 @@ class Daemon(Process):
             return httpx2.get(f"http://{self.address}/-/ready").is_success
 
 
-def alertmanager(folder, receiver):
+def alertmanager(folder, receiver, pages_alarms=False):
     config = yaml.safe_load((DOCKER / "alertmanager.yml").read_text())
-    config["route"]["group_wait"] = "0s"
+    config["route"]["group_wait"], config["route"]["group_interval"] = "0s", "1s"
+    config["route"]["routes"] *= not pages_alarms
     config["receivers"][0]["webhook_configs"] = [{"url": f"{receiver.url}/alerts"}]
     program = shutil.which("prometheus-alertmanager") or "alertmanager"
     return Daemon(folder, program, config, "--storage.path=alerts", "--cluster.listen-address=")
@@ -85,7 +86,7 @@ def test_a_step_in_a_scraped_metric_pages_both_ways_though_henka_is_killed(tmp_p
         henka.http.headers["Authorization"] = f"Bearer {TOKEN}"
         with (
             henka,
-            alertmanager(tmp_path, receiver) as manager,
+            alertmanager(tmp_path, receiver, pages_alarms=True) as manager,
             prometheus(tmp_path, henka, manager, receiver),
         ):
             wait_until(lambda: stream()["count"] >= 40, 60)

@@ -9,6 +9,7 @@ from standardwebhooks import Webhook
 
 from henka import Detector, detect
 from henka.delivery.endpoints import Endpoint
+from henka.delivery.payloads import slack_alarm
 from tests.alarms import life, publish
 from tests.processes import Server, wait_until
 from tests.receiver import Receiver
@@ -34,7 +35,7 @@ def streams(receiver, path):
 def test_one_replica_sends_each_alarm_signed_and_in_order_and_no_endpoint_delays_another(
     tmp_path, redis
 ):
-    answers, released = iter([500, 302, 400]), threading.Event()
+    answers, released = iter([500, 302, 401]), threading.Event()
 
     def status(path):
         if path == "/hangs":
@@ -74,8 +75,7 @@ def test_one_replica_sends_each_alarm_signed_and_in_order_and_no_endpoint_delays
 def test_in_slack_users_text_stays_text():
     text = "<!channel> `*a*` @here & <https://example.com|b>\n> c"
     alarm = detect(VALUES).alarms[0].model_copy(update={"stream": "a_b_", "labels": {"k": text}})
-    endpoint = Endpoint(name="chat", url="http://127.0.0.1", format="slack")
-    assert json.loads(endpoint.body(alarm, "http://henka/#/alarms/1", 0))["text"].splitlines() == [
+    assert slack_alarm(alarm, True, "http://henka/#/alarms/1")["text"].splitlines() == [
         f"Change in `a_b_`: *{alarm.severity}*",
         f"`{alarm.summary}`",
         "`k=&lt;!channel&gt; '*a*' @\u200bhere &amp; &lt;https://example.com|b&gt; &gt; c`",
@@ -114,7 +114,7 @@ async def test_a_webhook_hears_once_of_an_alarm_that_grows_whichever_server_send
             all="min_severity = 'info'",
             critical="min_severity = 'critical'",
             revisions="revisions = true",
-            chat="format = 'slack'",
+            chat="format = 'slack'\nevents = 'alarms'",
         )
         for events in grows[:2] + history, grows[2:3], grows[3:]:
             with Server(tmp_path, "--store", location) as server:
@@ -144,7 +144,7 @@ def test_an_event_pages_once_and_its_end_and_small_changes_page_nobody(tmp_path)
             receiver.url,
             pager="",
             chosen="match = '{team=\"spike\"}'",
-            chat="format = 'slack'\nmin_severity = 'info'\nrevisions = true",
+            chat="format = 'slack'\nevents = 'alarms'\nmin_severity = 'info'\nrevisions = true",
         )
         with Server(tmp_path, "--store", str(tmp_path / "h.db")) as server:
             for name, values in posts.items():

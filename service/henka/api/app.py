@@ -13,10 +13,20 @@ from henka import __version__
 from henka.api.admission import Admission
 from henka.api.bodies import ManyObservations, Observations, StreamChange
 from henka.api.guard import Guard, is_open
+from henka.api.incident_bodies import NewMarker, NewSilence
 from henka.api.metrics import CountRequests
 from henka.api.options import Options
 from henka.api.problems import Problem, answer_errors_as_problems, error_responses
-from henka.api.routes import alarms, observations, operations, page, remote_write, replays, streams
+from henka.api.routes import (
+    alarms,
+    incidents,
+    observations,
+    operations,
+    page,
+    remote_write,
+    replays,
+    streams,
+)
 from henka.api.services import Services
 from henka.delivery.upkeep import upkeep
 from henka.detection.offline import compile_kernels
@@ -29,8 +39,7 @@ def create_app(options: Options) -> FastAPI:
         compile_kernels()
         async with opened(store := store_at(options.store)):
             services = Services(options, store)
-            for webhook in services.webhooks:
-                await webhook.register()
+            await services.register()
             async with upkeep(services.periodic_jobs()):
                 gc.freeze()  # otherwise each full collection would scan every imported module
                 yield {"services": services}
@@ -45,7 +54,16 @@ def create_app(options: Options) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.router.routes.append(observations.FAST_ROUTE)
-    for routes in (observations, remote_write, streams, replays, alarms, operations, page):
+    for routes in (
+        observations,
+        remote_write,
+        streams,
+        replays,
+        alarms,
+        incidents,
+        operations,
+        page,
+    ):
         app.include_router(routes.router)
     answer_errors_as_problems(app)
     app.add_middleware(Admission, subscribers=options.max_subscribers)
@@ -63,7 +81,7 @@ def _add_schemas(app: FastAPI) -> None:
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
-        models = Observations, ManyObservations, StreamChange, Problem
+        models = Observations, ManyObservations, StreamChange, NewMarker, NewSilence, Problem
         _, found = models_json_schema(
             [(model, "validation") for model in models],
             ref_template="#/components/schemas/{model}",

@@ -23,6 +23,7 @@ from henka.schema.batch import MAX_CHANNELS, MAX_ROWS, TOO_MANY_ROWS, Batch
 from henka.schema.errors import InvalidInputError
 from henka.schema.names import MAX_LABELS, NAME, LabelName, LabelValue
 from henka.schema.settings import (
+    AbsentAfter,
     Counter,
     Direction,
     FalseAlarmEvery,
@@ -31,6 +32,7 @@ from henka.schema.settings import (
     MaxOrder,
     MinChange,
     OrderTransitions,
+    PagesAlone,
     Period,
     Spikes,
 )
@@ -189,6 +191,8 @@ class SettingsChange(Body):
     min_change: MinChange | None = None
     direction: Direction | None = None
     spikes: Spikes | None = None
+    absent_after: AbsentAfter | None = None
+    pages_alone: PagesAlone | None = None
     period: Period | None = None
     counter: Counter | None = None
     max_order: MaxOrder | None = None

@@ -2,15 +2,22 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from henka.delivery.endpoints import Endpoint
+from henka.incidents.groups import GROUP_BY
+from henka.schema.names import MAX_LABELS, LabelName
 from henka.series.rules import Rules, Section
 
 
+class IncidentRules(Section):
+    group_by: Annotated[tuple[LabelName, ...], Field(max_length=MAX_LABELS)] = GROUP_BY
+
+
 class Config(Section):
+    incidents: IncidentRules = IncidentRules()
     prometheus: Rules = Rules()
     webhooks: list[Endpoint] = []  # noqa: RUF012
 

@@ -37,7 +37,7 @@ def _vibration(random: Generator) -> Iterator[float]:
 
 
 def _traffic(random: Generator) -> Iterator[float]:
-    """Generate 15-minute counts with a daily cycle and a four-hour outage the day before startup."""
+    """Generate 15-minute counts with a daily cycle and a 4-hour outage the day before startup."""
     for i in itertools.count():
         rate = 1500 - 1000 * np.cos(2 * np.pi * i / 96)
         yield float(

@@ -5,8 +5,9 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Path, Query, Request
+from fastapi import Depends, Path, Query, Request
 
+from henka.schema.alarms import Severity
 from henka.schema.errors import InvalidInputError
 from henka.schema.names import GLOB, MAX_LABELS, NAME, NAME_RULE
 from henka.schema.times import EARLIEST, LATEST, to_micros
@@ -24,6 +25,8 @@ Labels = Annotated[
 Moment = Annotated[
     str, Query(max_length=64, description="Unix seconds, or an RFC 3339 time with an offset.")
 ]
+
+LeastSeverity = Annotated[Severity, Query(description="The least.")]
 
 NAME_PARAMETER = {
     "name": "name",
@@ -52,7 +55,27 @@ def checked_labels(pairs: list[str] | None) -> frozenset[str]:
     return frozenset(pairs or ())
 
 
-def micros_in(parameter: str, text: str) -> int:
+async def refuse_unknown_parameters(request: Request) -> None:
+    """Refuse a parameter that the route does not have, or a mistyped filter would list all."""
+    known = [each.alias for each in request.scope["route"].dependant.query_params]
+    for name in request.query_params.keys() - known:
+        choices = f"use {', '.join(known)}" if known else "this route has none"
+        raise InvalidInputError(name[:80], f"no such parameter; {choices}")
+
+
+KNOWN_PARAMETERS = [Depends(refuse_unknown_parameters)]
+
+
+def span_in(since: str, until: str) -> tuple[int, int]:
+    """Convert a list's two `Moment` parameters, which may be empty, to Unix microseconds."""
+    start = _micros_in("since", since) if since else EARLIEST
+    stop = _micros_in("until", until) if until else LATEST
+    if stop < start:
+        raise InvalidInputError("until", "is earlier than since")
+    return start, stop
+
+
+def _micros_in(parameter: str, text: str) -> int:
     """Convert the text of a `Moment` parameter to Unix microseconds."""
     with suppress(ValueError):
         if EARLIEST <= (micros := float(text) * 1e6) <= LATEST:

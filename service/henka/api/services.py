@@ -10,9 +10,15 @@ from henka.api.demo import Demo
 from henka.api.options import Options
 from henka.api.write_requests import WriteReader
 from henka.delivery.feed import Feed
+from henka.delivery.grouping import Grouping
 from henka.delivery.hub import Hub
+from henka.delivery.incidents import Incidents
+from henka.delivery.leases import RENEW_SECONDS, Leased, Work
+from henka.delivery.recent import RecentAlarms
+from henka.delivery.roll_call import RollCall
+from henka.delivery.silences import Silences
 from henka.delivery.upkeep import PeriodicJob
-from henka.delivery.webhooks import RENEW_SECONDS, Webhook
+from henka.delivery.webhooks import Webhook
 from henka.ingest.upgrade import Upgrade
 from henka.ingest.writer import Writer
 from henka.schema.durations import seconds_in
@@ -36,8 +42,20 @@ class Services:
         self.feed = Feed(store)
         self.hub = Hub(store, options.heartbeat_seconds)
         self.write_reader = WriteReader(config.prometheus)
-        self.webhooks = [Webhook(each, store, self.hub, options.url) for each in config.webhooks]
+        self.incidents, self.silences = Incidents(store), Silences(store)
+        self.recent_alarms = RecentAlarms(store)
+        group_by = config.incidents.group_by
+        self._grouping = Grouping(store, RollCall(store, self.writer, group_by), group_by)
+        self.webhooks = [
+            Webhook(each, store, self.hub, options.url, group_by) for each in config.webhooks
+        ]
         self._idle_seconds = seconds_in(config.prometheus.expire_after)
+
+    async def register(self) -> None:
+        """Give each reader of the feed that is new its first cursor, before any request comes."""
+        await self._grouping.register()
+        for webhook in self.webhooks:
+            await webhook.register()
 
     def periodic_jobs(self) -> list[PeriodicJob]:
         """List the tasks that each worker repeats in the background."""
@@ -49,6 +67,9 @@ class Services:
         async def expire_series() -> None:
             if await self.store.lease("series expiry", secrets.token_bytes(16), expiry / 2):
                 await expire(self.store, self._idle_seconds)
+
+        def leased(what: str, name: str, work: Work) -> PeriodicJob:
+            return PeriodicJob(what, Leased(self.store, name, work).serve, RENEW_SECONDS / 2)
 
         return [
             PeriodicJob("follow the feed", self.hub.follow, 0),
@@ -67,10 +88,8 @@ class Services:
                 if self.options.demo
                 else []
             ),
-            *(
-                PeriodicJob(f"serve webhook {w.name}", w.serve, RENEW_SECONDS / 2)
-                for w in self.webhooks
-            ),
+            *(leased(f"serve webhook {w.name}", w.key, w.run) for w in self.webhooks),
+            leased("group alarms", "incident grouping", self._grouping.run),
         ]
 
 

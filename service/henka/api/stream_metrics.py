@@ -1,18 +1,17 @@
 """Metrics about streams and alarms. Each scrape reads the store, so all replicas agree."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from henka.delivery.messages import link_to
-from henka.schema.alarms import NOTABLE, Alarm, is_at_least
+from henka.delivery.payloads import prefixed_labels
+from henka.delivery.roll_call import Record
+from henka.delivery.webhooks import WebhookView
+from henka.schema.alarms import NOTABLE, SEVERITIES, Alarm, is_at_least
 from henka.schema.streams import StreamView
 
-# How long an alarm stays in the metrics. A change is a single moment, but a Prometheus alert that
-# ended at once would page nobody.
-ALARM_EXPORT_SECONDS = 900
 MAX_EXPORTED_ALARMS = 1000
 # Each metric's type, name, attribute of `StreamView` and help text.
 _STREAM_SERIES = (
@@ -30,9 +29,10 @@ class StreamMetrics:
 
     streams: Sequence[StreamView]
     omitted: int  # matching streams that are not in `streams`
-    alarms: Sequence[tuple[float, Alarm]]  # as `Feed.recent_live_alarms` lists them
+    alarms: Sequence[tuple[float, Alarm]]  # as `RecentAlarms.live` lists them
     public_url: str
-    webhook_lags: dict[str, float]
+    webhooks: Sequence[WebhookView]
+    roll_call: Record
 
     def collect(self) -> Iterator[Metric]:
         for kind, name, attribute, meaning in _STREAM_SERIES:
@@ -43,11 +43,28 @@ class StreamMetrics:
             yield family
         yield GaugeMetricFamily("henka_streams_omitted", "Streams not listed here.", self.omitted)
         yield from self._alarm_metrics()
-        meaning = "The age of the oldest event that waits."
-        lags = GaugeMetricFamily("henka_webhook_lag_seconds", meaning, labels=["webhook"])
-        for name, lag in self.webhook_lags.items():
-            lags.add_metric([name], lag)
-        yield lags
+        silent = self.roll_call.silent
+        yield GaugeMetricFamily("henka_streams_silent", "Streams that stopped sending.", silent)
+        incidents = GaugeMetricFamily(
+            "henka_incidents_open", "Open incidents.", labels=["severity"]
+        )
+        for severity in SEVERITIES[1:]:
+            incidents.add_metric([severity], self.roll_call.open_incidents.get(severity, 0))
+        yield incidents
+        yield from self._webhook_metrics()
+
+    def _webhook_metrics(self) -> Iterator[Metric]:
+        lags, refused = (
+            GaugeMetricFamily(f"henka_webhook_{name}", meaning, labels=["webhook"])
+            for name, meaning in (
+                ("lag_seconds", "The age of the oldest event that waits."),
+                ("set_aside", "Events that the receiver refused, of the last 1,000."),
+            )
+        )
+        for each in self.webhooks:
+            lags.add_metric([each.name], each.lag_seconds)
+            refused.add_metric([each.name], len(each.set_aside))
+        yield from (lags, refused)
 
     def _alarm_metrics(self) -> Iterator[Metric]:
         """List the newest alarms and count the rest. No info alarm takes a notable one's place."""
@@ -62,15 +79,7 @@ class StreamMetrics:
         yield GaugeMetricFamily("henka_notable_alarms_omitted", "The notable among them.", notable)
 
     def _labels(self, alarm: Alarm) -> dict[str, str]:
-        """Build the labels of an alarm's series.
-
-        The stream's own labels get a prefix, so that none can override one such as job or severity.
-        """
-        own = {
-            "label_" + re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_"): text
-            for name, text in alarm.labels.items()
-        }
-        return own | {
+        return prefixed_labels(alarm.labels) | {
             "stream": alarm.stream or "",
             "id": alarm.id,
             "kind": alarm.kind,

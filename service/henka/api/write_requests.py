@@ -34,6 +34,7 @@ class ParsedWrite:
     """A request's usable series, with a tally of the samples that were skipped."""
 
     series: list[tuple[list[Target], list[Sample]]] = field(default_factory=list)
+    ended: dict[str, int] = field(default_factory=dict)  # the time of each stream's stale marker
     skipped: Counter[str] = field(default_factory=Counter)  # samples, by outcome
     # Why samples were refused, for the 400 response.
     reasons: list[str] = field(default_factory=list)
@@ -64,7 +65,7 @@ class WriteReader:
                 parsed.refuse(len(given), _BAD_LABELS)
             elif not targets:
                 parsed.skipped["dropped"] += len(given) + len(entry.histograms)
-            elif samples := _valid_samples(given[:], latest, targets[0].series, parsed):
+            elif samples := _valid_samples(given[:], latest, targets, parsed):
                 parsed.series.append((targets, samples))
             elif entry.histograms:
                 parsed.skipped["histogram"] += len(entry.histograms)
@@ -123,12 +124,12 @@ def _decode_labels(key: tuple[bytes, ...]) -> dict[str, str] | None:
 
 
 def _valid_samples(
-    given: list[Any], latest: float, series: str, parsed: ParsedWrite
+    given: list[Any], latest: float, targets: list[Target], parsed: ParsedWrite
 ) -> list[Sample]:
     """Convert a series' samples, and count in `parsed` those that are skipped.
 
     A NaN, an infinity or a value that is too large becomes a missing value, but a staleness marker
-    is skipped. So is a sample from before 1970 or after `latest`, which is in Unix milliseconds.
+    is only noted. A sample from before 1970 or after `latest`, in Unix milliseconds, is refused.
     """
     samples = []
     for sample in given:
@@ -136,10 +137,11 @@ def _valid_samples(
         if not abs(value) <= LARGEST_VALUE:
             if struct.pack("<d", value) == STALE:
                 parsed.skipped["stale"] += 1
+                parsed.ended |= {each.stream: milliseconds * 1000 for each in targets}
                 continue
             value = math.nan
         if 0 <= milliseconds <= latest:
             samples.append((milliseconds * 1000, value))
         else:
-            parsed.refuse(1, f"{series}: a time is before 1970, or over a day ahead")
+            parsed.refuse(1, f"{targets[0].series}: a time is before 1970, or over a day ahead")
     return samples

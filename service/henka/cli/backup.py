@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from henka.cli.errors import CommandError
-from henka.cli.output import counted, progress_bar
+from henka.cli.output import progress_bar
+from henka.schema.durations import counted
 from henka.store.backup import Totals, check_backup, export_store, import_store
 from henka.store.location import file_of, opened, store_at
 from henka.store.protocol import StoreError

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from henka.cli.errors import settings_as_options
-from henka.cli.output import counted, print_alarms, progress_bar
+from henka.cli.output import print_alarms, progress_bar
 from henka.detection.offline import Result
 from henka.detection.pipeline import Pipeline
 from henka.detection.trace import traced
 from henka.files.series import Series
+from henka.schema.durations import counted
 from henka.schema.settings import parse_settings
 
 MIN_PROGRESS_BAR_VALUES = 100_000  # fewer are done too quickly to need a progress bar

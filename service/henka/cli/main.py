@@ -9,6 +9,7 @@ import typer
 
 from henka import __version__
 from henka.api.options import Options
+from henka.cli import incidents
 from henka.cli.errors import CommandError
 from henka.cli.inputs import (
     AsJson,
@@ -167,11 +168,15 @@ def watch(
     after: Annotated[str, typer.Option(help="A cursor, now or oldest.")] = "now",
     as_json: AsJson = False,
 ) -> None:
-    """Print a server's alarms as they happen."""
+    """Print a server's alarms and incidents as they happen."""
     from henka.cli.watch import run
 
     with connected(url) as client:
         run(client, stream, after, as_json)
+
+
+for _command in incidents.COMMANDS:
+    app.command()(_command)
 
 
 @app.command()

@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from henka.cli.errors import CommandError, settings_as_options
-from henka.cli.output import counted, print_table
+from henka.cli.output import print_table
 from henka.files.series import Series
+from henka.schema.durations import counted
 from henka.schema.errors import InvalidInputError
 from henka.schema.settings import Settings, parse_settings
 from henka.schema.times import format_time, to_datetime

@@ -21,11 +21,6 @@ def progress_bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int]
         yield lambda done: bar.advance(task, done)
 
 
-def counted(count: int, noun: str) -> str:
-    """Format a count with its noun, as in "1 alarm" or "2 alarms"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def described(alarm: Alarm) -> str:
     """Give an alarm's summary, and say if it undoes an earlier one."""
     return alarm.summary + " (back to normal)" * (alarm.reverses is not None)

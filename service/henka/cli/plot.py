@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from henka.cli.errors import CommandError
-from henka.cli.output import counted
 from henka.files.series import Series
 from henka.schema.alarms import Alarm
+from henka.schema.durations import counted
 from henka.schema.model import Latent
 from henka.schema.observations import is_timed
 

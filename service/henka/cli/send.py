@@ -4,11 +4,12 @@ import json
 import re
 
 from henka.cli.errors import CommandError
-from henka.cli.output import counted, print_alarms, progress_bar
+from henka.cli.output import print_alarms, progress_bar
 from henka.client.blocking import Client
 from henka.client.errors import ServerError
 from henka.files.series import Series
 from henka.schema.alarms import last_revisions
+from henka.schema.durations import counted
 from henka.schema.names import NAME, NAME_RULE
 from henka.schema.observations import is_timed
 

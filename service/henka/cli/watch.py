@@ -2,9 +2,10 @@
 
 import logging
 
+from henka.cli import incidents
 from henka.cli.output import described
 from henka.client.blocking import Client
-from henka.schema.messages import AlarmMessage
+from henka.schema.messages import AlarmMessage, IncidentMessage
 
 log = logging.getLogger(__name__)
 
@@ -20,3 +21,5 @@ def run(client: Client, stream: str, after: str, as_json: bool) -> None:
             remark = " (backfill)" if alarm.backfill else ""
             columns = f"{message.type:<8}  {alarm.severity:<8}  {alarm.stream}"
             print(f"{columns}  {described(alarm)}{remark}", flush=True)
+        elif isinstance(message, IncidentMessage):
+            print(f"incident  {incidents.described(message.incident)}", flush=True)

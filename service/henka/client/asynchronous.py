@@ -13,10 +13,18 @@ from websockets.exceptions import WebSocketException
 from henka.client.buffer import Buffer, Time, Value
 from henka.client.operations import Moment, Operations
 from henka.client.steps import Server, Steps, T
-from henka.client.subscription import RECONNECT_SECONDS, Message, Subscription, alarm_picker
+from henka.client.subscription import (
+    RECONNECT_SECONDS,
+    Message,
+    Subscription,
+    alarm_picker,
+    incident_in,
+)
 from henka.client.uploads import Receipt, Upload
+from henka.client.verdicts import Verdicts
 from henka.schema.alarms import Alarm, Severity
 from henka.schema.batch import Batch
+from henka.schema.incidents import Incident, Marker, Silence, Status
 from henka.schema.streams import StreamView
 
 
@@ -33,6 +41,7 @@ class AsyncClient:
         tls: ssl.SSLContext | None = None,
     ) -> None:
         self._operations = Operations(Server(url, token, patience), batch_size)
+        self._verdicts = Verdicts(self._operations)
         self._http = httpx2.AsyncClient(verify=tls or True)
         self._socket_options: dict[str, Any] = {"ssl": tls} if tls else {}
         self._socket_options["additional_headers"] = self._operations.server.headers
@@ -97,6 +106,66 @@ class AsyncClient:
         pick = alarm_picker(severity, revisions)
         found = (pick(message) async for message in self.events(stream, after))
         return (alarm async for alarm in found if alarm)
+
+    async def list_incidents(
+        self,
+        status: Status | None = None,
+        *,
+        stream: str = "*",
+        since: Moment = None,
+        until: Moment = None,
+        labels: Mapping[str, str] | None = None,
+        severity: Severity = "info",
+        limit: int | None = None,
+    ) -> list[Incident]:
+        steps = self._verdicts.incidents(status, stream, (since, until), labels, severity, limit)
+        return await self._run(steps)
+
+    async def incident(self, incident_id: str) -> Incident:
+        return await self._run(self._verdicts.incident(incident_id))
+
+    async def incident_alarms(self, incident_id: str) -> list[Alarm]:
+        return await self._run(self._verdicts.alarms_of(incident_id))
+
+    async def acknowledge(self, incident_id: str) -> Incident:
+        return await self._run(self._verdicts.rule("acknowledge", incident_id))
+
+    async def resolve(self, incident_id: str) -> Incident:
+        return await self._run(self._verdicts.rule("resolve", incident_id))
+
+    async def expect(self, alarm_id: str, expected: bool = True) -> None:
+        await self._run(self._verdicts.expect(alarm_id, expected))
+
+    async def mark(
+        self, text: str, *, time: Moment = None, labels: Mapping[str, str] | None = None
+    ) -> Marker:
+        return await self._run(self._verdicts.mark(text, time, labels))
+
+    async def markers(
+        self, *, since: Moment = None, until: Moment = None, labels: Mapping[str, str] | None = None
+    ) -> list[Marker]:
+        return await self._run(self._verdicts.markers((since, until), labels))
+
+    async def silence(
+        self,
+        match: str,
+        duration: str | None = None,
+        *,
+        starts: Moment = None,
+        ends: Moment = None,
+        comment: str = "",
+    ) -> Silence:
+        return await self._run(self._verdicts.silence(match, duration, starts, ends, comment))
+
+    async def silences(self) -> list[Silence]:
+        return await self._run(self._verdicts.silences())
+
+    async def unsilence(self, silence_id: str) -> None:
+        await self._run(self._verdicts.unsilence(silence_id))
+
+    def incidents(self, stream: str = "*", after: str = "now") -> AsyncIterator[Incident]:
+        found = (incident_in(message) async for message in self.events(stream, after))
+        return (incident async for incident in found if incident)
 
     def events(self, stream: str = "*", after: str = "now") -> AsyncIterator[Message]:
         cursor = asyncio.create_task(self._drive(self._operations.cursor(after)))

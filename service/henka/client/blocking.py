@@ -12,10 +12,18 @@ from websockets.sync.client import connect
 from henka.client.buffer import Buffer, Time, Value
 from henka.client.operations import Moment, Operations
 from henka.client.steps import Server, Steps, T
-from henka.client.subscription import RECONNECT_SECONDS, Message, Subscription, alarm_picker
+from henka.client.subscription import (
+    RECONNECT_SECONDS,
+    Message,
+    Subscription,
+    alarm_picker,
+    incident_in,
+)
 from henka.client.uploads import Receipt, Upload
+from henka.client.verdicts import Verdicts
 from henka.schema.alarms import Alarm, Severity
 from henka.schema.batch import Batch
+from henka.schema.incidents import Incident, Marker, Silence, Status
 from henka.schema.streams import StreamView
 
 
@@ -36,6 +44,7 @@ class Client:
         tls: ssl.SSLContext | None = None,
     ) -> None:
         self._operations = Operations(Server(url, token, patience), batch_size)
+        self._verdicts = Verdicts(self._operations)
         self._http, self._tls = httpx2.Client(verify=tls or True), tls
 
     def post(
@@ -118,6 +127,71 @@ class Client:
         An alarm comes when it reaches `severity`, which may be in a revision.
         """
         return filter(None, map(alarm_picker(severity, revisions), self.events(stream, after)))
+
+    def list_incidents(
+        self,
+        status: Status | None = None,
+        *,
+        stream: str = "*",
+        since: Moment = None,
+        until: Moment = None,
+        labels: Mapping[str, str] | None = None,
+        severity: Severity = "info",
+        limit: int | None = None,
+    ) -> list[Incident]:
+        """List the incidents that pass every filter, newest first, each as last revised."""
+        steps = self._verdicts.incidents(status, stream, (since, until), labels, severity, limit)
+        return self._run(steps)
+
+    def incident(self, incident_id: str) -> Incident:
+        return self._run(self._verdicts.incident(incident_id))
+
+    def incident_alarms(self, incident_id: str) -> list[Alarm]:
+        """List all of an incident's alarms, of which it holds at most 100 itself."""
+        return self._run(self._verdicts.alarms_of(incident_id))
+
+    def acknowledge(self, incident_id: str) -> Incident:
+        return self._run(self._verdicts.rule("acknowledge", incident_id))
+
+    def resolve(self, incident_id: str) -> Incident:
+        return self._run(self._verdicts.rule("resolve", incident_id))
+
+    def expect(self, alarm_id: str, expected: bool = True) -> None:
+        """Make an alarm's like `info` on its stream from now on, or take that back."""
+        self._run(self._verdicts.expect(alarm_id, expected))
+
+    def mark(
+        self, text: str, *, time: Moment = None, labels: Mapping[str, str] | None = None
+    ) -> Marker:
+        """Record a deploy or another event, which by default is now."""
+        return self._run(self._verdicts.mark(text, time, labels))
+
+    def markers(
+        self, *, since: Moment = None, until: Moment = None, labels: Mapping[str, str] | None = None
+    ) -> list[Marker]:
+        return self._run(self._verdicts.markers((since, until), labels))
+
+    def silence(
+        self,
+        match: str,
+        duration: str | None = None,
+        *,
+        starts: Moment = None,
+        ends: Moment = None,
+        comment: str = "",
+    ) -> Silence:
+        """Page nobody for the streams of a selector, for a duration such as 2h or until `ends`."""
+        return self._run(self._verdicts.silence(match, duration, starts, ends, comment))
+
+    def silences(self) -> list[Silence]:
+        return self._run(self._verdicts.silences())
+
+    def unsilence(self, silence_id: str) -> None:
+        self._run(self._verdicts.unsilence(silence_id))
+
+    def incidents(self, stream: str = "*", after: str = "now") -> Iterator[Incident]:
+        """Iterate like `alarms`, but over every revision of every incident."""
+        return filter(None, map(incident_in, self.events(stream, after)))
 
     def events(self, stream: str = "*", after: str = "now") -> Iterator[Message]:
         """Iterate like `alarms`, but over the feed's messages, each with a cursor for resuming."""

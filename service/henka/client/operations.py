@@ -37,7 +37,7 @@ class Operations:
         return _stream((yield from self.server.call("GET", _path(name))).body)
 
     def streams(self, pattern: str) -> Steps[list[StreamView]]:
-        return list(map(_stream, (yield from self._list("streams", {"stream": pattern}))))
+        return list(map(_stream, (yield from self.list_pages("streams", {"stream": pattern}))))
 
     def list_alarms(
         self,
@@ -49,9 +49,11 @@ class Operations:
         kind: str | Sequence[str],
         limit: int | None,
     ) -> Steps[list[Alarm]]:
-        params = {"stream": stream, "since": _time(since), "until": _time(until)}
+        params = {"stream": stream, "since": time_text(since), "until": time_text(until)}
         filters = {"label": sorted(label_pairs(labels or {})), "severity": severity, "kind": kind}
-        return list(map(read_alarm, (yield from self._list("alarms", params | filters, limit))))
+        return list(
+            map(read_alarm, (yield from self.list_pages("alarms", params | filters, limit)))
+        )
 
     def configure(
         self, name: str, labels: Mapping[str, str | None] | None, settings: Mapping[str, Any]
@@ -74,7 +76,7 @@ class Operations:
         params = {"after": after, "stream": "-"}  # matches no stream
         return str((yield from self.server.call("GET", "/v1/events", params=params)).body["next"])
 
-    def _list(
+    def list_pages(
         self, what: str, filters: Mapping[str, Any], limit: int | None = None
     ) -> Steps[list[Any]]:
         """Read the pages of a list, to its end or until there are `limit` items."""
@@ -84,12 +86,12 @@ class Operations:
             size = PAGE_ITEMS if limit is None else min(limit - len(found), PAGE_ITEMS)
             params = {**filters, "limit": size, "after": after}
             page = (yield from self.server.call("GET", f"/v1/{what}", params=params)).body
-            found += page[what]
+            found += page[what.rpartition("/")[2]]
             after = page["next"]
         return found
 
 
-def _time(moment: Moment) -> str:
+def time_text(moment: Moment) -> str:
     """Write a time as a parameter. A datetime without a zone is UTC."""
     if isinstance(moment, datetime):
         return from_micros(to_micros(moment)).isoformat()

@@ -12,14 +12,15 @@ from henka.client.errors import refusal
 from henka.client.steps import Server
 from henka.formats.alarms import read_alarm
 from henka.schema.alarms import SEVERITIES, Alarm, Severity, is_wanted
-from henka.schema.messages import AlarmMessage, Notice
+from henka.schema.incidents import Incident
+from henka.schema.messages import AlarmMessage, IncidentMessage, Notice
 
 log = logging.getLogger(__name__)
 
 RECONNECT_SECONDS = 1.0
 MAX_REMEMBERED_ALARMS = 10_000  # for dropping those that a failover delivers again
 
-Message = AlarmMessage | Notice
+Message = AlarmMessage | IncidentMessage | Notice
 
 
 class Subscription:
@@ -47,15 +48,21 @@ class Subscription:
             log.warning("Some alarms may be missing: the server no longer has them.")
         if fields["type"] in ("hello", "gap", "heartbeat"):
             return Notice.model_validate(fields)
+        if fields["type"] == "incident":
+            update = IncidentMessage.model_validate(fields)
+            return update if self._is_new(update.incident) else None
         if fields["type"] not in ("alarm", "revision"):
             return None
         message = AlarmMessage.model_validate(fields | {"alarm": read_alarm(fields["alarm"])})
-        if self._revisions.get(message.alarm.id, -1) >= message.alarm.revision:
-            return None
-        self._revisions[message.alarm.id] = message.alarm.revision
+        return message if self._is_new(message.alarm) else None
+
+    def _is_new(self, subject: Alarm | Incident) -> bool:
+        if self._revisions.get(subject.id, -1) >= subject.revision:
+            return False
+        self._revisions[subject.id] = subject.revision
         if len(self._revisions) > MAX_REMEMBERED_ALARMS:
             self._revisions.popitem(last=False)
-        return message
+        return True
 
     def on_disconnect(self, error: Exception) -> None:
         """Handle a failed or lost connection. Raise unless reconnecting may help."""
@@ -82,3 +89,7 @@ def alarm_picker(least: Severity, revisions: bool) -> Callable[[Message], Alarm 
         return None
 
     return pick
+
+
+def incident_in(message: Message) -> Incident | None:
+    return message.incident if isinstance(message, IncidentMessage) else None

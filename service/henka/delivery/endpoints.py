@@ -1,24 +1,24 @@
-"""A webhook's configuration, and the bodies and headers of the requests that are sent to it."""
+"""A webhook's configuration, and the headers of the requests that are sent to it."""
 
 import base64
 import hmac
 import os
-import re
 import time
-from datetime import UTC, datetime
-from html import escape
 from typing import Annotated, Any, Literal
 
 import httpx2
 from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
-from pydantic_core import to_json
 
-from henka.schema.alarms import NOTABLE, Alarm, Severity, first_reaches, is_wanted
-from henka.schema.names import GLOB, NAME
+from henka.schema.alarms import NOTABLE, Alarm, Severity, is_at_least, is_wanted
+from henka.schema.incidents import Incident
+from henka.schema.names import GLOB, NAME, Glob
 from henka.schema.selectors import Selector, matches_stream
 
 SECRET_PREFIX = "whsec_"
-MAX_SLACK_PART_CHARS = 400  # before escaping, which can turn one character into five
+PAGERDUTY_URL, ROUTING_KEY_CHARS = "https://events.pagerduty.com/v2/enqueue", 32
+ALERTS_PATH = "/api/v2/alerts"
+
+Subject = Literal["alarms", "incidents"]
 
 
 def _resolve_reference(value: Any, info: ValidationInfo) -> Any:
@@ -43,9 +43,11 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
     """One entry of `webhooks` in henka.toml."""
 
     name: Annotated[str, Field(pattern=NAME)]  # its cursor is stored under this
-    url: SecretText
+    url: SecretText = ""  # PagerDuty has a default
     secret: SecretText = ""  # or several, separated by spaces
-    format: Literal["standard", "slack"] = "standard"
+    format: Literal["standard", "slack", "alertmanager", "pagerduty"] = "standard"
+    routing_key: SecretText = ""
+    events: Subject | None = None  # by default, it depends on the format
     streams: Annotated[str, Field(pattern=GLOB)] = "*"
     match: Selector = "*"
     min_severity: Severity = NOTABLE
@@ -53,8 +55,15 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
 
     @model_validator(mode="after")
     def _check(self) -> Any:
+        is_pagerduty = self.format == "pagerduty"
+        if len(self.routing_key) != ROUTING_KEY_CHARS * is_pagerduty:
+            raise ValueError(
+                "the format pagerduty, and no other, needs a routing_key of 32 characters"
+            )
+        if self.events == "alarms" and self.format not in ("standard", "slack"):
+            raise ValueError(f"the format {self.format} takes only incidents")
         try:
-            url = httpx2.URL(self.url)
+            url = httpx2.URL(self.url or PAGERDUTY_URL * is_pagerduty)
         except httpx2.InvalidURL:
             url = httpx2.URL()
         if url.scheme not in ("http", "https") or not url.host:
@@ -63,7 +72,7 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
             sizes = [len(key) for key in self._signing_keys()]
         except ValueError:
             sizes = [0]
-        if not all(24 <= size <= 64 for size in sizes) or not (sizes or self.format == "slack"):
+        if not all(24 <= size <= 64 for size in sizes) or not (sizes or self.format != "standard"):
             raise ValueError(
                 "secret must be whsec_ and 24 to 64 bytes in base64, "
                 "such as echo whsec_$(openssl rand -base64 32) prints"
@@ -78,25 +87,33 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
         return (
             not alarm.backfill
             and is_wanted(alarm, self.min_severity, self.revisions)
-            and matches_stream(self.match, alarm.stream or "", alarm.labels)
+            and self._is_chosen(alarm)
         )
 
-    def body(self, alarm: Alarm, link: str, position: int) -> bytes:
-        """Build a request's JSON. The event's `position` in the feed gives its timestamp."""
-        is_new = first_reaches(alarm, self.min_severity)  # to this receiver, even in a revision
-        if self.format == "slack":
-            return to_json({"text": _slack_text(alarm, is_new, link)})
-        return to_json(
-            {
-                "type": "alarm.raised" if is_new else "alarm.revised",
-                "timestamp": datetime.fromtimestamp(position / 1e6, UTC),
-                "data": alarm.model_dump() | {"link": link},
-            }
-        )
+    def wants_incident(self, incident: Incident) -> bool:
+        """Tell whether an incident is severe enough, and lists an alarm of a chosen stream."""
+        is_severe = is_at_least(incident.severity, self.min_severity)
+        return is_severe and any(map(self._is_chosen, incident.alarms))
 
-    def headers(self, alarm: Alarm, body: bytes) -> dict[str, str]:
+    def _is_chosen(self, alarm: Alarm) -> bool:
+        name = alarm.stream or ""
+        return Glob(self.streams).matches(name) and matches_stream(self.match, name, alarm.labels)
+
+    @property
+    def subject(self) -> Subject:
+        return self.events or ("alarms" if self.format == "standard" else "incidents")
+
+    @property
+    def address(self) -> httpx2.URL:
+        """Where to post. An Alertmanager's URL may leave out the path of its API."""
+        url = httpx2.URL(self.url or PAGERDUTY_URL)
+        if self.format != "alertmanager" or url.path.endswith(ALERTS_PATH):
+            return url
+        return url.copy_with(path=url.path.rstrip("/") + ALERTS_PATH)
+
+    def headers(self, identity: str, body: bytes) -> dict[str, str]:
         """Build the headers that Standard Webhooks specifies. Each attempt is signed anew."""
-        identity, now = f"{alarm.id}-{alarm.revision}", int(time.time())
+        now = int(time.time())
         headers = {"content-type": "application/json"}
         signed = f"{identity}.{now}.".encode() + body
         digests = [
@@ -109,20 +126,3 @@ class Endpoint(BaseModel, extra="forbid", frozen=True):
     def _signing_keys(self) -> list[bytes]:
         texts = (each.removeprefix(SECRET_PREFIX) for each in self.secret.split())
         return [base64.b64decode(text, validate=True) for text in texts]
-
-
-def _slack_text(alarm: Alarm, is_new: bool, link: str) -> str:
-    labels = ", ".join(f"{name}={text}" for name, text in alarm.labels.items())
-    headline = f"{'Change' if is_new else 'Revised'} in {_slack_code(alarm.stream or '')}"
-    is_over = alarm.reverses is not None or alarm.end_index is not None
-    lines = [f"{headline}: *{alarm.severity}*{', back to normal' * is_over}"]
-    lines += map(_slack_code, filter(None, [alarm.summary, labels]))
-    return "\n".join([*lines, f"<{escape(link, quote=False)}|Open in Henka>"])
-
-
-def _slack_code(text: str) -> str:
-    """Format text as inline code that it cannot break out of, to disable markup and mentions."""
-    inert = (
-        re.sub(r"\s+", " ", text[:MAX_SLACK_PART_CHARS]).replace("`", "'").replace("@", "@\u200b")
-    )
-    return f"`{escape(inert, quote=False)}`"

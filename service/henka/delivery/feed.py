@@ -1,26 +1,30 @@
 """Reads the feed from the store, as events after a cursor or as a list of alarms."""
 
-import time
+from collections.abc import Callable
+from typing import TypeVar
 
 from pydantic import BaseModel, Field
 
 from henka.delivery.filters import AlarmFilter
 from henka.delivery.messages import Cursor, ExpiredCursorError, FeedEvent
 from henka.formats.alarms import decode_alarm
-from henka.schema.alarms import NOTABLE, Alarm, first_reaches
+from henka.formats.incidents import is_of_stream
+from henka.schema.alarms import Alarm
 from henka.schema.errors import NotFoundError
-from henka.schema.messages import AlarmMessage
+from henka.schema.messages import AlarmMessage, IncidentMessage
 from henka.schema.names import Glob
-from henka.store.protocol import Store
+from henka.store.protocol import Entry, Store
 
 PAGE_ENTRIES = 1000  # in one read from the store
 MAX_SCAN_PAGES = 100  # per request; a filter that matches little gives a short page with `next`
-MAX_REJECTED_ALARMS = 10_000  # likewise, of those that had to be decoded to be left out
+MAX_REJECTED_PAGES = 10  # likewise, of entries that had to be decoded to be left out
 MAX_POSITION = 10**16  # later than any position in the feed
+
+T = TypeVar("T")
 
 
 class EventPage(BaseModel):
-    events: list[AlarmMessage]
+    events: list[AlarmMessage | IncidentMessage]
     next: str = Field(description="The `after` of the next poll.")
 
 
@@ -55,7 +59,7 @@ class Feed:
     async def poll(self, glob: Glob, after: str, limit: int) -> EventPage:
         """Return up to `limit` events of the matching streams, and the cursor for the next poll."""
         cursor = await self.locate(after)
-        found: list[AlarmMessage] = []
+        found: list[AlarmMessage | IncidentMessage] = []
         for _ in range(MAX_SCAN_PAGES):
             try:
                 cursor, events = await self.read(cursor)
@@ -66,34 +70,13 @@ class Feed:
                 continue
             for event in events:
                 cursor = event.cursor
-                if event.message and glob.matches(event.stream):
+                if event.message and event.concerns(glob):
                     found.append(event.message)
                     if len(found) == limit:
                         return EventPage(events=found, next=str(cursor))
             if len(events) < PAGE_ENTRIES:
                 break
         return EventPage(events=found, next=str(cursor))
-
-    async def recent_live_alarms(self, glob: Glob, seconds: float) -> list[tuple[float, Alarm]]:
-        """List the alarms of the last `seconds`, except backfilled ones.
-
-        Each is as it was when it became notable, or else as first raised, so that later revisions
-        do not change it. It comes with the Unix time of that event, and the oldest is first.
-        """
-        position = int((time.time() - seconds) * 1e6)
-        found: dict[str, tuple[float, Alarm]] = {}
-        for _ in range(MAX_SCAN_PAGES):
-            entries = (await self._store.read_feed(position, PAGE_ENTRIES)).entries
-            for entry in entries:
-                position, event = entry.position, entry.event
-                alarm = decode_alarm(event.body) if glob.matches(event.stream) else None
-                if not alarm or alarm.backfill:
-                    continue
-                if not alarm.revision or first_reaches(alarm, NOTABLE):
-                    found[alarm.id] = position / 1e6, alarm
-            if len(entries) < PAGE_ENTRIES:
-                break
-        return sorted(found.values(), key=lambda each: each[0])
 
     async def alarm(self, alarm_id: str) -> Alarm:
         event = await self._store.alarm(alarm_id)
@@ -103,23 +86,52 @@ class Feed:
 
     async def alarms(self, query: AlarmFilter, after: str | None, limit: int) -> AlarmPage:
         """List a page of the alarms that pass a filter, newest first, each as last revised."""
+        glob = query.glob
+
+        def admitted(entry: Entry) -> Alarm | None:
+            alarm = decode_alarm(entry.event.body)
+            return alarm if alarm and query.admits(alarm, entry.position) else None
+
+        def is_candidate(scope: str) -> bool:
+            return is_of_stream(scope) and glob.matches(scope)
+
+        found, after = await self.scan(
+            glob.only, admitted, after, limit, query.first_position, is_candidate=is_candidate
+        )
+        return AlarmPage(alarms=found, next=after)
+
+    async def scan(
+        self,
+        scope: str | None,
+        admitted: Callable[[Entry], T | None],
+        after: str | None,
+        limit: int,
+        first_position: int = 0,
+        step: int = PAGE_ENTRIES,
+        *,
+        is_candidate: Callable[[str], bool] = lambda _: True,
+    ) -> tuple[list[T], str | None]:
+        """Go back through the latest events of a stream or scope, or of all, `step` at a time.
+
+        Return up to `limit` of what `admitted` makes of them, and the `after` of the next page.
+        """
         epoch = (await self.locate("now")).epoch
         before = Cursor.parse(after).position if after else MAX_POSITION
-        found: list[Alarm] = []
-        glob, rejected = query.glob, 0
+        found: list[T] = []
+        rejected = 0
         for _ in range(MAX_SCAN_PAGES):
-            entries = await self._store.alarms(glob.only, before, PAGE_ENTRIES)
+            entries = await self._store.alarms(scope, before, step)
             for entry in entries:
-                if glob.matches(entry.event.stream) and (alarm := decode_alarm(entry.event.body)):
-                    if not query.admits(alarm, entry.position):
+                if is_candidate(entry.event.stream):
+                    if (item := admitted(entry)) is None:
                         rejected += 1
                     elif len(found) == limit:
-                        return AlarmPage(alarms=found, next=str(Cursor(epoch, before)))
+                        return found, str(Cursor(epoch, before))
                     else:
-                        found.append(alarm)
+                        found.append(item)
                 before = entry.position
-            if len(entries) < PAGE_ENTRIES or before < query.first_position:
-                return AlarmPage(alarms=found, next=None)
-            if rejected >= MAX_REJECTED_ALARMS:
+            if len(entries) < step or before < first_position:
+                return found, None
+            if rejected >= MAX_REJECTED_PAGES * step:
                 break
-        return AlarmPage(alarms=found, next=str(Cursor(epoch, before)))
+        return found, str(Cursor(epoch, before))

@@ -54,25 +54,33 @@ class Hub:
         """Yield, as JSON and without end, the notices and the matching events after a cursor."""
         yield notice("hello", cursor)
         last_sent = time.monotonic()
+        async for reached, events, is_gap in self.pages(cursor):
+            if is_gap:
+                yield notice("gap", reached)
+            for event in events:
+                if event.concerns(glob):
+                    yield event.text
+                    last_sent = time.monotonic()
+            if time.monotonic() - last_sent >= self._longest_silence:
+                yield notice("heartbeat", reached)
+                last_sent = time.monotonic()
+
+    async def pages(self, cursor: Cursor) -> AsyncIterator[tuple[Cursor, list[FeedEvent], bool]]:
+        """Yield without end the events after a cursor, and none about once a second if idle.
+
+        With them come the cursor that they lead to, and whether it has skipped expired events.
+        """
         while True:
             read: asyncio.Event | None = self._read_done
             if (events := self._in_ring(cursor)) is None:
                 try:
                     cursor, events = await self._feed.read(cursor)
                 except ExpiredCursorError as expired:
-                    cursor = expired.oldest
-                    yield notice("gap", cursor)
+                    yield (cursor := expired.oldest), [], True
                     continue
                 if events:
                     read = None  # do not wait, since the store may have more
-            for event in events:
-                cursor = event.cursor
-                if event.message and glob.matches(event.stream):
-                    yield event.text
-                    last_sent = time.monotonic()
-            if time.monotonic() - last_sent >= self._longest_silence:
-                yield notice("heartbeat", cursor)
-                last_sent = time.monotonic()
+            yield (cursor := events[-1].cursor if events else cursor), events, False
             if read:
                 await read.wait()
 

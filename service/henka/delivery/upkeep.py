@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -29,6 +29,16 @@ async def upkeep(jobs: Iterable[PeriodicJob]) -> AsyncIterator[None]:
     tasks = [asyncio.create_task(_repeat(job)) for job in jobs]
     try:
         yield
+    finally:
+        await stop(tasks)
+
+
+async def until_one_ends(*works: Coroutine[None, None, None]) -> None:
+    """Run several coroutines, and stop the others when one returns or raises."""
+    tasks = [asyncio.create_task(each) for each in works]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
     finally:
         await stop(tasks)
 

@@ -1,124 +1,258 @@
 """Sends the feed to a webhook, in order and at least once.
 
-Every worker tries to take each webhook's lease, and the one that holds it sends. The stored cursor
-passes an alarm only after a 2xx, so a worker that takes over resends whatever is not known to have
-arrived.
+The worker that holds a webhook's lease sends. The stored cursor passes an event only once it is
+taken or set aside, so a worker that takes over resends whatever is not known to have arrived.
 """
 
 import asyncio
 import logging
-import random
-import secrets
 import time
-from contextlib import suppress
-from itertools import count
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import TypeVar
 
 import httpx2
-from pydantic import TypeAdapter
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
 
+from henka.delivery import announcements, payloads
+from henka.delivery.announcements import Alert, Announcement
 from henka.delivery.endpoints import Endpoint
 from henka.delivery.feed import Feed
 from henka.delivery.hub import Hub
-from henka.delivery.messages import Cursor, link_to
-from henka.delivery.upkeep import stop
-from henka.schema.messages import AlarmMessage, Notice
-from henka.schema.names import Glob
-from henka.store.protocol import Store, StoreError
+from henka.delivery.messages import Cursor, FeedEvent, link_to, link_to_incident
+from henka.delivery.payloads import News
+from henka.delivery.sender import Sender
+from henka.delivery.silences import Silences
+from henka.delivery.upkeep import until_one_ends
+from henka.incidents.silences import is_silenced
+from henka.schema.alarms import Alarm, first_reaches
+from henka.schema.incidents import Incident
+from henka.schema.messages import AlarmMessage, IncidentMessage
+from henka.store.protocol import Entry, Store
 
 log = logging.getLogger(__name__)
 
-LEASE_SECONDS = 6.0
-RENEW_SECONDS = 2.0
-TIMEOUT_SECONDS = 15
-FIRST_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS = 0.5, 60.0
-_MESSAGE: TypeAdapter[AlarmMessage | Notice] = TypeAdapter(AlarmMessage | Notice)
+MAX_SET_ASIDE = 1000
+_INCIDENT, _ASIDE = "incident ", "aside "  # they begin the keys of a webhook's records
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class SetAside(BaseModel, frozen=True):
+    """An event that a receiver refused."""
+
+    cursor: str
+    id: str = Field(description="Of the alarm or the incident.")
+    revision: int
+    status: int = Field(description="Of the receiver's answer.")
+    time: datetime
+    final: bool = Field(description="Whether it was refused again after another event was taken.")
+
+
+class WebhookView(BaseModel, title="Webhook"):
+    name: str
+    format: str
+    events: str
+    lag_seconds: float = Field(description="The age of the oldest event that waits.")
+    set_aside: list[SetAside]
 
 
 class Webhook:
-    def __init__(self, endpoint: Endpoint, store: Store, hub: Hub, public_url: str) -> None:
-        self.name = endpoint.name
-        self._endpoint, self._store, self._hub, self._public_url = endpoint, store, hub, public_url
-        self._key, self._token = f"webhook {endpoint.name}", secrets.token_bytes(16)
+    def __init__(
+        self, endpoint: Endpoint, store: Store, hub: Hub, public_url: str, group_by: Sequence[str]
+    ) -> None:
+        self.name, self.key = endpoint.name, f"webhook {endpoint.name}"
+        self._endpoint, self._store, self._hub = endpoint, store, hub
+        self._public_url, self._group_by = public_url, group_by
+        # Copies of its records, while this worker sends.
+        self._announced: dict[str, Announcement] = {}
+        self._aside: dict[str, SetAside] = {}
 
     async def register(self) -> None:
-        """Store a cursor for a new webhook, so that it gets the alarms raised from now on."""
+        """Store a cursor for a new webhook, so that it gets the events from now on."""
         now = await Feed(self._store).locate("now")
-        await self._store.set_bookmark(self._key, str(now), only_new=True)
+        await self._store.set_bookmark(self.key, str(now), only_new=True)
 
-    async def lag_seconds(self) -> float:
-        """Return the age of the oldest event past the webhook's cursor, or 0 if there is none."""
-        cursor = await self._cursor()
-        page = await self._store.read_feed(cursor.position, 1)
-        return max(time.time() - page.entries[0].position / 1e6, 0.0) if page.entries else 0.0
+    async def view(self) -> WebhookView:
+        waiting = (await self._store.read_feed((await self._cursor()).position, 1)).entries
+        aside = _parsed(await self._store.records(self.key), _ASIDE, SetAside)
+        return WebhookView(
+            name=self.name,
+            format=self._endpoint.format,
+            events=self._endpoint.subject,
+            lag_seconds=max(time.time() - waiting[0].position / 1e6, 0.0) if waiting else 0.0,
+            set_aside=list(aside.values()),
+        )
 
-    async def serve(self) -> None:
-        """Try to take the lease, and send while this worker holds it. Call it in a loop."""
-        if not await self._renew():
-            return
-        sending = asyncio.create_task(self._send_all())
-        try:
-            while not (await asyncio.wait([sending], timeout=RENEW_SECONDS))[0]:
-                if not await self._renew():
-                    return
-            sending.result()
-        except asyncio.CancelledError:
-            await stop([sending])
-            with suppress(StoreError):  # release the lease, so that another need not wait
-                await self._store.lease(self._key, self._token, 0.001)
-            raise
-        finally:
-            await stop([sending])
-
-    async def _renew(self) -> bool:
-        return await self._store.lease(self._key, self._token, LEASE_SECONDS)
+    async def run(self) -> None:
+        records = await self._store.records(self.key)
+        self._announced = _parsed(records, _INCIDENT, Announcement)
+        self._aside = _parsed(records, _ASIDE, SetAside)
+        async with httpx2.AsyncClient(timeout=None) as http:
+            sender, turn = Sender(self._endpoint, http), asyncio.Lock()
+            await until_one_ends(self._send_all(sender, turn), self._resend_alerts(sender, turn))
 
     async def _cursor(self) -> Cursor:
-        if text := (await self._store.bookmarks()).get(self._key):
+        if text := (await self._store.bookmarks()).get(self.key):
             return Cursor.parse(text)
         return await Feed(self._store).locate("oldest")  # the store was emptied since `register`
 
-    async def _send_all(self) -> None:
-        stored = str(start := await self._cursor())
-        async with httpx2.AsyncClient(timeout=None) as http:
-            async for text in self._hub.subscribe(Glob(self._endpoint.streams), start):
-                message = _MESSAGE.validate_json(text)
-                if isinstance(message, AlarmMessage) and self._endpoint.wants(message.alarm):
-                    await self._deliver(http, message)
-                elif message.type == "gap":
-                    log.warning("Webhook %s may have missed alarms that expired", self.name)
-                if message.cursor != stored:
-                    await self._store.set_bookmark(self._key, stored := message.cursor)
+    async def _send_all(self, sender: Sender, turn: asyncio.Lock) -> None:
+        async with turn:  # a restart may have brought the right credential
+            await self._retry_set_aside(sender, is_last_try=False)
+        stored = await self._cursor()
+        async for cursor, events, is_gap in self._hub.pages(stored):
+            if is_gap:
+                log.warning("Webhook %s may have missed events that expired", self.name)
+            for event in events:
+                async with turn:
+                    is_taken = await self._handle(sender, event)
+                    if is_taken is not None:
+                        await self._store.set_bookmark(self.key, str(stored := event.cursor))
+                    if is_taken:
+                        await self._retry_set_aside(sender, is_last_try=True)
+            if cursor != stored:
+                await self._store.set_bookmark(self.key, str(stored := cursor))
 
-    async def _deliver(self, http: httpx2.AsyncClient, message: AlarmMessage) -> None:
-        """Post one message, and retry with exponential backoff until it gets a 2xx.
+    async def _handle(self, sender: Sender, event: FeedEvent) -> bool | None:
+        """Send an event if it is wanted. Return whether it was taken, or None if not sent."""
+        message, subject = event.message, self._endpoint.subject
+        if isinstance(message, AlarmMessage) and subject == "alarms":
+            return await self._send_alarm(sender, event.cursor, message.alarm)
+        if isinstance(message, IncidentMessage) and subject == "incidents":
+            return await self._send_incident(sender, event.cursor, message.incident)
+        return None
 
-        A 410 stops the webhook until a restart. The URL is never logged, since Slack's is a secret.
-        """
-        endpoint, alarm = self._endpoint, message.alarm
-        link = link_to(self._public_url, alarm.id)
-        body = endpoint.body(alarm, link, Cursor.parse(message.cursor).position)
-        for attempt in count(1):
-            pause = min(FIRST_BACKOFF_SECONDS * 2 ** min(attempt - 1, 9), MAX_BACKOFF_SECONDS)
-            pause *= random.uniform(0.5, 1)
-            request = http.stream(
-                "POST", endpoint.url, content=body, headers=endpoint.headers(alarm, body)
+    async def _send_alarm(self, sender: Sender, cursor: Cursor, alarm: Alarm) -> bool | None:
+        endpoint, link = self._endpoint, link_to(self._public_url, alarm.id)
+        if not endpoint.wants(alarm):
+            return None
+        if is_silenced(await Silences(self._store).all(), alarm, cursor.position / 1e6):
+            return None
+        is_new = first_reaches(alarm, endpoint.min_severity)  # to this receiver, even in a revision
+        kind = "alarm.raised" if is_new else "alarm.revised"
+        body = (
+            payloads.slack_alarm(alarm, is_new, link)
+            if endpoint.format == "slack"
+            else payloads.standard(kind, alarm, link, cursor.position)
+        )
+        return await self._post(sender, cursor, alarm, lambda: to_json(body))
+
+    async def _send_incident(
+        self, sender: Sender, cursor: Cursor, incident: Incident
+    ) -> bool | None:
+        known, link = self._announced.get(incident.id), link_to_incident(self._public_url, incident)
+        if (news := announcements.news_for(self._endpoint, incident, known)) is None:
+            return None
+        alerts: tuple[Alert, ...] = ()
+        if self._endpoint.format == "alertmanager":
+            latest = Alert(
+                labels=payloads.alert_labels(incident, self._group_by),
+                annotations=payloads.alert_annotations(incident, link),
+                started=cursor.position / 1e6,
             )
-            try:
-                async with asyncio.timeout(TIMEOUT_SECONDS), request as response:
-                    status, retry_after = (
-                        response.status_code,
-                        response.headers.get("retry-after", ""),
-                    )
-            except (httpx2.HTTPError, TimeoutError) as error:
-                cause = type(error).__name__
-            else:
-                if response.is_success:
-                    return
-                if status == 410:
-                    log.warning("Webhook %s is gone (410), and rests until a restart", self.name)
-                    await asyncio.Event().wait()
-                cause = f"status {status}"
-                pause = max(pause, min(float(retry_after), 3600) if retry_after.isdecimal() else 0)
-            if attempt.bit_count() == 1:  # log only attempts 1, 2, 4, 8 and so on
-                log.warning("Webhook %s failed, attempt %d: %s", self.name, attempt, cause)
-            await asyncio.sleep(pause)
+            alerts = announcements.alerts_after(known, news, latest)
+
+        def body() -> bytes:
+            return _alerts_body(alerts) if alerts else self._body(incident, news, link, cursor)
+
+        if is_taken := await self._post(sender, cursor, incident, body):
+            told = Announcement(
+                revision=incident.revision,
+                escalations=incident.escalations
+                if not known or news == "worse"
+                else known.escalations,
+                acknowledged=incident.acknowledged,
+                is_resolved=news == "resolved",
+                alerts=alerts,
+            )
+            is_kept = alerts or not told.is_resolved
+            await self._record(self._announced, _INCIDENT, incident.id, told if is_kept else None)
+        return is_taken
+
+    def _body(self, incident: Incident, news: News, link: str, cursor: Cursor) -> bytes:
+        if self._endpoint.format == "slack":
+            return to_json(payloads.slack_incident(incident, news, link))
+        if self._endpoint.format == "pagerduty":
+            return to_json(payloads.pagerduty(incident, news, link, self._endpoint.routing_key))
+        kind = f"incident.{news if news in ('opened', 'resolved') else 'updated'}"
+        return to_json(payloads.standard(kind, incident, link, cursor.position))
+
+    async def _resend_alerts(self, sender: Sender, turn: asyncio.Lock) -> None:
+        """Keep an Alertmanager's alerts alive, and repeat for a while that they have ended."""
+        while True:
+            async with turn:
+                if alerts := [each for told in self._announced.values() for each in told.alerts]:
+                    await sender.post("alerts", lambda: _alerts_body(alerts), may_fail=True)
+                old = time.time() - announcements.RESEND_ENDED_SECONDS
+                for incident, told in list(self._announced.items()):
+                    if told.is_resolved and all((each.ended or 0) < old for each in told.alerts):
+                        await self._record(self._announced, _INCIDENT, incident, None)
+            await asyncio.sleep(announcements.RESEND_SECONDS)
+
+    async def _post(
+        self, sender: Sender, cursor: Cursor, subject: Alarm | Incident, body: Callable[[], bytes]
+    ) -> bool:
+        """Post an event, or set it aside if it is refused. When there is no room, keep trying."""
+        key, aside = str(cursor), self._aside
+        is_full = len(aside) >= MAX_SET_ASIDE and key not in aside
+        oldest = next((each for each in aside if aside[each].final), None) if is_full else None
+        has_room = bool(oldest) or not is_full
+        status = await sender.post(f"{subject.id}-{subject.revision}", body, may_fail=has_room)
+        if status is not None:
+            if oldest:
+                await self._record(aside, _ASIDE, oldest, None)
+            log.warning(
+                "Webhook %s refused %s (%d), which is set aside", self.name, subject.id, status
+            )
+            refused = SetAside(
+                cursor=key,
+                id=subject.id,
+                revision=subject.revision,
+                status=status,
+                time=datetime.now(UTC),
+                final=False,
+            )
+            await self._record(aside, _ASIDE, key, refused)
+        return status is None
+
+    async def _retry_set_aside(self, sender: Sender, is_last_try: bool) -> None:
+        """Offer again what was refused, since the cause may have been the receiver's settings.
+
+        An incident is offered as it is now, so that none opens after it has resolved.
+        """
+        for key, refused in list(self._aside.items()):
+            if refused.final:
+                continue
+            cursor, event = Cursor.parse(key), await self._store.alarm(refused.id)
+            if self._endpoint.subject == "alarms":
+                entries = (await self._store.read_feed(cursor.position - 1, 1)).entries
+                event = next((e.event for e in entries if e.position == cursor.position), None)
+            again = event and FeedEvent.of(cursor.epoch, Entry(cursor.position, event))
+            if not again or await self._handle(sender, again) is not False:
+                await self._record(self._aside, _ASIDE, key, None)
+            elif is_last_try:
+                final = self._aside[key].model_copy(update={"final": True})
+                await self._record(self._aside, _ASIDE, key, final)
+
+    async def _record(self, held: dict[str, M], prefix: str, key: str, value: M | None) -> None:
+        """Set or remove a record, in the store and in its copy `held`."""
+        data = value.model_dump_json().encode() if value else None
+        await self._store.append((), self.key, {prefix + key: data})
+        if value:
+            held[key] = value
+        else:
+            held.pop(key, None)
+
+
+def _parsed(records: dict[str, bytes], prefix: str, kind: type[M]) -> dict[str, M]:
+    return {
+        key.removeprefix(prefix): kind.model_validate_json(data)
+        for key, data in sorted(records.items())
+        if key.startswith(prefix)
+    }
+
+
+def _alerts_body(alerts: Sequence[Alert]) -> bytes:
+    return to_json([each.to_json(time.time()) for each in alerts])

@@ -8,9 +8,9 @@ still an alarm, and is delivered as it is.
 import logging
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
 from pydantic_core import from_json
 
 from henka.schema.alarms import Alarm, severity_of
@@ -36,6 +36,14 @@ class _Regime(_Record):
 class _Share(_Record):
     name: str
     share: float
+
+
+class Context(_Record):
+    """What grouping must know of an event's stream. The feed stores it beside the alarm."""
+
+    pages_alone: bool = False
+    interval: float = 0.0  # the usual time between its observations, in seconds
+    alarm_count: int = 0
 
 
 class AlarmRecord(_Record):
@@ -98,8 +106,35 @@ def read_alarm(fields: Any) -> Alarm:
     return AlarmRecord.model_validate(fields).to_alarm()
 
 
-def encode_alarm(alarm: Alarm) -> bytes:
-    return AlarmRecord.of(alarm).model_dump_json().encode()
+def _as_alarm(value: Any) -> Alarm:
+    return value if isinstance(value, Alarm) else read_alarm(value)
+
+
+# The type of an alarm within another stored model.
+StoredAlarm = Annotated[
+    Alarm, PlainValidator(_as_alarm), PlainSerializer(AlarmRecord.of, AlarmRecord)
+]
+
+
+class _EventRecord(AlarmRecord):
+    context: Context | None = None
+
+
+def encode_alarm(alarm: Alarm, context: Context | None = None) -> bytes:
+    if context is None:
+        return AlarmRecord.of(alarm).model_dump_json().encode()
+    record = _EventRecord.of(alarm).model_copy(update={"context": context})
+    return record.model_dump_json().encode()
+
+
+def decode_context(event: bytes) -> Context:
+    """Read the context of a stored event that `decode_alarm` can read."""
+    return Context.model_validate(from_json(event).get("context") or {})
+
+
+def is_backfill(event: bytes) -> bool:
+    """Tell quickly whether a stored event is backfill. Within a text, the quotes are escaped."""
+    return b',"backfill":true,' in event
 
 
 def decode_alarm(event: bytes) -> Alarm | None:

@@ -11,7 +11,13 @@ from collections.abc import Sequence
 
 from henka.ingest.intake import Intake
 from henka.ingest.writer import Receipt, Writer
-from henka.schema.errors import BusyError, ConflictError, DamagedStreamError, InvalidInputError
+from henka.schema.errors import (
+    BusyError,
+    ConflictError,
+    DamagedStreamError,
+    InvalidInputError,
+    NotFoundError,
+)
 from henka.store.protocol import StoreError
 from henka.streams.stream import Change
 
@@ -19,7 +25,14 @@ SLICE = 256
 TURN_SECONDS = 0.005  # of work, before other requests get a turn
 LANES = 16  # intakes under way at once, of those that are no short appends
 STALLED_SECONDS = 2.0  # after so slow a failure, the rest do not each wait for their own
-REFUSALS = (InvalidInputError, ConflictError, DamagedStreamError, BusyError, StoreError)
+REFUSALS = (
+    InvalidInputError,
+    ConflictError,
+    DamagedStreamError,
+    NotFoundError,
+    BusyError,
+    StoreError,
+)
 
 
 async def apply_all(writer: Writer, intakes: Sequence[Intake]) -> list[Receipt | Exception]:

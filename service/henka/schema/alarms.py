@@ -5,7 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Kind = Literal["spike", "level", "variance", "trend", "dynamics", "correlation", "latent_dimension"]
+Kind = Literal[
+    "spike", "level", "variance", "trend", "dynamics", "correlation", "latent_dimension", "absent"
+]
 JOINT_KINDS = ("correlation", "latent_dimension")  # changes in how the channels relate
 
 Severity = Literal["info", "warning", "critical"]
@@ -57,7 +59,8 @@ class Alarm(BaseModel):
     detected_time: datetime | None
     revised_index: int = Field(description="The observation that led to this revision.")
     end_index: int | None = Field(
-        default=None, description="For a spike: the first observation back to normal, or null."
+        default=None,
+        description="For a spike or an absence: the first observation back to normal, or null.",
     )
     end_time: datetime | None = None
     kind: Kind | str = Field(description="What changed. Later releases may add kinds.")
@@ -96,6 +99,12 @@ def same_way(one: Alarm, other: Alarm) -> bool:
         return one.direction == other.direction
     noise, values = (one, other) if one.kind == "variance" else (other, one)
     return noise.direction == "up" and values.direction is not None
+
+
+def move_of(alarm: Alarm) -> float:
+    """Measure how far an alarm takes its stream from its old level, in the stream's units."""
+    before, after = alarm.before, alarm.after
+    return abs(after.level - before.level) + max(after.spread - before.spread, 0.0)
 
 
 def same_lead(one: Alarm, other: Alarm) -> bool:

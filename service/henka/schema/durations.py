@@ -13,3 +13,15 @@ def seconds_in(text: str) -> float:
     """Convert a duration to seconds. Return 0 if the text is not a duration."""
     match = re.fullmatch(DURATION, text)
     return float(match[1]) * _UNIT_SECONDS[match[2]] if match else 0.0
+
+
+def counted(count: int, noun: str) -> str:
+    """Format a count with its noun, as in "1 alarm" or "2 alarms"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_words(seconds: float) -> str:
+    """Round a duration to its largest unit, as in "2 minutes"."""
+    units = ("day", 86_400), ("hour", 3600), ("minute", 60)
+    unit, length = next((each for each in units if seconds >= 0.95 * each[1]), ("second", 1))
+    return counted(round(seconds / length), unit)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from henka.schema.alarms import Alarm
+from henka.schema.incidents import Incident
 
 
 class AlarmMessage(BaseModel):
@@ -13,6 +14,14 @@ class AlarmMessage(BaseModel):
     type: Literal["alarm", "revision"]
     cursor: str
     alarm: Alarm
+
+
+class IncidentMessage(BaseModel):
+    """A new incident, or a revision that replaces the incident of the same id."""
+
+    type: Literal["incident"]
+    cursor: str
+    incident: Incident
 
 
 class Notice(BaseModel):

@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -34,9 +34,13 @@ def _hold(conditions: list[_Condition], labels: Mapping[str, str]) -> bool:
     )
 
 
-@cache
+@lru_cache(4096)
 def _conditions(selector: str) -> list[_Condition]:
-    """Parse a selector. The first condition is that of the name before the braces."""
+    """Parse a selector. The first condition is that of the name before the braces.
+
+    Without a name, the braces may be left out.
+    """
+    selector = f"{{{selector}}}" if _MATCHER.match(selector) else selector
     malformed = ValueError("""must be a selector such as http_*{job="api", code=~"5.."}""")
     if not (selector.strip() and (parts := _SELECTOR.fullmatch(selector))):
         raise malformed

@@ -63,6 +63,12 @@ def _checked_min_change(value: Any) -> float | str:
     raise PydanticCustomError("change", "must be a number from 0, or a percentage such as 10%")
 
 
+def _checked_absent_after(value: Any) -> str:
+    if isinstance(value, str) and (value in ("auto", "off") or seconds_in(value)):
+        return value
+    raise PydanticCustomError("absent", f"must be auto, off, or a duration {EXAMPLES}")
+
+
 _INT_IF_WHOLE = BeforeValidator(_int_if_whole)
 _Duration = Annotated[str, Field(pattern=DURATION)]
 FalseAlarmEvery = Annotated[
@@ -95,6 +101,14 @@ Spikes = Annotated[
     Literal["auto", "on", "off"],
     Field(description="Whether a few values far out raise an alarm. Auto: in timed streams."),
 ]
+AbsentAfter = Annotated[
+    str,
+    PlainValidator(_checked_absent_after, Literal["auto", "off"] | _Duration),
+    Field(description="How long a silence raises `absent`. Auto: ten usual waits, or a minute."),
+]
+PagesAlone = Annotated[
+    bool, Field(description="Whether one notable alarm of this stream opens an incident.")
+]
 Counter = Annotated[
     bool, Field(description="Whether values are running totals, whose rate is what matters.")
 ]
@@ -122,6 +136,8 @@ class Settings(BaseModel):
     min_change: MinChange = 0.0
     direction: Direction = "both"
     spikes: Spikes = "auto"
+    absent_after: AbsentAfter = "auto"
+    pages_alone: PagesAlone = True
     period: Period = "auto"
     counter: Counter = False
     max_order: MaxOrder = 8

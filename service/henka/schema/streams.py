@@ -29,6 +29,7 @@ class StreamView(BaseModel, title="Stream", json_schema_serialization_defaults_r
     evidence_bits: float = Field(description="The evidence for a change at the last observation.")
     threshold_bits: float = Field(description="The evidence that an alarm needs.")
     segment_start_index: int = Field(description="The onset of the latest alarm, or 0.")
+    expected: list[str] = Field(default=[], description="The alarms that were called normal.")
     alarm_count: int
     newest_time: datetime | None = Field(description="The last observation's time.")
     settings: Settings

@@ -18,7 +18,12 @@ from henka.schema.settings import parse_settings
 DEFAULT_SETTINGS = {"false_alarm_every": "1y"}  # so that a thousand series do not page daily
 COUNTER_SUFFIXES = ("_total", "_count", "_sum", "_bucket")
 # These metrics describe streams and alarms. Making streams of them would create a feedback loop.
-FEEDBACK_METRICS = ("henka_stream*", "henka_alarm_raised*", "ALERTS", "ALERTS_FOR_STATE")
+FEEDBACK_METRICS = (
+    *(f"henka_{each}*" for each in ("stream", "alarm", "notable", "incident", "webhook")),
+    'scrape_*{job=~".*henka.*"}',  # they grow with the number of alarms that are listed
+    "ALERTS",
+    "ALERTS_FOR_STATE",
+)
 
 
 def _checked_duration(text: str) -> str:
@@ -104,6 +109,7 @@ class Rules(Section):
         others = (text for name, text in labels.items() if name != METRIC_LABEL)
         name = _stream_name([metric, *others], labels)
         settings = DEFAULT_SETTINGS | {"counter": metric.endswith(COUNTER_SUFFIXES)}
+        settings |= {"pages_alone": metric == "up"}
         for rule in self.settings:
             settings |= rule.settings if matches(rule.match, labels) else {}
         counter = bool(settings["counter"])

@@ -1,14 +1,14 @@
 """Writes one series to its own stream. Times identify samples, so resending them is harmless."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from henka.ingest.intake import Plan, Read, reconfigured
 from henka.ingest.overlap import retained_since
-from henka.schema.errors import InvalidInputError
+from henka.schema.errors import InvalidInputError, NoSuchStreamError
 from henka.schema.matching import as_bytes
-from henka.schema.observations import Rows, one_row, row_type
+from henka.schema.observations import Rows, one_row, row_type, unpack_rows
 from henka.schema.times import UNTIMED
 from henka.series.rules import Target
 from henka.streams.stream import Stream
@@ -66,6 +66,25 @@ class Samples:
             late=old - duplicates + self.conflicts,
             backfill=self.backfill,
         )
+
+
+@dataclass(slots=True)
+class StaleMarker:
+    """The intake that records that a stream's series has ended, so that it is not missed."""
+
+    name: str
+    time: int
+    backfill = False
+
+    def rows_if_append_only(self, stream: Stream) -> None:
+        return None
+
+    async def plan(self, stream: Stream, read: Read) -> Plan:
+        if stream.is_new:
+            raise NoSuchStreamError(self.name)
+        is_news = self.time > stream.progress.newest_time and not stream.progress.has_ended
+        nothing = unpack_rows(len(stream.config.channels))
+        return Plan(replace(stream, ends=True), nothing, alters=is_news)
 
 
 async def with_current_rules(stream: Stream, target: Target, read: Read) -> Stream:

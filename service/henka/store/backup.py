@@ -1,7 +1,7 @@
 """Exports and imports a whole store as gzipped JSON lines, in one format for all kinds of store.
 
-A backup of format 1 differs only in having no long histories. Streams are copied as opaque bytes.
-If they come from an earlier release, a server converts them afterwards, as it would in any store.
+A backup of format 1 differs only in having no long histories and no records. Streams are copied as
+opaque bytes. If they come from an earlier release, a server converts them afterwards.
 """
 
 import asyncio
@@ -13,13 +13,14 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from henka.formats.incidents import is_derived, is_of_stream
 from henka.store.protocol import (
     ABSENT,
     ALL_ROWS,
@@ -36,6 +37,7 @@ from henka.store.protocol import (
 
 CONCURRENT_STREAMS = 32  # loaded or restored at the same time
 PAGE_SIZE = 500  # heads or feed entries in one read
+RECORD_ATTEMPTS = 10
 IMPORT_BOOKMARK = "importing"  # holds the backup's digest until its import is complete
 
 
@@ -53,6 +55,7 @@ class _Line(BaseModel):
     stream: Stored | None = None
     feed: FeedPage | None = None
     bookmarks: dict[str, str] | None = None
+    records: dict[str, dict[str, bytes]] | None = None  # by collection
     end: Literal[True] | None = None
 
 
@@ -87,7 +90,7 @@ def _atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 
 async def _export(store: Store, file: gzip.GzipFile, advance: Callable[[int], None]) -> Totals:
-    """Write the bookmarks, then the streams, then the feed.
+    """Write the bookmarks and records, then the streams, then the feed.
 
     The store may change meanwhile. In this order, the exported feed has every alarm of the exported
     streams, and no webhook's cursor is past an alarm that it has not been sent.
@@ -99,6 +102,8 @@ async def _export(store: Store, file: gzip.GzipFile, advance: Callable[[int], No
     totals, after, position = Totals(), "", 0
     write(_Header(henka_backup=FORMAT))
     write(_Line(bookmarks=await store.bookmarks()))
+    records, recorded_at = await _records(store)
+    write(_Line(records=records))
     while heads := await store.heads("", after, PAGE_SIZE):
         for start in range(0, len(heads), CONCURRENT_STREAMS):
             loads = (
@@ -113,12 +118,31 @@ async def _export(store: Store, file: gzip.GzipFile, advance: Callable[[int], No
     await store.sweep()
     while True:
         page = await store.read_feed(position, PAGE_SIZE)
-        write(_Line(feed=page))
-        totals.events += len(page.entries)
+        # The exported grouper will work these out again.
+        kept = [
+            e for e in page.entries if e.position <= recorded_at or not is_derived(e.event.stream)
+        ]
+        write(_Line(feed=replace(page, entries=kept)))
+        totals.events += _alarm_events(page)
         if len(page.entries) < PAGE_SIZE:
             write(_Line(end=True))
             return totals
         position = page.entries[-1].position
+
+
+async def _records(store: Store) -> tuple[dict[str, dict[str, bytes]], int]:
+    """Read all records, and the feed's newest position, if possible while that stands still."""
+    newest = (await store.read_feed(0, 0)).newest
+    for _ in range(RECORD_ATTEMPTS):
+        records = {each: await store.records(each) for each in await store.collections()}
+        before, newest = newest, (await store.read_feed(0, 0)).newest
+        if newest == before:
+            break
+    return records, newest
+
+
+def _alarm_events(page: FeedPage) -> int:
+    return sum(is_of_stream(entry.event.stream) for entry in page.entries)
 
 
 def check_backup(path: Path) -> Totals:
@@ -126,7 +150,7 @@ def check_backup(path: Path) -> Totals:
     totals = Totals()
     for line in _read_lines(path):
         totals.streams += line.stream is not None
-        totals.events += len(line.feed.entries) if line.feed else 0
+        totals.events += _alarm_events(line.feed) if line.feed else 0
     return totals
 
 
@@ -149,6 +173,8 @@ async def import_store(store: Store, path: Path, advance: Callable[[int], None])
         for line in chunk:
             for name, text in (line.bookmarks or {}).items():
                 await store.set_bookmark(name, text)
+            for collection, records in (line.records or {}).items():
+                await store.append((), collection, records)
             if line.feed:
                 await store.restore_feed(line.feed)
     await store.set_bookmark(IMPORT_BOOKMARK, "")

@@ -2,13 +2,14 @@
 
 A store keeps opaque bytes. Each stream has a head, a snapshot of its detector, a journal of the
 commits since that snapshot, blocks of the observations retained from before it, and a long history.
-The feed is one ordered log of the events of all streams.
+The feed is one ordered log of the events of all streams. Beside it lie records, in named
+collections, for state that must change together with the feed.
 
 Writes use optimistic concurrency. Each commit gives its stream a new random token, and applies only
 if the stream still has the token that the commit expects.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -16,6 +17,7 @@ from typing import NamedTuple, Protocol
 # them, and add a migration. The bytes that they hold have their own formats, in `henka.formats`.
 FORMAT = 2
 ALL_ROWS = 2**40  # more observations than any stream retains, for reading them all
+VERSION = "version"  # the key of the record that guards a collection
 ABSENT = b""  # as an expected token, it matches any stream that does not exist
 
 
@@ -29,7 +31,7 @@ class StoreUnavailableError(StoreError):
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """An alarm or a revision of one. A later release may store other types of body too."""
+    """An alarm or a revision of one, or else what `formats.incidents` describes."""
 
     stream: str
     alarm_id: str
@@ -181,6 +183,24 @@ class Store(Protocol):
 
     async def read_feed(self, after: int, limit: int, wait: float = 0.0) -> FeedPage:
         """Read the entries past position `after`. If there are none, wait up to `wait` seconds."""
+
+    async def append(
+        self,
+        events: Sequence[Event],
+        collection: str = "",
+        records: Mapping[str, bytes | None] | None = None,
+        expected: bytes | None = None,
+    ) -> bool:
+        """Add events to the feed as a commit does, and set a collection's records, atomically.
+
+        None removes a record. If `expected` is given, do nothing and return False unless that is
+        the collection's record `VERSION`, which is empty while there is none.
+        """
+
+    async def records(self, collection: str) -> dict[str, bytes]: ...
+
+    async def collections(self) -> list[str]:
+        """List the collections that have, or have had, records."""
 
     async def restore_feed(self, page: FeedPage) -> None:
         """Adopt another feed's epoch, and append its entries that are newer than any here."""

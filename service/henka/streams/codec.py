@@ -9,6 +9,7 @@ from henka.detection.readings import Readings
 from henka.schema.errors import DamagedStreamError
 from henka.store.protocol import Head, StoreError
 from henka.streams.head import HEAD_FORMAT, Config, Progress
+from henka.streams.rhythm import Rhythm
 
 
 class NewerStreamError(StoreError):
@@ -28,7 +29,12 @@ class _ProgressRecord(TypedDict, total=False):
     alarm_count: int
     newest_time: int
     arrived: float | None
-    interval: float
+    interval: float  # with the next two, the rhythm
+    longest_wait: float
+    beats: float
+    has_ended: bool | None
+    absence: Any
+    lowered: tuple[int, ...] | None
     backfilled: int | None
     backfilled_spike: int | None
     waiting: Any
@@ -59,7 +65,12 @@ def encode_progress(progress: Progress) -> bytes:
         "alarm_count": progress.alarm_count,
         "newest_time": progress.newest_time,
         "arrived": progress.arrived,
-        "interval": progress.interval,
+        "interval": progress.rhythm.second,
+        "longest_wait": progress.rhythm.longest,
+        "beats": progress.rhythm.beats,
+        "has_ended": progress.has_ended or None,
+        "absence": progress.absence,
+        "lowered": progress.lowered or None,
         "backfilled": progress.backfilled,
         "backfilled_spike": progress.backfilled_spike,
         "waiting": progress.waiting,
@@ -84,7 +95,14 @@ def read_head(head: Head) -> tuple[Config, Progress]:
         config = Config.model_validate_json(head.config)
         if config.format > HEAD_FORMAT:
             raise NewerStreamError(head.name, f"its head has format {config.format}")
-        return config, _progress_of(_PROGRESS.validate_json(head.status))
+    except ValueError:
+        raise DamagedStreamError(head.name) from None
+    return config, read_progress(head)
+
+
+def read_progress(head: Head) -> Progress:
+    try:
+        return _progress_of(_PROGRESS.validate_json(head.status))
     except (ValueError, KeyError):
         raise DamagedStreamError(head.name) from None
 
@@ -108,7 +126,14 @@ def _progress_of(record: _ProgressRecord) -> Progress:
         alarm_count=record["alarm_count"],
         newest_time=record["newest_time"],
         arrived=record.get("arrived"),
-        interval=record["interval"],
+        rhythm=Rhythm(
+            record.get("longest_wait", record["interval"]),
+            record["interval"],
+            record.get("beats", 0),
+        ),
+        has_ended=bool(record.get("has_ended")),
+        absence=record.get("absence"),
+        lowered=record.get("lowered") or (),
         backfilled=record.get("backfilled"),
         backfilled_spike=record.get("backfilled_spike"),
         waiting=record.get("waiting"),

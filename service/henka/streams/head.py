@@ -14,11 +14,11 @@ from henka.formats.settings import decode_settings
 from henka.schema.settings import Settings
 from henka.schema.streams import Status, StreamView
 from henka.schema.times import UNTIMED, to_datetime
+from henka.streams.expected import Expected
+from henka.streams.rhythm import Rhythm
 
 # A new field in a head needs only a default. Raise this if one goes or changes its meaning.
 HEAD_FORMAT = 1
-SILENT_INTERVALS = 10
-SILENT_SECONDS = 60.0  # at least, so that a burst of requests does not set the pace
 
 
 class Config(BaseModel, frozen=True, extra="allow"):
@@ -32,6 +32,7 @@ class Config(BaseModel, frozen=True, extra="allow"):
     expires: bool = False  # whether it is deleted when its series has vanished
     labels: dict[str, str] = {}
     channels: tuple[str, ...] = ()  # empty for one channel
+    expected: tuple[Expected, ...] = ()  # the alarms that people have called normal
 
     def parsed(self) -> Settings:
         """Work out the settings that are in force."""
@@ -46,17 +47,20 @@ class Progress:
     alarm_count: int = 0
     newest_time: int = UNTIMED
     arrived: float | None = None  # when the last observation came, by the server's clock
-    interval: float = 0.0  # the longest recent wait for observations, in seconds; 0 if unknown
+    rhythm: Rhythm = Rhythm()  # noqa: RUF009
+    has_ended: bool = False  # whether its collector has said that no more will come
+    absence: Any = None  # the stored form of its `absent` alarm, until that ends
     # Only the latest change and the latest spike can be revised. These say where the latest
     # backfilled one of each was raised.
     backfilled: int | None = None
     backfilled_spike: int | None = None
+    lowered: tuple[int, ...] = ()  # where its latest expected alarms were raised
     waiting: Any = None  # what the stream's intake keeps between requests, as JSON
     readings: Readings = field(default_factory=Readings)
 
     def status(self, now: float) -> Status:
-        patience = max(SILENT_INTERVALS * self.interval, SILENT_SECONDS)
-        if self.interval and self.arrived is not None and now - self.arrived > patience:
+        waited = now - (self.arrived or now)
+        if self.absence or (self.rhythm.interval and waited > self.rhythm.patience):
             return "silent"
         return "warming" if self.readings.warming else "live"
 
@@ -87,6 +91,7 @@ def view_fields(
         "evidence_bits": readings.evidence_bits,
         "threshold_bits": readings.threshold_bits,
         "segment_start_index": readings.segment_start_index,
+        "expected": [each.alarm_id for each in config.expected],
         "alarm_count": progress.alarm_count,
         "newest_time": to_datetime(progress.newest_time),
         "settings": vars(settings),

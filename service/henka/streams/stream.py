@@ -16,7 +16,7 @@ from zlib import crc32
 from henka.detection import rebuild, snapshot
 from henka.detection.long_history import LongHistory
 from henka.detection.pipeline import Pipeline
-from henka.formats.alarms import encode_alarm, encode_alarms
+from henka.formats.alarms import AlarmRecord, Context, encode_alarm, encode_alarms, read_alarm
 from henka.formats.snapshots import FORMAT
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
@@ -24,7 +24,9 @@ from henka.schema.errors import NewerFormatError
 from henka.schema.observations import Rows, row_type, unpack_rows
 from henka.schema.times import UNTIMED
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, Event, Stored
+from henka.streams import absence
 from henka.streams.codec import NewerStreamError, encode_config, encode_progress, read_head
+from henka.streams.expected import lowered
 from henka.streams.head import Config, Progress
 from henka.streams.retained import Retained
 
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 
 JOURNAL_ROWS = 256  # observations between snapshots
 EMPTY_COMMITS = 1024  # commits without rows between snapshots
+MAX_LOWERED = 4  # only the latest change and the latest spike can be revised
 OBJECT_BYTES = 10_000  # what Python takes for a stream beside its arrays, with a full journal
 
 
@@ -57,6 +60,9 @@ class Stream:
     events: tuple[Alarm, ...] = ()  # not yet committed
     needs_snapshot: bool = False  # whether the stored snapshot and journal no longer lead here
     empty_commits: int = 0  # in the journal
+    # For the next commit to record: an alarm that it is absent, and that its series has ended.
+    new_absence: Alarm | None = None
+    ends: bool = False
 
     @classmethod
     def new(cls, name: str, vacancy: bytes) -> Self:
@@ -168,24 +174,26 @@ class Stream:
         Most commits only append to the journal. Those with events, and a few more, are checkpoints.
         """
         stream = self._after(rows, in_place)
-        stream.token, stream.progress = token, stream._progress(rows, time.time())
+        stream.token, stream.progress = token, stream._progress(rows, time.time(), backfill)
         stream.empty_commits += not len(rows)
+        stream.progress.has_ended |= self.ends
         if events := stream.events:
             events = stream._count_and_mark_events(backfill)
+        absences = stream._follow_absence(self.new_absence, rows)
         # Streams that move in step take their snapshots at different counts.
         phase = (self.progress.count + crc32(self.name.encode())) % JOURNAL_ROWS
         is_long = phase + len(rows) >= JOURNAL_ROWS or stream.empty_commits >= EMPTY_COMMITS
         stored: Checkpoint | bytes = stream.journal[len(self.journal) :]
-        if self.needs_snapshot or events or is_long:
+        if self.needs_snapshot or events or absences or is_long:
             if stream.config.snapshot_format != FORMAT:
                 stream.config = stream.config.model_copy(update={"snapshot_format": FORMAT})
-            stored = stream._checkpoint(retain)
+            stored = stream._checkpoint(retain, absences)
             stream = type(self)(self.name, token, stream.config, stream.progress, stream.detector)
         commit = Commit(self.name, self.token, token, encode_progress(stream.progress), stored)
         return Change(commit, stream, len(rows), events, in_place)
 
     def _count_and_mark_events(self, backfill: bool) -> tuple[Alarm, ...]:
-        """Count the new alarms, and mark backfilled ones. A revision is marked if its alarm was."""
+        """Count the new alarms, lower expected ones, and mark backfill and its revisions."""
         progress, marked = self.progress, []
         for event in self.events:
             progress.alarm_count += not event.revision
@@ -195,9 +203,26 @@ class Stream:
                 progress.backfilled_spike = event.detected_index
             elif is_history:
                 progress.backfilled = event.detected_index
-            marked.append(event.model_copy(update={"backfill": True}) if is_history else event)
+            final, index = event, event.detected_index
+            if self.config.expected or progress.lowered:
+                final, is_lowered = lowered(event, self.config.expected, index in progress.lowered)
+                others = tuple(each for each in progress.lowered if each != index)
+                progress.lowered = (others + (index,) * is_lowered)[-MAX_LOWERED:]
+            marked.append(final.model_copy(update={"backfill": True}) if is_history else final)
         self.events = tuple(marked)
         return self.events
+
+    def _follow_absence(self, new: Alarm | None, rows: Rows) -> tuple[Alarm, ...]:
+        """Raise an absence, or end the open one if there are rows. Only the feed gets these."""
+        progress = self.progress
+        if new:
+            progress.absence = AlarmRecord.of(new).model_dump(mode="json")
+            progress.alarm_count += 1
+            return (self._identified(new),)
+        if not (progress.absence and len(rows)):
+            return ()
+        absent, progress.absence = read_alarm(progress.absence), None
+        return (self._identified(absence.ended(absent, rows["time"].item(0))),)
 
     def _after(self, rows: Rows, in_place: bool = False) -> Self:
         """Apply rows to a copy, which the caller may still change."""
@@ -216,22 +241,25 @@ class Stream:
             empty_commits=self.empty_commits,
         )
 
-    def _progress(self, rows: Rows, now: float) -> Progress:
+    def _progress(self, rows: Rows, now: float, backfill: bool) -> Progress:
         """Work out the progress after these rows, which the detector has just read."""
         before = self.progress
-        newest, arrived, interval = before.newest_time, before.arrived or now, before.interval
+        newest, arrived, rhythm = before.newest_time, before.arrived or now, before.rhythm
         if len(rows):
             times = rows["time"]
             previous, newest = times.item(-2) if len(rows) > 1 else newest, times.item(-1)
             step = 0.0 if previous == UNTIMED else (newest - previous) / 1e6
             wait = now - arrived if before.count else 0.0
-            arrived, interval = now, max(0.99 * interval, wait, step)
+            arrived, rhythm = now, rhythm.after(wait, step, len(rows), backfill)
         return Progress(
             count=self.detector.count,
             alarm_count=before.alarm_count,
             newest_time=newest,
             arrived=arrived,
-            interval=interval,
+            rhythm=rhythm,
+            has_ended=before.has_ended and not len(rows),
+            absence=before.absence,
+            lowered=before.lowered,
             backfilled=before.backfilled,
             backfilled_spike=before.backfilled_spike,
             waiting=before.waiting,
@@ -244,7 +272,7 @@ class Stream:
         ids = {"id": prefix + alarm.id, "reverses": alarm.reverses and prefix + alarm.reverses}
         return alarm.model_copy(update=ids | {"stream": self.name, "labels": self.config.labels})
 
-    def _checkpoint(self, retain: int) -> Checkpoint:
+    def _checkpoint(self, retain: int, absences: tuple[Alarm, ...]) -> Checkpoint:
         count, long = self.detector.count, self.detector.history.long
         last_snapshot = count - len(self.journal) // row_type(len(self.config.channels)).itemsize
         long_is_stored = long.extended_at <= last_snapshot and not self.needs_snapshot
@@ -253,6 +281,14 @@ class Stream:
             snapshot=snapshot.snapshot_of(self.detector),
             block=Block(count, self.journal, encode_alarms(self.events)),
             keep_from=count - retain,
-            events=[Event(self.name, e.id, e.revision, encode_alarm(e)) for e in self.events],
+            events=[self._event(each) for each in (*absences, *self.events)],
             long_history=None if long_is_stored else long.to_bytes(),
         )
+
+    def _event(self, alarm: Alarm) -> Event:
+        context = Context(
+            pages_alone=self.detector.settings.pages_alone,
+            interval=self.detector.schedule.pace.mean / 1e6 or self.progress.rhythm.interval,
+            alarm_count=self.progress.alarm_count,
+        )
+        return Event(self.name, alarm.id, alarm.revision, encode_alarm(alarm, context))

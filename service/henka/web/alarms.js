@@ -78,12 +78,13 @@ export function alarmList({ named = false, link = alarmLink, whenEmpty }) {
 export function alarmDetail(alarm, closeLink, link = alarmLink) {
   const at = (index, time) => (time ? moment(seconds(time)) : `index ${whole(index)}`);
   const delay = alarm.detected_index - alarm.onset_index;
+  const hasFigures = alarm.kind !== "absent";
   return h(
     `section.card.detail.${alarm.severity}`,
     { "aria-label": "The alarm" },
     h("div.row", kind(alarm), verdict(alarm), h("a.push", { href: closeLink }, "Close")),
     h("h2", summary(alarm)),
-    h(
+    hasFigures && h(
       "p.quiet",
       `Began at ${at(alarm.onset_index, alarm.onset_time)}, and was raised ${delay ? `${counted(delay, "observation")} later` : "at once"} on ${figure(alarm.evidence_bits, 3)} bits of evidence.`,
       ` It is ${figure(alarm.size, 2)} times this stream's usual movement.`,
@@ -96,7 +97,8 @@ export function alarmDetail(alarm, closeLink, link = alarmLink) {
       alarm.revision > 0 && ` This is revision ${alarm.revision}.`,
       alarm.backfill && " It was backfilled, so nobody was paged.",
     ),
-    h("div.pair", beforeAndAfter(alarm), alarm.channels.length > 0 && shares(alarm.channels)),
+    hasFigures &&
+      h("div.pair", beforeAndAfter(alarm), alarm.channels.length > 0 && shares(alarm.channels)),
   );
 }
 

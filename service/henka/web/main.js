@@ -1,9 +1,10 @@
-// Which view an address shows. #/alarms/ID is the link that webhooks carry.
+// Which view an address shows. #/alarms/ID and #/incidents/ID are the links that webhooks carry.
 
 import { orNull, poll, request } from "./api.js";
 import { fill, h } from "./dom.js";
 import { connect } from "./feed.js";
 import { fileView } from "./file.js";
+import { incidentView } from "./incident.js";
 import { streamView } from "./stream.js";
 import { streamsView } from "./streams.js";
 
@@ -58,6 +59,7 @@ function route() {
   finding?.abort();
   if (page === "streams" && key) openStream(key, null);
   else if (page === "alarms" && key) openAlarm(key);
+  else if (page === "incidents" && key) open((signal) => incidentView(key, signal));
   else if (page !== "file") open(streamsView);
   else if (view?.isFile) view.select(key);
   else open(fileView);

@@ -234,13 +234,15 @@ function chooseLanes(names, selected) {
   return [...new Set([...leading.filter((j) => j >= 0), ...names.keys()])].slice(0, MOST_LANES);
 }
 
-/** `alarms` are newest first. A regime ends at the next change, and a spike starts none. */
+const isBrief = (alarm) => alarm.kind === "spike" || alarm.kind === "absent";
+
+/** `alarms` are newest first. A regime ends at the next change, and a brief event starts none. */
 function marksOf(series, alarms, selected) {
   const place = (index) => series.place(index) ?? (index < series.start ? -Infinity : Infinity);
   const marks = [];
-  let [end, changes] = [Infinity, alarms.filter((alarm) => alarm.kind !== "spike").length];
+  let [end, changes] = [Infinity, alarms.filter((alarm) => !isBrief(alarm)).length];
   for (const alarm of alarms) {
-    const [onset, isSpike] = [place(alarm.onset_index), alarm.kind === "spike"];
+    const [onset, isSpike] = [place(alarm.onset_index), isBrief(alarm)];
     marks.push({
       onset,
       detection: place(alarm.detected_index),

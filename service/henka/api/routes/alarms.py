@@ -12,23 +12,23 @@ from fastapi import APIRouter, Path, Query, Request, WebSocket, WebSocketDisconn
 from henka.api import metrics
 from henka.api.guard import SUBPROTOCOL
 from henka.api.parameters import (
+    KNOWN_PARAMETERS,
     FeedStart,
     Labels,
+    LeastSeverity,
     Limit,
     Moment,
     PageStart,
     Pattern,
     checked_labels,
-    micros_in,
+    span_in,
 )
 from henka.api.problems import error_responses
 from henka.api.services import services
 from henka.delivery.feed import AlarmPage, EventPage
 from henka.delivery.filters import AlarmFilter
-from henka.schema.alarms import Alarm, Kind, Severity
-from henka.schema.errors import InvalidInputError
+from henka.schema.alarms import Alarm, Kind
 from henka.schema.names import Glob
-from henka.schema.times import EARLIEST, LATEST
 from henka.store.protocol import StoreError
 
 SEND_TIMEOUT_SECONDS = 10.0  # a subscriber that blocks a send this long is dropped; it can resume
@@ -36,7 +36,7 @@ SEND_TIMEOUT_SECONDS = 10.0  # a subscriber that blocks a send this long is drop
 router = APIRouter(tags=["Alarms"], responses=error_responses(422, 503))
 
 
-@router.get("/v1/alarms")
+@router.get("/v1/alarms", dependencies=KNOWN_PARAMETERS)
 async def list_alarms(
     request: Request,
     *,
@@ -44,7 +44,7 @@ async def list_alarms(
     since: Moment = "",
     until: Moment = "",
     label: Labels = None,
-    severity: Annotated[Severity, Query(description="The least.")] = "info",
+    severity: LeastSeverity = "info",
     kind: Annotated[list[Kind] | None, Query(max_length=32, description="Any of these.")] = None,
     after: PageStart = "",
     limit: Limit = 100,
@@ -54,12 +54,8 @@ async def list_alarms(
     `detected_time` must be from `since` to just before `until`. An alarm without one is dated by
     the server's clock. A filter that finds little may give a short page with a `next`.
     """
-    start = micros_in("since", since) if since else EARLIEST
-    stop = micros_in("until", until) if until else LATEST
-    if stop < start:
-        raise InvalidInputError("until", "is earlier than since")
     labels, kinds = checked_labels(label), frozenset(kind or ())
-    query = AlarmFilter(Glob(stream), start, stop, labels, severity, kinds)
+    query = AlarmFilter(Glob(stream), *span_in(since, until), labels, severity, kinds)
     return await services(request).feed.alarms(query, after, limit)
 
 
@@ -68,11 +64,11 @@ async def get_alarm(request: Request, alarm_id: Annotated[str, Path(alias="id")]
     return await services(request).feed.alarm(alarm_id)
 
 
-@router.get("/v1/events", responses=error_responses(410))
+@router.get("/v1/events", dependencies=KNOWN_PARAMETERS, responses=error_responses(410))
 async def poll_events(
     request: Request, stream: Pattern = "*", after: FeedStart = "oldest", limit: Limit = 1000
 ) -> EventPage:
-    """Alarms and revisions in order: the messages and cursors of the WebSocket at /v1/alarms/ws."""
+    """Alarms and incidents in order: the messages and cursors of the WebSocket at /v1/alarms/ws."""
     return await services(request).feed.poll(Glob(stream), after, limit)
 
 

@@ -13,7 +13,10 @@ from henka.api.metrics import process_metrics
 from henka.api.parameters import Pattern
 from henka.api.problems import error_responses
 from henka.api.services import services
-from henka.api.stream_metrics import ALARM_EXPORT_SECONDS, StreamMetrics
+from henka.api.stream_metrics import StreamMetrics
+from henka.delivery.roll_call import last_roll_call
+from henka.delivery.webhooks import WebhookView
+from henka.incidents.silences import is_silenced
 from henka.schema.names import Glob
 from henka.store.protocol import StoreError, StoreUnavailableError
 from henka.streams.catalogue import Filter
@@ -48,6 +51,16 @@ async def _ping(request: Request) -> None:
         ) from None
 
 
+class WebhookList(BaseModel):
+    webhooks: list[WebhookView]
+
+
+@router.get("/v1/webhooks", responses=error_responses(503))
+async def list_webhooks(request: Request) -> WebhookList:
+    """How far each webhook is behind, and the events that its receiver has refused."""
+    return WebhookList(webhooks=[await each.view() for each in services(request).webhooks])
+
+
 @router.get("/metrics", response_class=PlainTextResponse)
 async def server_metrics(request: Request) -> Response:
     """This server's own counters, summed over its workers."""
@@ -62,15 +75,22 @@ async def server_metrics(request: Request) -> Response:
     "/metrics/streams", response_class=PlainTextResponse, responses=error_responses(422, 503)
 )
 async def stream_metrics(request: Request, stream: Pattern = "*") -> Response:
-    """The first streams by name, recent alarms, and webhooks. Every replica gives the same."""
+    """The first streams by name, recent alarms, incidents and webhooks. All replicas agree."""
     here, glob = services(request), Glob(stream)
     page = await here.catalogue.page(Filter(glob), "", here.options.metrics_streams)
+    silences = await here.silences.all()
+    alarms = [
+        (when, alarm)
+        for when, alarm in await here.recent_alarms.live()
+        if glob.matches(alarm.stream or "") and not is_silenced(silences, alarm, when)
+    ]
     found = StreamMetrics(
         streams=page.streams,
         omitted=page.total - len(page.streams) if page.next else 0,
-        alarms=await here.feed.recent_live_alarms(glob, ALARM_EXPORT_SECONDS),
+        alarms=alarms,
         public_url=here.options.url,
-        webhook_lags={each.name: await each.lag_seconds() for each in here.webhooks},
+        webhooks=[await each.view() for each in here.webhooks],
+        roll_call=await last_roll_call(here.store),
     )
     text = await asyncio.to_thread(generate_latest, found)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -17,6 +17,7 @@ from henka.ingest.bulk import apply_all
 from henka.ingest.writer import Receipt
 from henka.schema.errors import BusyError
 from henka.series.intakes import intakes_of
+from henka.series.samples import StaleMarker
 from henka.store.protocol import StoreError
 
 MEDIA_TYPE, MESSAGE = "application/x-protobuf", "prometheus.WriteRequest"
@@ -57,6 +58,9 @@ async def remote_write(
             outage = outcome
         else:
             parsed.refuse(intake.size, f"{intake.name}: {outcome}")
+    markers = [StaleMarker(name, time) for name, time in parsed.ended.items()]
+    for outcome in await apply_all(here.writer, markers) if markers else ():
+        outage = outcome if isinstance(outcome, StoreError | BusyError) else outage
     metrics.count_receipts(receipts)
     if outage:
         raise outage

@@ -5,7 +5,15 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from henka.api.bodies import MAX_BATCH_ROWS, StreamChange, documented_body, read_body
-from henka.api.parameters import Labels, Limit, Name, PageStart, Pattern, checked_labels
+from henka.api.parameters import (
+    KNOWN_PARAMETERS,
+    Labels,
+    Limit,
+    Name,
+    PageStart,
+    Pattern,
+    checked_labels,
+)
 from henka.api.problems import error_responses
 from henka.api.services import services
 from henka.ingest.posts import Amendment
@@ -17,7 +25,9 @@ from henka.streams.catalogue import Filter, History, StreamPage
 router = APIRouter(tags=["Streams"], responses=error_responses(422, 503))
 
 
-@router.get("/v1/streams/{name}/observations", responses=error_responses(404))
+@router.get(
+    "/v1/streams/{name}/observations", dependencies=KNOWN_PARAMETERS, responses=error_responses(404)
+)
 async def get_observations(
     request: Request,
     name: Name,
@@ -28,7 +38,7 @@ async def get_observations(
     return await services(request).catalogue.history(name, start_index, limit)
 
 
-@router.get("/v1/streams")
+@router.get("/v1/streams", dependencies=KNOWN_PARAMETERS)
 async def list_streams(
     request: Request,
     *,
@@ -59,8 +69,8 @@ async def get_stream(request: Request, name: Name) -> StreamView:
 async def put_stream(request: Request, name: Name) -> StreamView:
     """Create a stream, or merge settings and labels into it.
 
-    `false_alarm_every`, `min_change`, `direction` and `spikes` apply from the next observation.
-    Any other new setting relearns the retained observations, raising no alarm.
+    `false_alarm_every`, `min_change`, `direction`, `spikes`, `absent_after` and `pages_alone` apply
+    from now on. Any other new setting relearns the retained observations, raising no alarm.
     """
     body = read_body(request, StreamChange)
     settings = body.settings.model_dump(exclude_unset=True)

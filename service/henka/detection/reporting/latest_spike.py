@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from henka.detection.engines.vetoes import PLAIN_SPREADS
 from henka.detection.history import History
-from henka.detection.reporting.report import StoredAlarm
 from henka.detection.reporting.spikes import as_flapping, merged
+from henka.formats.alarms import StoredAlarm
 from henka.schema.alarms import Alarm, same_lead, same_way
 
 MAX_SPIKE_ROWS = 12  # departures this short, or this close together, are one spike

@@ -4,21 +4,12 @@ These are part of a snapshot's header, so a change to their fields needs a migra
 """
 
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Self
 
-from pydantic import BaseModel, PlainSerializer, PlainValidator
+from pydantic import BaseModel
 
-from henka.formats.alarms import AlarmRecord
+from henka.formats.alarms import StoredAlarm
 from henka.schema.alarms import Alarm
-
-
-def _from_record(value: Any) -> Alarm:
-    return value if isinstance(value, Alarm) else AlarmRecord.model_validate(value).to_alarm()
-
-
-StoredAlarm = Annotated[
-    Alarm, PlainValidator(_from_record), PlainSerializer(AlarmRecord.of, AlarmRecord)
-]
 
 
 class Unreversed(BaseModel, frozen=True):

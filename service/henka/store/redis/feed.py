@@ -7,10 +7,10 @@ to the feed and advances the mark, so each event arrives exactly once.
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from henka.store.protocol import FORMAT, Entry, Event, FeedPage, check_format
+from henka.store.protocol import FORMAT, VERSION, Entry, Event, FeedPage, check_format
 from henka.store.redis import keys
 from henka.store.redis.connection import Connection, script
 from henka.store.redis.links import Argument
@@ -47,8 +47,7 @@ class RedisFeed:
         """
         partition = keys.partition_of(stream)
         arguments = [field for event in events for field in (0, *fields_of(event))]
-        command = script("relay", keys.FEED, partition.number, before, after, *arguments)
-        if not await self._redis.call(*command):
+        if not await self._add(arguments, partition.number, before, after):
             await self._relay([partition])
 
     async def _relay(self, partitions: Sequence[keys.Partition]) -> None:
@@ -65,8 +64,7 @@ class RedisFeed:
             for (partition, mark), backlog in zip(marks.items(), backlogs, strict=True):
                 if backlog:
                     events = [value for _, fields in backlog for value in (0, *fields[1::2])]
-                    span = partition.number, mark, backlog[-1][0]
-                    moved = await self._redis.call(*script("relay", keys.FEED, *span, *events))
+                    moved = await self._add(events, partition.number, mark, backlog[-1][0])
                     if not moved or len(backlog) == BATCH_EVENTS:
                         partitions.append(partition)
 
@@ -86,7 +84,39 @@ class RedisFeed:
         await self._redis.call(
             "HSET", keys.FEED_MARKS, "epoch", page.epoch, "trimmed", page.trimmed
         )
-        await self._redis.call(*script("relay", keys.FEED, "", "", "", *events))
+        await self._add(events)
+
+    async def append(
+        self,
+        events: Sequence[Event],
+        collection: str = "",
+        records: Mapping[str, bytes | None] | None = None,
+        expected: bytes | None = None,
+    ) -> bool:
+        changes = [part for key, data in (records or {}).items() for part in (key, data or b"")]
+        fields = [field for event in events for field in (0, *fields_of(event))]
+        guard = "" if expected is None else VERSION, expected or b""
+        places = *keys.FEED, keys.records(collection), keys.COLLECTIONS
+        arguments = *guard, collection, len(changes), *changes, *fields
+        return bool(await self._redis.call(*script("add_events", places, *arguments)))
+
+    async def _add(
+        self, fields: list[Any], outbox: Argument = "", mark: Argument = "", last: Argument = ""
+    ) -> bool:
+        """Add events to the feed. If they are an outbox's, move its mark, unless another has."""
+        changes = () if outbox == "" else (outbox, last)
+        arguments = outbox, b"" if mark in ("0-0", b"0-0") else mark, "", len(changes), *changes
+        places = *keys.FEED, keys.FEED_MARKS, keys.COLLECTIONS
+        return bool(await self._redis.call(*script("add_events", places, *arguments, *fields)))
+
+    async def records(self, collection: str) -> dict[str, bytes]:
+        found = await self._redis.call("HGETALL", keys.records(collection))
+        return dict(zip((key.decode() for key in found[::2]), found[1::2], strict=True))
+
+    async def collections(self) -> list[str]:
+        return sorted(
+            each.decode() for each in await self._redis.call("SMEMBERS", keys.COLLECTIONS)
+        )
 
     async def alarm(self, alarm_id: str) -> Event | None:
         found = await self._redis.call("HGET", keys.FEED_ALARMS, alarm_id)

@@ -11,6 +11,12 @@ FEED_ALARMS = "henka:{feed}:alarms"  # hash: alarm id -> "REVISION STREAM BODY" 
 FEED_INDEX = "henka:{feed}:index"  # sorted set: "SCOPE POSITION ID"; the scope is * or a stream
 FEED = (FEED_LOG, FEED_MARKS, FEED_ALARMS, FEED_INDEX)
 BOOKMARKS = "henka:{feed}:bookmarks"  # hash, in the feed's slot so that both fail over together
+COLLECTIONS = "henka:{feed}:collections"  # set: the names of the collections of records
+
+
+def records(collection: str) -> str:
+    """Name the hash that holds a collection's records."""
+    return f"henka:{{feed}}:records:{collection}"
 
 
 class Partition(NamedTuple):

@@ -41,7 +41,11 @@ FORMAT_1_TABLES = (
 )
 # The statements that upgrade a file to each later format. They must be quick and idempotent.
 MIGRATIONS = {
-    2: ("CREATE TABLE IF NOT EXISTS long_histories (name TEXT PRIMARY KEY, data BLOB NOT NULL)",),
+    2: (
+        "CREATE TABLE IF NOT EXISTS long_histories (name TEXT PRIMARY KEY, data BLOB NOT NULL)",
+        """CREATE TABLE IF NOT EXISTS records (collection TEXT NOT NULL, key TEXT NOT NULL,
+            data BLOB NOT NULL, PRIMARY KEY (collection, key))""",
+    ),
 }
 
 

@@ -1,10 +1,10 @@
 """The protocol's feed operations in SQL. Each runs inside a transaction."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
 
-from henka.store.protocol import Entry, Event, FeedPage
+from henka.store.protocol import VERSION, Entry, Event, FeedPage
 
 
 def append(db: Connection, event: Event, position: int = 0) -> None:
@@ -24,6 +24,35 @@ def append(db: Connection, event: Event, position: int = 0) -> None:
         db.execute(query, (event.revision, event.body, event.alarm_id))
     else:
         db.execute("INSERT INTO alarms VALUES (?, ?, ?, ?, ?)", row)
+
+
+def append_all(
+    db: Connection,
+    events: Iterable[Event],
+    collection: str,
+    changes: Mapping[str, bytes | None],
+    expected: bytes | None,
+) -> bool:
+    place = "records WHERE collection = ? AND key = ?"
+    version = db.execute(f"SELECT data FROM {place}", (collection, VERSION)).fetchone()
+    if expected not in (None, version[0] if version else b""):
+        return False
+    for key, data in changes.items():
+        if data is None:
+            db.execute(f"DELETE FROM {place}", (collection, key))
+        else:
+            db.execute("REPLACE INTO records VALUES (?, ?, ?)", (collection, key, data))
+    for event in events:
+        append(db, event)
+    return True
+
+
+def records(db: Connection, collection: str) -> dict[str, bytes]:
+    return dict(db.execute("SELECT key, data FROM records WHERE collection = ?", (collection,)))
+
+
+def collections(db: Connection) -> list[str]:
+    return [name for (name,) in db.execute("SELECT DISTINCT collection FROM records")]
 
 
 def restore(db: Connection, page: FeedPage) -> None:

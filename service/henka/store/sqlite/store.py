@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -106,6 +106,26 @@ class SqliteStore:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._published.wait(), POLL_SECONDS)
             self._published.clear()
+
+    async def append(
+        self,
+        events: Sequence[Event],
+        collection: str = "",
+        records: Mapping[str, bytes | None] | None = None,
+        expected: bytes | None = None,
+    ) -> bool:
+        is_done = await self._writer.run(
+            feed.append_all, events, collection, records or {}, expected
+        )
+        if events:
+            self._published.set()
+        return is_done
+
+    async def records(self, collection: str) -> dict[str, bytes]:
+        return await self._reader.run(feed.records, collection)
+
+    async def collections(self) -> list[str]:
+        return await self._reader.run(feed.collections)
 
     async def restore_feed(self, page: FeedPage) -> None:
         await self._writer.run(feed.restore, page)

@@ -1,19 +1,27 @@
 #!lua flags=allow-oom
--- Appends an outbox's events to the feed, or returns 0 if its mark has moved since they were read.
--- They are already committed, so this must run even when Redis is out of memory. Events from a
--- backup have no outbox, and bring their own positions. The others come with position 0, and get
--- one from the clock.
-local log, marks, alarms, index = unpack(KEYS)
-local partition, read_after, read_until = unpack(ARGV, 1, 3)
-if partition ~= '' then
-  if (redis.call('HGET', marks, partition) or '0-0') ~= read_after then return 0 end
-  redis.call('HSET', marks, partition, read_until)
+-- Appends events to the feed, and sets fields of a hash: an outbox's mark, or a collection's
+-- records. An empty value deletes its field. If the field `guard` is named and does not hold
+-- `expected`, nothing changes and 0 is returned.
+-- An outbox's events are already committed, so this must run even when Redis is out of memory.
+-- Events from a backup bring their own positions. The others come with position 0, and get one
+-- from the clock.
+local log, marks, alarms, index, hash, collections = unpack(KEYS)
+local guard, expected, collection = unpack(ARGV, 1, 3)
+local first_event = 5 + tonumber(ARGV[4])
+if guard ~= '' and (redis.call('HGET', hash, guard) or '') ~= expected then return 0 end
+if collection ~= '' then redis.call('SADD', collections, collection) end
+for i = 5, first_event - 1, 2 do
+  if ARGV[i + 1] == '' then
+    redis.call('HDEL', hash, ARGV[i])
+  else
+    redis.call('HSET', hash, ARGV[i], ARGV[i + 1])
+  end
 end
 
 local clock = redis.call('TIME')
 local known = redis.call('HMGET', marks, 'newest', 'trimmed')
 local newest = math.max(tonumber(known[1] or 0), tonumber(known[2] or 0))
-for i = 4, #ARGV, 5 do
+for i = first_event, #ARGV, 5 do
   local position, stream, id, revision, body = unpack(ARGV, i, i + 4)
   position = tonumber(position)
   if position == 0 then position = math.max(newest + 1, clock[1] * 1000000 + clock[2]) end

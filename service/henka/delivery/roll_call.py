@@ -1,0 +1,87 @@
+"""Reads every stream's head now and then: to raise `absent`, and to count who has each label."""
+
+import asyncio
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from pydantic import BaseModel
+
+from henka.incidents.explanation import Population
+from henka.incidents.groups import populations_of
+from henka.ingest.bulk import apply_all
+from henka.ingest.verdicts import Absence
+from henka.ingest.writer import Writer
+from henka.store.protocol import Head, Store
+from henka.streams.absence import is_overdue
+from henka.streams.codec import UNREADABLE, read_head, read_progress
+
+COLLECTION, KEY = "roll call", "last"
+PAGE_STREAMS = 1000
+# The pause after a roll call is this many times its length, within these bounds.
+PAUSE_FACTOR, MIN_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 30, 2.0, 60.0
+LATE_SECONDS = 12.0  # a roll call that is later than this shows that no server was working
+
+
+class Record(BaseModel):
+    """What the last roll call found. Times are Unix seconds."""
+
+    watched_since: float = 0.0  # since when some server has been able to take observations
+    next_due: float = 0.0
+    silent: int = 0  # streams
+    open_incidents: dict[str, int] = {}  # by severity
+
+
+async def last_roll_call(store: Store) -> Record:
+    return Record.model_validate_json((await store.records(COLLECTION)).get(KEY, b"{}"))
+
+
+class RollCall:
+    def __init__(self, store: Store, writer: Writer, group_by: Sequence[str]) -> None:
+        self._store, self._writer, self._group_by = store, writer, group_by
+        self.populations: Mapping[str, Population] = {}  # by group
+        self.open_incidents: dict[str, int] = {}  # for the grouper to set, and for all to read
+        # Each stream's stored config, with its labels and `absent_after`. Few change between calls.
+        self._configs: dict[str, tuple[int, dict[str, str], str]] = {}
+
+    async def take(self) -> float:
+        """Go through the streams once. Return the seconds until that is due again."""
+        await self._store.ping()
+        began, last = time.time(), await last_roll_call(self._store)
+        since = last.watched_since if began <= last.next_due + LATE_SECONDS else began
+        known, self._configs = self._configs, {}
+        overdue, silent, after = [], 0, ""
+        while heads := await self._store.heads("", after, PAGE_STREAMS):
+            for head in heads:
+                with suppress(*UNREADABLE):
+                    progress = read_progress(head)
+                    silent += progress.status(began) == "silent" and not progress.has_ended
+                    if is_overdue(progress, self._absent_after(head, known), since, began):
+                        overdue.append(Absence(head.name, since))
+            after = heads[-1].name
+        if self._configs != known:
+            streams = (labels for _, labels, _ in self._configs.values())
+            self.populations = populations_of(streams, self._group_by)
+        pause = min(max(PAUSE_FACTOR * (time.time() - began), MIN_PAUSE_SECONDS), MAX_PAUSE_SECONDS)
+        await apply_all(self._writer, overdue)
+        record = Record(
+            watched_since=since,
+            next_due=time.time() + pause,
+            silent=silent,
+            open_incidents=self.open_incidents,
+        )
+        await self._store.append((), COLLECTION, {KEY: record.model_dump_json().encode()})
+        return pause
+
+    async def repeat(self) -> None:
+        while True:
+            pause = await self.take()
+            await asyncio.sleep(pause)
+
+    def _absent_after(self, head: Head, known: dict[str, tuple[int, dict[str, str], str]]) -> str:
+        found = known.get(head.name)
+        if found is None or found[0] != hash(head.config):
+            config, _ = read_head(head)
+            found = hash(head.config), config.labels, config.parsed().absent_after
+        self._configs[head.name] = found
+        return found[2]

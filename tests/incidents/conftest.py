@@ -1,0 +1,1 @@
+from tests.store.conftest import open_store, store  # noqa: F401

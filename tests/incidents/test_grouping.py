@@ -1,0 +1,144 @@
+"""Which alarms make an incident, what it says, and when it ends."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import henka
+from henka.formats.alarms import Context
+from henka.incidents.grouper import Grouper
+from henka.incidents.groups import GROUP_BY
+from tests.alarms import life
+from tests.incidents.fleets import Hosts, row_of
+
+RACK = slice(10, 20)
+
+
+@pytest.mark.parametrize("pages_alone", [True, False])
+def test_a_rack_that_rises_and_recovers_is_one_incident(pages_alone):
+    (incident,) = Hosts().rise(RACK, 700, 760).incidents(pages_alone=pages_alone)
+    assert incident.title == "latency rose 48% on 10 hosts of rack=r1, job=web"
+    assert (incident.status, incident.resolution) == ("resolved", "recovered")
+    assert [row_of(incident.onset_time), row_of(incident.resolved_time)] == [700, 770]
+    assert (incident.stream_count, incident.escalations) == (10, 0)
+    assert incident.labels == {"job": "web", "rack": "r1"}
+    assert incident.suspects[0].model_dump() == {"label": "rack", "value": "r1", "score": 1.0}
+
+
+def test_one_stream_opens_an_incident_only_if_it_pages_alone():
+    hosts = Hosts().rise(3, 700)
+    assert hosts.incidents(pages_alone=False) == []
+    (incident,) = hosts.incidents()
+    assert incident.title == "web.h3.latency rose 48% at host=h3, job=web"
+    assert (incident.status, incident.resolution) == ("open", None)
+
+
+def test_a_state_that_lasts_settles():
+    (incident,) = Hosts(rows=1200).rise(RACK, 700).incidents()
+    assert (incident.resolution, row_of(incident.resolved_time)) == ("settled", 940)
+
+
+def test_it_stays_open_while_one_stream_that_pages_alone_is_unwell():
+    (incident,) = Hosts().rise(slice(10, 19), 700, 730).rise(19, 700).incidents()
+    assert incident.status == "open"
+
+
+def test_unrelated_alarms_are_not_chained():
+    hosts = Hosts(rows=1500)
+    for i in range(40):
+        hosts.rise(i, 500 + 3 * i + 20 * (i // 2), by=48 * (-1) ** i)
+    incidents = hosts.incidents()
+    assert [each.stream_count for each in incidents] == [2] * 20
+
+
+def test_a_rollout_is_one_incident_that_says_when_it_is_much_wider():
+    hosts = Hosts()
+    for i in range(12):
+        hosts.rise(i, 700 + 4 * i)
+    (incident,) = hosts.incidents()
+    assert (incident.stream_count, incident.escalations) == (12, 1)
+
+
+def test_a_far_larger_step_of_the_same_stream_escalates():
+    (incident,) = Hosts().rise(3, 700, by=20).rise(3, 800, by=300).incidents()
+    assert (incident.severity, incident.escalations, incident.alarm_count) == ("critical", 1, 2)
+
+
+def test_the_labels_of_group_by_keep_incidents_apart():
+    hosts = Hosts().rise(slice(0, 20), 700)
+    assert [each.stream_count for each in hosts.incidents()] == [20]
+    assert [each.labels["rack"] for each in hosts.incidents(group_by=["rack"])] == ["r0", "r1"]
+
+
+@pytest.mark.parametrize(("period", "most"), [(12, 1), (20, 2), (60, 2), (110, 2)])
+def test_flapping_does_not_open_one_each_time(period, most):
+    hosts = Hosts(count=1, rows=2000)
+    for start in range(700, 1500, period):
+        hosts.rise(0, start, start + 6)
+    assert 1 <= len(hosts.incidents()) <= most
+
+
+def test_what_a_group_does_all_day_stops_paging_and_more_than_that_pages():
+    hosts, random = Hosts(count=200, rows=4000), np.random.default_rng(0)
+    for start in range(700, 3800, 40):
+        hosts.rise(random.choice(200, 4, replace=False), start, start + 1, by=30)
+    incidents = hosts.rise(slice(0, 30), 3900, by=30).incidents(pages_alone=False)
+    assert len(incidents) <= 7
+    assert (row_of(incidents[-1].onset_time), incidents[-1].stream_count) == (3900, 30)
+
+
+def test_each_of_several_events_in_a_quiet_group_pages():
+    hosts = Hosts(rows=1500)
+    for i in range(4):
+        hosts.rise(slice(10 * i, 10 * i + 10), 700 + 150 * i, 730 + 150 * i)
+    suspects = [each.suspects[0].value for each in hosts.incidents(pages_alone=False)]
+    assert suspects == ["r0", "r1", "r2", "r3"]
+
+
+def test_the_stream_that_moved_by_a_multiple_ranks_first():
+    (incident,) = Hosts().rise(slice(0, 30), 700, by=25).rise(35, 700, by=9000).incidents()
+    assert incident.alarms[0].stream == "web.h35.latency"
+    assert incident.suspects[0].value == "h35"
+
+
+def test_a_table_may_be_a_frame_with_an_index_of_times_or_have_none():
+    hosts = Hosts(count=3).rise(slice(0, 2), 700)
+    frame = pd.DataFrame(hosts.columns, pd.to_datetime(hosts.times, unit="s"))
+    fleet = henka.detect_each(frame)
+    assert row_of(fleet.incidents[0].onset_time) == 700
+    assert fleet.results["web.h0.latency"].alarms == fleet.alarms[:1]
+    assert fleet.to_frame()[["stream", "onset_index"]].to_numpy().tolist() == [
+        ["web.h0.latency", 700],
+        ["web.h1.latency", 700],
+    ]
+    (untimed,) = henka.detect_each(hosts.values).incidents
+    assert (untimed.stream_count, untimed.onset_time) == (2, None)
+    assert henka.detect_each({}).to_frame().empty
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"frame": [1, 2, 3]}, "frame: must be a table"),
+        ({"frame": pd.DataFrame([[1, 2]], columns=["a", "a"])}, "2 columns called 'a'"),
+        ({"frame": {"a": [1], "b": ["x"]}}, "^b: values"),
+        ({"frame": {"a": [1]}, "labels": {"b": {}}}, "no column 'b'"),
+        ({"frame": {"a": [1]}, "pages_alone": "no"}, "pages_alone"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_cause(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        henka.detect_each(**arguments)
+
+
+def test_a_storm_makes_few_revisions_and_leaves_nothing_behind():
+    grouper, context = Grouper(GROUP_BY), Context(pages_alone=True, interval=60, alarm_count=1)
+    for i in range(10_000):
+        grouper.hear(life(f"a{i}", "critical", stream=f"s{i}")[0], context, 1000 + i / 200)
+        if i % 100 == 0:
+            grouper.tick(1000 + i / 200)
+    grouper.tick(10**6)
+    *revisions, last = grouper.take_changes().incidents
+    assert len(revisions) <= 6
+    assert (last.stream_count, len(last.alarms), last.status) == (10_000, 100, "resolved")
+    assert (grouper.members, grouper.cases) == ({}, {})
