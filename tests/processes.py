@@ -117,15 +117,20 @@ class Server(Process):
         assert response.status_code == 200, response.text
         return response.json()
 
+    def alarm_events(self, **parameters):
+        """The alarms and revisions on the feed, without the incidents that come a moment later."""
+        events = self.get("/v1/events", **parameters)["events"]
+        return [event["alarm"] for event in events if event["type"] != "incident"]
+
     def socket(self, query="", **options):
         return connect(f"ws://127.0.0.1:{self.port}/v1/alarms/ws?{query}", **options)
 
 
 def receive(socket, *types):
-    """The next message of one of these types, passing over heartbeats only."""
+    """The next message of one of these types, passing over heartbeats and incidents only."""
     deadline = time.monotonic() + 30
     while True:
         message = json.loads(socket.recv(deadline - time.monotonic()))
         if message["type"] in types:
             return message
-        assert message["type"] == "heartbeat", message
+        assert message["type"] in ("heartbeat", "incident"), message

@@ -12,7 +12,7 @@ import httpx2
 import numpy as np
 from websockets.exceptions import WebSocketException
 
-from henka import Detector
+from henka import Client, Detector
 from tests.processes import Server, wait_until
 from tests.series import findings
 
@@ -99,9 +99,6 @@ class World(ExitStack):
             assert server.get(f"/v1/streams/{name}/model") == detector.model().model_dump()
         assert all(serial.values())
 
-        def feed():
-            return [e["alarm"] for e in server.get("/v1/events", limit=10_000)["events"]]
-
         with suppress(AssertionError):  # the last check shows the difference
             wait_until(
                 lambda: all(self._latest(each) == serial for each in map(self._once, self.heard)),
@@ -110,7 +107,7 @@ class World(ExitStack):
         self._over.set()
         for reader in self._readers:
             reader.result()
-        for events in feed(), *map(self._once, self.heard):
+        for events in server.alarm_events(limit=10_000), *map(self._once, self.heard):
             assert len({(e["id"], e["revision"]) for e in events}) == len(events)
             for name, found in self._latest(events).items():
                 places = [
@@ -118,8 +115,29 @@ class World(ExitStack):
                     for each in (found, serial[name])
                 ]
                 assert found == serial[name], (name, *map(str, places))
+        self._judge_incidents(server)
         for replica in self.replicas:
             assert "Traceback" not in replica.log.read_text(errors="replace")
+
+    def _judge_incidents(self, server):
+        """Each notable alarm is in an incident, each revision is in the feed once, and all can end."""
+        with Client(server.url) as client:
+            notable = {each.id for each in client.list_alarms(severity="warning")}
+
+            def grouped():
+                ids = [a.id for e in client.list_incidents() for a in client.incident_alarms(e.id)]
+                return notable <= set(ids)
+
+            wait_until(grouped)
+            for incident in client.list_incidents("open"):
+                assert client.resolve(incident.id).status == "resolved"
+        revisions = defaultdict(list)
+        for event in server.get("/v1/events", limit=10_000)["events"]:
+            if incident := event.get("incident"):
+                revisions[incident["id"]].append((incident["revision"], incident["status"]))
+        assert revisions
+        for each in revisions.values():
+            assert each == list(enumerate(["open"] * (len(each) - 1) + ["resolved"]))
 
     def _once(self, events):
         """After a failover, and only then, an event may come again."""
@@ -202,4 +220,4 @@ class World(ExitStack):
                 assert response.status_code in (200, 503), response.text
                 page = response.json()
                 cursor = page.get("next", cursor)
-                self.heard[1] += [event["alarm"] for event in page.get("events", [])]
+                self.heard[1] += [e["alarm"] for e in page.get("events", []) if "alarm" in e]

@@ -63,8 +63,7 @@ def test_a_series_becomes_a_labelled_stream_and_resends_are_harmless(server, nam
     assert (stream["labels"], stream["values"]) == (labels, VALUES)
     assert stream["settings"]["false_alarm_every"] == "1y"
     expected = Detector(false_alarm_every="1y").update(VALUES, TIMES)
-    events = server.get("/v1/events", stream=stream["name"])["events"]
-    assert findings(event["alarm"] for event in events) == findings(expected) != []
+    assert findings(server.alarm_events(stream=stream["name"])) == findings(expected) != []
 
 
 def test_a_counter_is_judged_by_its_rate_across_a_reset(server, name):

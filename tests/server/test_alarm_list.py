@@ -66,7 +66,7 @@ async def test_each_filter_holds_on_every_page(tmp_path, location, store, monkey
 
 async def test_a_request_scans_only_so_far_and_the_next_goes_on(store, monkeypatch):
     monkeypatch.setattr(feed, "PAGE_ENTRIES", 10)
-    monkeypatch.setattr(feed, "MAX_REJECTED_ALARMS", 20)
+    monkeypatch.setattr(feed, "MAX_REJECTED_PAGES", 2)
     await publish(store, *life("x", "critical"), *(life(str(i), "info")[0] for i in range(45)))
     reader, pages, after = feed.Feed(store), [], ""
     while after is not None:

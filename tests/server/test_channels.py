@@ -26,7 +26,7 @@ def test_rows_through_two_workers_and_a_kill_give_the_librarys_events(tmp_path, 
                 server.wait_until_gone()
                 server.start()
                 assert server.post("s", start_index=start, **body).json()["duplicates"] == 30
-        assert findings(e["alarm"] for e in server.get("/v1/events")["events"]) == findings(events)
+        assert findings(server.alarm_events()) == findings(events)
         assert events[-1].kind == "latent_dimension"
         stream = server.get("/v1/streams/s")
         assert (stream["channels"], stream["latent_dimension"]) == (NAMES, 2)
@@ -39,7 +39,7 @@ def test_rows_through_two_workers_and_a_kill_give_the_librarys_events(tmp_path, 
 
         changed = server.http.put("/v1/streams/s", json={"settings": {"max_latent_dimension": 1}})
         assert (changed.json()["latent_dimension"], changed.json()["count"]) == (1, 1200)
-        assert len(server.get("/v1/events")["events"]) == len(events)
+        assert len(server.alarm_events()) == len(events)
 
 
 def test_absent_channels_are_missing_and_unknown_ones_are_refused(server, name):

@@ -30,8 +30,7 @@ def test_killing_the_server_in_mid_send_and_resending_gives_the_same_alarms(tmp_
         assert findings(result["alarms"]) == findings(
             json.loads(henka("detect", path, "--json").stdout)["alarms"]
         )
-        events = server.get("/v1/events", after=start)["events"]
-        assert findings(event["alarm"] for event in events) == findings(Detector().update(VALUES))
+        assert findings(server.alarm_events(after=start)) == findings(Detector().update(VALUES))
 
 
 def test_without_redis_it_answers_503_and_then_recovers(tmp_path, own_redis):

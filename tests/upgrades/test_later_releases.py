@@ -59,7 +59,7 @@ async def test_unknown_events_stall_no_reader_and_an_unknown_kind_is_delivered(
             wanted = ["new-kind", known["id"]]
             receive(socket, "hello")
             assert [receive(socket, "alarm")["alarm"]["id"] for _ in wanted] == wanted
-            assert [e["alarm"]["id"] for e in server.get("/v1/events")["events"]] == wanted
+            assert [alarm["id"] for alarm in server.alarm_events()] == wanted
             assert [alarm["id"] for alarm in server.get("/v1/alarms")["alarms"]] == wanted[::-1]
             statuses = [server.http.get(f"/v1/alarms/{id}").status_code for id in LATER_EVENTS]
             assert statuses == [200, 404, 404, 404]

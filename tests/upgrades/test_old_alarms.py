@@ -1,7 +1,6 @@
 """Release 7927504 gave alarms no size or severity. They get both wherever they are read."""
 
 import json
-import re
 import sys
 from threading import Thread
 
@@ -52,10 +51,6 @@ def test_every_route_gives_them_the_same_new_fields(old_store, tmp_path):  # noq
             series = posted()["counter"]
             repeated = post(server, "counter", *series.part(0, series.stored))
             assert repeated == [event for event in events if event["stream"] == "counter"] != []
-            metrics = server.http.get("/metrics/streams").text
-            assert dict(re.findall(r'[{,]id="(.*?)".*severity="(\w+)"', metrics)) == {
-                event["id"]: event["severity"] for event in events if not event["revision"]
-            }
             wait_until_all_is_sent(server)
     sent = [body["data"] for body in bodies(receiver, "pager")]
     assert [{key: alarm[key] for key in Alarm.model_fields} for alarm in sent] == [

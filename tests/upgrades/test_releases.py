@@ -123,7 +123,7 @@ def test_a_store_opens_whole_under_two_servers_and_carries_on(old_store, tmp_pat
                 assert event["revision"] == revisions.get(event["id"], -1) + 1
                 revisions[event["id"]] = event["revision"]
         assert write(server, *scrapes(STORED_SCRAPES - 5, SCRAPES)).status_code == 204
-        later = [event["alarm"] for event in server.get("/v1/events", after=cursor)["events"]]
+        later = server.alarm_events(after=cursor)
         scraped = [a for a in later if "instance" in a["labels"] and not a["revision"]]
         assert [alarm["onset_index"] for alarm in scraped] == [400, 400]
         joined = server.get("/v1/streams", stream="host.*")["streams"][0]

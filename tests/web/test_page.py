@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import henka
 from benchmarks.latent_scenarios import generate
-from tests.processes import Server
+from tests.processes import Server, wait_until
 from tests.series import minutes, steps, with_spike
 
 VALUES = steps(100, 110).tolist()
@@ -233,3 +233,18 @@ def test_the_api_browser_works_with_local_assets_alone(page, server):
     page.get_by_placeholder("name").fill("from-the-browser")
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text('"accepted": 3')
+
+
+def test_an_incidents_link_shows_it_and_its_text_stays_text(page, server, name):
+    markup = '<img src=x onerror="alert(1)">'
+    server.http.put(f"/v1/streams/{name}", json={"labels": {"job": name, "host": markup}})
+    server.post(name, values=steps(100, 150).tolist())
+    (incident,) = wait_until(lambda: server.get("/v1/incidents", stream=name)["incidents"])
+    page.goto(f"{server.url}/#/incidents/{incident['id']}")
+    card = page.get_by_role("region", name="The incident")
+    expect(card).to_contain_text(f"rose 50% at host={markup}")
+    server.http.post(f"/v1/incidents/{incident['id']}/resolve")
+    expect(card).to_contain_text("manual")
+    assert page.locator("main img").count() == 0
+    alarms(page).click()
+    expect(page.get_by_role("region", name="The alarm")).to_contain_text("level rose")

@@ -96,7 +96,13 @@ class Feed:
             return is_of_stream(scope) and glob.matches(scope)
 
         found, after = await self.scan(
-            glob.only, admitted, after, limit, query.first_position, is_candidate=is_candidate
+            glob.only,
+            admitted,
+            after,
+            limit,
+            query.first_position,
+            PAGE_ENTRIES,
+            is_candidate=is_candidate,
         )
         return AlarmPage(alarms=found, next=after)
 
@@ -106,8 +112,8 @@ class Feed:
         admitted: Callable[[Entry], T | None],
         after: str | None,
         limit: int,
-        first_position: int = 0,
-        step: int = PAGE_ENTRIES,
+        first_position: int,
+        step: int,
         *,
         is_candidate: Callable[[str], bool] = lambda _: True,
     ) -> tuple[list[T], str | None]:

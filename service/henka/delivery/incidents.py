@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from henka.delivery.feed import MAX_POSITION, Feed
+from henka.delivery.feed import MAX_POSITION, PAGE_ENTRIES, Feed
 from henka.delivery.filters import IncidentFilter
 from henka.formats import incidents as formats
 from henka.formats.alarms import decode_alarm
@@ -66,7 +66,9 @@ class Incidents:
         await self.get(incident_id)
         ids: list[str] = []
         before, start = MAX_POSITION, int(after or 0)
-        while entries := await self._store.alarms(formats.members_scope(incident_id), before, 1000):
+        while entries := await self._store.alarms(
+            formats.members_scope(incident_id), before, PAGE_ENTRIES
+        ):
             for entry in entries:
                 record = formats.decode(MembersRecord, entry.event.body)
                 ids += reversed(record.alarms) if record else ()
@@ -113,5 +115,7 @@ class Incidents:
                 record.to_marker() if record and query.admits_marker(record.to_marker()) else None
             )
 
-        found, after_next = await self._feed.scan(formats.MARKERS, admitted, after, limit)
+        found, after_next = await self._feed.scan(
+            formats.MARKERS, admitted, after, limit, 0, PAGE_ENTRIES
+        )
         return MarkerPage(markers=found, next=after_next)
