@@ -64,6 +64,7 @@ def test_the_commands_run_and_print_what_is_shown(page, server, redis, tmp_path)
 PRINTED = {
     "docs/library-and-cli.md": ["level rose", "cart.latency level rose from 100 to 150"],
     "docs/seasons.md": ["288.0 level fell from 499 to 0"],
+    "docs/incidents.md": ["latency rose 48% on 10 hosts of rack=r1 recovered"],
     "docs/theses.md": ["orders 0 then 1"],
     "docs/channels.md": ["1 latent dimension rose from 0 to 1"],
 }
@@ -97,7 +98,12 @@ def test_the_configurations_are_valid(tmp_path, monkeypatch):
     for language in "toml", "yaml":
         (text,) = blocks("docs/integrations.md", language)
         (tmp_path / language).write_text(text)
-    assert [each.name for each in read_config(tmp_path / "toml").webhooks] == ["pager", "chat"]
+    assert [each.name for each in read_config(tmp_path / "toml").webhooks] == [
+        "pager",
+        "chat",
+        "alertmanager",
+        "on-call",
+    ]
     subprocess.run(["promtool", "check", "config", "--syntax-only", tmp_path / "yaml"], check=True)
 
 

@@ -120,7 +120,7 @@ class World(ExitStack):
             assert "Traceback" not in replica.log.read_text(errors="replace")
 
     def _judge_incidents(self, server):
-        """Each notable alarm is in an incident, each revision is in the feed once, and all can end."""
+        """Each notable alarm is in an incident, whose revisions are in the feed once each."""
         with Client(server.url) as client:
             notable = {each.id for each in client.list_alarms(severity="warning")}
 

@@ -86,6 +86,14 @@ def test_an_id_is_its_index_and_its_revisions_count_up(seed):
         assert len({event.detected_time for event in versions}) == 1
 
 
+@pytest.mark.parametrize("seed", [546, 608, 960, 961])
+def test_a_held_change_that_is_released_near_a_spike_counts_up_too(seed):
+    values, revisions = mixture(seed)[0].reshape(ROWS, -1)[:, 0], {}
+    for event in Detector().update(values, 1.7e9 + 60 * np.arange(ROWS)):
+        assert event.revision == revisions.get(event.id, -1) + 1
+        revisions[event.id] = event.revision
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_severity_never_falls_and_names_the_one_before(seed):
     for versions in versions_by_id(seed):

@@ -111,3 +111,20 @@ def test_an_outage_of_a_seasonal_stream_pages_once(onset):
     values[onset : onset + 40] = 0
     alarms = notable(values, clock(7000, 300))
     assert [each.onset_index for each in alarms if each.detected_index > 5000] == [onset]
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+@pytest.mark.parametrize(("outage", "respite"), [(60, 5), (60, 7), (200, 7)])
+def test_a_relapse_just_after_a_return_pages_at_once_and_is_undone(outage, respite, noise):
+    levels, relapse = (
+        np.repeat([1, 0, 1, 0, 1], [700, outage, respite, 100, 50]),
+        700 + outage + respite,
+    )
+    values = np.random.default_rng(0).normal(levels, noise)
+    *_, down, up = detect(values, 1.7e9 + 60 * np.arange(len(values))).alarms
+    assert (down.onset_index, down.detected_index, down.severity) == (
+        relapse,
+        relapse + 4,
+        "critical",
+    )
+    assert (up.reverses, up.severity) == (down.id, "info")

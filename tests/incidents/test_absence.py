@@ -80,12 +80,17 @@ def test_a_target_that_stops_is_one_incident_and_an_ended_series_none(tmp_path, 
     )
     (stale,), quiet = struct.unpack("<d", STALE), {"__name__": "m0", "job": "db", "instance": "b"}
 
+    ahead = [0]
+
     def scrape(*instances, value=1.0):
         labels = [
             {"__name__": f"m{i}", "job": "db", "instance": e} for e in instances for i in range(6)
         ]
         assert (
-            write(server, *((each, [(time.time(), value)]) for each in labels)).status_code == 204
+            write(
+                server, *((each, [(time.time() + ahead[0], value)]) for each in labels)
+            ).status_code
+            == 204
         )
 
     def scraping_until(condition, *instances):
@@ -113,6 +118,5 @@ def test_a_target_that_stops_is_one_incident_and_an_ended_series_none(tmp_path, 
         assert [(each.revision, each.end_index) for each in alarms] == [(1, 5)] * 6
         assert server.get("/v1/streams", status="silent")["streams"] == []
         assert server.get("/v1/streams")["total"] == 19
-        later = {"__name__": "m0", "job": "db", "instance": "a"}  # the hold, on the data's clock
-        write(server, *((later | {"__name__": f"m{i}"}, [(time.time() + 60, 1)]) for i in range(6)))
-        wait_until(lambda: client.incident(incident.id).resolution == "recovered")
+        ahead[0] = 60  # past the hold, on the data's clock
+        scraping_until(lambda: client.incident(incident.id).resolution == "recovered", "a", "c")

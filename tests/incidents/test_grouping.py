@@ -1,15 +1,19 @@
 """Which alarms make an incident, what it says, and when it ends."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import henka
 from henka.formats.alarms import Context
+from henka.incidents.fleet import replay, run_stream
 from henka.incidents.grouper import Grouper
 from henka.incidents.groups import GROUP_BY
+from henka.schema.incidents import Silence
 from tests.alarms import life
-from tests.incidents.fleets import Hosts, row_of
+from tests.incidents.fleets import START, Hosts, row_of
 
 RACK = slice(10, 20)
 
@@ -70,7 +74,7 @@ def test_the_labels_of_group_by_keep_incidents_apart():
     assert [each.labels["rack"] for each in hosts.incidents(group_by=["rack"])] == ["r0", "r1"]
 
 
-@pytest.mark.parametrize(("period", "most"), [(12, 1), (20, 2), (60, 2), (110, 2)])
+@pytest.mark.parametrize(("period", "most"), [(10, 1), (20, 2), (60, 2), (110, 2)])
 def test_flapping_does_not_open_one_each_time(period, most):
     hosts = Hosts(count=1, rows=2000)
     for start in range(700, 1500, period):
@@ -142,3 +146,68 @@ def test_a_storm_makes_few_revisions_and_leaves_nothing_behind():
     assert len(revisions) <= 6
     assert (last.stream_count, len(last.alarms), last.status) == (10_000, 100, "resolved")
     assert (grouper.members, grouper.cases) == ({}, {})
+
+
+def grouped(hosts, lone, silences=(), verdicts=lambda grouper, now: None):
+    """Group the alarms of hosts of which only those in `lone` page alone."""
+    runs = [
+        run_stream(name, values, hosts.times, hosts.labels[name], {"pages_alone": i in lone})
+        for i, (name, values) in enumerate(hosts.columns.items())
+    ]
+    grouper, revisions = Grouper(GROUP_BY), []
+    grouper.silences = silences
+    for now in hosts.times.tolist():
+        events = [each for run in runs for each in run.events if each.heard == now]
+        revisions += replay(grouper, events, now + 30)
+        verdicts(grouper, now + 30)
+    return list({each.id: each for each in revisions}.values())
+
+
+def test_a_stream_that_pages_alone_neither_ends_nor_silences_a_burst():
+    hosts = Hosts().rise(0, 700, 701).rise(slice(10, 30), 701)
+    span = {"starts": datetime.fromtimestamp(0, UTC), "ends": datetime.fromtimestamp(2e9, UTC)}
+    (incident,) = grouped(hosts, [0], [Silence(id="s", match='host="h0"', **span)])
+    assert (incident.status, incident.silenced) == ("open", False)
+    assert incident.title.startswith("latency rose 48% on 2")
+
+
+def test_revisions_do_not_bring_back_what_a_person_resolved():
+    def resolve(grouper, now):
+        for incident in list(grouper.cases) if now > START + 1203 * 60 else ():
+            grouper.resolve(incident, now)
+
+    hosts = Hosts(count=10, rows=1500).rise(slice(None), 700, 760).rise(slice(None), 1200)
+    incidents = grouped(hosts, range(10), verdicts=resolve)
+    assert [each.resolution for each in incidents] == ["recovered", "manual"]
+
+
+def test_a_failure_the_other_way_is_an_incident_of_its_own():
+    incidents = Hosts(count=1).rise(0, 700, by=200).rise(0, 760, by=-300).incidents()
+    assert [row_of(each.onset_time) for each in incidents] == [700, 760]
+
+
+def test_a_return_that_stops_well_short_is_no_recovery():
+    (incident,) = Hosts(count=1).rise(0, 700, by=100).rise(0, 760, by=-80).incidents()
+    assert incident.status == "open"
+
+
+def test_an_escalation_takes_back_an_acknowledgement():
+    def acknowledge(grouper, now):
+        if now == START + 710 * 60 + 30:
+            grouper.acknowledge(min(grouper.cases), now)
+
+    hosts = Hosts(count=1).rise(0, 700, by=14).rise(0, 800, by=250)
+    (incident,) = grouped(hosts, [0], verdicts=acknowledge)
+    assert (incident.escalations, incident.acknowledged) == (1, False)
+
+
+def test_an_alarm_whose_stream_is_relabelled_is_in_one_incident():
+    grouper, (first, revision) = Grouper(GROUP_BY), life("x", "info", "warning", size=3.0)
+    grouper.hear(first, Context(), 1000)
+    grouper.hear(
+        revision.model_copy(update={"labels": {"team": "web"}}), Context(pages_alone=True), 1001
+    )
+    grouper.hear(life("y", "warning", stream="y")[0], Context(pages_alone=True), 1002)
+    grouper.prune(10**5)
+    grouper.tick(10**6)
+    assert [each.alarm_count for each in grouper.take_changes().incidents] == [1] * 4

@@ -121,7 +121,7 @@ def test_alertmanager_notifies_once_of_each_incident_and_once_of_its_end(tmp_pat
         return [(e["commonLabels"]["label_job"], e["status"]) for e in receiver.bodies("/alerts")]
 
     with Receiver() as receiver, alertmanager(tmp_path, receiver) as manager:
-        hook = f"webhooks = [{{name = 'am', url = 'http://{manager.address}', format = 'alertmanager'}}]"
+        hook = f"[[webhooks]]\nname='a'\nurl='http://{manager.address}'\nformat='alertmanager'"
         (tmp_path / "henka.toml").write_text(hook)
         with (
             Server(tmp_path, "--store", str(tmp_path / "h.db")) as server,

@@ -130,7 +130,8 @@ def test_verdicts_by_command_need_a_write_token_and_are_in_backups(tmp_path, loc
     with serving(tmp_path, location, *tokens) as (server, client, receiver):
         server.http.headers["Authorization"] = f"Bearer {write}"
         hosts.post(server)
-        newer, older = wait_until(lambda: len(found := client.list_incidents()) == 2 and found)
+        wait_until(lambda: len(client.list_incidents()) == 2)
+        older, newer = sorted(client.list_incidents(), key=lambda each: each.onset_time)
 
         def run(*arguments):
             return henka(*arguments, "--url", server.url, check=True).stdout

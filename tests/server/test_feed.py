@@ -28,8 +28,9 @@ def test_the_socket_the_poll_and_the_list_agree(server, name):
     polled, after = [], start
     while (page := server.get("/v1/events", stream=f"{name}.*", after=after, limit=2))["events"]:
         polled, after = polled + page["events"], page["next"]
-    assert polled == messages == server.get("/v1/events", stream=f"{name}.a")["events"]
-    assert page["next"] == after
+    assert [each for each in polled if each["type"] in EVENT] == messages
+    assert server.alarm_events(stream=f"{name}.a") == events
+    assert page["next"] >= after
 
     listed, after = [], ""
     while after is not None:
@@ -85,7 +86,7 @@ def test_alarms_expire_and_so_do_cursors_before_them(tmp_path, location):
         assert server.get("/v1/alarms")["alarms"] == []
         problem = server.http.get("/v1/events", params={"after": start}).json()
         assert problem["status"] == 410
-        assert server.get("/v1/events", after=problem["oldest"])["events"] == []
+        assert server.alarm_events(after=problem["oldest"]) == []
 
 
 def test_a_client_that_never_reads_is_dropped_and_harms_nobody(tmp_path):

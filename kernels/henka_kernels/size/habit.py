@@ -41,18 +41,20 @@ SLOW_POINTS, COMPARED_POINTS = 96, 256
 TIE_MARGIN = 1e-6  # so that rounding decides no comparison
 
 
-def is_habit(x: Floats, first: int, is_large: bool, was_steady: bool = False) -> bool:
+def is_habit(
+    x: Floats, first: int, is_large: bool, was_steady: bool = False, since: int = 0
+) -> bool:
     """Judge the move that the values x (n,) make from position `first` on.
 
     If it `is_large` for the stream, only a visit that began as abruptly counts. Otherwise a daily
     cycle would excuse an outage by day, since the stream is as low every night. The same holds if
     the stream `was_steady` until then: its model fits it, and a faint likeness does not outweigh
-    that model.
+    that model. The level that it leaves is taken from position `since` on, and not before.
     """
-    x, length = x - median(x[:first][-MIN_BASELINE_POINTS:]), len(x) - first
+    x, length = x - median(x[since:first][-MIN_BASELINE_POINTS:]), len(x) - first
     reach = MAX_REACH * np.abs(x[first:]).max()
     x = x.clip(-reach, reach)
-    before = x[:first][-min(max(2 * length, MIN_BASELINE_POINTS), MAX_BASELINE_POINTS) :]
+    before = x[since:first][-min(max(2 * length, MIN_BASELINE_POINTS), MAX_BASELINE_POINTS) :]
     base = before.mean()
     gap = x[first:].mean() - base
     standard_error = np.sqrt(1 / length + 1 / len(before))

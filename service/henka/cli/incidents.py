@@ -2,7 +2,8 @@
 
 # ruff: noqa: PLC0415
 
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -140,9 +141,7 @@ def _labels(pairs: list[str] | None) -> dict[str, str]:
 def _time(option: str, text: str | None) -> datetime | None:
     if text is None:
         return None
-    try:
+    with suppress(ValueError, OverflowError):
         if (moment := datetime.fromisoformat(text.upper())).tzinfo:
-            return moment
-    except ValueError:
-        pass
+            return moment.astimezone(UTC)
     raise CommandError(f"{option} must be a time with its offset, {_TIME_HELP}")

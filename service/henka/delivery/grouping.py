@@ -6,14 +6,13 @@ feed once, whichever workers die or overlap.
 """
 
 import asyncio
+import logging
 import secrets
 import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
-
-from pydantic import BaseModel, TypeAdapter
 
 from henka.delivery.feed import PAGE_ENTRIES
 from henka.delivery.messages import Cursor, live_alarm_in
@@ -23,21 +22,19 @@ from henka.delivery.upkeep import until_one_ends
 from henka.formats import incidents as formats
 from henka.formats.alarms import decode_context
 from henka.formats.incidents import IncidentRecord, MarkerRecord, MembersRecord, VerdictRecord
-from henka.incidents.cases import Case, Facts
 from henka.incidents.grouper import Changes, Grouper
-from henka.incidents.groups import Group
-from henka.incidents.members import Member
-from henka.schema.incidents import Marker
+from henka.incidents.records import changed_records, restored
 from henka.schema.times import UNTIMED
 from henka.store.protocol import VERSION, Entry, Event, Store
 from henka.streams.codec import UNREADABLE, read_progress
+
+log = logging.getLogger(__name__)
 
 COLLECTION, START = "grouper", "grouper start"
 READ_WAIT_SECONDS = 0.5
 PRUNE_SECONDS = 60.0
 # A case's clock is read from a few of its streams, and only some cases' at a time.
 CLOCK_SECONDS, CLOCK_STREAMS, CLOCK_CASES = 1.0, 4, 32
-_MARKERS = TypeAdapter(list[Marker])
 
 
 class Grouping:
@@ -67,7 +64,7 @@ class Grouping:
         start = records.get("cursor", b"").decode() or (await self._store.bookmarks()).get(START)
         self._cursor = Cursor.parse(start) if start else Cursor("", 0)
         self._version = records.get(VERSION, b"")
-        self._grouper = await asyncio.to_thread(_restored, records, self._group_by)
+        self._grouper = await asyncio.to_thread(restored, records, self._group_by)
         self._count_open()
 
     def _count_open(self) -> None:
@@ -106,7 +103,10 @@ class Grouping:
         """Run the grouper, and encode what has to be stored."""
         grouper = self._grouper
         for entry in entries:
-            _take(grouper, entry.event, _heard(entry))
+            try:
+                _take(grouper, entry.event, _heard(entry))
+            except Exception:  # or one event would stop all paging
+                log.exception("Cannot group %s", entry.event.alarm_id)
         for incident in clocks.keys() & grouper.cases.keys():
             grouper.cases[incident].advance_clock(clocks[incident], now)
         grouper.tick(now)
@@ -114,7 +114,7 @@ class Grouping:
             grouper.prune(now)
             self._pruned = now
         changes = grouper.take_changes()
-        return _events_of(changes, self._cursor), _records_of(changes, grouper)
+        return _events_of(changes, self._cursor), changed_records(changes, grouper)
 
     async def _read_clocks(self) -> dict[str, float]:
         """Find the time that the streams of some open incidents have reached."""
@@ -165,32 +165,3 @@ def _events_of(changes: Changes, cursor: Cursor) -> list[Event]:
         body = formats.encode(IncidentRecord.model_validate(each))
         events.append(Event(formats.INCIDENTS, each.id, each.revision, body))
     return events
-
-
-def _records_of(changes: Changes, grouper: Grouper) -> dict[str, bytes | None]:
-    """Encode the state that has changed. None removes a record."""
-    parts: dict[str, BaseModel | None] = {}
-    parts |= {f"alarm {key}": grouper.members.get(key) for key in changes.members}
-    parts |= {f"group {key}": grouper.groups.get(key) for key in changes.groups}
-    for key in changes.cases:
-        parts[f"case {key}"] = grouper.cases[key].facts if key in grouper.cases else None
-    records = {
-        key: part.model_dump_json().encode() if part else None for key, part in parts.items()
-    }
-    return records | ({"markers": _MARKERS.dump_json(grouper.markers)} if changes.markers else {})
-
-
-def _restored(records: dict[str, bytes], group_by: Sequence[str]) -> Grouper:
-    """Rebuild a grouper from its records. A later release's new fields are passed over."""
-    grouper, cases, members = Grouper(group_by), [], []
-    grouper.markers = _MARKERS.validate_json(records.get("markers", b"[]"))
-    for key, record in records.items():
-        kind, _, name = key.partition(" ")
-        if kind == "alarm":
-            members.append(Member.model_validate_json(record))
-        elif kind == "group":
-            grouper.groups[name] = Group.model_validate_json(record)
-        elif kind == "case":
-            cases.append(Case(Facts.model_validate_json(record)))
-    grouper.restore(cases, members)
-    return grouper

@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from henka.incidents.members import Member
-from henka.schema.alarms import NOTABLE, Severity, more_severe, move_of
+from henka.schema.alarms import NOTABLE, Alarm, Severity, more_severe, move_of, same_way
 from henka.schema.incidents import Resolution
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86_400.0
@@ -27,7 +27,8 @@ RECOVERED_SHARE = 0.8  # of the alarms that do not page alone
 # It is much worse if it has this many times the streams, and that many more.
 WORSE_STREAMS_RATIO, WORSE_STREAMS = 3, 4
 WORSE_SIZE_RATIO, GRAVER_SIZE_RATIO = 4.0, 2.0  # or the size; the latter, if that makes it critical
-OPENING_WINDOWS = 2  # for this long, more streams only fill in the first picture
+GROWN_RATIO = 1.5  # a revision counts only if its move is this many times the one before
+OPENING_WINDOWS = 2  # for this long after a page, more streams only fill in the first picture
 REPEAT_RATIO = 2.0  # a stream's move repeats an earlier one unless it goes this much further
 REPEAT_WINDOWS = 12  # or, unless it pages alone, comes this much later
 MAX_MEMBERS = 20_000
@@ -40,11 +41,14 @@ class Facts(BaseModel):
     group: str
     first_alarm: str  # the id of the one that opened it
     pages_alone: bool  # whether that did so by itself, and not in a burst
+    has_burst: bool  # whether its alarms that do not page alone are unusual together
     move: tuple[str, str | None]  # the metric and the direction of that alarm
     interval: float
     window: float
     onset: float  # of that alarm, which anchors the window
     opened: float
+    paged: float  # when it opened, or last escalated
+    serial: int = 0  # orders the open cases
     last_onset: float  # of a stream that has joined
     last_news: float  # when an alarm last joined
     hold: float  # for how long a recovery must last
@@ -81,11 +85,13 @@ class Case:
             group=group,
             first_alarm=member.alarm.id,
             pages_alone=member.pages,
+            has_burst=not member.pages,
             move=(member.metric, member.alarm.direction),
             interval=interval,
             window=member.window,
             onset=member.onset,
             opened=member.time,
+            paged=member.time,
             last_onset=member.onset,
             last_news=member.time,
             hold=hold,
@@ -102,11 +108,11 @@ class Case:
     def distance_to(self, member: Member) -> float:
         """Measure how far another stream's alarm is from this event. Over 1 is too far to join.
 
-        An alarm that pages alone joins a burst only if they began together, or it would be lost in
-        a group's noise.
+        Streams that page alone and those that do not share an incident only if they began together.
+        Otherwise one sort would hide the other's event.
         """
         facts, apart = self.facts, abs(member.onset - self.facts.onset)
-        if member.pages and not facts.pages_alone:
+        if not member.context.pages_alone if facts.pages_alone else member.pages:
             return apart / max(2 * member.context.interval, 2 * facts.interval, 1.0)
         if (member.metric, member.alarm.direction) == facts.move and apart < MAX_SPREADING_SECONDS:
             gap = max(facts.onset - member.onset, member.onset - facts.last_onset, 0.0)
@@ -122,6 +128,7 @@ class Case:
         reach = max(self.facts.hold, REPEAT_WINDOWS * self.facts.window)
         is_same = any(
             (each.pages if member.pages else each.is_notable)
+            and _is_same_way(each.alarm, member.alarm)
             and (is_more or move_of(member.alarm) <= REPEAT_RATIO * move_of(each.alarm))
             and (each.pages or member.onset - (each.ended or each.time) <= reach)
             for each in self.streams.get(member.stream, {}).values()
@@ -142,9 +149,10 @@ class Case:
     def add(self, member: Member) -> None:
         """Take an alarm or a revision, and note whether that makes the incident much worse."""
         facts, earlier = self.facts, self.streams.get(member.stream, {})
+        known = earlier.get(member.alarm.id)
         if not earlier:
             facts.last_onset = max(facts.last_onset, member.onset)
-        if member.alarm.id not in earlier and member.is_notable:
+        if not known and member.is_notable:
             facts.last_news = max(facts.last_news, member.time)
             if respite := min(
                 (member.onset - (e.ended or math.inf) for e in earlier.values()), default=0
@@ -154,12 +162,14 @@ class Case:
         if member.is_notable:
             facts.severity = more_severe(facts.severity, member.alarm.severity)
             facts.size = max(facts.size, member.alarm.size)
-        self._escalate_if_worse(
-            is_opening=member.time <= facts.opened + OPENING_WINDOWS * facts.window
-        )
+        if known and move_of(member.alarm) < GROWN_RATIO * move_of(known.alarm):
+            # More values have made the same move larger in size, and nothing has become worse.
+            facts.reference = facts.severity, facts.size, facts.reference[2]
+        self._escalate_if_worse(member.time)
 
-    def _escalate_if_worse(self, is_opening: bool) -> None:
-        """Count an escalation. While it opens, streams join and sizes are revised as a rule."""
+    def _escalate_if_worse(self, time: float) -> None:
+        """Count an escalation. Just after a page, streams join and sizes are revised as a rule."""
+        is_opening = time <= self.facts.paged + OPENING_WINDOWS * self.facts.window
         facts, (severity, size, streams) = self.facts, self.facts.reference
         count, growth = len(self.streams), facts.size / size if size else 0.0
         is_wider = count >= max(WORSE_STREAMS_RATIO * streams, streams + WORSE_STREAMS)
@@ -171,8 +181,13 @@ class Case:
         else:
             is_worse = growth >= WORSE_SIZE_RATIO or is_graver or is_wider
         facts.escalations += is_worse
+        if is_worse:
+            facts.acknowledged, facts.paged = False, time
         if is_worse or is_opening:
             facts.reference = facts.severity, facts.size, count
+
+    def note_burst(self) -> None:
+        self.facts.has_burst, self._end = True, None
 
     def end_members(self, first: Member, time: float) -> list[Member]:
         """Note that a stream was back from an alarm, and so from any later. Return those."""
@@ -186,8 +201,7 @@ class Case:
         """List the alarms that decide whether it is over, and whether it is silenced."""
         members = list(self)
         notable = [each for each in members if each.is_notable]
-        alone = [each for each in notable if each.pages and self.facts.pages_alone]
-        return alone or notable or members
+        return [each for each in notable if each.pages or self.facts.has_burst] or members
 
     def end(self) -> tuple[float, Resolution]:
         """Work out when and how it will end, if no further alarm comes."""
@@ -220,6 +234,10 @@ class Case:
     @property
     def _last_end(self) -> float:
         return self.facts.opened + MAX_SETTLINGS * self._settling
+
+
+def _is_same_way(one: Alarm, other: Alarm) -> bool:
+    return (one.kind == "absent") == (other.kind == "absent") and same_way(one, other)
 
 
 def _span(interval: float, rows: int, least: float, most: float) -> float:

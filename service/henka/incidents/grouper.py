@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import islice
 
 from henka.formats.alarms import Context
 from henka.incidents import explanation
@@ -12,13 +13,14 @@ from henka.incidents.cases import MAX_MEMBERS, Case
 from henka.incidents.explanation import Population
 from henka.incidents.groups import EVERY, PAST_SECONDS, Group, group_of
 from henka.incidents.members import Member
-from henka.incidents.silences import covers, in_force
+from henka.incidents.silences import covers, in_force, is_silenced
 from henka.schema.alarms import NOTABLE, Alarm, first_reaches
 from henka.schema.incidents import MAX_LISTED_ALARMS, Incident, Marker, Resolution, Silence
 
 # News is published once no more has come for the first of these, or after the second. So the first
 # page already tells of most of an event, and a storm makes few revisions.
 QUIET_SECONDS, MAX_WAIT_SECONDS = 2.0, 10.0
+LINGER_SECONDS = 5.0  # before it closes, for old data that comes one stream after another
 MAX_OPEN = 1000  # beyond this many incidents, the oldest counts as settled
 MAX_WAITING = 1024  # alarms of one group that may yet be part of a burst
 WAITING_ROWS, WAITING_SECONDS = 200, 3600.0  # they wait for the longer, as they may be revised
@@ -61,7 +63,7 @@ class Grouper:
 
     def restore(self, cases: Sequence[Case], members: Sequence[Member]) -> None:
         """Take up stored cases, which have no members yet, and stored members."""
-        for case in sorted(cases, key=lambda each: each.facts.opened):
+        for case in sorted(cases, key=lambda each: each.facts.serial):
             self.cases[case.facts.id] = self._cases_of[case.facts.group][case.facts.id] = case
         for member in sorted(members, key=lambda each: each.heard):
             self.members[member.alarm.id] = member
@@ -77,8 +79,12 @@ class Grouper:
         if alarm.backfill:
             return
         member, known = Member.of(alarm, context, heard), self.members.get(alarm.id)
-        if alarm.reverses and (undone := self.members.get(alarm.reverses)):
-            self._end(undone, member.onset, heard)
+        member.began_silenced = (
+            known.began_silenced if known else is_silenced(self.silences, alarm, heard)
+        )
+        undone = self.members.get(alarm.reverses or "")
+        if undone and (time := member.time_back_from(undone)) is not None:
+            self._end(undone, time, heard)
         if known and known.incident:
             member.incident = known.incident
             if known.alarm.end_index is None and member.ended is None:
@@ -120,7 +126,9 @@ class Grouper:
             is_gathering = since is not None and now - facts.changed < QUIET_SECONDS
             if is_gathering and not flush and now - (since or 0.0) < MAX_WAIT_SECONDS:
                 continue
-            if case.end()[0] <= case.time_at(now) and (flush or not is_gathering):
+            if case.end()[0] <= case.time_at(now) and (
+                flush or now - facts.changed >= LINGER_SECONDS
+            ):
                 self._close(case, *case.end(), now)
             elif since is not None or self._is_silenced(case, now) != facts.silenced:
                 self._publish(case, now)
@@ -143,27 +151,39 @@ class Grouper:
         A spike whose incident has resolved may yet prove the start of a lasting change.
         """
         group = self.groups.get(self._group_of(member))
-        goes_on = group and member.stream in group.recovered and member.ended is None
-        alarm = member.alarm
-        return not alarm.revision or first_reaches(alarm, NOTABLE) or bool(goes_on and member.pages)
+        alarm, (_, last) = (
+            member.alarm,
+            group.recovered.get(member.stream, (0, "")) if group else (0, ""),
+        )
+        goes_on = alarm.id == last and member.ended is None
+        return not alarm.revision or first_reaches(alarm, NOTABLE) or (goes_on and member.pages)
 
     def _place(self, member: Member) -> None:
         """Put an alarm into its event's incident or a new one, or else let it wait for others."""
+        self._forget(member)  # its labels, and so its group, may have changed
         name = self._group_of(member)
         born = member.time - member.alarm.revised_index * member.context.interval
         group = self.groups.setdefault(name, Group(first_time=born))
         group.heard, waiting = member.heard, self._waiting[name]
+        streams = self.populations.get(name, {}).get(EVERY, 0)
         self._changes.groups.add(name)
         if case := self._case_for(member, name):
             self._join(case, member)
+            if not (case.facts.has_burst or member.context.pages_alone):
+                others = (
+                    each for each in islice(case, MAX_WAITING) if not each.context.pages_alone
+                )
+                if member.weight and group.is_unusual(member, others, streams):
+                    case.note_burst()
             return
         self.members[member.alarm.id] = waiting[member.alarm.id] = member
         self._changes.members.add(member.alarm.id)
         if len(waiting) > MAX_WAITING:
             self._forget(next(iter(waiting.values())))
-        streams = self.populations.get(name, {}).get(EVERY, 0)
         if member.pages or (member.weight and group.is_unusual(member, waiting.values(), streams)):
-            case = Case.opened_by(member, name, group.recovered.pop(member.stream, None))
+            recovered, _ = group.recovered.pop(member.stream, (None, ""))
+            case = Case.opened_by(member, name, recovered)
+            case.facts.serial = 1 + next((e.facts.serial for e in reversed(self.cases.values())), 0)
             self.cases[case.facts.id] = self._cases_of[name][case.facts.id] = case
             for each in [e for e in waiting.values() if case.distance_to(e) <= 1]:
                 self._join(case, each)
@@ -203,8 +223,8 @@ class Grouper:
         if member.incident:
             case = self.cases[member.incident]
             self._changes.members.update(each.alarm.id for each in case.end_members(member, time))
-            case.advance_clock(time, now)
             self._changes.cases.add(member.incident)
+            self._checked.pop(member.incident, None)
 
     def _forget(self, member: Member) -> None:
         """Drop an alarm if it is waiting."""
@@ -227,17 +247,18 @@ class Grouper:
         self._changes.cases.add(facts.id)
 
     def _is_silenced(self, case: Case, now: float) -> bool:
-        """Tell whether silences cover a case. One that recovers under them stays silenced."""
-        facts, (end, resolution) = case.facts, case.end()
-        time = case.time_at(now)
-        if facts.silenced and resolution == "recovered":
-            return True
-        silences = in_force(self.silences, now, facts.opened if end <= time else time)
-        checked, is_silenced = self._checked.get(facts.id, (None, False))
+        """Tell whether silences cover a case. What began under one and is over stays silenced."""
+        facts, is_well = case.facts, case.end()[1] == "recovered"
+        silences = in_force(self.silences, now, min(case.time_at(now), case.end()[0]))
+        checked, is_quiet = self._checked.get(facts.id, (None, False))
         if checked != silences:
-            is_silenced = all(covers(silences, each.alarm) for each in case.decisive())
-            self._checked[facts.id] = silences, is_silenced
-        return is_silenced
+            is_quiet = all(
+                (each.began_silenced and (is_well or each.ended is not None))
+                or covers(silences, each.alarm)
+                for each in case.decisive()
+            )
+            self._checked[facts.id] = silences, is_quiet
+        return is_quiet
 
     def _close(self, case: Case, time: float, resolution: Resolution, now: float) -> None:
         facts = case.facts

@@ -52,7 +52,8 @@ class Group(BaseModel):
     heard: float = 0.0  # when its last alarm came
     bursts: dict[str, list[tuple[float, float]]] = {}  # each scope's highest, as onset and score
     opened: list[float] = []  # the onsets of its latest incidents that bursts opened
-    recovered: dict[str, float] = {}  # when streams of resolved incidents were back to normal
+    # When the streams of resolved incidents were back to normal, and from which alarm.
+    recovered: dict[str, tuple[float, str]] = {}
 
     def is_unusual(self, member: Member, others: Iterable[Member], streams: int) -> bool:
         """Score the bursts about an alarm, remember them, and tell whether any is unusual.
@@ -106,7 +107,7 @@ class Group(BaseModel):
         self.bursts[scope] = [*kept[:KEPT_BURSTS], (onset, score)]
 
     def note_recoveries(self, members: Iterable[Member]) -> None:
-        self.recovered |= {each.stream: each.ended for each in members if each.ended is not None}
+        self.recovered |= {e.stream: (e.ended, e.alarm.id) for e in members if e.ended is not None}
         self.recovered = dict(list(self.recovered.items())[-MAX_RECOVERED:])
 
 

@@ -21,6 +21,7 @@ ORDINARY_SIZE = 2.0
 MAX_COUNTED_SIZE = 50.0
 ABSENT_WEIGHT = 2.0
 MAX_RATIO = 1000.0
+BACK_SPREADS, BACK_SHARE = 3.0, 0.1  # a return must come within either of the old level
 
 
 class Member(BaseModel):
@@ -32,6 +33,7 @@ class Member(BaseModel):
     time: float  # of its last revision
     heard: float  # when that came, on the server's clock
     ended: float | None = None  # when its stream was back to normal
+    began_silenced: bool = False
     incident: str | None = None
 
     @classmethod
@@ -76,6 +78,19 @@ class Member(BaseModel):
     @property
     def window(self) -> float:
         return max(WINDOW_ROWS * self.context.interval, WINDOW_SECONDS)
+
+    def time_back_from(self, undone: "Member") -> float | None:
+        """Give the time at which this return has its stream back, or None if it stops well short.
+
+        The figures of a seasonal stream's two alarms are of different phases, and tell nothing.
+        """
+        old, new = undone.alarm, self.alarm
+        move, left = old.after.level - old.before.level, new.after.level - old.before.level
+        if new.kind == "trend":  # its onset is only where it set out
+            return self.time
+        near = max(BACK_SPREADS * max(old.before.spread, new.after.spread), BACK_SHARE * abs(move))
+        is_comparable = old.kind == "level" and abs(new.before.level - old.after.level) <= near
+        return None if is_comparable and left * math.copysign(1, move) > near else self.onset
 
     @cached_property
     def weight(self) -> float:

@@ -48,7 +48,7 @@ class Progress:
     newest_time: int = UNTIMED
     arrived: float | None = None  # when the last observation came, by the server's clock
     rhythm: Rhythm = Rhythm()  # noqa: RUF009
-    has_ended: bool = False  # whether its collector has said that no more will come
+    has_ended: bool = False  # whether its last rows were backfill, or a stale marker followed them
     absence: Any = None  # the stored form of its `absent` alarm, until that ends
     # Only the latest change and the latest spike can be revised. These say where the latest
     # backfilled one of each was raised.

@@ -257,7 +257,7 @@ class Stream:
             newest_time=newest,
             arrived=arrived,
             rhythm=rhythm,
-            has_ended=before.has_ended and not len(rows),
+            has_ended=backfill if len(rows) else before.has_ended,
             absence=before.absence,
             lowered=before.lowered,
             backfilled=before.backfilled,

@@ -27,7 +27,7 @@ class Gate(BaseModel, frozen=True):
     # A change may be published under another index than it was found at: late, or as the revision
     # of a spike. `skipped` is then what its revisions' numbers exceed the published ones by.
     skipped: int = 0
-    index: int = 0
+    index: int = 0  # or 0, if it is published where it was found
     time: datetime | None = None
 
     def opened(self, held: bool, unknown_cycle: str | None) -> Self:
@@ -53,13 +53,13 @@ class Gate(BaseModel, frozen=True):
 
     def published_id(self, alarm: Alarm) -> str | None:
         """Give the id under which users know the latest change, or None if they do not."""
-        return None if self.held else str(self.index) if self.skipped else alarm.id
+        return None if self.held else str(self.index) if self.index else alarm.id
 
     def publish(self, event: Alarm) -> tuple[Self, Alarm]:
         """Give an event of the latest change the form in which users get it."""
         changes: dict[str, Any] = {"severity": more_severe(event.severity, self.severity)}
         gate = self.model_copy(update=changes | {"published_onset": event.onset_index})
-        if self.skipped:
+        if self.index:
             changes |= {"id": str(self.index), "revision": event.revision - self.skipped}
             changes |= {"detected_index": self.index, "detected_time": self.time}
         changes["previous_severity"] = self.severity if event.revision > self.skipped else None

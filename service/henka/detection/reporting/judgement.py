@@ -103,8 +103,10 @@ class Judge:
             x = x[: first + SIZED_POINTS]
         return max(size, size_since(x, first, WARNING_SIZE)) if len(x) else size
 
-    def is_habit(self, size: float, was_steady: bool = False) -> bool:
+    def is_habit(self, size: float, was_steady: bool = False, returned: int = 0) -> bool:
         """Tell whether the stream has often done the same. `size` is the change's.
+
+        `returned` is the index of a return just before it, from which a large relapse is measured.
 
         One channel cannot tell that of a change in the noise or the relations of several.
         """
@@ -118,7 +120,9 @@ class Judge:
         if is_straight or (self._described_spreads() < MIN_SPREADS and not self.is_seasonal):
             return True  # the stream does what it did
         x, first = self._statistic, self._position(self.alarm.onset_index)
-        return 0 < first < len(x) and is_habit(x, first, size >= WARNING_SIZE, was_steady)
+        is_large = size >= WARNING_SIZE
+        since = min(self._position(returned), first - 1) if is_large else 0
+        return 0 < first < len(x) and is_habit(x, first, is_large, was_steady, since)
 
     def is_faint(self, size: float) -> bool:
         """Tell whether one channel's change is neither large nor a clean step, and still young."""
@@ -129,11 +133,11 @@ class Judge:
         has_lasted = self.start + len(self.values) - self.alarm.onset_index >= LASTING_ROWS
         return not (self.alarm.channels or size >= WARNING_SIZE or is_clean or has_lasted)
 
-    def way_back(self, earlier_onset: int) -> float:
+    def way_back(self, earlier_onset: int, returned: int = 0) -> float:
         """Measure how far the change takes the stream back to where it was before an earlier one.
 
         That is 1 for all the way. It is 0 if it goes the other way or clearly too far, or if the
-        earlier change was no departure.
+        earlier change was no departure. `returned` is the index of a return just before that.
         """
         x = self._statistic
         earlier, first = self._position(earlier_onset), self._position(self.alarm.onset_index)
@@ -144,7 +148,7 @@ class Judge:
             median(part) if is_level else float(part.mean())
             for part in (
                 x[:earlier][-USUAL_POINTS:],
-                x[:earlier][-COMPARED_POINTS:],
+                x[min(self._position(returned), earlier - 1) : earlier][-COMPARED_POINTS:],
                 x[earlier:first][:COMPARED_POINTS],
                 x[earlier:first][-COMPARED_POINTS:],
                 x[first:][-COMPARED_POINTS:],

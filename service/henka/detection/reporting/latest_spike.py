@@ -75,5 +75,5 @@ class LatestSpike(BaseModel, frozen=True):
             same_way(spike, change)
             and (same_lead(spike, change) or change.kind == "variance")
             and (self.is_flapping or change.onset_index <= (spike.end_index or 0))
-            and change.detected_index - spike.detected_index <= MAX_ROWS_SINCE_SPIKE
+            and 0 <= change.detected_index - spike.detected_index <= MAX_ROWS_SINCE_SPIKE
         )

@@ -268,7 +268,11 @@ class Publisher:
             return ()
         if last.undone is not None or last.alarm.kind == "spike":
             return last.unreversed[: last.undone]
-        latest = Unreversed(id=self._gate.published_id(last.alarm), onset=last.alarm.onset_index)
+        latest = Unreversed(
+            id=self._gate.published_id(last.alarm),
+            onset=last.alarm.onset_index,
+            returned=last.returned,
+        )
         return (*last.unreversed, latest)[-MAX_UNREVERSED:]
 
     def _small_steps(self) -> SmallSteps | None:

@@ -16,6 +16,7 @@ class Unreversed(BaseModel, frozen=True):
     """An earlier change that a later one may yet undo."""
 
     id: str | None  # None if it was not published
+    returned: int = 0  # as in `Report`
     onset: int
 
 
@@ -38,6 +39,7 @@ class Report(BaseModel, frozen=True):
     joint: bool = False  # these two are as in `Claim`
     is_level: bool | None = None
     is_return: bool = False  # whether the trigger itself saw the former regime come back
+    returned: int = 0  # the onset of the change before it, if that was a return
     is_habit: bool = False
     unreversed: tuple[Unreversed, ...] = ()  # the changes before it, oldest first
     undone: int | None = None  # the position among those of the one that it reverses

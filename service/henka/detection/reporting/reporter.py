@@ -55,6 +55,8 @@ class Reporter:
                 window, fixed = range(start, self._history.end), range(onset, onset + 1)
                 claim = replace(claim, window=window, onset=onset, onsets=fixed)
                 alarm = self._alarm(claim, finding)
+        last = self.report
+        follows_return = last and (last.undone is not None or last.alarm.kind == "spike")
         delays = REVISIT_DELAYS + LATE_REVISIT_DELAYS * bool(self._moment.settings.min_change)
         return revised, Report(
             alarm=alarm,
@@ -64,6 +66,7 @@ class Reporter:
             revisits=tuple(self._history.end + delay for delay in delays),
             joint=claim.is_joint,
             is_level=claim.is_level,
+            returned=claim.window.start if follows_return else 0,
             is_return=finding.trigger == Trigger.SEASON_RETURN,
         )
 
@@ -109,7 +112,7 @@ class Reporter:
         for earlier in unreversed:
             lasted = judge.alarm.onset_index - earlier.onset
             is_open = lasted <= min(max(2 * earlier.onset, RECENT_ROWS), HISTORY)
-            share = judge.way_back(earlier.onset) if is_open else 0.0
+            share = judge.way_back(earlier.onset, earlier.returned) if is_open else 0.0
             shares.append(share if share > FULL_RETURN or lasted <= RECENT_ROWS else 0.0)
         return shares
 
@@ -129,7 +132,8 @@ class Reporter:
         is_restless = bool(report.old_regime_start) and not was_steady
         may_be_habit = may_be_habit and not reverses and is_on(Veto.HABIT)
         is_habit = may_be_habit and (
-            (is_restless and judge.is_faint(size)) or judge.is_habit(size, was_steady)
+            (is_restless and judge.is_faint(size))
+            or judge.is_habit(size, was_steady, report.returned)
         )
         alarm = report.alarm.model_copy(update=verdict)
         return report.model_copy(update={"alarm": alarm, "undone": undone, "is_habit": is_habit})
