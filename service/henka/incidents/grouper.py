@@ -150,12 +150,9 @@ class Grouper:
 
         A spike whose incident has resolved may yet prove the start of a lasting change.
         """
-        group = self.groups.get(self._group_of(member))
-        alarm, (_, last) = (
-            member.alarm,
-            group.recovered.get(member.stream, (0, "")) if group else (0, ""),
-        )
-        goes_on = alarm.id == last and member.ended is None
+        alarm, group = member.alarm, self.groups.get(self._group_of(member))
+        recovery = group.recovered.get(member.stream) if group else None
+        goes_on = recovery is not None and recovery[1] == alarm.id and member.ended is None
         return not alarm.revision or first_reaches(alarm, NOTABLE) or (goes_on and member.pages)
 
     def _place(self, member: Member) -> None:
