@@ -33,7 +33,7 @@ services:
 
   redis:
     image: redis:7.4-alpine
-    command: redis-server --appendonly yes --appendfsync everysec --maxmemory-policy noeviction
+    command: redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
     volumes:
       - redis:/data
     healthcheck:
@@ -43,7 +43,7 @@ services:
     restart: unless-stopped
 
   prometheus:
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.13.4
     volumes:
       - ./docker/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ./docker/rules.yml:/etc/prometheus/rules.yml:ro

@@ -66,7 +66,7 @@ def test_compose_is_valid_keeps_its_data_and_publishes_on_loopback_only():
     mounts = [mount for service in services.values() for mount in service["volumes"]]
     assert all((ROOT / m.partition(":")[0]).is_file() for m in mounts if m.startswith("."))
     subprocess.run(["amtool", "check-config", ROOT / "docker" / "alertmanager.yml"], check=True)
-    assert "--appendonly yes" in services["redis"]["command"]
+    assert "--appendonly yes --appendfsync always" in services["redis"]["command"]
     assert services["redis"]["volumes"] == ["redis:/data"]
 
 

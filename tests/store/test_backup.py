@@ -1,6 +1,9 @@
 import asyncio
 import gzip
 import json
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -114,3 +117,20 @@ async def test_an_import_that_was_cut_short_is_not_served_and_can_be_run_again(
     assert "unfinished" in (await run("serve", "--port", 0, "--store", redis.url)).stderr
     assert (await run("import", tmp_path / "backup", "--store", redis.url)).returncode == 0
     assert await contents(store) == await contents(source)
+
+
+@pytest.mark.parametrize(("how", "unnamed"), [(signal.SIGKILL, True), (signal.SIGTERM, False)])
+async def test_a_killed_export_leaves_nothing_behind(tmp_path, open_store, how, unnamed):
+    """It is killed in the middle of its writing, also as on a system without unnamed files."""
+    await open_store(store := str(tmp_path / "h.db"))
+    (folder := tmp_path / "backups").mkdir()
+    program = f"""if True:
+        import os, signal
+        from henka.cli.main import main
+        {"" if unnamed else "del os.O_TMPFILE"}
+        os.fsync = lambda _: print("writing", flush=True) or signal.raise_signal({how.value})
+        main()"""
+    command = [sys.executable, "-c", program, "export", folder / "b", "--store", store]
+    done = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)
+    assert (done.stdout, bool(done.returncode)) == ("writing\n", True)
+    assert not list(folder.iterdir())

@@ -70,6 +70,8 @@ async def test_a_newer_format_is_refused(redis, open_store):
 
 async def test_eviction_is_refused_and_no_persistence_is_reported(own_redis, open_store):
     store = await open_store(own_redis.url)
+    assert "set appendfsync always" in (await store.open())[0]
+    own_redis.client.config_set("appendfsync", "always")
     assert await store.open() == []
     own_redis.client.config_set("appendonly", "no")
     assert "appendonly yes" in (await store.open())[0]
@@ -149,3 +151,18 @@ async def test_a_cluster_is_found_through_any_listed_node_and_each_is_checked(cl
             await open_store(url)
     finally:
         cluster.nodes[2].client.config_set("maxmemory-policy", "noeviction")
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+async def test_a_user_without_dangerous_commands_can_use_it(request, open_store, clustered):
+    server = request.getfixturevalue("cluster" if clustered else "redis")
+    for node in server.nodes if clustered else [server]:
+        node.client.execute_command("ACL SETUSER henka on >secret ~henka:* +@all -@dangerous")
+    store = await open_store(server.url.replace("//", "//henka:secret@"))
+    assert [text.split(",")[0] for text in await store.open()] == [
+        "Redis denies INFO",
+        "Redis denies ROLE",
+    ]
+    for name in "abcdef":
+        assert await applies(store, checkpoint(name, ABSENT, b"a", events=[(name, b"raised")]))
+    assert await feed_bodies(store) == [b"raised"] * 6

@@ -1,10 +1,15 @@
 import asyncio
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 
 import pytest
+from filelock import FileLock
 
-from henka.store.protocol import StoreError
+from henka.store.location import opened, store_at
+from henka.store.protocol import ABSENT, StoreError
+from henka.store.sqlite import database
+from tests.store.commits import applies, checkpoint
 
 
 def execute(path, statement):
@@ -37,3 +42,44 @@ async def test_several_workers_may_create_one_private_file_at_once(tmp_path, ope
     stores = await asyncio.gather(*(open_store(str(path)) for _ in range(4)))
     assert len({(await store.read_feed(0, 0)).epoch for store in stores}) == 1
     assert path.stat().st_mode & 0o077 == 0
+
+
+async def test_no_connection_opens_writes_or_closes_while_another_commits(tmp_path, monkeypatch):
+    """A checkpoint ends a commit, and SQLite before 3.51.3 may lose a write that overlaps one."""
+    path, unlocked, commits = tmp_path / "h.db", [], []
+
+    def note(what):
+        commits.append(what)
+        with suppress(TimeoutError), FileLock(f"{path}-lock", 0):
+            unlocked.append(what)
+
+    class Watched(sqlite3.Connection):
+        def execute(self, statement, *parameters):
+            if statement.startswith(("BEGIN IMMEDIATE", "PRAGMA")):
+                note(statement)
+            return super().execute(statement, *parameters)
+
+        def __exit__(self, *error):
+            super().__exit__(*error)
+            if self.total_changes > getattr(self, "seen", 0):
+                self.seen = self.total_changes
+                note("after COMMIT")
+
+        def close(self):
+            super().close()
+            note("after close")
+
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Watched))
+    store = store_at(str(path))
+    async with opened(store):
+        assert await applies(store, checkpoint("s", ABSENT, b"a"))
+    assert {"after COMMIT", "after close", "PRAGMA journal_mode = WAL"} <= set(commits)
+    assert unlocked == []
+
+
+async def test_commits_are_synced_through_the_drives_cache(tmp_path):
+    session = database.Session(tmp_path / "h.db", writes=True)
+    query = "SELECT synchronous, journal_mode FROM pragma_synchronous, pragma_journal_mode"
+    assert await session.run(lambda db: db.execute(query).fetchone()) == (2, "wal")
+    assert await session.run(lambda db: db.execute("PRAGMA fullfsync").fetchone()) == (1,)
+    await session.close()

@@ -37,7 +37,7 @@ def create_app(options: Options) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
         compile_kernels()
-        async with opened(store := store_at(options.store)):
+        async with opened(store := store_at(options.store, options.wait_for_replica)):
             services = Services(options, store)
             await services.register()
             async with upkeep(services.periodic_jobs()):

@@ -12,6 +12,7 @@ class Options:
     host: str = "127.0.0.1"
     port: int = 8000
     store: str | None = field(default=None, repr=False)
+    wait_for_replica: bool = True
     workers: int = 1
     limits: Limits = field(default_factory=Limits)
     max_subscribers: int = 1000

@@ -1,6 +1,7 @@
 """The commands `henka export` and `henka import`."""
 
 import asyncio
+import signal
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ def export(location: str | None, path: Path) -> None:
                 totals = await export_store(store, path, advance)
         print(f"Exported {_in_words(totals)} from {store} to {path}")
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     _run(work(), path)
 
 

@@ -40,7 +40,7 @@ def _config_json(path: Path | None) -> str:
 
 def _server_option(name: str, meaning: str, **details: Any) -> Any:
     """Declare an option that can also be set by a HENKA_ environment variable."""
-    variable = f"HENKA_{name.upper().replace('-', '_')}"
+    variable = f"HENKA_{name.partition('/')[0].upper().replace('-', '_')}"
     return typer.Option(f"--{name}", envvar=variable, help=meaning, **details)
 
 
@@ -57,6 +57,13 @@ def serve(
     host: Annotated[str, _server_option("host", "The address to listen on.")] = Options.host,
     port: Annotated[int, _server_option("port", "The port.", min=0, max=65535)] = Options.port,
     store: StoreOption = None,
+    wait_for_replica: Annotated[
+        bool,
+        _server_option(
+            "wait-for-replica/--no-wait-for-replica",
+            "Answer a write only once a replica has it, if Redis has any.",
+        ),
+    ] = Options.wait_for_replica,
     workers: Annotated[int, _server_option("workers", "Processes.", min=1)] = Options.workers,
     demo: Annotated[
         bool, _server_option("demo", "Feed generated streams, on a temporary store.")
@@ -119,6 +126,7 @@ def serve(
         host=host or Options.host,
         port=port,
         store=store,
+        wait_for_replica=wait_for_replica,
         workers=workers,
         limits=Limits(retain_observations, cache_mib << 20, max_streams),
         max_subscribers=max_subscribers,

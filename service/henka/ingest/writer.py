@@ -181,7 +181,8 @@ class Writer:
 
     async def _carry_out(self, plan: Plan, token: bytes) -> Receipt:
         stream, rows = plan.stream, plan.rows
-        if len(rows) or plan.alters:
+        # Duplicates get a commit too, since no replica may have confirmed their first one.
+        if len(rows) or plan.alters or plan.duplicates:
             work = partial(stream.prepare_commit, rows, plan.backfill, token, self._retain)
             change = work() if _is_light(stream, rows) else await self._in_thread(work, rows)
             if not (await self._store.commit(change.commit))[0]:

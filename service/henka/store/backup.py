@@ -7,20 +7,18 @@ opaque bytes. If they come from an earlier release, a server converts them after
 import asyncio
 import gzip
 import hashlib
-import os
 import secrets
-import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from henka.formats.incidents import is_derived, is_of_stream
+from henka.store.atomic import atomic_write
 from henka.store.protocol import (
     ABSENT,
     ALL_ROWS,
@@ -71,22 +69,8 @@ async def export_store(store: Store, path: Path, advance: Callable[[int], None])
     The file appears only once it is complete, and only its owner can read it.
     """
     await refuse_if_half_imported(store)
-    with _atomic_write(path) as raw, gzip.GzipFile("", "wb", 1, raw) as file:
+    with atomic_write(path) as raw, gzip.GzipFile("", "wb", 1, raw) as file:
         return await _export(store, file, advance)
-
-
-@contextmanager
-def _atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Yield a temporary file, and rename it to `path` if the block succeeds."""
-    handle, partial = tempfile.mkstemp(".partial", path.name, path.parent)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(handle)
-        Path(partial).replace(path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
 
 
 async def _export(store: Store, file: gzip.GzipFile, advance: Callable[[int], None]) -> Totals:

@@ -24,13 +24,13 @@ def file_of(location: str | None) -> Path | None:
     return None if is_url else Path(location).expanduser()
 
 
-def store_at(location: str | None) -> Store:
+def store_at(location: str | None, wait_for_replica: bool = True) -> Store:
     """Create the store for a Redis URL or a file path, without opening it."""
     if path := file_of(location):
         return SqliteStore(path)
     if not (location and location.startswith(("redis://", "rediss://", "unix://"))):
         raise StoreError("the store is a file path, or a redis://, rediss:// or unix:// URL")
-    return RedisStore(location)
+    return RedisStore(location, wait_for_replica)
 
 
 @asynccontextmanager

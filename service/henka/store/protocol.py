@@ -141,6 +141,9 @@ class Store(Protocol):
         Events enter the feed in the order given, before this returns or, if the process dies first,
         at the next `sweep`. An event is left out if the feed already has that revision of its
         alarm, or a later one.
+
+        If the store has replicas, this returns once one has the commit and all before it. So do
+        `append` and `delete`.
         """
 
     async def vacancy(self, name: str) -> bytes:

@@ -26,7 +26,7 @@ async def send_commits(redis: Connection, commits: list[Commit]) -> list[Any]:
     commands = [
         _append_command(keys.ALL[p], [commits[i] for i in group]) for p, group in appends.items()
     ]
-    replies = await redis.pipeline([*commands, *checkpoints.values()])
+    replies = await redis.pipeline([*commands, *checkpoints.values()], durable=True)
     found = dict(zip(checkpoints, replies[len(commands) :], strict=True))
     for group, applied in zip(appends.values(), replies, strict=False):
         found.update(zip(group, applied, strict=True))

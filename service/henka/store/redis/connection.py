@@ -4,15 +4,18 @@ import asyncio
 import hashlib
 import re
 import time
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any, TypeVar
 
 from redis import exceptions
+from redis.asyncio.connection import parse_url
 
 from henka.store.protocol import StoreError, StoreUnavailableError
-from henka.store.redis.links import Argument, Cluster, Command, Link, Standalone
+from henka.store.redis.cluster import Cluster
+from henka.store.redis.facts import Facts, facts_of
+from henka.store.redis.links import Argument, Command, Link, Node
 
 T = TypeVar("T")
 
@@ -43,59 +46,66 @@ def _digest(name: str) -> str:
 class Connection:
     """A connection to one Redis or to a cluster, whose URL may list nodes separated by commas."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, wait_for_replica: bool) -> None:
         parts = _URL.fullmatch(url)
-        urls = [parts[1] + host + parts[3] for host in parts[2].split(",")] if parts else [url]
+        self._url_of: Callable[[str], str] = lambda at: parts[1] + at + parts[3] if parts else url
+        hosts = parts[2].split(",") if parts else [""]
         try:
             # An unescaped / ? or # in a password would make the text before it look like the host.
             if parts and "@" in parts[3]:
                 raise ValueError
-            self._seeds = {each: Standalone(each) for each in urls}
+            self._seeds = {host: Node(self._url_of(host)) for host in hosts}
         except (TypeError, ValueError):
             # The library's message may quote the password.
             raise StoreError(
                 "the Redis URL is malformed: use redis://:PASSWORD@HOST:PORT/DB, "
                 "and percent-encode the password"
             ) from None
-        self._link: Link = self._seeds[urls[0]]
-        self._fail_fast_until = 0.0
-        self.address = ",".join(seed.address for seed in self._seeds.values())
+        self._link: Link = self._seeds[hosts[0]]
+        self._wait_for_replica, self._fail_fast_until = wait_for_replica, 0.0
+        self.address = ",".join(_address_of(self._url_of(host)) for host in hosts)
 
-    async def open(self) -> list[dict[str, str]]:
+    async def open(self) -> list[Facts]:
         """Connect to the first listed node that answers, and find out whether it is in a cluster.
 
-        Return each primary's INFO.
+        Return what each primary tells of itself.
         """
-        for url, seed in self._seeds.items():
+        for seed in self._seeds.values():
             await self.close()
             self._link = seed
             try:
-                if (await self._info())[0].get("cluster_enabled") == "1":
+                if (await self._with_timeout(facts_of(seed))).get("mode") == "cluster":
                     await seed.close()
-                    self._link = Cluster(url)
+                    self._link = Cluster(list(self._seeds), self._url_of)
                 elif len(self._seeds) > 1:
                     raise StoreError("the Redis URL lists several hosts, but they are no cluster")
-                return await self._info()
+                primaries = await self._with_timeout(self._link.primaries())
+                found = [await self._with_timeout(facts_of(node)) for node in primaries]
             except StoreUnavailableError as error:
                 failure = error
-            except (exceptions.RedisClusterException, TypeError):
-                raise StoreError("a Redis Cluster's URL takes no database but 0") from None
+            else:
+                self._fail_fast_until = 0.0
+                return found
         raise failure
 
     async def close(self) -> None:
         await self._link.close()
 
-    async def call(self, *command: Argument) -> Any:
-        return (await self.pipeline([command]))[0]
+    async def call(self, *command: Argument, durable: bool = False) -> Any:
+        return (await self.pipeline([command], durable))[0]
 
-    async def pipeline(self, commands: Sequence[Command]) -> list[Any]:
+    async def pipeline(self, commands: Sequence[Command], durable: bool = False) -> list[Any]:
         """Send commands in one round trip, and return their replies.
 
         If Redis refuses a command, raise `StoreUnavailableError`. The others may still have run.
+        Pass `durable` for a write that a user is told of, which must outlive a failover.
         """
         if time.monotonic() < self._fail_fast_until:
             raise _no_answer()
-        replies = await self._with_timeout(self._link.send(commands))
+        if not commands:
+            return []
+        replicate = durable and self._wait_for_replica
+        replies = await self._with_timeout(self._link.send(commands, replicate))
         if not (refused := [i for i, reply in enumerate(replies) if isinstance(reply, Exception)]):
             return replies
         if all(isinstance(replies[i], exceptions.NoScriptError) for i in refused):
@@ -103,22 +113,11 @@ class Connection:
             again = [
                 ("EVAL", _SOURCES_BY_DIGEST[commands[i][1]], *commands[i][2:]) for i in refused
             ]
-            for i, reply in zip(refused, await self.pipeline(again), strict=True):
+            for i, reply in zip(refused, await self.pipeline(again, durable), strict=True):
                 replies[i] = reply
             return replies
         errors = (replies[i] for i in refused)
         raise _unavailable(next(e for e in errors if not isinstance(e, exceptions.NoScriptError)))
-
-    async def _info(self) -> list[dict[str, str]]:
-        """Fetch each primary's INFO, and parse it into fields."""
-        found = []
-        for reply in await self._with_timeout(self._link.info()):
-            if isinstance(reply, Exception):
-                raise _unavailable(reply)
-            lines = reply.decode().splitlines()
-            found.append(dict(line.split(":", 1) for line in lines if ":" in line))
-        self._fail_fast_until = 0.0
-        return found
 
     async def _with_timeout(self, work: Awaitable[T]) -> T:
         try:
@@ -127,8 +126,14 @@ class Connection:
         except (TimeoutError, exceptions.TimeoutError):
             self._fail_fast_until = time.monotonic() + FAIL_FAST_SECONDS
             raise _no_answer() from None
-        except (exceptions.RedisError, exceptions.RedisClusterException, OSError) as error:
+        except (exceptions.RedisError, OSError) as error:
             raise _unavailable(error) from error
+
+
+def _address_of(url: str) -> str:
+    """Return the place that a URL names, without its credentials."""
+    place = {"host": "localhost", "port": 6379, "db": 0, **parse_url(url)}
+    return str(place.get("path") or "{host}:{port}/{db}".format_map(place))
 
 
 def _no_answer() -> StoreUnavailableError:

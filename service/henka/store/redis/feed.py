@@ -98,7 +98,7 @@ class RedisFeed:
         guard = "" if expected is None else VERSION, expected or b""
         places = *keys.FEED, keys.records(collection), keys.COLLECTIONS
         arguments = *guard, collection, len(changes), *changes, *fields
-        return bool(await self._redis.call(*script("add_events", places, *arguments)))
+        return bool(await self._redis.call(*script("add_events", places, *arguments), durable=True))
 
     async def _add(
         self, fields: list[Any], outbox: Argument = "", mark: Argument = "", last: Argument = ""

@@ -1,37 +1,41 @@
-"""Sends commands to a standalone Redis or to a cluster. Neither link ever resends a command."""
+"""Sends commands to one Redis server, and can wait until a replica has their effects."""
 
 import asyncio
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 import hiredis
-from redis.asyncio import ConnectionPool, RedisCluster
-from redis.asyncio.connection import AbstractConnection
+from redis.asyncio import Connection, ConnectionPool
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ReadOnlyError, ResponseError
+
+from henka.store.protocol import StoreUnavailableError
 
 Argument = bytes | str | int
 Command = tuple[Argument, ...]
 
 MAX_CONNECTIONS = 32
-# Shorter than the caller's own timeout, so that redis-py notices which node is dead.
-NODE_TIMEOUT_SECONDS = 3
+REPLICA_TIMEOUT_MS = 2000
+REPLICA_PROBE_MS = 250
 
 
 class Link(Protocol):
     """A transport to Redis. Replies are raw RESP2 values: bytes, integers, None and lists."""
 
-    async def send(self, commands: Sequence[Command]) -> list[Any]:
-        """Send commands in one round trip. A refused command has an exception as its reply."""
+    async def send(self, commands: Sequence[Command], replicate: bool = False) -> list[Any]:
+        """Send commands in one round trip. A refused command has an exception as its reply.
 
-    async def info(self) -> list[bytes]:
-        """Return each primary's reply to INFO."""
+        No command that may have run is ever sent again. With `replicate`, return only once a
+        replica has all that its primary has written so far, if that primary has replicas.
+        """
+
+    async def primaries(self) -> Sequence["Node"]: ...
 
     async def close(self) -> None: ...
 
 
-class Standalone:
+class Node:
     """A link to a single Redis server.
 
     It uses redis-py's connections directly, which costs a fifth as much as redis-py's pipeline.
@@ -41,43 +45,75 @@ class Standalone:
         self._pool = ConnectionPool.from_url(
             url, socket_timeout=None, retry=Retry(NoBackoff(), 0), protocol=2
         )
-        # This does not connect yet, but it does refuse an unknown parameter in the URL.
-        self._idle = [self._new_connection()]
+        # This does not connect, but it does refuse an unknown parameter in the URL.
+        self._pool.make_connection()  # type: ignore[no-untyped-call]
         self._connection_limit = asyncio.Semaphore(MAX_CONNECTIONS)
-        place = self._pool.connection_kwargs
-        self.address: str = place.get("path") or (
-            f"{place.get('host', 'localhost')}:{place.get('port', 6379)}/{place.get('db', 0)}"
-        )
+        self._was_replicated: bool | None = None  # found out only if ROLE is denied
 
-    async def send(self, commands: Sequence[Command]) -> list[Any]:
+    async def send(self, commands: Sequence[Command], replicate: bool = False) -> list[Any]:
         async with self._connection_limit:
-            connection = self._idle.pop() if self._idle else self._new_connection()
+            connection = await self._pool.get_connection()  # type: ignore[no-untyped-call]
             try:
-                await self._pool.ensure_connection(connection)
-                packed = b"".join(map(hiredis.pack_command, commands))  # type: ignore[arg-type]
-                await connection.send_packed_command(packed, check_health=False)
-                return await _read_replies(connection, len(commands))
+                if not replicate:
+                    return await _exchange(connection, commands)
+                *replies, role = await _exchange(connection, [*commands, ("ROLE",)])
+                if await self._has_replicas(connection, role):
+                    await _wait_for_replica(connection, key_of(commands[-1]))
+                return replies
             finally:
-                self._idle.append(connection)
+                await self._pool.release(connection)
 
-    async def info(self) -> list[bytes]:
-        return await self.send([("INFO",)])
+    async def primaries(self) -> Sequence["Node"]:
+        return [self]
 
     async def close(self) -> None:
-        for connection in self._idle:
-            await connection.disconnect(nowait=True)
+        await self._pool.disconnect()
 
-    def _new_connection(self) -> AbstractConnection:
-        return self._pool.make_connection()  # type: ignore[no-untyped-call,no-any-return]
+    async def _has_replicas(self, connection: Connection, role: Any) -> bool:
+        """Read a reply to ROLE. If that is denied, go by whether a replica answered at first."""
+        if not isinstance(role, Exception):
+            return _lists_replicas(role)
+        if self._was_replicated is None:
+            (count,) = await _exchange(connection, [("WAIT", 1, REPLICA_PROBE_MS)])
+            self._was_replicated = isinstance(count, int) and count > 0
+        return self._was_replicated
 
 
-async def _read_replies(connection: AbstractConnection, count: int) -> list[Any]:
-    """Read `count` replies, with an exception in place of each one that Redis refused.
+def key_of(command: Command) -> str:
+    """Return a command's first key."""
+    return str(command[{"EVAL": 3, "EVALSHA": 3, "XREAD": -2}.get(str(command[0]), 1)])
+
+
+def _lists_replicas(role: list[Any]) -> bool:
+    return bool(role[0] == b"master" and role[2])
+
+
+async def _wait_for_replica(connection: Connection, key: str) -> None:
+    """Wait until a replica has caught up, or the last has gone. Raise if neither happens.
+
+    WAIT covers only the writes up to this connection's last. So a key beside `key` is written
+    first, for a retry that wrote nothing since its first attempt had.
+    """
+    write = "SET", key[: key.index("}") + 1] + ":wait", "", "PX", REPLICA_TIMEOUT_MS
+    commands = [write, ("WAIT", 1, REPLICA_TIMEOUT_MS), ("ROLE",)]
+    _, count, role = await _exchange(connection, commands)
+    if isinstance(count, Exception):
+        raise StoreUnavailableError(f"cannot wait for a Redis replica: {count}")
+    if not count and (isinstance(role, Exception) or _lists_replicas(role)):
+        raise StoreUnavailableError(
+            f"no Redis replica confirmed the write within {REPLICA_TIMEOUT_MS // 1000} seconds"
+        )
+
+
+async def _exchange(connection: Connection, commands: Sequence[Command]) -> list[Any]:
+    """Send commands and read their replies, with an exception for each that Redis refused.
 
     On any other failure, redis-py closes the connection itself.
     """
+    packed = b"".join(map(hiredis.pack_command, commands))  # type: ignore[arg-type]
+    await connection.send_packed_command(packed, check_health=False)
     replies, demoted = [], False
-    for _ in range(count):
+    for _ in commands:
         try:
             replies.append(await connection.read_response())
         except ResponseError as error:
@@ -86,40 +122,3 @@ async def _read_replies(connection: AbstractConnection, count: int) -> list[Any]
     if demoted:  # reconnect next time, since the address may now lead to the new primary
         await connection.disconnect(nowait=True)
     return replies
-
-
-class Cluster:
-    """A link to a Redis Cluster. redis-py follows slots as they move, and finds new primaries."""
-
-    def __init__(self, url: str) -> None:
-        self._client = RedisCluster.from_url(
-            url,
-            socket_timeout=NODE_TIMEOUT_SECONDS,
-            socket_connect_timeout=NODE_TIMEOUT_SECONDS,
-            retry=Retry(NoBackoff(), 0),
-            protocol=2,
-            dynamic_startup_nodes=False,
-        )
-        parsers = self._client.response_callbacks
-        for name in [name for name in parsers if not name.startswith(("CLUSTER", "COMMAND"))]:
-            del parsers[name]  # keep replies raw, except those that redis-py itself needs
-        self._connection_limit = asyncio.Semaphore(MAX_CONNECTIONS)
-        self._seed = dict(self._client.nodes_manager.startup_nodes)
-
-    async def send(self, commands: Sequence[Command]) -> list[Any]:
-        # To discover the cluster, redis-py would ask either the seed node or the nodes that it has
-        # found. Either may be gone, so give it both.
-        manager = self._client.nodes_manager
-        manager.startup_nodes = self._seed | manager.nodes_cache
-        async with self._connection_limit:
-            pipeline = self._client.pipeline()
-            for command in commands:
-                pipeline.execute_command(*command)
-            return await pipeline.execute(raise_on_error=False)
-
-    async def info(self) -> list[bytes]:
-        await self._client.initialize()
-        return [await node.execute_command("INFO") for node in self._client.get_primaries()]
-
-    async def close(self) -> None:
-        await self._client.aclose()

@@ -11,7 +11,7 @@ from typing import Any
 
 from henka.store.batching import Batcher
 from henka.store.protocol import Block, Checkpoint, Commit, Head, Stored, StoreError
-from henka.store.redis import keys
+from henka.store.redis import facts, keys
 from henka.store.redis.commits import send_commits
 from henka.store.redis.connection import Connection, LostReplyError, script
 from henka.store.redis.feed import RedisFeed
@@ -19,12 +19,10 @@ from henka.store.redis.links import Argument, Command
 
 log = logging.getLogger(__name__)
 
-MIN_REDIS_VERSION = 7
-
 
 class RedisStore(RedisFeed):
-    def __init__(self, url: str) -> None:
-        super().__init__(Connection(url))
+    def __init__(self, url: str, wait_for_replica: bool) -> None:
+        super().__init__(Connection(url, wait_for_replica))
         self._commits: Batcher[Commit, Any] = Batcher(partial(send_commits, self._redis))
         self._reads: Batcher[Command, Any] = Batcher(self._redis.pipeline)
 
@@ -35,28 +33,19 @@ class RedisStore(RedisFeed):
         nodes = await self._redis.open()
         if to_read and not await self._redis.call("EXISTS", keys.FEED_MARKS):
             raise StoreError(f"there is no store in {self}; name one with --store")
-        for info in nodes:
-            if int(info["redis_version"].split(".")[0]) < MIN_REDIS_VERSION:
-                raise StoreError(
-                    f"Henka needs Redis {MIN_REDIS_VERSION}, not {info['redis_version']}"
-                )
-            if info.get("maxmemory_policy", "").startswith("allkeys") and not to_read:
-                raise StoreError(
-                    "this Redis may evict Henka's keys: set maxmemory-policy noeviction"
-                )
+        for node in nodes:
+            facts.check(node, to_read)
         await self.ensure_format(to_read)
         with suppress(StoreError):  # a full Redis must still open, to let streams be deleted
             await self._redis.pipeline([_vacancy_command(partition) for partition in keys.ALL])
-        if all(info.get("aof_enabled") == "1" for info in nodes):
-            return []
-        return ["Redis loses recent observations and alarms when it restarts: set appendonly yes"]
+        return list(dict.fromkeys(text for node in nodes for text in facts.warnings_of(node)))
 
     async def close(self) -> None:
         await self._redis.close()
 
     async def ping(self) -> None:
         places = [keys.FEED_LOG, *(partition.names for partition in keys.ALL)]
-        await self._redis.pipeline([script("ping", [key]) for key in places])
+        await self._redis.pipeline([script("ping", [key]) for key in places], durable=True)
 
     async def commit(self, *commits: Commit) -> Sequence[bool]:
         try:
@@ -134,7 +123,7 @@ class RedisStore(RedisFeed):
     async def delete(self, name: str, token: bytes | None = None) -> bool:
         places = keys.partition_of(name).all_keys(name)
         command = script("delete", places, name, token or b"", secrets.token_bytes(16))
-        return bool(await self._redis.call(*command))
+        return bool(await self._redis.call(*command, durable=True))
 
 
 def _vacancy_command(partition: keys.Partition) -> Command:

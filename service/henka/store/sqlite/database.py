@@ -1,13 +1,21 @@
-"""The SQLite file, its tables, and transactions that run off the event loop."""
+"""The SQLite file, its tables, and transactions that run off the event loop.
+
+Before 3.51.3, SQLite can lose a commit that resets the write-ahead log just as another connection
+begins a checkpoint. Checkpoints run at the end of a commit, outside SQLite's own write lock, and on
+closing. So every connection holds a lock on a file beside the database while it opens, writes or
+closes, and no two of those ever overlap.
+"""
 
 import asyncio
 import secrets
 import sqlite3
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
+
+from filelock import FileLock
 
 from henka.store.protocol import FORMAT, StoreError, StoreUnavailableError, check_format
 
@@ -16,6 +24,7 @@ T = TypeVar("T")
 
 APPLICATION_ID = int.from_bytes(b"HNKA")
 BUSY_TIMEOUT_SECONDS = 5
+LOCK_POLL_SECONDS = 0.0005
 PROBE_BYTES = 2**18
 
 # A new file gets the tables of format 1, and then goes through the migrations like any other.
@@ -53,8 +62,10 @@ class Session:
     """One SQLite connection with a thread of its own."""
 
     def __init__(self, path: Path, *, writes: bool) -> None:
-        self._path = path
-        self._begin = "BEGIN IMMEDIATE" if writes else "BEGIN"
+        self._path, self._writes = path, writes
+        self._lock = FileLock(
+            f"{path.resolve()}-lock", BUSY_TIMEOUT_SECONDS, 0o600, poll_interval=LOCK_POLL_SECONDS
+        )
         self._thread = ThreadPoolExecutor(1, "sqlite")
         self._connection: sqlite3.Connection | None = None
 
@@ -68,9 +79,9 @@ class Session:
 
         def transaction() -> T:
             try:
-                self._connection = self._connection or _connect(self._path)
-                with self._connection as db:
-                    db.execute(self._begin)
+                self._connection = self._connection or _connect(self._path, self._lock)
+                with self._lock if self._writes else nullcontext(), self._connection as db:
+                    db.execute("BEGIN IMMEDIATE" if self._writes else "BEGIN")
                     return work(db, *args, **kwargs)
             except (sqlite3.Error, OSError) as error:
                 raise StoreUnavailableError(f"cannot use the SQLite file: {error}") from error
@@ -78,8 +89,12 @@ class Session:
         return await asyncio.wrap_future(self._thread.submit(transaction))
 
     async def close(self) -> None:
+        def close(db: sqlite3.Connection) -> None:
+            with self._lock:
+                db.close()
+
         if self._connection is not None:
-            await asyncio.wrap_future(self._thread.submit(self._connection.close))
+            await asyncio.wrap_future(self._thread.submit(close, self._connection))
         self._thread.shutdown()
 
 
@@ -101,38 +116,23 @@ def drop_probe(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM probe")
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path, lock: AbstractContextManager[object]) -> sqlite3.Connection:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(mode=0o600)
     db = sqlite3.connect(path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None)
-    try:
-        with db:
-            db.execute("BEGIN IMMEDIATE")
-            _create_or_check(db)
-        # This setting is written into the file, so it waits until the file is known to be Henka's.
-        _use_write_ahead_log(db)
-        db.execute("PRAGMA synchronous = FULL")
-    except BaseException:
-        db.close()
-        raise
-    return db
-
-
-def _use_write_ahead_log(db: sqlite3.Connection) -> None:
-    """Switch to WAL mode, and retry while the file is locked.
-
-    Another process may be opening the new file too, and SQLite does not itself wait for this lock.
-    """
-    deadline = time.monotonic() + BUSY_TIMEOUT_SECONDS
-    while True:
+    with lock:
         try:
+            db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync stops at the drive's cache
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                _create_or_check(db)
+            # This is written into the file, so it waits until the file is known to be Henka's.
             db.execute("PRAGMA journal_mode = WAL")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.005)
-        else:
-            return
+        except BaseException:
+            db.close()
+            raise
+    return db
 
 
 def _create_or_check(db: sqlite3.Connection) -> None:
