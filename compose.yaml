@@ -43,7 +43,7 @@ services:
     restart: unless-stopped
 
   prometheus:
-    image: prom/prometheus:v3.13.4
+    image: prom/prometheus:v3.13.4  # long-term support, until July 2027
     volumes:
       - ./docker/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ./docker/rules.yml:/etc/prometheus/rules.yml:ro
@@ -57,7 +57,7 @@ services:
     restart: unless-stopped
 
   alertmanager:
-    image: prom/alertmanager:v0.28.1
+    image: prom/alertmanager:v0.34.1
     volumes:
       - ./docker/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
       - alertmanager:/alertmanager
@@ -67,7 +67,7 @@ services:
 
   # Sign in as admin, with the password from: docker compose exec grafana cat /tokens/grafana
   grafana:
-    image: grafana/grafana:12.1.0
+    image: grafana/grafana:13.3.0
     environment:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /tokens/grafana
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/henka.json

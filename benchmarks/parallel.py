@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from henka.detection.offline import compile_kernels
+from henka.detection.warm_up import compile_kernels
 from henka_kernels.mechanisms import MECHANISMS, Mechanism, is_on, switched_off
 
 WORKERS = 2

@@ -17,9 +17,9 @@ from benchmarks import datasets
 from benchmarks.report import print_table
 from benchmarks.scenarios import Values
 from benchmarks.traffic import traffic
-from henka.detection.offline import compile_kernels
 from henka.detection.pipeline import Pipeline
 from henka.detection.snapshot import save, snapshot_of
+from henka.detection.warm_up import compile_kernels
 from henka.schema.observations import make_rows
 
 LENGTH = 50_000

@@ -19,16 +19,20 @@ RUN python -m venv /opt/henka && pip install --no-cache-dir -r /src/requirements
 COPY pyproject.toml README.md /src/
 COPY kernels /src/kernels
 COPY service /src/service
+COPY docker/healthcheck.py /opt/henka/
 RUN pip install --no-cache-dir --no-deps /src \
     && useradd --uid 10001 --no-create-home henka \
-    && install -d -o henka /var/cache/henka /var/lib/henka
+    && install -d -o henka /var/cache/henka \
+    && install -d -o henka -g root -m 770 /var/lib/henka
 
 USER 10001
-RUN python -c "from henka.detection.offline import compile_kernels; compile_kernels()"
+RUN python -c "from henka.detection.warm_up import compile_kernels; compile_kernels()"
 
+# The one place that is writable under a read-only root, whoever the user is.
+ENV TMPDIR=/dev/shm
 VOLUME /var/lib/henka
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s \
-    CMD ["python", "-c", "import os, urllib.request as r; r.urlopen(f'http://127.0.0.1:{os.environ.get(\"HENKA_PORT\", 8000)}/readyz')"]
+    CMD ["python", "-I", "/opt/henka/healthcheck.py"]
 ENTRYPOINT ["henka"]
 CMD ["serve"]

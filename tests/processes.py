@@ -3,11 +3,13 @@
 import itertools
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import httpx2
 import redis
@@ -41,6 +43,25 @@ def certificate(folder):
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
     subprocess.run([*command.split(), *names], check=True, capture_output=True)
     return cert, key
+
+
+def descendants(pid):
+    children = [
+        int(child)
+        for task in Path(f"/proc/{pid}/task").iterdir()
+        for child in (task / "children").read_text().split()
+    ]
+    return [each for child in children for each in (child, *descendants(child))]
+
+
+def memory_mib(pid, field="VmHWM"):
+    """A process's peak resident memory, or another field of its status."""
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def henka_after(code):
+    """The command, in a process that first runs some code, as to shorten a limit."""
+    return [sys.executable, "-c", f"{code}\nfrom henka.cli.main import main\nmain()"]
 
 
 def henka(*arguments, **options):

@@ -2,7 +2,7 @@
 
 import cramjam
 
-from henka.api.protobuf import Label, WriteRequest
+from henka.api.protocols.protobuf import Label, WriteRequest
 
 HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
 
@@ -15,12 +15,16 @@ def compressed(message):
     return bytes(cramjam.snappy.compress_raw(message.SerializeToString()))
 
 
-def write(server, *series, **params):
+def body_of(series):
     """Each series is its labels, and pairs of Unix seconds and a value."""
     message = WriteRequest()
     for labels, samples in series:
         for seconds, value in samples:  # Prometheus gives each sample an entry of its own
             entry = message.timeseries.add(labels=packed(labels))
             entry.samples.add(value=value, timestamp=round(1000 * seconds))
-    body = compressed(message)
+    return compressed(message)
+
+
+def write(server, *series, **params):
+    body = body_of(series)
     return server.http.post("/api/v1/write", content=body, headers=HEADERS, params=params)

@@ -6,13 +6,16 @@ import subprocess
 import sys
 import tomllib
 from collections import Counter
+from itertools import pairwise, product
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from packaging.requirements import Requirement
 
 from tests.processes import Server
+from tests.remote_write import write
 from tests.series import steps
 
 ROOT = Path(__file__).parents[1]
@@ -35,10 +38,36 @@ def test_the_wheel_works_outside_the_checkout_and_compiles_once(tmp_path, redis)
         for _ in range(2)
     )
     assert "level rose" in first.stdout == second.stdout
-    assert ("compiling" in first.stderr, second.stderr) == (True, "")
+    assert (first.stderr.count("compiling"), second.stderr) == (1, "")
+    assert re.findall(r"Step (.) of 4", first.stderr) == list("1234")
     with Server(tmp_path, "--store", redis.url, program=[program], **installed) as server:
         assert server.post("s", values=values).json()["alarms"]
         assert server.http.get("/web/vendor/uPlot.LICENSE").is_success
+        compiled = set(tmp_path.glob("site/**/*.nbc"))
+        post_every_kind(server)
+        assert set(tmp_path.glob("site/**/*.nbc")) == compiled
+    assert "compiling" not in server.log.read_text()
+
+
+def post_every_kind(server):
+    """Streams with and without times, seasons, gaps and channels, singly and in batches."""
+    random, hours = np.random.default_rng(0), np.arange(1500)
+    for width, step, wave in product([1, 2, 20], [None, 60, 3600], [0, 9]):
+        name, rows = f"s{width}.{step}.{wave}", random.normal(size=(len(hours), width)).cumsum(1)
+        rows += (wave * np.sin(hours * np.pi / 12) + 20 * (hours > 1100))[:, None]
+        rows[700, 0] += 60
+        values = rows.squeeze().round(3).tolist()
+        values[300:310] = [None] * 10
+        for start, stop in pairwise([0, 1, 2, 3, 1400, 1401, 1500]):
+            times = step and (step * hours[start:stop]).tolist()
+            assert server.post(name, values=values[start:stop], timestamps=times).is_success
+        assert server.http.put(
+            f"/v1/streams/{name}", json={"settings": {"counter": True}}
+        ).is_success
+        assert server.post(name, value=values[0], timestamp=step and step * 1500).is_success
+        assert server.get(f"/v1/streams/{name}/model")
+    assert server.get(f"/v1/streams/{name}/trace")
+    assert write(server, ({"__name__": "m_total"}, [(i, float(i)) for i in range(999)])).is_success
 
 
 def test_no_package_has_more_than_twenty_modules():

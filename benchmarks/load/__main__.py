@@ -6,13 +6,14 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks.load import measures
+from benchmarks.load import durability, isolation, measures
 from benchmarks.load.fleet import Nursery
 from benchmarks.report import print_table
 from henka.store.location import opened, store_at
 from tests.processes import RedisServer, Server
 
 RATIOS = ("posts", "batches", "delivery", "refits", "scale")
+TABLES = ("sizes", "durability", "isolation")
 
 
 def peers(folder: Path, redis: RedisServer) -> Server:
@@ -29,10 +30,9 @@ async def rows_of(part: str, redis: RedisServer, server: Server, others: Server)
 
 
 def measure(part: str) -> list:
-    """On new servers. A rewrite of the log would take one of two cores at a random moment."""
     with (
         tempfile.TemporaryDirectory() as name,
-        RedisServer(folder := Path(name), "--auto-aof-rewrite-percentage", 0) as redis,
+        RedisServer(folder := Path(name), *measures.SHIPPED) as redis,
         Server(folder, "--store", redis.url) as server,
         peers(folder, redis) as others,
     ):
@@ -40,10 +40,20 @@ def measure(part: str) -> list:
 
 
 parser = argparse.ArgumentParser("python -m benchmarks.load", description="Henka under load.")
-parser.add_argument("--only", nargs="+", choices=(*RATIOS, "sizes"), default=(*RATIOS, "sizes"))
-parts = parser.parse_args().only
+parser.add_argument(
+    "--only", nargs="+", choices=(*RATIOS, *TABLES), default=(*RATIOS, "sizes", "durability")
+)
+parser.add_argument("--requests", nargs="+", choices=isolation.CASES, default=isolation.CASES)
+arguments = parser.parse_args()
+parts = arguments.only
 random.seed(0)
 ratios = [row for part in parts if part in RATIOS for row in measure(part)]
-print_table("One worker", ["Measure", "Henka", "Against", "Ratio"], ratios)
+if ratios:
+    print_table("One worker", ["Measure", "Henka", "Against", "Ratio"], ratios)
 if "sizes" in parts:
     print_table("Sizes", ["What", "Bytes"], [[what, f"{n:,}"] for what, n in measure("sizes")])
+if "durability" in parts:
+    print_table("Durability", durability.HEADINGS, durability.measure())
+if "isolation" in parts:
+    rows = [isolation.measure(name) for name in arguments.requests]
+    print_table("Isolation", isolation.HEADINGS, rows)

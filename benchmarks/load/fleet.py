@@ -10,7 +10,7 @@ from itertools import cycle
 import numpy as np
 
 from benchmarks.load.wire import request
-from henka.api.protobuf import WriteRequest
+from henka.api.protocols.protobuf import WriteRequest
 from henka.formats.snapshots import FORMAT
 from henka.ingest.limits import Limits
 from henka.ingest.posts import Amendment, Post

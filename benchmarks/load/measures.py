@@ -5,7 +5,6 @@ import json
 import time
 from dataclasses import dataclass
 from itertools import count, cycle, islice
-from pathlib import Path
 
 import numpy as np
 
@@ -13,11 +12,13 @@ import henka
 from benchmarks.latent_scenarios import generate
 from benchmarks.load.fleet import TEMPLATES, Nursery, Source, batch, one_each, scrapes, singles
 from benchmarks.load.wire import Caller, Subscriber, connected, drive, request
-from tests.processes import RedisServer, Server
+from tests.processes import RedisServer, Server, memory_mib
 
 CONNECTIONS = 32
 ROUNDS = 5
 SECONDS = 2.0
+# As in Compose, but a rewrite of the log would take one of two cores at a random moment.
+SHIPPED = ("--appendfsync", "always", "--auto-aof-rewrite-percentage", 0)
 
 
 @dataclass
@@ -201,5 +202,4 @@ async def sizes(bench: Bench):
 
 
 def _memory(server: Server) -> int:
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return 1024 * int(status.split("VmHWM:")[1].split()[0])
+    return int(memory_mib(server.process.pid) * 2**20)

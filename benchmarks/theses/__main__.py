@@ -4,7 +4,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.theses import dimension, order, stocks
-from henka.detection.offline import compile_kernels
+from henka.detection.warm_up import compile_kernels
 
 PAGE = Path(__file__).parents[2] / "docs" / "theses.md"
 PICTURES = PAGE.with_suffix("")

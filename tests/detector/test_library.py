@@ -34,7 +34,7 @@ def test_the_client_loads_no_compiler():
 def test_compiling_the_kernels_leaves_none_for_later():
     code = """
 import gc, numba
-from henka.detection.offline import compile_kernels
+from henka.detection.warm_up import compile_kernels
 compile_kernels()
 kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
 print(*{len(each.signatures) for each in kernels if each.__module__.startswith("henka_kernels")})

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from henka import Client
-from henka.api.write_requests import STALE
+from henka.api.offload.write_jobs import STALE
 from henka.delivery.roll_call import RollCall
 from henka.schema.batch import Batch
 from henka.streams.absence import is_overdue

@@ -2,10 +2,12 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
+import httpx2
 import pandas as pd
 import pytest
 
 import henka
+from henka.streams.stream import MAX_PRODUCERS
 from tests.alarms import life, publish
 from tests.processes import Server, free_port
 from tests.proxy import Proxy
@@ -53,6 +55,38 @@ def test_producers_that_share_a_stream_lose_nothing_even_of_equal_values(server,
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(produce, [[1], [1], [1, 2]])) == [20, 20, 40]
     assert sorted(held(server, name)) == [1] * 60 + [2] * 20
+
+
+@pytest.mark.parametrize("is_applied", [False, True])
+def test_after_a_lost_reply_only_its_own_values_count_as_its_retry(server, name, is_applied):
+    """Another producer writes equal values before the retry, whether or not the first got in."""
+
+    class Losing(httpx2.HTTPTransport):
+        def handle_request(self, request):
+            if lose and lose.pop():
+                if is_applied:
+                    super().handle_request(request).read()
+                other.post(name, [1, 1])
+                raise httpx2.ReadError("lost")
+            return super().handle_request(request)
+
+    with henka.Client(server.url) as client, henka.Client(server.url) as other:
+        client._http, lose = httpx2.Client(transport=Losing()), []
+        client.post(name, 0)
+        lose.append(True)
+        receipt = client.post(name, [1, 1, 2])
+    assert (receipt.accepted, receipt.duplicates) == ((0, 3) if is_applied else (3, 0))
+    assert held(server, name) == ([0, 1, 1, 2, 1, 1] if is_applied else [0, 1, 1, 1, 1, 2])
+
+
+def test_a_stream_remembers_its_latest_producers(server, name):
+    def post(producer, index):
+        body, headers = {"value": 1, "start_index": index}, {"Henka-Producer": producer}
+        return server.http.post(f"/v1/streams/{name}/observations", json=body, headers=headers)
+
+    assert all(post(f"p{i}", i).is_success for i in range(MAX_PRODUCERS + 1))
+    retries = ("p1", 1), ("p1", 2), ("p0", 0), ("", 0), ("no good", 0)
+    assert [post(*each).status_code for each in retries] == [200, 409, 409, 200, 422]
 
 
 def test_a_batch_copies_what_it_is_given_and_refuses_a_misfit_at_once(server, name):

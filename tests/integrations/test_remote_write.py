@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from henka import Detector
-from henka.api.write_requests import STALE
+from henka.api.offload.write_jobs import STALE
 from henka.schema.selectors import matches
 from henka.series.rules import Rules
 from tests.processes import Server, henka, wait_until

@@ -65,8 +65,8 @@ async def test_each_filter_holds_on_every_page(tmp_path, location, store, monkey
 
 
 async def test_a_request_scans_only_so_far_and_the_next_goes_on(store, monkeypatch):
-    monkeypatch.setattr(feed, "PAGE_ENTRIES", 10)
-    monkeypatch.setattr(feed, "MAX_REJECTED_PAGES", 2)
+    monkeypatch.setattr(feed, "SCAN_STEP", 10)
+    monkeypatch.setattr(feed, "MAX_REJECTED", 20)
     await publish(store, *life("x", "critical"), *(life(str(i), "info")[0] for i in range(45)))
     reader, pages, after = feed.Feed(store), [], ""
     while after is not None:

@@ -91,8 +91,8 @@ def test_alarms_expire_and_so_do_cursors_before_them(tmp_path, location):
 
 def test_a_client_that_never_reads_is_dropped_and_harms_nobody(tmp_path):
     with Server(tmp_path, "--store", str(tmp_path / "h.db")) as server:
-        # Large labels fill the stalled client's buffers with few alarms.
-        labels = {str(i): "x" * 2000 for i in range(60)}
+        # Large labels fill the stalled client's buffers with fewer alarms.
+        labels = {str(i): "x" * 2000 for i in range(2)}
         server.http.put("/v1/streams/s", json={"labels": labels, "settings": {"period": "off"}})
         stalled = sockets.socket()
         stalled.setsockopt(sockets.SOL_SOCKET, sockets.SO_RCVBUF, 4096)
@@ -106,7 +106,7 @@ def test_a_client_that_never_reads_is_dropped_and_harms_nobody(tmp_path):
         with closing(stalled), server.socket() as healthy:
             receive(healthy, "hello")
             for seed in range(15):
-                levels = 50 * 1.2 ** (10 * seed + np.arange(10))  # so that none is a habit
+                levels = 50 * 1.06 ** (100 * seed + np.arange(100))  # so that none is a habit
                 values = steps(*levels, length=100, seed=seed).tolist()
                 events = server.post("s", values=values).json()["alarms"]
                 assert [receive(healthy, *EVENT)["alarm"] for _ in events] == events != []

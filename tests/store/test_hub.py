@@ -21,7 +21,7 @@ async def test_a_subscriber_that_falls_out_of_the_ring_misses_nothing(store):
     ids = list(map(str, range(total)))
     events = [(each, encode_alarm(alarm.model_copy(update={"id": each}))) for each in ids]
     await store.commit(checkpoint("s", ABSENT, b"a", events=events))
-    for _ in range(5):
+    for _ in range(20):
         await hub.follow()
     async with asyncio.timeout(30):
         alarms = (json.loads(m)["alarm"]["id"] async for m in messages if "alarm" in m)

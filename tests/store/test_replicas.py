@@ -24,6 +24,7 @@ def replica(tmp_path, own_redis):
         own_redis.client.set("first", 1)
         wait_until(lambda: own_redis.client.wait(1, 100) and server.client.get("first"))
         yield server
+        server.kill()  # while it writes its first log, it ignores SIGTERM
 
 
 @contextmanager
@@ -87,6 +88,7 @@ async def test_in_a_cluster_it_waits_for_the_replica_of_the_slot(tmp_path, open_
             assert await applies(store, checkpoint(other, ABSENT, b"a"))
             with unconfirmed():
                 await store.commit(checkpoint(name, ABSENT, b"a"))
+        replica.kill()
 
 
 def test_a_retry_is_not_acknowledged_either_unless_the_operator_chooses_speed(

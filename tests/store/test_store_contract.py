@@ -2,7 +2,17 @@
 
 import asyncio
 
-from henka.store.protocol import ABSENT, Block, Entry, Event, FeedPage, Head, Stored
+from henka.store.protocol import (
+    ABSENT,
+    FEED_PAGE_BYTES,
+    Block,
+    Entry,
+    Event,
+    FeedPage,
+    Head,
+    Stored,
+)
+from henka.store.redis import keys
 from tests.store.commits import append, applies, checkpoint, feed_bodies
 
 FAR = 10**16
@@ -208,3 +218,28 @@ async def test_bookmarks_are_set_and_removed(store):
         await store.set_bookmark(name, text)
     await store.set_bookmark("a b", "4", only_new=True)
     assert await store.bookmarks() == {"a b": "3"}
+
+
+async def test_a_page_of_large_events_ends_early_and_says_that_it_is_not_the_last(store):
+    await store.append([Event("s", str(i), 0, b"x" * (FEED_PAGE_BYTES // 8)) for i in range(12)])
+    first = await store.read_feed(0, 1000)
+    second = await store.read_feed(first.entries[-1].position, 1000)
+    assert [(len(each.entries), each.is_last) for each in (first, second)] == [
+        (8, False),
+        (4, True),
+    ]
+
+
+async def test_heads_are_in_order_however_unevenly_they_are_spread(store):
+    crowded = [name for i in range(3000) if keys.partition_of(name := f"s{i:04}").number == 0]
+    names = sorted({*crowded, *(f"s{i:04}" for i in range(0, 3000, 200))})
+    await store.commit(*(checkpoint(name, ABSENT, b"a") for name in names))
+    for limit in 1, 30, 1000:
+        assert [head.name for head in await store.heads("s", names[1], limit)] == names[2:][:limit]
+
+
+async def test_of_two_appends_that_expect_one_token_only_the_first_applies(store):
+    await store.commit(checkpoint("s", ABSENT, b"a"))
+    rivals = (applies(store, append("s", b"a", token)) for token in (b"b", b"c"))
+    assert await asyncio.gather(*rivals) == [True, False]
+    assert (await store.load("s", b"a", 0)).journal == [b"rows-b"]

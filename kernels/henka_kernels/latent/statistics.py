@@ -18,6 +18,7 @@ from henka_kernels.latent.directions import leading_directions, smoothed
 from henka_kernels.latent.misfit import joint_inflation, misfit_inflation
 from henka_kernels.latent.whitening import Filter, Output
 from henka_kernels.mechanisms import Adjustment, Trigger, is_on
+from henka_kernels.runtime.compiled import entry_point
 from henka_kernels.runtime.records import Floats, Integers
 
 RIDGE = 0.02  # added to variances, so that their ratios and logarithms stay finite
@@ -153,7 +154,9 @@ class Comparison:
 
     def _split_means(self, terms: Floats) -> tuple[Floats, Floats]:
         """Average terms (rows, ...) before each window and within it, as (ends, lengths, ...)."""
-        sums = np.cumsum(terms, axis=0)
+        sums = _running_sums(np.require(terms, float, ["C", "W"]).reshape(len(terms), -1)).reshape(
+            terms.shape
+        )
         older, total = sums.take(self._splits - 1, axis=0), sums[self._ends - 1][:, None]
         broadcast = (..., *[None] * (terms.ndim - 1))
         return older / self.n[broadcast], (total - older) / self.h[broadcast]
@@ -292,3 +295,13 @@ def _square_variance_ratio(u: Floats) -> Floats:
     gaussian = 2 * ((u**2).mean(axis=0) + RIDGE) ** 2
     ratio: Floats = np.maximum((u**2).var(axis=0) / gaussian, 1.0)
     return ratio
+
+
+@entry_point
+def _running_sums(x: Floats) -> Floats:
+    """Return the cumulative sums down the columns of x (rows, d). NumPy's hold Python's lock."""
+    sums = x.copy()
+    for i in range(1, x.shape[0]):
+        for j in range(x.shape[1]):
+            sums[i, j] += sums[i - 1, j]
+    return sums

@@ -2,7 +2,7 @@
 
 import ast
 import hashlib
-import logging
+import sys
 from collections.abc import Callable
 from functools import cache
 from importlib.util import resolve_name
@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
 from numba.extending import register_jitable
+
+from henka_kernels.runtime.cache_folder import ensure_cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,6 +20,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 # infinity are left out, because NaN marks a missing value.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 ROOT = Path(__file__).parents[2]  # the folder that holds the package
+ENTRY_POINTS: list[Any] = []  # numba's dispatchers, of the modules that have been imported
+_PYTHON = f"{sys.version_info.major}{sys.version_info.minor}"
+
+ensure_cache_folder(Path(__file__).parents[1])
 
 
 def kernel(function: F) -> F:
@@ -34,9 +39,16 @@ def entry_point(function: F) -> F:
     file. So a digest of that module and of all the kernel modules it imports is added to the name.
     """
     function.__qualname__ += "_" + source_digest(function.__module__, ROOT)
-    dispatcher = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
-    event.register("numba:compile", _CompileNotice(dispatcher))  # type: ignore[no-untyped-call]
-    return cast(F, dispatcher)
+    ENTRY_POINTS.append(numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+    return cast(F, ENTRY_POINTS[-1])
+
+
+def is_cached() -> bool:
+    """Tell whether every entry point has some compiled version on disk, without loading any."""
+    return all(
+        any(Path(each.stats.cache_path).glob(f"*.{each.py_func.__qualname__}-*.py{_PYTHON}*.nbi"))
+        for each in ENTRY_POINTS
+    )
 
 
 def source_digest(module: str, root: Path) -> str:
@@ -75,23 +87,3 @@ def _imported_names(source: bytes, package: str) -> frozenset[str]:
         else:  # expressions hold no imports, and walking them would slow every start
             nodes += (part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr))
     return frozenset(names)
-
-
-class _CompileNotice(event.Listener):
-    """Logs why the process pauses, when the cache has no compiled version of an entry point."""
-
-    logged = False  # shared by all entry points, so that the notice appears once
-
-    def __init__(self, dispatcher: object) -> None:
-        self._dispatcher = dispatcher
-
-    def on_start(self, event: event.Event) -> None:
-        if event.data["dispatcher"] is self._dispatcher and not _CompileNotice.logged:
-            _CompileNotice.logged = True
-            logging.getLogger("henka").warning(
-                "Henka is compiling its detector for this machine. "
-                "This takes some 40 seconds, and happens once."
-            )
-
-    def on_end(self, event: event.Event) -> None:
-        pass

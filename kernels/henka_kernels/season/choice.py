@@ -59,13 +59,16 @@ def is_same(period: float, other: float) -> bool:
 def fit_period(series: Series, period: float) -> PeriodFit | None:
     """Fit a period to the latest points of a series.
 
-    Return None if the points are too few or span less than two cycles, or if the period is
-    shorter than two steps.
+    Return None if the points are too few or span less than two cycles, or if the period is under
+    two steps or over `MAX_GRID_STEPS`. A profile has a bin for each step, however few the points.
     """
     points, steps = series.points, period / series.step
-    if len(points) < MIN_FIT_POINTS or steps < 2 or points.at[-1] - points.at[0] < 2 * period:
+    if len(points) < MIN_FIT_POINTS or points.at[-1] - points.at[0] < 2 * period:
         return None
-    if len(points) < min(2 * steps, 4 * MIN_FIT_POINTS):
+    if (
+        len(points) < min(2 * steps, 4 * MIN_FIT_POINTS)
+        or not 2 <= steps <= discovery.MAX_GRID_STEPS
+    ):
         return None
     points = points.last(max(round(FITTED_CYCLES * steps), FITTED_POINTS))
     weekly = series.axis != Axis.INDEX and period == WEEK and 4 * series.step <= DAY

@@ -37,7 +37,7 @@ def dissimilarity(x: Floats) -> tuple[Floats, Floats]:
     """
     n, missing = x.shape[1], np.isnan(x)
     if missing.any():
-        pairs = np.rint(_lagged_products(1.0 - missing))
+        pairs = np.rint(_lagged_products(1.0 - missing), order="C")
     else:
         pairs = (n - np.arange(n // 2 + 1.0))[None].repeat(len(x), axis=0)
     return _from_products(_lagged_products(_detrended(x.copy())).copy(), pairs)

@@ -1,18 +1,18 @@
 """Limits how much a worker handles at once. Excess requests are refused at once, not queued."""
 
 import asyncio
-import time
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from henka.api.guard import only_reads
 from henka.api.problems import Problem, problem, problem_response
 
 BODY_KEY = "henka.body"  # the key of the ASGI scope under which routes find the request's body
+ABANDONED_KEY = "henka.abandoned"  # set there if the client went before it was answered
 MAX_BODY_BYTES = 8 * 2**20
 MAX_REQUESTS = 512  # in progress at once
 MAX_HELD_BYTES = 64 * 2**20  # summed over the bodies of all requests in progress
 SMALL_BODY_BYTES = 2**12  # exempt from MAX_HELD_BYTES, so that large uploads cannot block them
-BODY_TIMEOUT_SECONDS = 30
 
 _UNLIMITED_PATHS = ("/healthz", "/readyz", "/metrics")  # a busy server must not look dead
 _TOO_LARGE = problem(413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; split the batch")
@@ -42,7 +42,10 @@ class Admission:
                 # Count the request only once its body is in, so that slow senders block nobody.
                 self._requests += 1
                 try:
-                    await self._app(scope, receive, send)
+                    if only_reads(scope):
+                        await self._until_abandoned(scope, receive, send)
+                    else:
+                        await self._app(scope, receive, send)
                 finally:
                     self._requests -= 1
             finally:
@@ -53,8 +56,7 @@ class Admission:
         for name, value in scope["headers"]:
             if name == b"content-length" and int(value) > MAX_BODY_BYTES:
                 return _TOO_LARGE
-        message, deadline = await receive(), time.monotonic() + BODY_TIMEOUT_SECONDS
-        while message["type"] == "http.request":
+        while (message := await receive())["type"] == "http.request":
             body += message["body"]
             self._bytes += len(message["body"])
             if len(body) > MAX_BODY_BYTES:
@@ -63,11 +65,22 @@ class Admission:
                 return _OVERLOADED
             if not message["more_body"]:
                 return None
-            try:
-                message = await asyncio.wait_for(receive(), deadline - time.monotonic())
-            except TimeoutError:
-                return problem(408, f"the body took over {BODY_TIMEOUT_SECONDS} seconds to arrive")
         return problem(400, "the body was cut short")
+
+    async def _until_abandoned(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Serve a request, but stop when its client goes. A write is never stopped like this."""
+        serving = asyncio.ensure_future(self._app(scope, receive, send))
+        gone = asyncio.create_task(_wait_for_disconnect(receive))
+        try:
+            await asyncio.wait([serving, gone], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            gone.cancel()
+            serving.cancel()
+        await asyncio.wait([serving])
+        if serving.cancelled():
+            scope[ABANDONED_KEY] = True
+        else:
+            serving.result()
 
     async def _subscribe(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._subscribers >= self._max_subscribers:
@@ -81,3 +94,8 @@ class Admission:
             await self._app(scope, receive, send)
         finally:
             self._subscribers -= 1
+
+
+async def _wait_for_disconnect(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

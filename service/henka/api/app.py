@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import Any
 
 from fastapi import FastAPI
@@ -29,7 +29,7 @@ from henka.api.routes import (
 )
 from henka.api.services import Services
 from henka.delivery.upkeep import upkeep
-from henka.detection.offline import compile_kernels
+from henka.detection.warm_up import compile_kernels
 from henka.store.location import opened, store_at
 
 
@@ -40,9 +40,10 @@ def create_app(options: Options) -> FastAPI:
         async with opened(store := store_at(options.store, options.wait_for_replica)):
             services = Services(options, store)
             await services.register()
-            async with upkeep(services.periodic_jobs()):
-                gc.freeze()  # otherwise each full collection would scan every imported module
-                yield {"services": services}
+            with closing(services):
+                async with upkeep(services.periodic_jobs()):
+                    gc.freeze()  # otherwise each full collection would scan every imported module
+                    yield {"services": services}
 
     app = FastAPIOffline(
         title="Henka",

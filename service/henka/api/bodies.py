@@ -18,7 +18,6 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from henka.api.admission import BODY_KEY
-from henka.ingest.posts import Post
 from henka.schema.batch import MAX_CHANNELS, MAX_ROWS, TOO_MANY_ROWS, Batch
 from henka.schema.errors import InvalidInputError
 from henka.schema.names import MAX_LABELS, NAME, LabelName, LabelValue
@@ -104,9 +103,6 @@ class Observations(Body):
         default=False, description="This is history: record its alarms, but page nobody."
     )
 
-    def to_post(self, name: str) -> Post:
-        return Post(name, self._batch(), self.start_index, self.backfill)
-
     def max_cells(self) -> int:
         """Return an upper bound on the number of values, once every row has every channel.
 
@@ -118,7 +114,7 @@ class Observations(Body):
         widths = (len(row) for row in self.values if type(row) is list)
         return len(self.values) * max(1, len(names), len(self.channels or ()), *widths)
 
-    def _batch(self) -> Batch:
+    def to_batch(self) -> Batch:
         """Check that the fields given belong together, and build the batch."""
         single = self.value is not None or "value" in self.model_fields_set
         if single == (self.values is not None):
@@ -224,10 +220,6 @@ def documented_body(kind: type[Body]) -> dict[str, Any]:
     """Return the OpenAPI request body for a route that parses its body itself."""
     schema = {"$ref": f"#/components/schemas/{kind.__name__}"}
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
-
-
-def read_body(request: Request, kind: type[B]) -> B:
-    return parse_body(kind, json_bytes(request))
 
 
 def json_bytes(request: Request) -> bytes:

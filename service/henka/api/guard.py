@@ -30,6 +30,10 @@ def is_open(path: str) -> bool:
     return path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)
 
 
+def only_reads(scope: Scope) -> bool:
+    return scope.get("method", "GET") in ("GET", "HEAD") or scope["path"] == _READ_ONLY_POST_PATH
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ip_address(host.strip("[]")).is_loopback
@@ -72,11 +76,7 @@ class Guard:
         if may_write is None:
             reason = "the token is not one of this server's" if token else _NEEDS_TOKEN
             return problem_response(problem(401, reason), {"WWW-Authenticate": "Bearer"})
-        if (
-            may_write
-            or scope.get("method", "GET") in ("GET", "HEAD")
-            or scope["path"] == _READ_ONLY_POST_PATH
-        ):
+        if may_write or only_reads(scope):
             return None
         return problem_response(problem(403, "this token may only read; use a write token"))
 

@@ -3,13 +3,19 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
 from henka.api.bodies import Body, Time
 from henka.schema.errors import InvalidInputError
 from henka.schema.incidents import Marker, Silence
-from henka.schema.names import MAX_LABELS, LabelName, LabelValue
-from henka.schema.selectors import Selector
+from henka.schema.names import (
+    MAX_EVENT_LABEL_BYTES,
+    MAX_LABELS,
+    LabelName,
+    LabelValue,
+    labels_for_events,
+)
+from henka.schema.selectors import checked_simple
 
 MAX_TEXT_CHARS = 1000
 MAX_SECONDS = 32_503_680_000  # the year 3000; a larger number is milliseconds
@@ -31,6 +37,8 @@ class NewMarker(Body):
     key: Key = None
 
     def to_marker(self, marker_id: str, now: datetime) -> Marker:
+        if labels_for_events(self.labels) != self.labels:  # each revision of an incident has them
+            raise InvalidInputError("labels", f"take over {MAX_EVENT_LABEL_BYTES:,} bytes in all")
         time = now if self.time is None else _utc("time", self.time)
         return Marker(id=marker_id, text=self.text, time=time, labels=self.labels)
 
@@ -40,7 +48,7 @@ class NewSilence(Body):
         json_schema_extra={"examples": [{"match": 'job="web"', "ends": "2030-01-01T00:00:00Z"}]}
     )
 
-    match: Annotated[Selector, Field(max_length=MAX_TEXT_CHARS)]
+    match: Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(checked_simple)]
     starts: Time | None = Field(default=None, description="By default, now.")
     ends: Time
     comment: Annotated[str, Field(max_length=MAX_TEXT_CHARS)] = ""

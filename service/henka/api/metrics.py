@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from henka.api.admission import ABANDONED_KEY
 from henka.ingest.writer import Receipt
 
 REQUESTS = Counter("henka_http_requests", "HTTP requests answered.", ["method", "route", "status"])
@@ -26,11 +27,12 @@ ALARMS = Counter("henka_alarms", "Alarms raised, without revisions.")
 SKIPPED_SAMPLES = Counter(
     "henka_remote_write_skipped_samples", "Samples that were not stored.", ["reason"]
 )
-for _reason in ("stale", "dropped", "histogram", "late", "invalid"):
+for _reason in ("stale", "dropped", "histogram", "late", "invalid", "fault"):
     SKIPPED_SAMPLES.labels(_reason)  # export a 0, so that the first skip shows as an increase
 SUBSCRIPTIONS = Counter("henka_websocket_connections", "WebSocket connections accepted.")
 SLOW_SUBSCRIBERS = Counter("henka_websocket_slow_drops", "Subscribers dropped for not reading.")
 
+CLIENT_WENT = 499  # nginx's status for a request that was abandoned
 _METHODS = frozenset(HTTPMethod.__members__)
 
 
@@ -76,7 +78,7 @@ class CountRequests:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        status, began = 500, time.perf_counter()
+        status, began = 0, time.perf_counter()
 
         async def note_status(message: Message) -> None:
             nonlocal status
@@ -90,6 +92,7 @@ class CountRequests:
             # number of series.
             route = getattr(scope.get("route"), "path", "other")
             method = scope["method"] if scope["method"] in _METHODS else "other"
+            status = status or (CLIENT_WENT if ABANDONED_KEY in scope else 500)
             requests, duration = _request_metrics(method, route, status)
             requests.inc()
             duration.observe(time.perf_counter() - began)

@@ -1,12 +1,14 @@
 """Parameters that several routes share."""
 
 import re
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
+from henka.api.services import services
 from henka.schema.alarms import Severity
 from henka.schema.errors import InvalidInputError
 from henka.schema.names import GLOB, MAX_LABELS, NAME, NAME_RULE
@@ -64,6 +66,15 @@ async def refuse_unknown_parameters(request: Request) -> None:
 
 
 KNOWN_PARAMETERS = [Depends(refuse_unknown_parameters)]
+
+
+async def _wait_for_listing(request: Request) -> AsyncIterator[None]:
+    async with services(request).listings:
+        yield
+
+
+# For a route whose reply may be large. Its place is free again before the reply is sent.
+LISTING = [Depends(_wait_for_listing, scope="function")]
 
 
 def span_in(since: str, until: str) -> tuple[int, int]:

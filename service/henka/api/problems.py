@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 MEDIA_TYPE = "application/problem+json"
 MAX_FIELD_ERRORS = 10
 WARNING_INTERVAL_SECONDS = 10
+# Python 3.13 renamed these, and the API must not depend on its version.
+_TITLES = {413: "Request Entity Too Large", 422: "Unprocessable Entity"}
 # Replacements for pydantic's messages, by the type of error or by the pattern that did not match.
 _PLAIN_MESSAGES = {
     "extra_forbidden": "no such field",
@@ -55,8 +57,16 @@ class Problem(BaseModel):
     oldest: str | None = Field(default=None, description="With 410: the cursor to resume after.")
 
 
+class ProblemError(Exception):
+    """An error of another process, which has been turned into its problem there."""
+
+    def __init__(self, found: Problem) -> None:
+        super().__init__(found.detail)
+        self.problem = found
+
+
 def problem(status: int, detail: str, **extensions: Any) -> Problem:
-    title = HTTPStatus(status).phrase
+    title = _title(status)
     return Problem(type="about:blank", title=title, status=status, detail=detail, **extensions)
 
 
@@ -69,7 +79,11 @@ def problem_response(found: Problem, headers: Mapping[str, str] | None = None) -
 def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """Return the OpenAPI response entries for these error statuses."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    return {s: {"description": HTTPStatus(s).phrase, "content": content} for s in statuses}
+    return {s: {"description": _title(s), "content": content} for s in statuses}
+
+
+def _title(status: int) -> str:
+    return _TITLES.get(status) or HTTPStatus(status).phrase
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:
@@ -84,6 +98,7 @@ def answer_errors_as_problems(app: FastAPI) -> None:
         StoreError,
         BusyError,
         DamagedStreamError,
+        ProblemError,
         Exception,
     ):
         app.add_exception_handler(kind, _handle_error)
@@ -106,15 +121,21 @@ def problem_of(error: Exception) -> Problem:
         case ExpiredCursorError():
             return problem(410, str(error), oldest=str(error.oldest))
         case StoreError() | BusyError():
-            _warn_once(str(error), int(time.monotonic() // WARNING_INTERVAL_SECONDS))
+            warn_of_outage(error)
             return problem(503, str(error))
         case DamagedStreamError():
             return problem(500, str(error))
         case NotFoundError():
             return problem(404, str(error))
+        case ProblemError():
+            return error.problem
         case HTTPException():
             return problem(error.status_code, error.detail)
     return problem(500, "Henka has a fault; its log has the details")
+
+
+def warn_of_outage(error: Exception) -> None:
+    _warn_once(str(error), int(time.monotonic() // WARNING_INTERVAL_SECONDS))
 
 
 @lru_cache(64)

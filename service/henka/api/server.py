@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 
 from henka.api.options import OPTIONS_VARIABLE, Options
 from henka.api.tuning import allow_many_sockets, tune_worker
-from henka.detection.offline import compile_kernels
+from henka.detection.warm_up import compile_kernels
 from henka.logs import log_to_stderr
 from henka.store.backup import refuse_if_half_imported
 from henka.store.location import opened, store_at
@@ -53,6 +53,7 @@ def serve(options: Options) -> None:
             workers=options.workers,
             ssl_certfile=options.tls_cert,
             ssl_keyfile=options.tls_key,
+            http="henka.api.connections:Connection",
             access_log=False,
             proxy_headers=False,
             ws_max_size=4096,  # subscribers have no need to send anything

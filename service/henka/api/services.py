@@ -1,14 +1,20 @@
 """The objects that a worker's routes share, and its background tasks."""
 
+import asyncio
 import secrets
 import time
+from functools import partial
 
 from starlette.requests import HTTPConnection
 
+from henka.api.admission import MAX_REQUESTS
 from henka.api.config import Config
+from henka.api.connections import drop_stalled_connections
 from henka.api.demo import Demo
+from henka.api.offload.process import JobProcess
 from henka.api.options import Options
-from henka.api.write_requests import WriteReader
+from henka.api.protocols.write_requests import WriteReader
+from henka.api.tuning import COLLECT_SECONDS, collect_cycles
 from henka.delivery.feed import Feed
 from henka.delivery.grouping import Grouping
 from henka.delivery.hub import Hub
@@ -32,6 +38,9 @@ TRIM_SECONDS = 60.0
 EXPIRY_SECONDS = 3600.0
 UPGRADE_RETRY_SECONDS = 2.0  # between attempts to take the lease, while another worker holds it
 
+MAX_REPLAYS = 4  # running or waiting
+MAX_LISTINGS = 2  # built at once, since each may take tens of megabytes; the rest wait
+
 
 class Services:
     def __init__(self, options: Options, store: Store) -> None:
@@ -42,6 +51,9 @@ class Services:
         self.feed = Feed(store)
         self.hub = Hub(store, options.heartbeat_seconds)
         self.write_reader = WriteReader(config.prometheus)
+        self.decoder = JobProcess("large bodies", MAX_REQUESTS)
+        self.replayer = JobProcess("files and traces", MAX_REPLAYS)
+        self.listings = asyncio.Semaphore(MAX_LISTINGS)
         self.incidents, self.silences = Incidents(store), Silences(store)
         self.recent_alarms = RecentAlarms(store)
         group_by = config.incidents.group_by
@@ -57,6 +69,10 @@ class Services:
         for webhook in self.webhooks:
             await webhook.register()
 
+    def close(self) -> None:
+        self.decoder.stop()
+        self.replayer.stop()
+
     def periodic_jobs(self) -> list[PeriodicJob]:
         """List the tasks that each worker repeats in the background."""
         retain, expiry = self.options.retain_alarms_seconds, min(EXPIRY_SECONDS, self._idle_seconds)
@@ -68,11 +84,19 @@ class Services:
             if await self.store.lease("series expiry", secrets.token_bytes(16), expiry / 2):
                 await expire(self.store, self._idle_seconds)
 
+        def is_busy() -> bool:
+            return self.writer.is_busy
+
         def leased(what: str, name: str, work: Work) -> PeriodicJob:
             return PeriodicJob(what, Leased(self.store, name, work).serve, RENEW_SECONDS / 2)
 
         return [
             PeriodicJob("follow the feed", self.hub.follow, 0),
+            PeriodicJob("drop stalled connections", drop_stalled_connections, 1.0),
+            *(
+                PeriodicJob("collect cycles", partial(collect_cycles, generation, is_busy), 0)
+                for generation in COLLECT_SECONDS
+            ),
             PeriodicJob("sweep for alarms", self.store.sweep, SWEEP_SECONDS),
             PeriodicJob("trim the feed", trim, min(TRIM_SECONDS, retain)),
             PeriodicJob(

@@ -1,25 +1,48 @@
 """Process-wide settings that suit a server, but that a library must not change."""
 
+import asyncio
 import ctypes
 import gc
 import platform
 import sys
+import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from threadpoolctl import threadpool_limits
 
-GIL_SWITCH_SECONDS = 0.0002  # how long a thread that refits may keep the event loop waiting
+GIL_SWITCH_SECONDS = 0.00005  # how long a thread that refits may keep the event loop waiting
+# Collecting cycles pauses every request, for 10 ms with each thousand cached streams, and only
+# failures leave any. So `collect_cycles` does it, and Python only if this many objects pile up.
+COLLECT_OBJECTS = 2_000_000
+COLLECT_SHARE = 0.002  # of the time, at most
+# By generation: the least interval, and the longest wait for a quiet moment.
+COLLECT_SECONDS = {0: (1.0, 30.0), 2: (60.0, 300.0)}
 M_ARENA_MAX = -8  # glibc's number for the mallopt parameter that limits malloc's arenas
 
 
 def tune_worker() -> None:
     sys.setswitchinterval(GIL_SWITCH_SECONDS)
-    gc.set_threshold(20_000)  # a request to many streams makes thousands of short-lived objects
+    gc.set_threshold(COLLECT_OBJECTS)
     threadpool_limits(1)  # the matrices are small, and other cores belong to other workers
     if platform.libc_ver()[0] == "glibc":
         # Use one arena. Otherwise each thread keeps a heap as large as its share of the cache has
         # ever been.
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+
+
+async def collect_cycles(generation: int, is_busy: Callable[[], bool]) -> None:
+    """Free the garbage that refers to itself, and wait in proportion to the time that took.
+
+    It waits for a quiet moment first, since a large request's objects would lengthen the pause.
+    """
+    interval, patience = COLLECT_SECONDS[generation]
+    latest = time.monotonic() + patience
+    while is_busy() and time.monotonic() < latest:  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    began = time.monotonic()
+    gc.collect(generation)
+    await asyncio.sleep(max((time.monotonic() - began) / COLLECT_SHARE, interval))
 
 
 def allow_many_sockets() -> None:

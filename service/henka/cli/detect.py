@@ -8,6 +8,7 @@ from henka.cli.output import print_alarms, progress_bar
 from henka.detection.offline import Result
 from henka.detection.pipeline import Pipeline
 from henka.detection.trace import traced
+from henka.detection.warm_up import compile_on_first_use
 from henka.files.series import Series
 from henka.schema.durations import counted
 from henka.schema.settings import parse_settings
@@ -20,7 +21,7 @@ def run(series: Series, settings: dict[str, Any], as_json: bool, plot: Path | No
     with settings_as_options():
         detector = Pipeline.new(parse_settings(settings), series.batch.channels())
         detector.check_timing(series.rows)
-    detector.engine.compile()
+    compile_on_first_use()
     rows = series.rows
     with progress_bar(
         "Detecting", len(rows), rows["value"].size >= MIN_PROGRESS_BAR_VALUES

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from henka.api.options import Options
 from henka.cli.errors import CommandError
-from henka.cli.inputs import AsJson, Url, connected
+from henka.cli.inputs import DEFAULT_URL, AsJson, Url, connected
 
 if TYPE_CHECKING:
     from henka.schema.incidents import Incident, Silence
 
-DEFAULT_URL = Options().url
 Id = Annotated[str, typer.Argument(metavar="ID", help="As henka incidents lists it.")]
 Labels = Annotated[list[str] | None, typer.Option("--label", metavar="NAME=VALUE")]
 _TIME_HELP = "such as 2026-03-01T22:00Z or 2026-03-01T23:00+01:00"

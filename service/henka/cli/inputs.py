@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from henka.api.options import Options
 from henka.cli.access import checked_url
 from henka.cli.errors import CommandError
 from henka.files.reading import FileError, Hints
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from henka.files.series import Series
 
 log = logging.getLogger(__name__)
+
+DEFAULT_URL = Options().url
 
 
 def _file_option(name: str, meaning: str, **details: Any) -> Any:

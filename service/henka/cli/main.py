@@ -2,16 +2,17 @@
 
 # ruff: noqa: PLC0415
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from henka import __version__
-from henka.api.options import Options
 from henka.cli import incidents
 from henka.cli.errors import CommandError
 from henka.cli.inputs import (
+    DEFAULT_URL,
     AsJson,
     Columns,
     Dates,
@@ -42,9 +43,6 @@ def _number_or_text(text: str | None) -> float | str | None:
         return float(text or "")
     except ValueError:
         return text
-
-
-DEFAULT_URL = Options().url
 
 
 def _print_version(wanted: bool) -> None:
@@ -202,6 +200,9 @@ def restore(
 
 
 def main() -> None:
+    # Kubernetes and Docker set this to tcp://HOST:PORT if there is a service named henka.
+    if "://" in os.environ.get("HENKA_PORT", ""):
+        del os.environ["HENKA_PORT"]
     try:
         app(prog_name="henka")
     except CommandError as error:

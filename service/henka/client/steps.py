@@ -59,9 +59,12 @@ class Server:
         self.patience = patience
         self.has_answered = False
 
-    def call(self, method: str, path: str, **options: Any) -> Steps[Reply]:
+    def call(
+        self, method: str, path: str, headers: dict[str, str] | None = None, **options: Any
+    ) -> Steps[Reply]:
         """Make a request, and retry while the server is unavailable. It must be safe to repeat."""
-        request = httpx2.Request(method, self.url + path, headers=self.headers, **options)
+        headers = self.headers | (headers or {})
+        request = httpx2.Request(method, self.url + path, headers=headers, **options)
         request.extensions["timeout"] = httpx2.Timeout(TIMEOUT_SECONDS).as_dict()
         backoff, repeated = Backoff(self.patience), False
         while True:

@@ -1,6 +1,10 @@
 """Delivers observations exactly once. Every entry has a `start_index`, so a retry is harmless."""
 
+import os
+import secrets
+import threading
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -9,6 +13,7 @@ from henka.client.errors import UnavailableError, refusal
 from henka.client.steps import TRANSIENT_STATUSES, Backoff, Server, Steps
 from henka.client.uploads import StreamEnd, Upload
 from henka.formats.alarms import read_alarm
+from henka.schema.names import PRODUCER_HEADER
 from henka.schema.observations import is_timed, width_of
 
 MAX_REQUEST_CELLS = 100_000  # even with timestamps, this fits the server's limit on bytes
@@ -23,6 +28,7 @@ class Uploader:
 
     def __init__(self, server: Server, batch_size: int) -> None:
         self._server, self._size = server, batch_size
+        self._id = secrets.token_bytes(16)
         self.ends: dict[str, StreamEnd] = {}
 
     def deliver(self, uploads: Sequence[Upload]) -> Steps[None]:
@@ -30,22 +36,26 @@ class Uploader:
 
         After an `UnavailableError`, calling this again resumes them.
         """
+        for upload in uploads:
+            upload.producer = upload.producer or self._producer(upload.is_new)
         backoff = Backoff(self._server.patience)
         while pending := [upload for upload in uploads if upload.is_pending]:
             entries, cells = [], 0
             for upload in pending[:MAX_REQUEST_STREAMS]:
-                if upload.start is None and (end := self.ends.get(upload.name)):
+                if (end := self.ends.get(upload.name)) and upload.start is None:
                     yield from upload.place(end, self._server)
                 if not (room := (MAX_REQUEST_CELLS - cells) // width_of(upload.batch.rows)):
                     break
+                # A retry is no longer than its first attempt, which other rows may have followed.
+                size = min(self._size, room, (end and end.unconfirmed_rows) or room)
                 place = (
-                    (PROBE_INDEX, 1)
-                    if upload.start is None
-                    else (upload.start + upload.done, min(self._size, room))
+                    (PROBE_INDEX, 1) if upload.start is None else (upload.start + upload.done, size)
                 )
                 entries.append(upload.entry(*place))
                 cells += len(entries[-1]["values"]) * width_of(upload.batch.rows)
-            results = yield from self._post(entries)
+            appends = any(each.appends for each in pending)
+            headers = {PRODUCER_HEADER: pending[0].producer} if appends else {}
+            results = yield from self._post(entries, headers)
             for upload, entry, result in zip(pending, entries, results, strict=False):
                 if result["status"] == 200:
                     self._record_success(upload, len(entry["values"]), result)
@@ -53,17 +63,25 @@ class Uploader:
                     yield from self._resolve_conflict(upload, entry["start_index"], result)
                 elif result["status"] not in TRANSIENT_STATUSES:
                     upload.error = refusal(result)
+                else:
+                    self._mark_unconfirmed([entry])
             if transient := [each for each in results if each["status"] in TRANSIENT_STATUSES]:
-                self._mark_unconfirmed(transient)
                 yield from backoff.wait(UnavailableError(transient[0]["detail"], transient[0]))
             else:
                 backoff = Backoff(self._server.patience)
 
-    def _post(self, entries: list[dict[str, Any]]) -> Steps[list[dict[str, Any]]]:
+    def _producer(self, is_batcher: bool) -> str:
+        """Name the caller. Each process, thread and way of sending is a producer of its own."""
+        caller = f"{os.getpid()} {threading.get_ident()} {is_batcher}"
+        return blake2b(caller.encode(), digest_size=6, key=self._id).hexdigest()
+
+    def _post(
+        self, entries: list[dict[str, Any]], headers: dict[str, str]
+    ) -> Steps[list[dict[str, Any]]]:
         """Post entries in one request, and return the result of each."""
         repeated = True
         try:
-            call = self._server.call("POST", "/v1/observations", json={"streams": entries})
+            call = self._server.call("POST", "/v1/observations", headers, json={"streams": entries})
             reply = yield from call
             repeated = reply.repeated
         finally:  # this also runs if the caller is interrupted
@@ -71,11 +89,11 @@ class Uploader:
                 self._mark_unconfirmed(entries)
         return reply.body["results"]  # type: ignore[no-any-return]
 
-    def _mark_unconfirmed(self, named: list[dict[str, Any]]) -> None:
+    def _mark_unconfirmed(self, entries: list[dict[str, Any]]) -> None:
         """Note that these streams may hold rows of ours that the server never confirmed."""
-        for each in named:
+        for each in entries:
             if end := self.ends.get(each["name"]):
-                end.may_have_unconfirmed_rows = True
+                end.unconfirmed_rows = len(each["values"])
 
     def _record_success(self, upload: Upload, sent: int, result: dict[str, Any]) -> None:
         """Update an upload and its stream's known end, after the server took `sent` rows."""
@@ -83,13 +101,9 @@ class Uploader:
         accepted, duplicates = result["accepted"], result["duplicates"]
         alarms = list(map(read_alarm, result["alarms"]))
         newest = rows["time"].item(upload.done + sent - 1)
-        if (
-            duplicates
-            and upload.appends
-            and not (is_timed(rows) or (end and end.may_have_unconfirmed_rows))
-        ):
-            # These are not our own retries: another producer has just written equal values at those
-            # indices. Queue our rows to be sent again.
+        if duplicates and upload.appends and not (is_timed(rows) or (end and end.unconfirmed_rows)):
+            # These are no retries: two batchers, say, have sent equal values as one producer.
+            # Queue our rows to be sent again.
             again, rest = rows[upload.done :][:duplicates], rows[upload.done + sent :]
             rows = np.concatenate([rows[: upload.done + accepted], again, rest])
             upload.batch, upload.start, duplicates = upload.batch._replace(rows=rows), None, 0

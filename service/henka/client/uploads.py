@@ -34,7 +34,7 @@ class StreamEnd:
 
     count: int
     time: int
-    may_have_unconfirmed_rows: bool = False  # whether an unanswered request may have added rows
+    unconfirmed_rows: int = 0  # how many an unanswered request may have added
 
     @classmethod
     def of(cls, conflict: dict[str, Any]) -> "StreamEnd":
@@ -54,6 +54,7 @@ class Upload:
     progress: Callable[[int], None] | None = None
     is_new: bool = False  # whether a row at the stream's newest time is new, rather than a retry
     appends: bool = False  # whether it goes at the end, wherever that is, so `start` may move
+    producer: str = ""  # who the server is told that it is from, once it has been tried
     done: int = 0  # rows that have been delivered or skipped
     error: ServerError | None = None
     receipt: Receipt = field(init=False)

@@ -14,10 +14,13 @@ from henka.schema.errors import NotFoundError
 from henka.schema.messages import AlarmMessage, IncidentMessage
 from henka.schema.names import Glob
 from henka.store.protocol import Entry, Store
+from henka.turns import in_turns
 
-PAGE_ENTRIES = 1000  # in one read from the store
-MAX_SCAN_PAGES = 100  # per request; a filter that matches little gives a short page with `next`
-MAX_REJECTED_PAGES = 10  # likewise, of entries that had to be decoded to be left out
+PAGE_ENTRIES = 1000  # in one read of the feed, unless they are large
+SCAN_STEP = 100  # entries in one read of a list
+# A request's page ends early, with a `next`, once it has looked at so many entries, has decoded so
+# many only to leave them out, or holds so many stored bytes.
+MAX_SCANNED, MAX_REJECTED, MAX_PAGE_BYTES = 100_000, 10_000, 2**23
 MAX_POSITION = 10**16  # later than any position in the feed
 
 T = TypeVar("T")
@@ -53,14 +56,15 @@ class Feed:
         page = await self._store.read_feed(after.position, PAGE_ENTRIES, wait)
         if after.epoch != page.epoch or after.position < page.trimmed:
             raise ExpiredCursorError(Cursor(page.epoch, page.trimmed))
-        events = [FeedEvent.of(page.epoch, entry) for entry in page.entries]
+        events = [FeedEvent.of(page.epoch, entry) async for entry in in_turns(page.entries)]
         return min(after, Cursor(page.epoch, page.newest)), events
 
     async def poll(self, glob: Glob, after: str, limit: int) -> EventPage:
         """Return up to `limit` events of the matching streams, and the cursor for the next poll."""
         cursor = await self.locate(after)
         found: list[AlarmMessage | IncidentMessage] = []
-        for _ in range(MAX_SCAN_PAGES):
+        scanned, room = 0, MAX_PAGE_BYTES
+        while scanned < MAX_SCANNED:
             try:
                 cursor, events = await self.read(cursor)
             except ExpiredCursorError as error:
@@ -72,10 +76,11 @@ class Feed:
                 cursor = event.cursor
                 if event.message and event.concerns(glob):
                     found.append(event.message)
-                    if len(found) == limit:
+                    if len(found) == limit or (room := room - len(event.text)) <= 0:
                         return EventPage(events=found, next=str(cursor))
-            if len(events) < PAGE_ENTRIES:
+            if not events:
                 break
+            scanned += len(events)
         return EventPage(events=found, next=str(cursor))
 
     async def alarm(self, alarm_id: str) -> Alarm:
@@ -101,7 +106,7 @@ class Feed:
             after,
             limit,
             query.first_position,
-            PAGE_ENTRIES,
+            SCAN_STEP,
             is_candidate=is_candidate,
         )
         return AlarmPage(alarms=found, next=after)
@@ -124,20 +129,20 @@ class Feed:
         epoch = (await self.locate("now")).epoch
         before = Cursor.parse(after).position if after else MAX_POSITION
         found: list[T] = []
-        rejected = 0
-        for _ in range(MAX_SCAN_PAGES):
+        scanned, rejected, room = 0, 0, MAX_PAGE_BYTES
+        while scanned < MAX_SCANNED and rejected < MAX_REJECTED:
             entries = await self._store.alarms(scope, before, step)
-            for entry in entries:
+            async for entry in in_turns(entries):
                 if is_candidate(entry.event.stream):
                     if (item := admitted(entry)) is None:
                         rejected += 1
-                    elif len(found) == limit:
+                    elif len(found) == limit or room <= 0:
                         return found, str(Cursor(epoch, before))
                     else:
                         found.append(item)
+                        room -= len(entry.event.body)
                 before = entry.position
             if len(entries) < step or before < first_position:
                 return found, None
-            if rejected >= MAX_REJECTED_PAGES * step:
-                break
+            scanned += step
         return found, str(Cursor(epoch, before))

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 
-from henka.delivery.feed import PAGE_ENTRIES
+from henka.delivery.feed import PAGE_ENTRIES, Feed
 from henka.delivery.messages import Cursor, live_alarm_in
 from henka.delivery.roll_call import RollCall
 from henka.delivery.silences import Silences
@@ -46,14 +46,14 @@ class Grouping:
 
     async def register(self) -> None:
         """Note where a store's grouping begins, so that an upgrade's old alarms page nobody."""
-        page = await self._store.read_feed(0, 0)
-        await self._store.set_bookmark(START, str(Cursor(page.epoch, page.newest)), only_new=True)
+        now = await Feed(self._store).locate("now")
+        await self._store.set_bookmark(START, str(now), only_new=True)
 
     async def run(self) -> None:
         """Group alarms and take roll calls, until either fails or another worker takes over."""
         await self.load()
-        await self._roll_call.take()  # so that the first incident has its suspects
-        await until_one_ends(self._roll_call.repeat(), self._follow())
+        pause = await self._roll_call.take()  # so that the first incident has its suspects
+        await until_one_ends(self._roll_call.repeat(pause), self._follow())
 
     async def _follow(self) -> None:
         while await self.step(READ_WAIT_SECONDS):
@@ -84,7 +84,7 @@ class Grouping:
         grouper.populations = self._roll_call.populations
         if page.entries or grouper.cases:
             grouper.silences = await Silences(self._store).all()
-        is_behind = len(page.entries) == PAGE_ENTRIES
+        is_behind = not page.is_last
         if page.entries:
             self._cursor = Cursor(page.epoch, page.entries[-1].position)
         now = _heard(page.entries[-1]) if is_behind else time.time()

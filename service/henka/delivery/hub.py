@@ -8,14 +8,17 @@ import asyncio
 import time
 from bisect import bisect_right
 from collections.abc import AsyncIterator
+from itertools import accumulate
 from operator import attrgetter
 
 from henka.delivery.feed import Feed
 from henka.delivery.messages import Cursor, ExpiredCursorError, FeedEvent, notice
 from henka.schema.names import Glob
 from henka.store.protocol import Store
+from henka.turns import take_turn
 
-RING = 2000  # the number of recent events that a worker keeps in memory
+RING, RING_BYTES = 2000, 2**22  # the most recent events that a worker keeps, and their JSON's size
+BURST = 32  # events that a subscriber is sent before other work gets a turn
 MAX_READ_WAIT_SECONDS = 1.0
 _CURSOR = attrgetter("cursor")
 
@@ -41,14 +44,20 @@ class Hub:
             if start != tip:
                 self._ring, self._floor = [], start
             self._ring += events
-            if len(self._ring) > RING:
-                self._floor, self._ring = self._ring[-RING - 1].cursor, self._ring[-RING:]
+            if events:
+                self._trim()
         except ExpiredCursorError as expired:
             self._ring, self._floor = [], expired.oldest
         finally:
             self._read_done.set()
             self._read_done = asyncio.Event()
         await asyncio.sleep(0)  # let the subscribers run before the next read
+
+    def _trim(self) -> None:
+        sizes = accumulate(len(event.text) for event in reversed(self._ring[-RING:]))
+        kept = max(sum(size <= RING_BYTES for size in sizes), 1)
+        if kept < len(self._ring):
+            self._floor, self._ring = self._ring[-kept - 1].cursor, self._ring[-kept:]
 
     async def subscribe(self, glob: Glob, cursor: Cursor) -> AsyncIterator[str]:
         """Yield, as JSON and without end, the notices and the matching events after a cursor."""
@@ -57,7 +66,9 @@ class Hub:
         async for reached, events, is_gap in self.pages(cursor):
             if is_gap:
                 yield notice("gap", reached)
-            for event in events:
+            for count, event in enumerate(events, 1):
+                if not count % BURST:
+                    await take_turn()
                 if event.concerns(glob):
                     yield event.text
                     last_sent = time.monotonic()

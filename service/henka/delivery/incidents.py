@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from henka.delivery.feed import MAX_POSITION, PAGE_ENTRIES, Feed
+from henka.delivery.feed import MAX_POSITION, SCAN_STEP, Feed
 from henka.delivery.filters import IncidentFilter
 from henka.formats import incidents as formats
 from henka.formats.alarms import decode_alarm
@@ -17,7 +17,8 @@ from henka.schema.errors import BusyError, InvalidInputError, NotFoundError
 from henka.schema.incidents import Incident, Marker
 from henka.store.protocol import Entry, Event, Store
 
-PAGE_INCIDENTS = 50  # in one read, as each may list a hundred alarms
+PAGE_INCIDENTS = 10  # in one read, as each may list a hundred alarms
+CONCURRENT_READS = 8
 VERDICT_SECONDS, POLL_SECONDS = 10.0, 0.05  # long enough for another worker to take over grouping
 _NEXT = Field(description="The `after` of the next page, or null on the last.")
 
@@ -67,15 +68,18 @@ class Incidents:
         ids: list[str] = []
         before, start = MAX_POSITION, int(after or 0)
         while entries := await self._store.alarms(
-            formats.members_scope(incident_id), before, PAGE_ENTRIES
+            formats.members_scope(incident_id), before, SCAN_STEP
         ):
             for entry in entries:
                 record = formats.decode(MembersRecord, entry.event.body)
                 ids += reversed(record.alarms) if record else ()
             before = entries[-1].position
         wanted = ids[::-1][start : start + limit]
-        events = await asyncio.gather(*map(self._store.alarm, wanted))
-        alarms = [alarm for each in events if each and (alarm := decode_alarm(each.body))]
+        alarms = []
+        for first in range(0, len(wanted), CONCURRENT_READS):
+            reads = map(self._store.alarm, wanted[first : first + CONCURRENT_READS])
+            events = filter(None, await asyncio.gather(*reads))
+            alarms += [alarm for each in events if (alarm := decode_alarm(each.body))]
         return MemberPage(
             alarms=alarms, next=str(start + limit) if start + limit < len(ids) else None
         )
@@ -111,11 +115,10 @@ class Incidents:
 
         def admitted(entry: Entry) -> Marker | None:
             record = formats.decode(MarkerRecord, entry.event.body)
-            return (
-                record.to_marker() if record and query.admits_marker(record.to_marker()) else None
-            )
+            marker = record.to_marker() if record else None
+            return marker if marker and query.admits_marker(marker) else None
 
         found, after_next = await self._feed.scan(
-            formats.MARKERS, admitted, after, limit, 0, PAGE_ENTRIES
+            formats.MARKERS, admitted, after, limit, 0, SCAN_STEP
         )
         return MarkerPage(markers=found, next=after_next)

@@ -1,8 +1,10 @@
 """The bodies that each kind of receiver is sent."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from hashlib import blake2b
 from html import escape
 from typing import Any, Literal
 
@@ -85,11 +87,16 @@ def alert_annotations(incident: Incident, link: str) -> dict[str, str]:
 
 
 def prefixed_labels(labels: Mapping[str, str]) -> dict[str, str]:
-    """Make a stream's labels valid for Prometheus, and unable to override one such as severity."""
-    return {
-        "label_" + re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_"): text
-        for name, text in labels.items()
-    }
+    """Make a stream's labels valid for Prometheus, and unable to override one such as severity.
+
+    If several names become the same, each that had to change ends in a hash of its own text.
+    """
+    plain = {name: re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_") for name in labels}
+    uses = Counter(plain.values())
+    for name, valid in plain.items():
+        if uses[valid] > 1 and valid != name:
+            plain[name] = f"{valid}_{blake2b(name.encode(), digest_size=4).hexdigest()}".lstrip("_")
+    return {f"label_{plain[name]}": text for name, text in labels.items()}
 
 
 def _details(incident: Incident) -> list[str]:

@@ -8,6 +8,7 @@ from henka.delivery.feed import PAGE_ENTRIES
 from henka.delivery.messages import live_alarm_in
 from henka.schema.alarms import NOTABLE, Alarm, first_reaches
 from henka.store.protocol import Entry, Store
+from henka.turns import in_turns
 
 # A change is a single moment, but a Prometheus alert that ended at once would page nobody.
 RECENT_SECONDS = 900
@@ -34,12 +35,12 @@ class RecentAlarms:
                 if page.epoch != self._epoch or page.newest < self._position:
                     self._epoch, self._position, self._alarms = page.epoch, 0, {}
                     continue
-                self._take(page.entries)
-                if len(page.entries) < PAGE_ENTRIES:
+                await self._take(page.entries)
+                if page.is_last:
                     return sorted(self._alarms.values(), key=lambda each: each[0])
 
-    def _take(self, entries: Sequence[Entry]) -> None:
-        for entry in entries:
+    async def _take(self, entries: Sequence[Entry]) -> None:
+        async for entry in in_turns(entries):
             self._position, event = entry.position, entry.event
             alarm = live_alarm_in(event)
             if alarm and (not alarm.revision or first_reaches(alarm, NOTABLE)):

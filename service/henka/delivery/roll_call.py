@@ -10,14 +10,15 @@ from pydantic import BaseModel
 from henka.incidents.explanation import Population
 from henka.incidents.groups import populations_of
 from henka.ingest.bulk import apply_all
-from henka.ingest.verdicts import Absence
+from henka.ingest.without_rows import Absence
 from henka.ingest.writer import Writer
+from henka.schema.names import labels_for_events
 from henka.store.protocol import Head, Store
 from henka.streams.absence import is_overdue
+from henka.streams.catalogue import all_heads
 from henka.streams.codec import UNREADABLE, read_head, read_progress
 
 COLLECTION, KEY = "roll call", "last"
-PAGE_STREAMS = 1000
 # The pause after a roll call is this many times its length, within these bounds.
 PAUSE_FACTOR, MIN_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 30, 2.0, 60.0
 LATE_SECONDS = 12.0  # a roll call that is later than this shows that no server was working
@@ -50,18 +51,16 @@ class RollCall:
         began, last = time.time(), await last_roll_call(self._store)
         since = last.watched_since if began <= last.next_due + LATE_SECONDS else began
         known, self._configs = self._configs, {}
-        overdue, silent, after = [], 0, ""
-        while heads := await self._store.heads("", after, PAGE_STREAMS):
-            for head in heads:
-                with suppress(*UNREADABLE):
-                    progress = read_progress(head)
-                    silent += progress.status(began) == "silent" and not progress.has_ended
-                    if is_overdue(progress, self._absent_after(head, known), since, began):
-                        overdue.append(Absence(head.name, since))
-            after = heads[-1].name
+        overdue, silent = [], 0
+        async for head in all_heads(self._store):
+            with suppress(*UNREADABLE):
+                progress = read_progress(head)
+                silent += progress.status(began) == "silent" and not progress.has_ended
+                if is_overdue(progress, self._absent_after(head, known), since, began):
+                    overdue.append(Absence(head.name, since))
         if self._configs != known:
             streams = (labels for _, labels, _ in self._configs.values())
-            self.populations = populations_of(streams, self._group_by)
+            self.populations = await asyncio.to_thread(populations_of, streams, self._group_by)
         pause = min(max(PAUSE_FACTOR * (time.time() - began), MIN_PAUSE_SECONDS), MAX_PAUSE_SECONDS)
         await apply_all(self._writer, overdue)
         record = Record(
@@ -73,15 +72,19 @@ class RollCall:
         await self._store.append((), COLLECTION, {KEY: record.model_dump_json().encode()})
         return pause
 
-    async def repeat(self) -> None:
+    async def repeat(self, pause: float) -> None:
         while True:
-            pause = await self.take()
             await asyncio.sleep(pause)
+            pause = await self.take()
 
     def _absent_after(self, head: Head, known: dict[str, tuple[int, dict[str, str], str]]) -> str:
         found = known.get(head.name)
         if found is None or found[0] != hash(head.config):
             config, _ = read_head(head)
-            found = hash(head.config), config.labels, config.parsed().absent_after
+            found = (
+                hash(head.config),
+                labels_for_events(config.labels),
+                config.parsed().absent_after,
+            )
         self._configs[head.name] = found
         return found[2]

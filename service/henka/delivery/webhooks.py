@@ -225,8 +225,10 @@ class Webhook:
         for key, refused in list(self._aside.items()):
             if refused.final:
                 continue
-            cursor, event = Cursor.parse(key), await self._store.alarm(refused.id)
-            if self._endpoint.subject == "alarms":
+            cursor = Cursor.parse(key)
+            if self._endpoint.subject == "incidents":
+                event = await self._store.alarm(refused.id)
+            else:
                 entries = (await self._store.read_feed(cursor.position - 1, 1)).entries
                 event = next((e.event for e in entries if e.position == cursor.position), None)
             again = event and FeedEvent.of(cursor.epoch, Entry(cursor.position, event))

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from henka.detection import snapshot
 from henka.detection.pipeline import Pipeline
+from henka.detection.warm_up import compile_on_first_use
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Batch, Channels
 from henka.schema.errors import InvalidInputError
@@ -24,6 +25,7 @@ class Detector:
 
     def __init__(self, **settings: Any) -> None:
         self._pipeline = Pipeline.new(parse_settings(settings))
+        compile_on_first_use()
 
     def update(
         self, values: Any, timestamps: Any = None, channels: Sequence[str] | None = None

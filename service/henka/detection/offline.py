@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
 from pydantic import BaseModel
 
 from henka.detection.detector import Detector
@@ -41,14 +40,3 @@ def detect(
     detector = Detector(**settings)
     events = detector.update(values, timestamps, channels)
     return Result.of(detector.count, detector, events)
-
-
-def compile_kernels() -> None:
-    """Compile or load all the machine code that default settings need, so that no request waits."""
-    noise = np.random.default_rng(0).normal(size=(64, 2))
-    steps = np.arange(600)
-    seasonal = 10 * np.sin(steps / 24 * 2 * np.pi) + np.random.default_rng(0).normal(size=600)
-    detect(noise)
-    detect(noise[:, 0] + 20 * (np.arange(64) > 40))
-    detect(seasonal + 30 * (steps > 500), 60 * steps)
-    detect(noise[:2, 0], counter=True)

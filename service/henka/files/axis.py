@@ -24,7 +24,9 @@ _TIME_NAMES = (
     r"t|ts|epoch|unix|day|week|month|quarter|years?|date|datetime|[@_]?time|@?timestamp"
     r"|(date|time|timestamp|unix|epoch)[ _(].*|unix.*|.*_at|(?-i:.*[a-z]At)"
 )
-_TIME_OF_DAY_NAME = re.compile(r"\d+|.*(time|hour|clock|zeit|heure|hora|ora|tid).*", re.IGNORECASE)
+_TIME_OF_DAY_NAME = re.compile(
+    r"\d+|.*(time|hour|clock|zeit|heure|hora|ora|tid).*", re.I | re.DOTALL
+)
 AXIS_NAME = re.compile(f"{_INDEX_NAMES}|{_TIME_NAMES}|hour", re.IGNORECASE)
 _DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 # The size of a Unix time shows its unit: s, ms, µs or ns. Each key is a unit's smallest value.
@@ -99,10 +101,9 @@ def _numeric_axis(column: Column, is_first: bool, table: Table, hints: Hints) ->
     if not (is_first or has_time_name):
         return None
     if not is_number(column.cells[0]):
-        others_are_dates = any(is_date(each.cells[0]) for each in table.columns)
         if (
             not (is_first and has_time_name)
-            or others_are_dates
+            or any(is_date(each.cells[0]) for each in table.columns)
             or TIME_OF_DAY.fullmatch(column.cells[0])
         ):
             return None

@@ -2,12 +2,14 @@
 
 import re
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from henka.files.numbers import MAX_CHARS
 from henka.files.reading import Column, FileError, Hints
 
 Micros = NDArray[np.int64]
@@ -39,7 +41,7 @@ SERIAL_EPOCH_DAYS = 25_569  # from a spreadsheet's day 0 to 1970
 
 def is_date(cell: str) -> bool:
     """Tell whether a cell is written as a date. One that could also be a number does not count."""
-    if len(cell) > 80 or re.fullmatch(r"\d+(\.\d+)?", cell):
+    if len(cell) > MAX_CHARS or re.fullmatch(r"\d+(\.\d+)?", cell):
         return False
     return any(
         pattern.fullmatch(cell)
@@ -54,7 +56,7 @@ def read_dates(column: Column, hints: Hints) -> Micros:
             times = pd.to_datetime(column.cells, format=hints.dates, errors="coerce", utc=True)
         except (ValueError, re.error) as error:
             raise FileError(f"--dates: {error}") from None
-    elif _NUMERIC_DATE.fullmatch(column.cells[0]):
+    elif _numeric_date(column.cells[0]):
         times = _parse_numeric_dates(column, hints.dates)
     else:
         times = _parsed([_normalised(cell) for cell in column.cells])
@@ -75,14 +77,23 @@ def to_utc_micros(times: Any, column: Column, hints: Hints) -> Micros:
     """
     if hints.timezone and not _OFFSET.search(column.cells[0]):
         forward = 1 if times[0] <= times[-1] else -1
+        zone = _zone(hints.timezone)
         try:
-            local = times.tz_localize(None)[::forward]
-            times = local.tz_localize(hints.timezone, ambiguous="infer")[::forward]
-        except LookupError:
-            raise FileError("--timezone must be a zone such as Europe/Berlin") from None
+            times = times.tz_localize(None)[::forward].tz_localize(zone, ambiguous="infer")[
+                ::forward
+            ]
         except ValueError as error:
             raise FileError(f"column {column.name!r} does not fit --timezone: {error}") from None
     return np.asarray(times.as_unit("us").asi8)
+
+
+def _zone(name: str) -> Any:
+    """Look up a zone's name, or read a fixed offset such as +02:00."""
+    # pandas would read any file that follows the prefix dateutil/.
+    if not name.startswith("dateutil/"):
+        with suppress(LookupError, OSError, TypeError, ValueError):
+            return pd.Timestamp(0, tz=name).tz
+    raise FileError("--timezone must be a zone such as Europe/Berlin")
 
 
 def _parse_numeric_dates(column: Column, given: str | None) -> Any:
@@ -92,7 +103,7 @@ def _parse_numeric_dates(column: Column, given: str | None) -> Any:
     and, among those, prefer the ones that leave the rows sorted. Raise `FileError` if the remaining
     orders disagree. If no order fits, return the reading whose first NaT comes latest.
     """
-    parts = [_NUMERIC_DATE.fullmatch(cell) for cell in column.cells]
+    parts = list(map(_numeric_date, column.cells))
     assert parts[0] is not None
     orders = ["day-first"] if parts[0][2] == "." else ["day-first", "month-first"]
     orders += ["year-first"] * (len(parts[0][4]) == 2 and parts[0][2] != ".")
@@ -116,6 +127,10 @@ def _parse_numeric_dates(column: Column, given: str | None) -> Any:
     return first
 
 
+def _numeric_date(cell: str) -> re.Match[str] | None:
+    return _NUMERIC_DATE.fullmatch(cell) if len(cell) <= MAX_CHARS else None
+
+
 def _reordered(parts: re.Match[str] | None, order: tuple[int, int, int]) -> str:
     """Rewrite a numeric date in ISO order. A two-digit year lies between 1969 and 2068."""
     if not parts:
@@ -131,7 +146,7 @@ def _normalised(cell: str) -> str:
     Return an empty string if the cell is not written as a date, since pandas would make a date of
     almost anything.
     """
-    if len(cell) > 80:
+    if len(cell) > MAX_CHARS:
         return ""
     if parts := _YEAR_FIRST.fullmatch(cell):
         return _iso(int(parts[1]), int(parts[2]), int(parts[3] or 1), parts[4] or "")

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from henka.files.axis import AXIS_NAME
 from henka.files.dates import TIME_OF_DAY, is_date
 from henka.files.numbers import is_missing, is_number
-from henka.files.reading import Column, FileError, Hints, Table, format_lines
+from henka.files.reading import Column, FileError, Hints, Table, check_padding, format_lines
 
 SAMPLE_ROWS = 100  # the most that are examined to find the data's columns and first row
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
+_FAULTY_VALUE = re.compile(r"(\w+ )?-?\d*\.\d++ ?\w*|\d+\w{1,3}|-?inf|#.*!")  # such as 12ms
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%$€]|[mµn]?s|°[CF]|[kMG]i?[BW]|UTC")
 
 
@@ -19,7 +20,7 @@ class Row(NamedTuple):
     quoted: bool = False  # whether it is one empty cell in quotes
 
 
-def lay_out(rows: list[Row], delimiter: str, hints: Hints) -> Table:
+def lay_out(rows: list[Row], delimiter: str, characters: int, hints: Hints) -> Table:
     """Arrange rows into named columns, with a note on the rows that were left out."""
     filled = [row for row in rows if any(row.cells)]
     if not filled:
@@ -42,6 +43,8 @@ def lay_out(rows: list[Row], delimiter: str, hints: Hints) -> Table:
             left_out.setdefault(reason, []).append(row.line)
         elif not reason:
             kept.append(_fit_to_width(row, width))
+            if not any(row.cells):
+                check_padding(len(kept), width, characters, hints)
     if not kept:
         raise FileError("the file has a header and no rows of numbers")
     names = header.cells if header else [str(place + 1) for place in range(width)]
@@ -102,8 +105,8 @@ def _is_heading(cells: list[str], following: list[Row]) -> bool:
     if cells[0] and AXIS_NAME.fullmatch(cells[0]):
         return True
     words = [cell for cell in cells if not is_missing(cell)]
-    if len(cells) == 1 and re.fullmatch(r"(\w+ )?-?\d*\.\d+ ?\w*|\d+\w{1,3}|-?inf|#.*!", cells[0]):
-        return False  # a faulty value, such as 12ms
+    if len(cells) == 1 and _FAULTY_VALUE.fullmatch(cells[0]):
+        return False
     return bool(words) and not any(map(_is_data, words))
 
 

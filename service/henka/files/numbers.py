@@ -12,6 +12,7 @@ from henka.files.reading import Column
 from henka.schema.observations import LARGEST_VALUE
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "undefined"})
+MAX_CHARS = 80  # no longer cell is tried as a formatted number or a date
 _UNIT_SYMBOLS = "$€£¥%"
 _UNIT_WORD = r" [a-zA-Zμ°][a-zA-Z/]{0,4}"  # as in 100 ms
 # Digits with an optional unit and sign. Brackets or a trailing minus also make a number negative.
@@ -121,9 +122,9 @@ def _sign_and_digits(cell: str) -> tuple[bool, str]:
 
     The digits are empty if the cell does not have the form of a number.
     """
-    if not cell.isascii():
+    if len(cell) <= MAX_CHARS and not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).translate({0x2212: "-", 0x2019: "'"})
-    if len(cell) > 80 or not (parts := _FORMATTED_NUMBER.fullmatch(cell)):
+    if len(cell) > MAX_CHARS or not (parts := _FORMATTED_NUMBER.fullmatch(cell)):
         return False, ""
     signs = [parts["open"], parts["sign"] == "-", parts["inner"], parts["last"]]
     return any(signs), parts["digits"] if sum(map(bool, signs)) < 2 else ""

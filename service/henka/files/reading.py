@@ -1,10 +1,17 @@
 """The types that the file reader shares. It imports little, so that the CLI starts quickly."""
 
+import sys
 from dataclasses import dataclass, field
+
+MAX_CELLS_PER_CHARACTER = 20
 
 
 class FileError(ValueError):
     """A file cannot be read. The message gives the place, the cause and any option that helps."""
+
+
+class FileTooLongError(FileError):
+    """A file is beyond the limits that its `Hints` set."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,14 @@ class Hints:
     dates: str | None = None  # day-first, month-first, year-first, serial, or a strptime format
     timezone: str | None = None
     keep_empty: bool = False
+    max_lines: int = sys.maxsize
+    max_values: int = sys.maxsize
+
+    def check_size(self, lines: int, values: int = 0, cells: int = 0) -> None:
+        """Refuse a file that is too long. Times and text may take as many cells as the values."""
+        if lines > self.max_lines or max(values, cells // 2) > self.max_values:
+            limits = f"{self.max_lines:,} lines or {self.max_values:,} values"
+            raise FileTooLongError(f"the file has over {limits}")
 
 
 @dataclass(frozen=True)
@@ -39,6 +54,13 @@ class Table:
     columns: list[Column]
     delimiter: str  # empty for JSON
     notes: list[str]  # whatever was left out, or read in a way that may surprise
+
+
+def check_padding(rows: int, columns: int, characters: int, hints: Hints) -> None:
+    """Refuse a table that would be far larger than its text, before its gaps are filled in."""
+    hints.check_size(rows, cells=rows * columns)
+    if rows * columns > 10**6 + MAX_CELLS_PER_CHARACTER * characters:
+        raise FileError(f"its {rows:,} rows of {columns:,} columns are nearly all empty")
 
 
 def format_lines(lines: list[int]) -> str:

@@ -51,6 +51,7 @@ def read_series(data: bytes, source: str, hints: Hints) -> Series:
         raise FileError(f"two columns have the same name, {twice!r}; give each its own")
     if len(names) > 1 and max(map(len, names)) > MAX_NAME_CHARS:
         raise FileError(f"a column's name has over {MAX_NAME_CHARS} characters")
+    hints.check_size(0, values=sum(len(column.cells) for column in columns))
     values = read_numbers(columns, hints.decimal, table.delimiter)
     if np.isnan(values).all():
         raise FileError(f"there are no values in {', '.join(map(repr, names)) or 'the file'}")

@@ -1,47 +1,56 @@
 """Splits a file's bytes into columns of text."""
 
+import codecs
+import csv
 import io
-import json
 import re
 from collections import Counter
 
-import pandas as pd
-
 from henka.files.layout import Row, lay_out
-from henka.files.reading import Column, FileError, Hints, Table, format_lines
+from henka.files.reading import FileError, Hints, Table
+from henka.files.records import is_json, json_table
 
 SAMPLE_LINES = 50  # examined to infer the delimiter
 MAX_COLUMNS = 5000
-# A Markdown code fence, or Excel's line that declares the separator.
-_IGNORED_LINE = re.compile(r"^[ \t]*(?:```\w*|sep=.)[ \t]*$", re.MULTILINE)
-_QUOTED = re.compile(r'"[^"]*"')
-_SPACED_NUMBERS = re.compile(r" *[-+\d.eEna]+(?: +[-+\d.eEna]+)+ *")
-_SPACED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?: \d{3})+(?:\.\d+)?")
-_ONE_NUMBER = re.compile(r"\s*-?\d[\d. ]*(,\d+)?\s*")
+# These codecs are for Python's source and for host names. They are slow, or make up line breaks.
+_NOT_FOR_FILES = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
+# Repeats are possessive where one could give characters to the next, so that matching stays linear.
+# This is a Markdown code fence, or Excel's line that declares the separator.
+_IGNORED_LINE = re.compile(r"^[ \t]*+(?:```\w*+|sep=.)[ \t]*+$", re.MULTILINE)
+_QUOTED = re.compile(r'"[^"]*+"')
+_SPACED_NUMBERS = re.compile(r" *+[-+\d.eEna]++(?: ++[-+\d.eEna]++)++ *+")
+_SPACED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?: \d{3})++(?:\.\d++)?")
+_ONE_NUMBER = re.compile(r"\s*+-?\d[\d. ]*+(,\d++)?\s*+")
 
 
 def read_table(data: bytes, hints: Hints) -> Table:
-    text = _IGNORED_LINE.sub("", _decoded(data, hints.encoding))
+    text = _decoded(data, hints.encoding)
+    hints.check_size(text.count("\n"), cells=sum(map(text.count, ",;\t|")))
+    text = _IGNORED_LINE.sub("", text)
     if not text.strip():
         raise FileError("the file is empty")
-    if re.match(r"\s*(?://.*\s*)?(\{|\[\s*(\{|\[|-?[\d.]+\s*,))", text):
-        return _json_table(text)
+    if is_json(text):
+        return json_table(text, hints)
     if _is_in_spaced_columns(text):
-        text = re.sub(" +", "\t", re.sub(r"(?m)^ +| +$", "", text))
+        text = "\n".join(re.sub(" +", "\t", line.strip(" ")) for line in text.split("\n"))
+        hints.check_size(0, cells=text.count("\t"))
     delimiter = _infer_delimiter(text, hints)
-    return lay_out(_split_rows(text, delimiter), delimiter, hints)
+    return lay_out(_split_rows(text, delimiter), delimiter, len(text), hints)
 
 
 def _decoded(data: bytes, encoding: str) -> str:
     try:
-        return io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
-    except LookupError:
-        raise FileError("--encoding must be a name such as utf-16 or cp1252") from None
+        if codecs.lookup(encoding).name in _NOT_FOR_FILES:
+            raise LookupError
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+        return text.encode().decode("utf-8-sig")  # UTF-7 can spell halves of characters
     except UnicodeError:
         raise FileError(
             f"the file is not {encoding.upper()} text. Save it as CSV UTF-8, "
             "or name its encoding, as in --encoding utf-16 or --encoding cp1252"
         ) from None
+    except (LookupError, ValueError):
+        raise FileError("--encoding must be a name such as utf-16 or cp1252") from None
 
 
 def _is_in_spaced_columns(text: str) -> bool:
@@ -86,68 +95,18 @@ def _split_rows(text: str, delimiter: str) -> list[Row]:
     lines = text.split("\n")
     counts = [line.count(delimiter) + 1 for line in lines]
     width, usual = max(counts), Counter(n for n in counts if n > 1).most_common(1) or [(1, 0)]
-    if (
-        width > min(MAX_COLUMNS, 4 * usual[0][0] + 50)
-        or width * len(counts) > 60 * len(text) + 10**5
-    ):
+    if width > min(MAX_COLUMNS, 4 * usual[0][0] + 50):
         raise FileError(f"line {counts.index(width) + 1} has {width:,} cells, which is too many")
-    try:
-        # The python engine distinguishes an absent cell from an empty one.
-        frame = pd.read_csv(
-            io.StringIO(text),
-            sep=delimiter,
-            header=None,
-            names=range(width),
-            index_col=False,
-            dtype=object,
-            engine="python",
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except pd.errors.ParserError as error:
-        odd = (i for i, line in enumerate(lines, 1) if '"' in _QUOTED.sub("", line))
-        where = f"line {line}" if (line := next(odd, None)) else "a line"
-        raise FileError(f"{where} has a quotation mark that is out of place ({error})") from None
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows, number = [], 1
-    for cells in frame.to_numpy().tolist():
-        present = [cell for cell in cells if isinstance(cell, str)]
-        rows.append(Row(number, [cell.strip() for cell in present], lines[number - 1] == '""'))
-        number += 1 + "".join(present).count("\n")
-    return rows
-
-
-def _json_table(text: str) -> Table:
-    """Read JSON Lines, or one JSON array. Nested objects give columns such as value.cpu."""
-    numbered = [(i, line.strip()) for i, line in enumerate(text.split("\n"), 1) if line.strip()]
-    comments = [i for i, line in numbered if line.startswith("//")]
-    numbered = [(i, line) for i, line in numbered if not line.startswith("//")]
-    if numbered[0][1][0] == "[" and not (numbered[1:] and numbered[0][1][-1] == "]"):
-        records = _parse_json("\n".join(line for _, line in numbered), numbered[0][0])
-        lines = list(range(1, len(records) + 1))
-    else:
-        records = [_parse_json(line.removesuffix(","), i) for i, line in numbered]
-        lines = [i for i, _ in numbered]
-    named = [
-        record
-        if isinstance(record, dict)
-        else dict(enumerate(record if isinstance(record, list) else [record], 1))
-        for record in records
-    ]
-    if len({key for record in named for key in record}) > MAX_COLUMNS // 10:
-        raise FileError(f"the records have over {MAX_COLUMNS // 10} different keys")
-    frame = pd.json_normalize(named).fillna("")
-    columns = [
-        Column(str(name), [str(c).strip() for c in frame[name].tolist()], lines) for name in frame
-    ]
-    return Table(columns, "", [f"Left out {format_lines(comments)}: comments."] if comments else [])
-
-
-def _parse_json(text: str, line: int) -> list[object]:
-    """Parse JSON that starts at this line of the file, and keep its numbers as text."""
     try:
-        return json.loads(text, parse_float=str, parse_int=str, parse_constant=str)  # type: ignore[no-any-return]
-    except json.JSONDecodeError as error:
-        raise FileError(f"line {line + error.lineno - 1} is not JSON: {error.msg}") from None
-    except RecursionError:
-        raise FileError(f"line {line} is nested too deeply") from None
+        for cells in reader:
+            rows.append(Row(number, [cell.strip() for cell in cells], lines[number - 1] == '""'))
+            number = reader.line_num + 1
+    except csv.Error as error:
+        odd = (i for i, line in enumerate(lines, 1) if '"' in _QUOTED.sub("", line))
+        if "field limit" in str(error) and '"' not in lines[number - 1]:
+            raise FileError(f"line {number} has a cell that is too long") from None
+        where = f"line {next(odd, number)}"
+        raise FileError(f"{where} has a quotation mark that is out of place ({error})") from None
+    return rows

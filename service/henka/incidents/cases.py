@@ -11,7 +11,7 @@ from henka.incidents.members import Member
 from henka.schema.alarms import NOTABLE, Alarm, Severity, more_severe, move_of, same_way
 from henka.schema.incidents import Resolution
 
-MINUTE, HOUR, DAY = 60.0, 3600.0, 86_400.0
+HOUR, DAY = 3600.0, 86_400.0
 # The same move of the same metric may spread from stream to stream, as in a rollout. Each must
 # follow the last within this many windows, and all of them the first within that time.
 SPREADING_WINDOWS, MAX_SPREADING_SECONDS = 3, HOUR
@@ -112,7 +112,8 @@ class Case:
         Otherwise one sort would hide the other's event.
         """
         facts, apart = self.facts, abs(member.onset - self.facts.onset)
-        if not member.context.pages_alone if facts.pages_alone else member.pages:
+        is_other_sort = not member.context.pages_alone if facts.pages_alone else member.pages
+        if is_other_sort:
             return apart / max(2 * member.context.interval, 2 * facts.interval, 1.0)
         if (member.metric, member.alarm.direction) == facts.move and apart < MAX_SPREADING_SECONDS:
             gap = max(facts.onset - member.onset, member.onset - facts.last_onset, 0.0)

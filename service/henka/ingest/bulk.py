@@ -5,9 +5,11 @@ is being committed. The rest go through `Writer.apply`, a few at a time.
 """
 
 import asyncio
+import logging
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from henka.ingest.intake import Intake
 from henka.ingest.writer import Receipt, Writer
@@ -20,9 +22,11 @@ from henka.schema.errors import (
 )
 from henka.store.protocol import StoreError
 from henka.streams.stream import Change
+from henka.turns import in_turns, take_turn
 
-SLICE = 256
-TURN_SECONDS = 0.005  # of work, before other requests get a turn
+log = logging.getLogger(__name__)
+
+SLICE = 128
 LANES = 16  # intakes under way at once, of those that are no short appends
 STALLED_SECONDS = 2.0  # after so slow a failure, the rest do not each wait for their own
 REFUSALS = (
@@ -36,7 +40,10 @@ REFUSALS = (
 
 
 async def apply_all(writer: Writer, intakes: Sequence[Intake]) -> list[Receipt | Exception]:
-    """Apply each intake whole or not at all. Return its receipt, or the error that refused it."""
+    """Apply each intake whole or not at all. Return its receipt, or else its error.
+
+    An error other than `REFUSALS` is a fault in Henka, and costs only that intake too.
+    """
     return await _Bulk(writer, intakes).run()
 
 
@@ -46,6 +53,7 @@ class _Bulk:
         self._results: dict[int, Receipt | Exception] = {}
         self._stale: set[int] = set()
         self._stall: StoreError | None = None
+        self._has_logged = False
 
     async def run(self) -> list[Receipt | Exception]:
         places, committing = range(len(self._intakes)), None
@@ -63,15 +71,11 @@ class _Bulk:
     async def _prepare(self, places: range) -> dict[int, Change]:
         changes: dict[int, Change] = {}
         token = secrets.token_bytes(16)  # it need differ only from each stream's other tokens
-        turn_ends = time.monotonic()
         try:
-            for i in places:
-                if time.monotonic() >= turn_ends:
-                    for _ in range(2):  # the last slice's task begins, and then its commit leaves
-                        await asyncio.sleep(0)
-                    turn_ends = time.monotonic() + TURN_SECONDS
-                if change := self._writer.prepare(self._intakes[i], token):
-                    changes[i] = change
+            async for i in in_turns(places):
+                with suppress(Exception):  # `Writer.apply` will meet it again
+                    if change := self._writer.prepare(self._intakes[i], token):
+                        changes[i] = change
         except BaseException:
             self._writer.abandon(list(changes.values()))
             raise
@@ -81,7 +85,7 @@ class _Bulk:
         began = time.monotonic()
         try:
             receipts = await self._writer.commit(list(changes.values()))
-        except StoreError as error:
+        except Exception as error:
             self._fail(list(changes), error, began)
             return
         for i, receipt in zip(changes, receipts, strict=True):
@@ -92,16 +96,22 @@ class _Bulk:
 
     async def _lane(self, rest: list[int]) -> None:
         while rest:
-            i, began = rest.pop(), time.monotonic()
+            i = rest.pop()
+            await take_turn()
+            began = time.monotonic()
             try:
                 trusted = i not in self._stale
                 self._results[i] = self._stall or await self._writer.apply(
                     self._intakes[i], trusted
                 )
-            except REFUSALS as refusal:
-                self._fail([i], refusal, began)
+            except Exception as error:
+                self._fail([i], error, began)
 
-    def _fail(self, places: list[int], refusal: Exception, began: float) -> None:
-        self._results.update(dict.fromkeys(places, refusal))
-        if isinstance(refusal, StoreError) and time.monotonic() - began > STALLED_SECONDS:
-            self._stall = refusal
+    def _fail(self, places: list[int], error: Exception, began: float) -> None:
+        if not (isinstance(error, REFUSALS) or self._has_logged):
+            log.error("Cannot write to %s", self._intakes[places[0]].name, exc_info=error)
+            self._has_logged = True
+        # A traceback would keep each failed stream's data in memory until the request ends.
+        self._results.update(dict.fromkeys(places, error.with_traceback(None)))
+        if isinstance(error, StoreError) and time.monotonic() - began > STALLED_SECONDS:
+            self._stall = error

@@ -1,12 +1,14 @@
 """Keeps the streams that a worker has decoded, within a limit of bytes."""
 
-import asyncio
 from collections import OrderedDict
 from contextlib import suppress
 from itertools import count
 
 from henka.detection.history import HISTORY, ShedError
+from henka.ingest.compiling import await_kernels
+from henka.ingest.threads import CHANNELS, SHORT, in_thread
 from henka.store.protocol import ABSENT, Store, Stored
+from henka.streams.codec import read_head
 from henka.streams.stream import Stream
 
 ADMIT_EVERY = 8
@@ -83,7 +85,9 @@ class StreamCache:
         if stored is None:
             return None
         if not cached or stored.snapshot is not None:
-            return await asyncio.to_thread(Stream.load, stored)
+            config, _ = read_head(stored.head)
+            await await_kernels(config.parsed())
+            return await in_thread(CHANNELS if config.channels else SHORT, Stream.load, stored)
         with suppress(ShedError, ValueError):
             return await _caught_up(cached, stored)
         return await self._load(name, None)
@@ -93,5 +97,5 @@ async def _caught_up(cached: Stream, stored: Stored) -> Stream:
     if not stored.journal:
         return cached
     if cached.config.channels:  # a refit may fall among the rows
-        return await asyncio.to_thread(cached.caught_up, stored)
+        return await in_thread(CHANNELS, cached.caught_up, stored)
     return cached.caught_up(stored)

@@ -1,11 +1,13 @@
 """What the writer asks of each way in, such as a post or Prometheus's samples."""
 
-import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Self
 
+from henka.ingest.compiling import await_kernels
+from henka.ingest.threads import RELEARNING, SHORT, in_thread
 from henka.schema.alarms import Alarm
-from henka.schema.observations import Rows
+from henka.schema.observations import Rows, unpack_rows
 from henka.schema.times import UNTIMED
 from henka.store.protocol import ALL_ROWS
 from henka.streams.retained import Retained
@@ -25,23 +27,28 @@ class Plan(NamedTuple):
     late: int = 0  # samples that came too late to be used
     backfill: bool = False  # whether its alarms are history, which pages nobody
 
+    @classmethod
+    def without_rows(cls, stream: Stream, alters: bool) -> Self:
+        return cls(stream, unpack_rows(len(stream.config.channels)), alters=alters)
 
-class Intake(Protocol):
+
+class Intake(ABC):
     """One request's change to one stream. It decides which rows are new; `Writer` does the rest."""
 
-    @property
-    def name(self) -> str: ...
+    __slots__ = ()
 
-    @property
-    def backfill(self) -> bool:
-        """Whether the rows of `rows_if_append_only` are history."""
+    name: str
+    backfill = False  # whether the rows of `rows_if_append_only` are history
+    producer = ""  # who sends the rows, if the stream should remember that
 
     def rows_if_append_only(self, stream: Stream) -> Rows | None:
         """Return its rows if they can all simply be appended, or else None.
 
         The stream may be out of date, so this never refuses anything.
         """
+        return None
 
+    @abstractmethod
     async def plan(self, stream: Stream, read: Read) -> Plan:
         """Work out the change against an up-to-date stream, or raise the reason for refusing it."""
 
@@ -54,4 +61,5 @@ async def reconfigured(stream: Stream, changes: Mapping[str, object], read: Read
         settings.check_untimed()
     restructured = progress.count and settings.structure != stream.detector.settings.structure
     retained = await read(0, ALL_ROWS) if restructured else None
-    return await asyncio.to_thread(stream.configured, config, retained)
+    await await_kernels(settings)
+    return await in_thread(RELEARNING if retained else SHORT, stream.configured, config, retained)

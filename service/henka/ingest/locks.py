@@ -13,6 +13,9 @@ class Locks:
     def __init__(self) -> None:
         self._waiting: dict[str, list[asyncio.Future[None]]] = {}
 
+    def __len__(self) -> int:
+        return len(self._waiting)
+
     def is_taken(self, name: str) -> bool:
         return name in self._waiting
 

@@ -53,6 +53,13 @@ async def find_overlap(
     return overlap
 
 
+def check_own(progress: Progress, producer: str, start: int, length: int) -> None:
+    """Refuse untimed repeats that this producer did not write: another's may be equal by chance."""
+    first, stop = progress.producers.get(producer, (0, 0))
+    if length and progress.newest_time == UNTIMED and not first <= start <= stop - length:
+        raise _conflict(progress, f"another producer has written at or after start_index {start}")
+
+
 async def _by_index(progress: Progress, rows: Rows, start: int, read: Read) -> Overlap:
     if start > progress.count:
         raise _conflict(progress, f"start_index {start} is beyond the count, {progress.count}")

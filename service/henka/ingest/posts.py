@@ -4,24 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from henka.ingest.intake import Plan, Read, reconfigured
-from henka.ingest.overlap import Overlap, find_overlap, only_appends
+from henka.ingest.intake import Intake, Plan, Read, reconfigured
+from henka.ingest.overlap import Overlap, check_own, find_overlap, only_appends
 from henka.schema.batch import MAX_ROWS, TOO_MANY_ROWS, Batch
 from henka.schema.errors import InvalidInputError
 from henka.schema.names import MAX_LABELS
-from henka.schema.observations import Rows, unpack_rows
+from henka.schema.observations import Rows
 from henka.schema.settings import parse_settings
 from henka.streams.stream import Stream
 
 
 @dataclass(slots=True)
-class Post:
+class Post(Intake):
     """Observations under the API's rules: a repeat is skipped, and a contradiction refused."""
 
     name: str
     batch: Batch
     start_index: int | None = None
     backfill: bool = False
+    producer: str = ""
 
     def rows_if_append_only(self, stream: Stream) -> Rows | None:
         progress = stream.progress
@@ -40,6 +41,8 @@ class Post:
         stream.detector.check_timing(rows)
         if not only_appends(stream.progress, rows, self.start_index):
             overlap = await find_overlap(stream.progress, rows, self.start_index, read)
+            if self.producer and self.start_index is not None:
+                check_own(stream.progress, self.producer, self.start_index, overlap.length)
         if stream.config.expires:
             stream = await reconfigured(stream, {"expires": False}, read)
         return Plan(
@@ -57,16 +60,12 @@ class Post:
 
 
 @dataclass(slots=True)
-class Amendment:
+class Amendment(Intake):
     """Settings and labels to merge into a stream's. None removes an entry."""
 
     name: str
     settings: Mapping[str, Any]
     labels: Mapping[str, str | None]
-    backfill = False
-
-    def rows_if_append_only(self, stream: Stream) -> None:
-        return None
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
         labels = {k: v for k, v in {**stream.config.labels, **self.labels}.items() if v is not None}
@@ -77,4 +76,4 @@ class Amendment:
         given = {name: getattr(parsed, name) for name in parsed.model_fields_set}
         changes = {"settings": kept | given, "labels": labels, "expires": False}
         stream = await reconfigured(stream, changes, read)
-        return Plan(stream, unpack_rows(len(stream.config.channels)), alters=True)
+        return Plan.without_rows(stream, alters=True)

@@ -7,15 +7,14 @@ killed at any point, and several servers may run it at once.
 
 import logging
 import secrets
-from contextlib import suppress
 from dataclasses import dataclass
 
 from henka.formats.snapshots import FORMAT
-from henka.ingest.intake import Plan, Read
+from henka.ingest.bulk import apply_all
+from henka.ingest.intake import Intake, Plan, Read
 from henka.ingest.writer import Writer
-from henka.schema.errors import NoSuchStreamError
-from henka.schema.observations import unpack_rows
-from henka.store.protocol import Head, Store
+from henka.schema.errors import BusyError, NoSuchStreamError
+from henka.store.protocol import Head, Store, StoreUnavailableError
 from henka.streams.codec import UNREADABLE, read_head
 from henka.streams.stream import Stream
 
@@ -29,19 +28,15 @@ LEASE_SECONDS = 10.0
 
 
 @dataclass(slots=True)
-class Conversion:
+class Conversion(Intake):
     """An intake that stores a stream again, with no new rows, if loading it meant converting it."""
 
     name: str
-    backfill = False
-
-    def rows_if_append_only(self, stream: Stream) -> None:
-        return None
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
         if stream.is_new:
             raise NoSuchStreamError(self.name)
-        return Plan(stream, unpack_rows(len(stream.config.channels)), alters=stream.needs_snapshot)
+        return Plan.without_rows(stream, alters=stream.needs_snapshot)
 
 
 class Upgrade:
@@ -61,8 +56,9 @@ class Upgrade:
                     return
                 if not converted:
                     log.info("Converting the streams of an earlier release, in the background")
-                with suppress(NoSuchStreamError, *UNREADABLE):
-                    await self._writer.apply(Conversion(head.name))
+                (outcome,) = await apply_all(self._writer, [Conversion(head.name)])
+                if isinstance(outcome, StoreUnavailableError | BusyError):
+                    raise outcome
                 converted += 1
             after = heads[-1].name
             await self._store.set_bookmark(JOB, after)

@@ -3,8 +3,8 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -15,6 +15,7 @@ from henka.ingest.census import Census
 from henka.ingest.intake import Intake, Plan
 from henka.ingest.limits import Limits
 from henka.ingest.locks import PATIENCE_SECONDS, Locks
+from henka.ingest.threads import BATCHES, CHANNELS, in_thread
 from henka.schema.alarms import Alarm
 from henka.schema.errors import BusyError, NoSuchStreamError
 from henka.schema.model import Model
@@ -23,12 +24,14 @@ from henka.schema.settings import Settings
 from henka.store.protocol import Store
 from henka.streams.head import Config, Progress, view_fields
 from henka.streams.retained import Retained
-from henka.streams.stream import Change, Stream
+from henka.streams.stream import Change, Run, Stream
+from henka.turns import take_turn
 
 # More values than this are worked on in a thread. So are any of several channels, which may refit.
 INLINE_VALUES = 256
 QUEUED_VALUES = 3_000_000  # some seconds of work
-_LONG_BATCHES = ThreadPoolExecutor(2, "batch")  # so that they never hold up short ones
+PART_ROWS, PART_ROWS_OF_CHANNELS = 2048, 512
+FEW_EVENTS = 50  # commits with more go one at a time, since each keeps the store busy for long
 FREE_ATTEMPTS = 2  # after these, a writer that keeps losing the race takes a lease
 LEASE_SECONDS = 1.0
 WARY_SECONDS = 600.0  # after a failed commit, for how long detectors are not updated in place
@@ -67,6 +70,12 @@ class Writer:
         self._cache, self._locks = StreamCache(store, limits.cache_bytes), Locks()
         self._census = Census(store, limits.streams)
         self._queued, self._wary_until = 0, 0.0
+        self._large_commit = asyncio.Lock()
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it is working on more than one stream."""
+        return len(self._locks) > 1
 
     async def apply(self, intake: Intake, trust_cache: bool = True) -> Receipt:
         """Apply what is new in an intake, all or none, creating the stream if need be.
@@ -85,8 +94,10 @@ class Writer:
                     continue
                 try:
                     plan = self._plain_plan(intake) if trust_cache else None
-                    plan = plan or await self._plan(intake, with_history)
-                    return await self._carry_out(plan, token)
+                    if not plan:
+                        plan = await self._plan(intake, with_history)
+                        await take_turn()
+                    return await self._carry_out(plan, intake.producer, token)
                 except ShedError:
                     with_history = True
                 except _StaleError:
@@ -107,7 +118,10 @@ class Writer:
             return None
         in_place, change = time.monotonic() > self._wary_until, None
         try:
-            change = stream.prepare_commit(rows, intake.backfill, token, self._retain, in_place)
+            run = stream.run(rows, in_place)
+            change = stream.prepare_commit(
+                run, intake.backfill, intake.producer, token, self._retain
+            )
             self._locks.try_to_take(stream.name)
         except ShedError:
             pass
@@ -174,19 +188,31 @@ class Writer:
         """Plan against the stream as the store has it now, or against a new one."""
         if stream := await self._cache.fresh(intake.name, with_history):
             return await intake.plan(stream, partial(self._retained, stream))
-        stream = Stream.new(intake.name, await self._store.vacancy(intake.name))
+        vacancy = await self._store.vacancy(intake.name)
+        await take_turn()
+        stream = Stream.new(intake.name, vacancy)
         plan = await intake.plan(stream, partial(self._retained, stream))
         await self._census.admit()
         return plan
 
-    async def _carry_out(self, plan: Plan, token: bytes) -> Receipt:
+    async def _carry_out(self, plan: Plan, producer: str, token: bytes) -> Receipt:
         stream, rows = plan.stream, plan.rows
         # Duplicates get a commit too, since no replica may have confirmed their first one.
         if len(rows) or plan.alters or plan.duplicates:
-            work = partial(stream.prepare_commit, rows, plan.backfill, token, self._retain)
-            change = work() if _is_light(stream, rows) else await self._in_thread(work, rows)
-            if not (await self._store.commit(change.commit))[0]:
-                raise _StaleError
+            details = plan.backfill, producer, token, self._retain
+            if _is_light(stream, rows):
+                change = stream.prepare_commit(stream.run(rows), *details)
+            elif rows["value"].size <= INLINE_VALUES:
+                change = await in_thread(
+                    CHANNELS, lambda: stream.prepare_commit(stream.run(rows), *details)
+                )
+            else:
+                change = await self._in_parts(
+                    stream, rows, lambda run: stream.prepare_commit(run, *details)
+                )
+            async with self._large_commit if len(change.events) > FEW_EVENTS else nullcontext():
+                if not (await self._store.commit(change.commit))[0]:
+                    raise _StaleError
             receipt = self._committed(change)
         else:
             receipt = Receipt.of(stream, 0, ())
@@ -194,17 +220,24 @@ class Writer:
         receipt.duplicates, receipt.late = plan.duplicates, plan.late
         return receipt
 
-    async def _in_thread(self, work: "partial[Change]", rows: Rows) -> Change:
-        """Run work off the event loop. Long batches have their own threads and a bounded queue."""
-        if (size := rows["value"].size) <= INLINE_VALUES:
-            return await asyncio.to_thread(work)
+    async def _in_parts(
+        self, stream: Stream, rows: Rows, finish: Callable[[Run], Change]
+    ) -> Change:
+        """Work on a long batch in a thread, a part at a time, in turns with other batches."""
         if self._queued > QUEUED_VALUES:
             raise BusyError("too many long batches are waiting")
-        self._queued += size
+        self._queued += rows["value"].size
         try:
-            return await asyncio.get_running_loop().run_in_executor(_LONG_BATCHES, work)
+            detector, events = stream.detector.__copy__(), []
+            step = PART_ROWS_OF_CHANNELS if stream.config.channels else PART_ROWS
+            *parts, last = (rows[start : start + step] for start in range(0, len(rows), step))
+            for part in parts:
+                events += await in_thread(BATCHES, detector.apply, part)
+            return await in_thread(
+                BATCHES, lambda: finish(Run(rows, detector, events + detector.apply(last)))
+            )
         finally:
-            self._queued -= size
+            self._queued -= rows["value"].size
 
     def _committed(self, change: Change) -> Receipt:
         """Cache the stream of a change that was committed, and make its receipt."""

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from henka.schema.errors import InvalidInputError
-from henka.schema.times import EARLIEST, LATEST, UNTIMED, to_micros
+from henka.schema.times import EARLIEST, LATEST, UNTIMED, from_micros, to_micros
 
 LARGEST_VALUE = 1e50  # the largest absolute value that is accepted
+COPY_BYTES = 2**18
 
 Rows = NDArray[np.void]  # a structured array of `row_type`
 
@@ -63,6 +64,10 @@ def listed(rows: Rows) -> Any:
     return values.tolist()
 
 
+def listed_times(rows: Rows) -> list[datetime]:
+    return [from_micros(micros) for micros in rows["time"].tolist()]
+
+
 def is_timed(rows: Rows) -> bool:
     return bool(len(rows) and rows["time"].item(0) != UNTIMED)
 
@@ -75,14 +80,22 @@ def first_step_back(rows: Rows) -> int | None:
     return int(np.argmax(back)) + 1 if back.any() else None
 
 
-def unpack_rows(channels: int, *parts: bytes) -> Rows:
+def bytes_of(rows: Rows) -> bytes:
+    """Copy rows. Many are copied in parts, between which other threads may run."""
+    if rows.nbytes <= COPY_BYTES:
+        return rows.tobytes()
+    step = COPY_BYTES // rows.itemsize
+    return b"".join([rows[start : start + step].tobytes() for start in range(0, len(rows), step)])
+
+
+def unpack_rows(channels: int, *parts: bytes | bytearray) -> Rows:
     """Concatenate stored bytes, and view them as rows."""
     return np.frombuffer(b"".join(parts), row_type(channels))
 
 
-def one_row(value: float, micros: int) -> Rows:
+def pack_row(value: float, micros: int) -> bytes:
     """Pack a value and a time that are known to be valid. A missing value must be `math.nan`."""
-    return np.frombuffer(_ONE_CHANNEL_STRUCT.pack(micros, value + 0.0), _ONE_CHANNEL_TYPE)
+    return _ONE_CHANNEL_STRUCT.pack(micros, value + 0.0)
 
 
 def _fast_row(value: float, timestamp: Any) -> Rows | None:
@@ -99,7 +112,8 @@ def _fast_row(value: float, timestamp: Any) -> Rows | None:
         micros = to_micros(timestamp)
     else:
         return None
-    return one_row(value, micros) if abs(value) <= LARGEST_VALUE else None
+    is_valid = abs(value) <= LARGEST_VALUE
+    return np.frombuffer(pack_row(value, micros), _ONE_CHANNEL_TYPE) if is_valid else None
 
 
 def _checked_values(values: Any, names: Sequence[str]) -> NDArray[np.float64]:

@@ -5,11 +5,10 @@ import time
 from contextlib import suppress
 
 from henka.store.protocol import Store
+from henka.streams.catalogue import all_heads
 from henka.streams.codec import UNREADABLE, read_head
 
 log = logging.getLogger(__name__)
-
-PAGE_STREAMS = 500
 
 
 async def expire(store: Store, idle_seconds: float) -> None:
@@ -17,13 +16,11 @@ async def expire(store: Store, idle_seconds: float) -> None:
 
     A stream that gets a sample during the scan has a new token, so it is not deleted.
     """
-    after, removed, cutoff = "", 0, time.time() - idle_seconds
-    while heads := await store.heads("", after, PAGE_STREAMS):
-        for head in heads:
-            with suppress(*UNREADABLE):
-                config, progress = read_head(head)
-                if config.expires and (progress.arrived or 0.0) < cutoff:
-                    removed += await store.delete(head.name, head.token)
-        after = heads[-1].name
+    removed, cutoff = 0, time.time() - idle_seconds
+    async for head in all_heads(store):
+        with suppress(*UNREADABLE):
+            config, progress = read_head(head)
+            if config.expires and (progress.arrived or 0.0) < cutoff:
+                removed += await store.delete(head.name, head.token)
     if removed:
         log.info("Removed the streams of %d vanished series", removed)

@@ -14,14 +14,15 @@ import numpy as np
 from pydantic import BaseModel
 
 from henka.detection.counters import rate_per_second
-from henka.ingest.intake import Plan, Read
+from henka.ingest.intake import Intake, Plan, Read
 from henka.ingest.overlap import retained_since
 from henka.schema.durations import seconds_in
 from henka.schema.errors import InvalidInputError
 from henka.schema.observations import LARGEST_VALUE, Rows, make_rows, unpack_rows
 from henka.series.rules import Join, Target
-from henka.series.samples import Sample, with_current_rules
+from henka.series.samples import with_current_rules
 from henka.streams.stream import Stream
+from henka.turns import in_turns, take_turn
 
 MAX_OPEN_CELLS = 20_000  # beyond this many, the oldest open rows count as overdue
 # Once a channel's series has been silent for this long, another series may take over the channel.
@@ -52,21 +53,18 @@ class _JoinState(BaseModel):
 
 
 @dataclass(slots=True)
-class Joined:
+class Joined(Intake):
     """The intake for a joined stream: one request's samples of the series that feed it."""
 
     name: str
     join: Join
     backfill: bool
-    parts: list[tuple[Target, list[Sample]]] = field(default_factory=list)
+    parts: list[tuple[Target, Rows]] = field(default_factory=list)
 
     @property
     def size(self) -> int:
         """The number of samples."""
         return sum(len(samples) for _, samples in self.parts)
-
-    def rows_if_append_only(self, stream: Stream) -> None:
-        return None  # samples must always go through `plan`, to be merged into rows
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
         """Add the samples to the open rows, and plan a commit of the rows that can be closed."""
@@ -80,7 +78,9 @@ class Joined:
         waiting = _JoinState.model_validate(progress.waiting or {})
         repeats, late = [], 0
         for target, samples in self.parts:
-            for at, value in sorted(samples):
+            for i in np.lexsort((samples["value"], samples["time"])):
+                await take_turn()
+                at, value = samples.item(i)
                 member, start = waiting.members.get(target.channel), at // step * step
                 if member and member.series == target.series and at <= member.time:
                     repeats.append(
@@ -100,7 +100,7 @@ class Joined:
                         opened = _OpenRow(opened=now, backfill=self.backfill)
                         _add_to_row(waiting.rows.setdefault(start, opened), target, value)
         unseen = await _count_late_repeats(repeats, waiting, stream, read)
-        rows, backfill = self._close_rows(waiting, channels, step, now)
+        rows, backfill = await self._close_rows(waiting, channels, step, now)
         if len(rows):
             stream.detector.check_timing(rows)
         progress = replace(progress, waiting=waiting.model_dump(mode="json"))
@@ -113,7 +113,7 @@ class Joined:
             backfill=backfill,
         )
 
-    def _close_rows(
+    async def _close_rows(
         self, waiting: _JoinState, channels: tuple[str, ...], step: int, now: float
     ) -> tuple[Rows, bool]:
         """Take the ready rows out of `waiting`. Return them, and whether they are backfill.
@@ -127,7 +127,8 @@ class Joined:
         opened_by = -math.inf if self.backfill else now - step / 1e6 - seconds_in(self.join.wait)
         closed: dict[int, list[float]] = {}
         backfill = bool(waiting.rows) and waiting.rows[min(waiting.rows)].backfill
-        for start, row in sorted(waiting.rows.items()):
+        async for start in in_turns(sorted(waiting.rows)):
+            row = waiting.rows[start]
             overdue = row.opened <= opened_by or len(waiting.rows) * len(channels) > MAX_OPEN_CELLS
             if start + step > (max(times) if overdue else slowest) or row.backfill != backfill:
                 break
@@ -154,7 +155,7 @@ async def _count_late_repeats(
     if first is not None and first <= stream.progress.newest_time:
         retained = await retained_since(stream.progress, first, len(repeats), read)
         channels, rows = np.array(stream.config.channels, object), retained.rows
-        for start, values in zip(rows["time"].tolist(), rows["value"], strict=True):
+        async for start, values in in_turns(zip(rows["time"].tolist(), rows["value"], strict=True)):
             filled[start] = set(channels[~np.isnan(values)])
         repeats = [each for each in repeats if each[0] >= rows["time"][0] or not retained.start]
     return sum(start not in filled or name not in (None, *filled[start]) for start, name in repeats)

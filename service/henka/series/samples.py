@@ -4,20 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from henka.ingest.intake import Plan, Read, reconfigured
+from henka.ingest.intake import Intake, Plan, Read, reconfigured
 from henka.ingest.overlap import retained_since
 from henka.schema.errors import InvalidInputError, NoSuchStreamError
 from henka.schema.matching import as_bytes
-from henka.schema.observations import Rows, one_row, row_type, unpack_rows
+from henka.schema.observations import Rows
 from henka.schema.times import UNTIMED
 from henka.series.rules import Target
 from henka.streams.stream import Stream
 
-Sample = tuple[int, float]  # Unix microseconds, and a validated value or NaN
-
 
 @dataclass(slots=True)
-class Samples:
+class Samples(Intake):
     """The intake for a series that has its own stream: one request's samples of it."""
 
     name: str
@@ -27,14 +25,14 @@ class Samples:
     conflicts: int = 0  # samples with the time of an earlier one in the request, but another value
 
     @classmethod
-    def of(cls, target: Target, samples: list[Sample], backfill: bool) -> "Samples":
+    def of(cls, target: Target, rows: Rows, backfill: bool) -> "Samples":
         """Sort samples by time, and keep the first of those that share a time."""
-        if len(samples) == 1:
-            return cls(target.stream, target, one_row(samples[0][1], samples[0][0]), backfill)
-        rows = np.array(sorted(dict(reversed(samples)).items()), row_type(1))
-        rows["value"] += 0.0
-        distinct = {(at, repr(value + 0.0)) for at, value in samples}
-        return cls(target.stream, target, rows, backfill, len(distinct) - len(rows))
+        if len(rows) == 1 or (np.diff(rows["time"]) > 0).all():
+            return cls(target.stream, target, rows, backfill)
+        times, bits = rows["time"], rows["value"].view(np.int64)
+        kept, order = rows[np.unique(times, return_index=True)[1]], np.lexsort((bits, times))
+        distinct = 1 + np.count_nonzero(np.diff(times[order]) | np.diff(bits[order]))
+        return cls(target.stream, target, kept, backfill, int(distinct) - len(kept))
 
     @property
     def size(self) -> int:
@@ -69,22 +67,17 @@ class Samples:
 
 
 @dataclass(slots=True)
-class StaleMarker:
+class StaleMarker(Intake):
     """The intake that records that a stream's series has ended, so that it is not missed."""
 
     name: str
     time: int
-    backfill = False
-
-    def rows_if_append_only(self, stream: Stream) -> None:
-        return None
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
         if stream.is_new:
             raise NoSuchStreamError(self.name)
         is_news = self.time > stream.progress.newest_time and not stream.progress.has_ended
-        nothing = unpack_rows(len(stream.config.channels))
-        return Plan(replace(stream, ends=True), nothing, alters=is_news)
+        return Plan.without_rows(replace(stream, ends=True), alters=is_news)
 
 
 async def with_current_rules(stream: Stream, target: Target, read: Read) -> Stream:

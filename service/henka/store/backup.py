@@ -108,7 +108,7 @@ async def _export(store: Store, file: gzip.GzipFile, advance: Callable[[int], No
         ]
         write(_Line(feed=replace(page, entries=kept)))
         totals.events += _alarm_events(page)
-        if len(page.entries) < PAGE_SIZE:
+        if page.is_last:
             write(_Line(end=True))
             return totals
         position = page.entries[-1].position

@@ -17,6 +17,7 @@ from typing import NamedTuple, Protocol
 # them, and add a migration. The bytes that they hold have their own formats, in `henka.formats`.
 FORMAT = 2
 ALL_ROWS = 2**40  # more observations than any stream retains, for reading them all
+FEED_PAGE_BYTES = 2**18
 VERSION = "version"  # the key of the record that guards a collection
 ABSENT = b""  # as an expected token, it matches any stream that does not exist
 
@@ -113,6 +114,10 @@ class FeedPage:
     newest: int  # the newest position ever written, or 0
     entries: Sequence[Entry]
 
+    @property
+    def is_last(self) -> bool:
+        return not self.entries or self.entries[-1].position >= self.newest
+
 
 class Store(Protocol):
     """Storage that any number of processes may share. Any method may raise `StoreError`."""
@@ -185,7 +190,10 @@ class Store(Protocol):
         """
 
     async def read_feed(self, after: int, limit: int, wait: float = 0.0) -> FeedPage:
-        """Read the entries past position `after`. If there are none, wait up to `wait` seconds."""
+        """Read the entries past position `after`. If there are none, wait up to `wait` seconds.
+
+        A page may end before `limit`, once its events' bodies have reached `FEED_PAGE_BYTES`.
+        """
 
     async def append(
         self,

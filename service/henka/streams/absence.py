@@ -2,7 +2,7 @@
 
 from henka.schema.alarms import NOTABLE, Alarm, Regime
 from henka.schema.durations import in_words, seconds_in
-from henka.schema.times import UNTIMED, format_time, from_micros
+from henka.schema.times import UNTIMED, format_time, from_micros, to_datetime
 from henka.streams.head import Progress
 
 MAX_SIZE = 1000.0
@@ -55,7 +55,7 @@ def absent_alarm(progress: Progress, now: float) -> Alarm:
 
 def ended(absent: Alarm, time: int) -> Alarm:
     """Revise an absence by the observation that ended it, which has this time or `UNTIMED`."""
-    end = None if time == UNTIMED else from_micros(time)
+    end = to_datetime(time)
     remark = f", and was back at {format_time(end)}" if end else ", and is back"
     changes = {"revision": 1, "previous_severity": absent.severity, "end_time": end}
     return absent.model_copy(

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Self
@@ -12,18 +12,18 @@ from pydantic import BaseModel, Field
 from henka.schema.batch import Channels
 from henka.schema.errors import NoSuchStreamError
 from henka.schema.names import Glob, label_pairs
-from henka.schema.observations import Rows, listed
+from henka.schema.observations import Rows, listed, listed_times
 from henka.schema.streams import Status, StreamView
-from henka.schema.times import UNTIMED, from_micros
 from henka.store.protocol import Head, Store
 from henka.streams.codec import UNREADABLE, read_head
 from henka.streams.head import Config, Progress, view_of
 from henka.streams.retained import Retained
+from henka.turns import in_turns
 
 log = logging.getLogger(__name__)
 
-MAX_CELLS = 1_000_000  # in a page of history
-SCAN_STEP = 500
+MAX_PAGE_BYTES = 2**23  # of stored heads
+SCAN_STEP = 200
 SCAN_LIMIT = 50_000  # a filter that finds little gives a short page with `next`
 
 
@@ -46,7 +46,7 @@ class History(BaseModel):
             start_index=start,
             channels=list(channels) or None,
             values=listed(rows),
-            timestamps=[from_micros(micros) for micros in rows["time"].tolist()] if timed else None,
+            timestamps=listed_times(rows) if timed else None,
             next=start + len(rows) if start + len(rows) < count else None,
         )
 
@@ -81,25 +81,20 @@ class Catalogue:
     async def get(self, name: str) -> StreamView:
         return view_of(name, *read_head(await self._head(name)))
 
-    async def page(self, query: Filter, after: str, limit: int) -> StreamPage:
-        """List the streams that pass a filter, in order of name."""
+    async def page(self, query: Filter, after: str, limit: int, labels: bool = True) -> StreamPage:
+        """List the streams that pass a filter, in order of name, with or without their labels."""
         found: list[StreamView] = []
-        total, step = await self._store.count_streams(), min(limit + 1, SCAN_STEP)
-        for _ in range(SCAN_LIMIT // SCAN_STEP):
-            heads = await self._store.heads(query.glob.prefix, after, step)
-            for view in _admitted(heads, query):
-                if len(found) == limit:
+        total, room = await self._store.count_streams(), MAX_PAGE_BYTES
+        scanned, first_step = 0, min(limit + 1, SCAN_STEP)
+        async for head in all_heads(self._store, query.glob.prefix, after, first_step):
+            if view := _admitted(head, query):
+                if len(found) == limit or room <= 0:
                     return StreamPage(streams=found, next=found[-1].name, total=total)
-                found.append(view)
-            if len(heads) < step:
-                return StreamPage(streams=found, next=None, total=total)
-            after, step = heads[-1].name, SCAN_STEP
-        return StreamPage(streams=found, next=after, total=total)
-
-    async def history(self, name: str, start: int | None, limit: int) -> History:
-        found = await self.excerpt(name, start, limit, MAX_CELLS)
-        count, timed = found.progress.count, found.progress.newest_time != UNTIMED
-        return History.of(found.start, found.config.channels, found.rows, count, timed)
+                found.append(view if labels else view.model_copy(update={"labels": {}}))
+                room -= len(head.config) + len(head.status) if labels else 0
+            if (scanned := scanned + 1) > SCAN_LIMIT:
+                return StreamPage(streams=found, next=head.name, total=total)
+        return StreamPage(streams=found, next=None, total=total)
 
     async def excerpt(self, name: str, start: int | None, limit: int, most_cells: int) -> Excerpt:
         """Read retained observations from `start` or the oldest. Without `start`, the newest."""
@@ -119,14 +114,24 @@ class Catalogue:
         return head
 
 
-def _admitted(heads: Iterable[Head], query: Filter) -> Iterator[StreamView]:
-    for head in heads:
-        if not query.glob.matches(head.name):
-            continue
-        try:
-            config, progress = read_head(head)
-        except UNREADABLE as error:
-            log.warning("Left out of a list: %s", error)
-            continue
-        if query.admits(head.name, config, progress):
-            yield view_of(head.name, config, progress)
+async def all_heads(
+    store: Store, prefix: str = "", after: str = "", step: int = SCAN_STEP
+) -> AsyncIterator[Head]:
+    """Yield the heads in order of name, in turns with other work. The first read takes `step`."""
+    while heads := await store.heads(prefix, after, step):
+        async for head in in_turns(heads):
+            yield head
+        after, step = heads[-1].name, SCAN_STEP
+
+
+def _admitted(head: Head, query: Filter) -> StreamView | None:
+    if not query.glob.matches(head.name):
+        return None
+    try:
+        config, progress = read_head(head)
+    except UNREADABLE as error:
+        log.warning("Left out of a list: %s", error)
+        return None
+    return (
+        view_of(head.name, config, progress) if query.admits(head.name, config, progress) else None
+    )

@@ -1,5 +1,6 @@
 """Reads and writes the stored form of a stream's head."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -37,6 +38,7 @@ class _ProgressRecord(TypedDict, total=False):
     lowered: tuple[int, ...] | None
     backfilled: int | None
     backfilled_spike: int | None
+    producers: Mapping[str, tuple[int, int]] | None
     waiting: Any
     warming: bool
     order: int
@@ -73,6 +75,7 @@ def encode_progress(progress: Progress) -> bytes:
         "lowered": progress.lowered or None,
         "backfilled": progress.backfilled,
         "backfilled_spike": progress.backfilled_spike,
+        "producers": progress.producers or None,
         "waiting": progress.waiting,
         "warming": readings.warming,
         "order": readings.order,
@@ -136,6 +139,7 @@ def _progress_of(record: _ProgressRecord) -> Progress:
         lowered=record.get("lowered") or (),
         backfilled=record.get("backfilled"),
         backfilled_spike=record.get("backfilled_spike"),
+        producers=record.get("producers") or {},
         waiting=record.get("waiting"),
         readings=readings,
     )

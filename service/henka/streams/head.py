@@ -4,6 +4,7 @@ Its configuration is written with each snapshot, and its progress with every com
 """
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,6 +56,8 @@ class Progress:
     backfilled: int | None = None
     backfilled_spike: int | None = None
     lowered: tuple[int, ...] = ()  # where its latest expected alarms were raised
+    # In an untimed stream, the start and stop of the last rows of each of the latest producers.
+    producers: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     waiting: Any = None  # what the stream's intake keeps between requests, as JSON
     readings: Readings = field(default_factory=Readings)
 

@@ -1,7 +1,7 @@
 """A stream as a worker holds it, and the commits that store its changes.
 
 Each step returns a new `Stream`, so a failed commit leaves the old one usable. The exception is
-`prepare_commit` with `in_place`, which gives up that safety to save copying the detector.
+`run` with `in_place`, which gives up that safety to save copying the detector.
 """
 
 import copy
@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from typing import Self
+from typing import NamedTuple, Self
 from zlib import crc32
 
 from henka.detection import rebuild, snapshot
@@ -21,7 +21,8 @@ from henka.formats.snapshots import FORMAT
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
 from henka.schema.errors import NewerFormatError
-from henka.schema.observations import Rows, row_type, unpack_rows
+from henka.schema.names import labels_for_events
+from henka.schema.observations import Rows, bytes_of, row_type, unpack_rows
 from henka.schema.times import UNTIMED
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, Event, Stored
 from henka.streams import absence
@@ -35,7 +36,16 @@ log = logging.getLogger(__name__)
 JOURNAL_ROWS = 256  # observations between snapshots
 EMPTY_COMMITS = 1024  # commits without rows between snapshots
 MAX_LOWERED = 4  # only the latest change and the latest spike can be revised
+MAX_PRODUCERS = 64  # whose last rows a stream remembers
 OBJECT_BYTES = 10_000  # what Python takes for a stream beside its arrays, with a full journal
+
+
+class Run(NamedTuple):
+    """A stream's detector after it has read some rows, and the events that those led to."""
+
+    rows: Rows
+    detector: Pipeline
+    events: Sequence[Alarm]
 
 
 @dataclass(slots=True)
@@ -94,7 +104,6 @@ class Stream:
         if (settings := config.parsed()).structure != detector.settings.structure:
             raise ValueError("the snapshot has other settings than the stream")
         detector.settings = settings
-        detector.engine.compile()
         stream = cls(
             stored.head.name, ABSENT, config, progress, detector, needs_snapshot=was_rebuilt
         )
@@ -140,7 +149,7 @@ class Stream:
 
         A journal never spans an alarm, so one that its replay raises is new, and will be committed.
         """
-        stream = self._after(unpack_rows(len(self.config.channels), *stored.journal))
+        stream = self._after(self.run(unpack_rows(len(self.config.channels), *stored.journal)))
         stream.token, (_, stream.progress) = stored.head.token, read_head(stored.head)
         stream.empty_commits += stored.journal.count(b"")
         if stream.detector.count != stream.progress.count:
@@ -163,20 +172,21 @@ class Stream:
             detector.settings = settings
         else:
             detector = Pipeline.new(settings, old.channels)
-        detector.engine.compile()
         return replace(self, config=config, detector=detector, needs_snapshot=True)
 
     def prepare_commit(
-        self, rows: Rows, backfill: bool, token: bytes, retain: int, in_place: bool = False
+        self, run: Run, backfill: bool, producer: str, token: bytes, retain: int
     ) -> Change:
-        """Run the detector on rows, which may be none. Return the commit that stores the result.
+        """Return the commit that stores a run of the detector, whose rows may be none.
 
         Most commits only append to the journal. Those with events, and a few more, are checkpoints.
         """
-        stream = self._after(rows, in_place)
+        stream, rows = self._after(run), run.rows
         stream.token, stream.progress = token, stream._progress(rows, time.time(), backfill)
         stream.empty_commits += not len(rows)
         stream.progress.has_ended |= self.ends
+        if producer and len(rows) and stream.progress.newest_time == UNTIMED:
+            stream._credit(producer, self.progress.count)
         if events := stream.events:
             events = stream._count_and_mark_events(backfill)
         absences = stream._follow_absence(self.new_absence, rows)
@@ -190,7 +200,17 @@ class Stream:
             stored = stream._checkpoint(retain, absences)
             stream = type(self)(self.name, token, stream.config, stream.progress, stream.detector)
         commit = Commit(self.name, self.token, token, encode_progress(stream.progress), stored)
-        return Change(commit, stream, len(rows), events, in_place)
+        return Change(commit, stream, len(rows), events, run.detector is self.detector)
+
+    def _credit(self, producer: str, start: int) -> None:
+        """Note that a producer wrote the rows from `start` on."""
+        others = dict(self.progress.producers)
+        first, stop = others.pop(producer, (start, start))
+        latest = (
+            *others.items(),
+            (producer, (first if stop == start else start, self.progress.count)),
+        )
+        self.progress.producers = dict(latest[-MAX_PRODUCERS:])
 
     def _count_and_mark_events(self, backfill: bool) -> tuple[Alarm, ...]:
         """Count the new alarms, lower expected ones, and mark backfill and its revisions."""
@@ -218,24 +238,31 @@ class Stream:
         if new:
             progress.absence = AlarmRecord.of(new).model_dump(mode="json")
             progress.alarm_count += 1
-            return (self._identified(new),)
+            return (self._identified(new, labels_for_events(self.config.labels)),)
         if not (progress.absence and len(rows)):
             return ()
         absent, progress.absence = read_alarm(progress.absence), None
-        return (self._identified(absence.ended(absent, rows["time"].item(0))),)
+        ended = absence.ended(absent, rows["time"].item(0))
+        return (self._identified(ended, labels_for_events(self.config.labels)),)
 
-    def _after(self, rows: Rows, in_place: bool = False) -> Self:
-        """Apply rows to a copy, which the caller may still change."""
-        detector, events = self.detector if in_place else self.detector.__copy__(), self.events
-        if raised := detector.apply(rows):
-            events += tuple(map(self._identified, raised))
+    def run(self, rows: Rows, in_place: bool = False) -> Run:
+        """Run the detector, or a copy of it, on rows."""
+        detector = self.detector if in_place else self.detector.__copy__()
+        return Run(rows, detector, detector.apply(rows))
+
+    def _after(self, run: Run) -> Self:
+        """Return a copy that has taken a run, and which the caller may still change."""
+        (rows, detector, raised), events = run, self.events
+        if raised:
+            labels = labels_for_events(self.config.labels)
+            events += tuple(self._identified(each, labels) for each in raised)
         return type(self)(
             self.name,
             self.token,
             self.config,
             self.progress,
             detector,
-            journal=self.journal + rows.tobytes(),
+            journal=self.journal + bytes_of(rows),
             events=events,
             needs_snapshot=self.needs_snapshot,
             empty_commits=self.empty_commits,
@@ -262,15 +289,16 @@ class Stream:
             lowered=before.lowered,
             backfilled=before.backfilled,
             backfilled_spike=before.backfilled_spike,
+            producers=before.producers,
             waiting=before.waiting,
             readings=self.detector.readings(),
         )
 
-    def _identified(self, alarm: Alarm) -> Alarm:
+    def _identified(self, alarm: Alarm, labels: dict[str, str]) -> Alarm:
         """Give an alarm the stream's name and labels, and an id that is unique in the store."""
         prefix = f"{self.config.incarnation}-"
         ids = {"id": prefix + alarm.id, "reverses": alarm.reverses and prefix + alarm.reverses}
-        return alarm.model_copy(update=ids | {"stream": self.name, "labels": self.config.labels})
+        return alarm.model_copy(update=ids | {"stream": self.name, "labels": labels})
 
     def _checkpoint(self, retain: int, absences: tuple[Alarm, ...]) -> Checkpoint:
         count, long = self.detector.count, self.detector.history.long

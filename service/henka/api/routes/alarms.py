@@ -7,12 +7,22 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, WebSocket, WebSocketDisconnect, status
+from fastapi import (
+    APIRouter,
+    Path,
+    Query,
+    Request,
+    Response,
+    WebSocket,
+    WebSocketDisconnect,
+    status,
+)
 
 from henka.api import metrics
 from henka.api.guard import SUBPROTOCOL
 from henka.api.parameters import (
     KNOWN_PARAMETERS,
+    LISTING,
     FeedStart,
     Labels,
     LeastSeverity,
@@ -24,6 +34,7 @@ from henka.api.parameters import (
     span_in,
 )
 from henka.api.problems import error_responses
+from henka.api.replies import json_reply
 from henka.api.services import services
 from henka.delivery.feed import AlarmPage, EventPage
 from henka.delivery.filters import AlarmFilter
@@ -36,7 +47,7 @@ SEND_TIMEOUT_SECONDS = 10.0  # a subscriber that blocks a send this long is drop
 router = APIRouter(tags=["Alarms"], responses=error_responses(422, 503))
 
 
-@router.get("/v1/alarms", dependencies=KNOWN_PARAMETERS)
+@router.get("/v1/alarms", response_model=AlarmPage, dependencies=KNOWN_PARAMETERS + LISTING)
 async def list_alarms(
     request: Request,
     *,
@@ -48,7 +59,7 @@ async def list_alarms(
     kind: Annotated[list[Kind] | None, Query(max_length=32, description="Any of these.")] = None,
     after: PageStart = "",
     limit: Limit = 100,
-) -> AlarmPage:
+) -> Response:
     """Each alarm once, as last revised, newest first.
 
     `detected_time` must be from `since` to just before `until`. An alarm without one is dated by
@@ -56,7 +67,7 @@ async def list_alarms(
     """
     labels, kinds = checked_labels(label), frozenset(kind or ())
     query = AlarmFilter(Glob(stream), *span_in(since, until), labels, severity, kinds)
-    return await services(request).feed.alarms(query, after, limit)
+    return await json_reply(await services(request).feed.alarms(query, after, limit))
 
 
 @router.get("/v1/alarms/{id}", responses=error_responses(404))
@@ -64,12 +75,17 @@ async def get_alarm(request: Request, alarm_id: Annotated[str, Path(alias="id")]
     return await services(request).feed.alarm(alarm_id)
 
 
-@router.get("/v1/events", dependencies=KNOWN_PARAMETERS, responses=error_responses(410))
+@router.get(
+    "/v1/events",
+    response_model=EventPage,
+    dependencies=KNOWN_PARAMETERS + LISTING,
+    responses=error_responses(410),
+)
 async def poll_events(
     request: Request, stream: Pattern = "*", after: FeedStart = "oldest", limit: Limit = 1000
-) -> EventPage:
+) -> Response:
     """Alarms and incidents in order: the messages and cursors of the WebSocket at /v1/alarms/ws."""
-    return await services(request).feed.poll(Glob(stream), after, limit)
+    return await json_reply(await services(request).feed.poll(Glob(stream), after, limit))
 
 
 @router.websocket("/v1/alarms/ws")

@@ -6,10 +6,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from henka.api.bodies import documented_body, read_body
+from henka.api.bodies import documented_body
+from henka.api.decoding import read_body
 from henka.api.incident_bodies import NewMarker, NewSilence
 from henka.api.parameters import (
     KNOWN_PARAMETERS,
+    LISTING,
     Labels,
     LeastSeverity,
     Limit,
@@ -20,12 +22,13 @@ from henka.api.parameters import (
     span_in,
 )
 from henka.api.problems import error_responses
+from henka.api.replies import json_reply
 from henka.api.services import services
 from henka.delivery.filters import IncidentFilter
 from henka.delivery.incidents import IncidentPage, MarkerPage, MemberPage
 from henka.delivery.silences import SilencePage
 from henka.formats.incidents import VerdictRecord
-from henka.ingest.verdicts import Expectation
+from henka.ingest.without_rows import Expectation
 from henka.schema.incidents import Incident, Marker, Silence, Status
 from henka.schema.names import Glob
 
@@ -37,7 +40,7 @@ router = APIRouter(
 _NOT_FOUND, _BAD_BODY = error_responses(404), error_responses(400, 413, 415)
 
 
-@router.get("/v1/incidents")
+@router.get("/v1/incidents", response_model=IncidentPage, dependencies=LISTING)
 async def list_incidents(
     request: Request,
     *,
@@ -49,7 +52,7 @@ async def list_incidents(
     severity: LeastSeverity = "info",
     after: PageStart = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-) -> IncidentPage:
+) -> Response:
     """Each incident once, as last revised, newest first.
 
     `opened_time` must be from `since` to just before `until`, and one of its listed alarms must
@@ -57,7 +60,7 @@ async def list_incidents(
     """
     labels = checked_labels(label)
     query = IncidentFilter(Glob(stream), *span_in(since, until), labels, severity, status)
-    return await services(request).incidents.page(query, after, limit)
+    return await json_reply(await services(request).incidents.page(query, after, limit))
 
 
 @router.get("/v1/incidents/{id}", responses=_NOT_FOUND)
@@ -65,15 +68,20 @@ async def get_incident(request: Request, incident_id: Id) -> Incident:
     return await services(request).incidents.get(incident_id)
 
 
-@router.get("/v1/incidents/{id}/alarms", responses=_NOT_FOUND)
+@router.get(
+    "/v1/incidents/{id}/alarms",
+    response_model=MemberPage,
+    dependencies=LISTING,
+    responses=_NOT_FOUND,
+)
 async def list_incident_alarms(
     request: Request,
     incident_id: Id,
     after: PageStart = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-) -> MemberPage:
+) -> Response:
     """All its alarms, in the order in which they joined."""
-    return await services(request).incidents.alarms(incident_id, after, limit)
+    return await json_reply(await services(request).incidents.alarms(incident_id, after, limit))
 
 
 @router.post("/v1/incidents/{id}/acknowledge", responses=_NOT_FOUND)
@@ -115,12 +123,12 @@ async def _set_expected(request: Request, alarm_id: str, is_expected: bool) -> N
 )
 async def add_marker(request: Request) -> Marker:
     """Record a deploy or another event. Incidents that begin soon after it will name it."""
-    body = read_body(request, NewMarker)
+    body = await read_body(request, NewMarker)
     marker = body.to_marker(f"m{body.key or secrets.token_hex(8)}", datetime.now(UTC))
     return await services(request).incidents.mark(marker)
 
 
-@router.get("/v1/markers")
+@router.get("/v1/markers", response_model=MarkerPage, dependencies=LISTING)
 async def list_markers(
     request: Request,
     *,
@@ -129,10 +137,10 @@ async def list_markers(
     label: Labels = None,
     after: PageStart = "",
     limit: Limit = 100,
-) -> MarkerPage:
+) -> Response:
     """Markers, the last recorded first."""
     query = IncidentFilter(Glob("*"), *span_in(since, until), checked_labels(label))
-    return await services(request).incidents.markers(query, after, limit)
+    return await json_reply(await services(request).incidents.markers(query, after, limit))
 
 
 @router.post(
@@ -140,7 +148,7 @@ async def list_markers(
 )
 async def add_silence(request: Request) -> Silence:
     """Page nobody for the matching streams. Their alarms and incidents are recorded as ever."""
-    body = read_body(request, NewSilence)
+    body = await read_body(request, NewSilence)
     silence = body.to_silence(f"s{body.key or secrets.token_hex(8)}", datetime.now(UTC))
     await services(request).silences.add(silence)
     return silence

@@ -1,35 +1,29 @@
 """Routes that accept observations. They serialise their own replies, which is faster."""
 
-from collections import Counter
+import re
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from starlette.routing import Route
 
 from henka.api import metrics
-from henka.api.bodies import (
-    ManyObservations,
-    Observations,
-    StreamObservations,
-    UncheckedObservations,
-    documented_body,
-    json_bytes,
-    parse_body,
-    read_body,
-)
+from henka.api.bodies import ManyObservations, Observations, documented_body, json_bytes
+from henka.api.decoding import decoded
+from henka.api.offload.json_jobs import Posted, decode_post, decode_posts
 from henka.api.parameters import NAME_PARAMETER, name_in
 from henka.api.problems import Problem, error_responses, problem_of, problem_response
+from henka.api.replies import MEDIA_TYPE, json_reply
 from henka.api.services import services
 from henka.ingest.bulk import apply_all
 from henka.ingest.posts import Post
 from henka.ingest.writer import Receipt
 from henka.schema.alarms import Alarm
-from henka.schema.batch import MAX_CELLS
 from henka.schema.errors import InvalidInputError
+from henka.schema.names import PRODUCER, PRODUCER_HEADER
 from henka.schema.streams import StreamView
+from henka.turns import in_turns
 
 router = APIRouter(
     tags=["Observations"],
@@ -38,6 +32,13 @@ router = APIRouter(
 
 
 _ONE_STREAM_PATH = "/v1/streams/{name}/observations"
+_PRODUCER_KEY = PRODUCER_HEADER.lower().encode()
+_PRODUCER_PARAMETER = {
+    "name": PRODUCER_HEADER,
+    "in": "header",
+    "description": "Names the sender, so that no other's untimed values pass for its retry.",
+    "schema": {"type": "string", "pattern": PRODUCER},
+}
 
 
 class Applied(BaseModel):
@@ -71,7 +72,8 @@ class Results(BaseModel):
     _ONE_STREAM_PATH,
     response_model=StreamReceipt,
     responses=error_responses(409),
-    openapi_extra=documented_body(Observations) | {"parameters": [NAME_PARAMETER]},
+    openapi_extra=documented_body(Observations)
+    | {"parameters": [NAME_PARAMETER, _PRODUCER_PARAMETER]},
 )
 async def post_observations(request: Request) -> Response:
     """Apply observations, all or none, creating the stream if it is new.
@@ -79,16 +81,20 @@ async def post_observations(request: Request) -> Response:
     The answer comes after the commit. A retry is harmless if it has `start_index` or timestamps.
     """
     request.scope["route"] = FAST_ROUTE  # metrics need this, and only FastAPI's routes set it
-    name = name_in(request)
-    receipt = await services(request).writer.apply(read_body(request, Observations).to_post(name))
+    name, producer = name_in(request), _producer_of(request)
+    (posted,) = await decoded(request, decode_post, json_bytes(request))
+    receipt = await services(request).writer.apply(Post(name, *posted, producer))
     metrics.count_receipts([receipt])
-    return _json(
-        {
-            "accepted": receipt.accepted,
-            "duplicates": receipt.duplicates,
-            "alarms": receipt.alarms,
-            "stream": receipt.stream,
-        }
+    reply = {
+        "accepted": receipt.accepted,
+        "duplicates": receipt.duplicates,
+        "alarms": receipt.alarms,
+        "stream": receipt.stream,
+    }
+    return (
+        await json_reply(reply)
+        if receipt.alarms
+        else Response(to_json(reply), 200, None, MEDIA_TYPE)
     )
 
 
@@ -101,71 +107,42 @@ FAST_ROUTE = Route(_ONE_STREAM_PATH, post_observations, methods=["POST"])
     "/v1/observations",
     response_model=Results,
     responses={207: {"model": Results, "description": "Some entries failed."}},
-    openapi_extra=documented_body(ManyObservations),
+    openapi_extra=documented_body(ManyObservations) | {"parameters": [_PRODUCER_PARAMETER]},
 )
 async def post_to_many(request: Request) -> Response:
     """Post to many streams. Each entry is applied whole or not at all, whatever the others do."""
-    names, posts = _parse_posts(json_bytes(request))
-    valid = [post for post in posts if isinstance(post, Post)]
-    applied = iter(await apply_all(services(request).writer, valid))
-    outcomes = [next(applied) if isinstance(post, Post) else post for post in posts]
-    receipts = [each for each in outcomes if isinstance(each, Receipt)]
-    metrics.count_receipts(receipts)
-    results = list(map(_entry_result, names, outcomes))
-    if not receipts and all(result["status"] == 503 for result in results):
+    producer = _producer_of(request)
+    entries: list[tuple[str | None, Problem | None]] = []
+    posts = []
+    async for name, entry in in_turns(await decoded(request, decode_posts, json_bytes(request))):
+        entries.append((name, entry if isinstance(entry, Problem) else None))
+        if name and isinstance(entry, Posted):
+            posts.append(Post(name, *entry, producer))
+    outcomes = await apply_all(services(request).writer, posts)
+    metrics.count_receipts(each for each in outcomes if isinstance(each, Receipt))
+    results = []
+    async for name, problem in in_turns(reversed(entries)):
+        if not problem:
+            posts.pop()  # so that they are freed in turns too
+        results.append(_entry_result(name, problem or outcomes.pop()))
+    results.reverse()
+    if all(result["status"] == 503 for result in results):
         return problem_response(Problem(**results[0]))
-    failed = len(results) - len(receipts)
-    return _json({"failed": failed, "results": results}, 207 if failed else 200)
+    failed = sum(result["status"] != 200 for result in results)
+    return await json_reply({"failed": failed, "results": results}, 207 if failed else 200)
 
 
-def _parse_posts(text: bytes) -> tuple[list[str | None], list[Post | Exception]]:
-    """Parse a request to many streams. Return each entry's name, and its post or its error."""
-    entries: list[Any]
-    try:
-        entries = parse_body(ManyObservations, text).streams
-    except RequestValidationError:
-        entries = parse_body(UncheckedObservations, text).streams
-    names = list(map(_name_of, entries))
-    if len(set(names)) < len(names):
-        for name, times in Counter(filter(None, names)).most_common(1):
-            if times > 1:
-                raise InvalidInputError("streams", f"has {name} twice; give it one entry")
-    entries = [_validated_entry(entry) for entry in entries]
-    if sum(each.max_cells() for each in entries if type(each) is StreamObservations) > MAX_CELLS:
-        reason = f"has over {MAX_CELLS:,} values, with absent channels counted; split the request"
-        raise InvalidInputError("streams", reason)
-    return names, list(map(_post_or_error, entries))
+def _producer_of(request: Request) -> str:
+    producer: str = dict(request.scope["headers"]).get(_PRODUCER_KEY, b"").decode("latin-1")
+    if producer and not re.fullmatch(PRODUCER, producer):
+        raise InvalidInputError(PRODUCER_HEADER, "must be up to 32 letters, digits and _ . : -")
+    return producer
 
 
-def _name_of(entry: Any) -> str | None:
-    """Return an entry's stream name, if it has one, even if the entry is invalid."""
-    if type(entry) is StreamObservations:
-        return entry.name
-    name = entry.get("name") if isinstance(entry, dict) else None
-    return name[:201] if isinstance(name, str) else None
-
-
-def _validated_entry(entry: Any) -> StreamObservations | Exception:
-    try:
-        return (
-            entry
-            if type(entry) is StreamObservations
-            else parse_body(StreamObservations, to_json(entry))
-        )
-    except RequestValidationError as error:
-        return error
-
-
-def _post_or_error(entry: StreamObservations | Exception) -> Post | Exception:
-    try:
-        return entry if isinstance(entry, Exception) else entry.to_post(entry.name)
-    except InvalidInputError as error:
-        return error
-
-
-def _entry_result(name: str | None, outcome: Receipt | Exception) -> dict[str, Any]:
-    if isinstance(outcome, Exception):
-        return {"name": name, **problem_of(outcome).model_dump(exclude_unset=True)}
+def _entry_result(name: str | None, outcome: Receipt | Problem | Exception) -> dict[str, Any]:
+    if not isinstance(outcome, Receipt):
+        problem = outcome if isinstance(outcome, Problem) else problem_of(outcome)
+        return {"name": name, **problem.model_dump(exclude_unset=True)}
     return {
         "name": name,
         "status": 200,
@@ -174,7 +151,3 @@ def _entry_result(name: str | None, outcome: Receipt | Exception) -> dict[str, A
         "count": outcome.progress.count,
         "alarms": outcome.alarms,
     }
-
-
-def _json(content: object, status: int = 200) -> Response:
-    return Response(to_json(content), status, media_type="application/json")

@@ -4,14 +4,15 @@ import asyncio
 from contextlib import suppress
 from typing import Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
 
 from henka.api.metrics import process_metrics
-from henka.api.parameters import Pattern
-from henka.api.problems import error_responses
+from henka.api.parameters import LISTING, Pattern
+from henka.api.problems import error_responses, warn_of_outage
+from henka.api.replies import reply_of, sliced
 from henka.api.services import services
 from henka.api.stream_metrics import StreamMetrics
 from henka.delivery.roll_call import last_roll_call
@@ -20,6 +21,7 @@ from henka.incidents.silences import is_silenced
 from henka.schema.names import Glob
 from henka.store.protocol import StoreError, StoreUnavailableError
 from henka.streams.catalogue import Filter
+from henka.turns import in_turns
 
 PING_TIMEOUT_SECONDS = 2
 
@@ -38,7 +40,12 @@ async def alive() -> Health:
 @router.get("/readyz", responses=error_responses(503))
 async def ready(request: Request) -> Health:
     """The store takes writes. The server listens only once its kernels are compiled."""
-    await _ping(request)
+    try:
+        await _ping(request)
+    except StoreError as error:
+        warn_of_outage(error)
+        # The cause may name the store's address, and this route needs no token.
+        raise HTTPException(503, "the store takes no writes; the log has the cause") from None
     return Health()
 
 
@@ -72,16 +79,19 @@ async def server_metrics(request: Request) -> Response:
 
 
 @router.get(
-    "/metrics/streams", response_class=PlainTextResponse, responses=error_responses(422, 503)
+    "/metrics/streams",
+    response_class=PlainTextResponse,
+    dependencies=LISTING,
+    responses=error_responses(422, 503),
 )
 async def stream_metrics(request: Request, stream: Pattern = "*") -> Response:
     """The first streams by name, recent alarms, incidents and webhooks. All replicas agree."""
     here, glob = services(request), Glob(stream)
-    page = await here.catalogue.page(Filter(glob), "", here.options.metrics_streams)
+    page = await here.catalogue.page(Filter(glob), "", here.options.metrics_streams, labels=False)
     silences = await here.silences.all()
     alarms = [
         (when, alarm)
-        for when, alarm in await here.recent_alarms.live()
+        async for when, alarm in in_turns(await here.recent_alarms.live())
         if glob.matches(alarm.stream or "") and not is_silenced(silences, alarm, when)
     ]
     found = StreamMetrics(
@@ -93,4 +103,4 @@ async def stream_metrics(request: Request, stream: Pattern = "*") -> Response:
         roll_call=await last_roll_call(here.store),
     )
     text = await asyncio.to_thread(generate_latest, found)
-    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return await reply_of(sliced(text), media_type=CONTENT_TYPE_PLAIN_0_0_4)

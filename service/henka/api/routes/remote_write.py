@@ -1,7 +1,8 @@
 """The route for Prometheus remote write 1.0.
 
 Prometheus resends a request indefinitely after a 5xx, and never after a 4xx. So an outage gets a
-503, and bad data gets a 400 only after all the good data in the request has been stored.
+503, and bad data gets a 400 only after all the good data in the request has been stored. So does a
+stream on which Henka has a fault, or it would hold up all the others for ever.
 """
 
 from email.message import Message
@@ -11,16 +12,22 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from henka.api import metrics
 from henka.api.admission import BODY_KEY
-from henka.api.problems import error_responses
+from henka.api.decoding import INLINE_PROTOBUF_BYTES, decoded
+from henka.api.offload.write_jobs import decode_series, decompressed
+from henka.api.problems import error_responses, problem_of
+from henka.api.protocols.write_requests import Tally
 from henka.api.services import services
-from henka.ingest.bulk import apply_all
-from henka.ingest.writer import Receipt
+from henka.ingest.bulk import REFUSALS, apply_all
+from henka.ingest.writer import Receipt, Writer
 from henka.schema.errors import BusyError
 from henka.series.intakes import intakes_of
-from henka.series.samples import StaleMarker
-from henka.store.protocol import StoreError
+from henka.series.joining import Joined
+from henka.series.samples import Samples, StaleMarker
+from henka.store.protocol import StoreError, StoreUnavailableError
+from henka.turns import in_turns
 
 MEDIA_TYPE, MESSAGE = "application/x-protobuf", "prometheus.WriteRequest"
+PART_STREAMS = 2500
 LATE_REASON = (
     "samples came after later ones or at another's time, or after their row had closed, "
     "or from a second series for one channel"
@@ -46,29 +53,41 @@ async def remote_write(
     """Prometheus remote write 1.0. Each series becomes a stream, unless a rule says otherwise."""
     _check_headers(request)
     here = services(request)
-    parsed = here.write_reader.read(request.scope[BODY_KEY])
-    intakes = intakes_of(parsed.series, backfill)
-    receipts, outage = [], None
-    for intake, outcome in zip(intakes, await apply_all(here.writer, intakes), strict=True):
-        if isinstance(outcome, Receipt):
-            receipts.append(outcome)
-            if outcome.late:
-                parsed.refuse(outcome.late, f"{intake.name}: {LATE_REASON}", "late")
-        elif isinstance(outcome, StoreError | BusyError):
-            outage = outcome
-        else:
-            parsed.refuse(intake.size, f"{intake.name}: {outcome}")
-    markers = [StaleMarker(name, time) for name, time in parsed.ended.items()]
+    message = decompressed(request.scope[BODY_KEY])
+    series = await decoded(request, decode_series, message, INLINE_PROTOBUF_BYTES)
+    tally = Tally()
+    intakes = await intakes_of(here.write_reader.read(series, tally), backfill)
+    markers = [StaleMarker(name, time) for name, time in tally.ended.items()]
+    while intakes:  # a part at a time, so that their data and receipts are not all held at once
+        part, intakes[:PART_STREAMS] = intakes[:PART_STREAMS], []
+        await _store(here.writer, part, tally)
     for outcome in await apply_all(here.writer, markers) if markers else ():
-        outage = outcome if isinstance(outcome, StoreError | BusyError) else outage
-    metrics.count_receipts(receipts)
-    if outage:
-        raise outage
-    for reason, count in parsed.skipped.items():
+        if isinstance(outcome, StoreError | BusyError):
+            tally.outage = outcome
+    if tally.outage:
+        raise tally.outage
+    for reason, count in tally.skipped.items():
         metrics.SKIPPED_SAMPLES.labels(reason).inc(count)
-    if reasons := list(dict.fromkeys(parsed.reasons)):
+    if reasons := list(dict.fromkeys(tally.reasons)):
         more = f"; and {len(reasons) - 3:,} more" if len(reasons) > 3 else ""
         raise HTTPException(400, f"{'; '.join(reasons[:3])}{more}. The rest is stored.")
+
+
+async def _store(writer: Writer, intakes: list[Samples | Joined], tally: Tally) -> None:
+    """Apply intakes, and tally what was not stored. Raise if the store is unavailable."""
+    outcomes = await apply_all(writer, intakes)
+    metrics.count_receipts(each for each in outcomes if isinstance(each, Receipt))
+    async for intake, outcome in in_turns(zip(intakes, outcomes, strict=True)):
+        if isinstance(outcome, Receipt):
+            if outcome.late:
+                tally.refuse(outcome.late, f"{intake.name}: {LATE_REASON}", "late")
+        elif isinstance(outcome, StoreError | BusyError):
+            tally.outage = outcome
+        else:
+            reason = "invalid" if isinstance(outcome, REFUSALS) else "fault"
+            tally.refuse(intake.size, f"{intake.name}: {problem_of(outcome).detail}", reason)
+    if isinstance(tally.outage, StoreUnavailableError):
+        raise tally.outage
 
 
 def _check_headers(request: Request) -> None:

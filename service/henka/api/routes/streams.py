@@ -4,9 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from henka.api.bodies import MAX_BATCH_ROWS, StreamChange, documented_body, read_body
+from henka.api.bodies import MAX_BATCH_ROWS, StreamChange, documented_body
+from henka.api.decoding import read_body
 from henka.api.parameters import (
     KNOWN_PARAMETERS,
+    LISTING,
     Labels,
     Limit,
     Name,
@@ -15,30 +17,49 @@ from henka.api.parameters import (
     checked_labels,
 )
 from henka.api.problems import error_responses
+from henka.api.replies import Converted, json_reply
 from henka.api.services import services
 from henka.ingest.posts import Amendment
 from henka.schema.model import Model
 from henka.schema.names import Glob
+from henka.schema.observations import listed, listed_times
 from henka.schema.streams import Status, StreamView
+from henka.schema.times import UNTIMED
 from henka.streams.catalogue import Filter, History, StreamPage
+
+MAX_HISTORY_CELLS = 1_000_000  # in a page
 
 router = APIRouter(tags=["Streams"], responses=error_responses(422, 503))
 
 
 @router.get(
-    "/v1/streams/{name}/observations", dependencies=KNOWN_PARAMETERS, responses=error_responses(404)
+    "/v1/streams/{name}/observations",
+    response_model=History,
+    dependencies=KNOWN_PARAMETERS + LISTING,
+    responses=error_responses(404),
 )
 async def get_observations(
     request: Request,
     name: Name,
     start_index: Annotated[int | None, Query(ge=0, le=10**15)] = None,
     limit: Annotated[int, Query(ge=1, le=MAX_BATCH_ROWS)] = 10_000,
-) -> History:
+) -> Response:
     """The newest retained observations, or those from `start_index` (or the oldest, if later)."""
-    return await services(request).catalogue.history(name, start_index, limit)
+    found = await services(request).catalogue.excerpt(name, start_index, limit, MAX_HISTORY_CELLS)
+    rows, end = found.rows, found.start + len(found.rows)
+    is_timed = found.progress.newest_time != UNTIMED
+    return await json_reply(
+        {
+            "start_index": found.start,
+            "channels": list(found.config.channels) or None,
+            "values": Converted(rows, listed),
+            "timestamps": Converted(rows, listed_times) if is_timed else None,
+            "next": end if end < found.progress.count else None,
+        }
+    )
 
 
-@router.get("/v1/streams", dependencies=KNOWN_PARAMETERS)
+@router.get("/v1/streams", response_model=StreamPage, dependencies=KNOWN_PARAMETERS + LISTING)
 async def list_streams(
     request: Request,
     *,
@@ -50,10 +71,10 @@ async def list_streams(
     status: Status | None = None,
     after: PageStart = "",
     limit: Limit = 100,
-) -> StreamPage:
+) -> Response:
     """Streams in order of name."""
     query = Filter(Glob(stream), checked_labels(label), tuple(search.lower().split()), status)
-    return await services(request).catalogue.page(query, after, limit)
+    return await json_reply(await services(request).catalogue.page(query, after, limit))
 
 
 @router.get("/v1/streams/{name}", responses=error_responses(404))
@@ -72,7 +93,7 @@ async def put_stream(request: Request, name: Name) -> StreamView:
     `false_alarm_every`, `min_change`, `direction`, `spikes`, `absent_after` and `pages_alone` apply
     from now on. Any other new setting relearns the retained observations, raising no alarm.
     """
-    body = read_body(request, StreamChange)
+    body = await read_body(request, StreamChange)
     settings = body.settings.model_dump(exclude_unset=True)
     receipt = await services(request).writer.apply(Amendment(name, settings, body.labels))
     return StreamView(**receipt.stream)

@@ -103,10 +103,6 @@ class ChannelTrackers:
                 if not found.vetoed_by:
                     return
 
-    def compile(self) -> None:
-        for tracker in self._trackers[:1]:
-            tracker.compile()
-
     @property
     def size_bytes(self) -> int:
         return sum(tracker.size_bytes for tracker in self._trackers)

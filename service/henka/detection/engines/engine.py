@@ -75,9 +75,6 @@ class Engine(Protocol):
 
     def current_models(self) -> CurrentModels: ...
 
-    def compile(self) -> None:
-        """Compile or load the machine code that depends on the settings' sizes."""
-
     def model(self) -> Model: ...
 
     def write(self, out: IO[bytes]) -> None:

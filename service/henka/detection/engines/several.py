@@ -186,9 +186,6 @@ class SeveralChannels:
             follows_known_dimension=dimension.before != UNKNOWN,
         )
 
-    def compile(self) -> None:
-        self.trackers.compile()
-
     def model(self) -> Model:
         return latent_model_of(self.channels, self.latent, self.order)
 

@@ -119,9 +119,6 @@ class SingleChannel:
         is_walk = tracker.is_walk and not patterns[0]
         return CurrentModels(patterns, [self.order], tracker.max_order, is_walk=is_walk)
 
-    def compile(self) -> None:
-        self._tracker.compile()
-
     def model(self) -> Model:
         return model_of(self._tracker)
 

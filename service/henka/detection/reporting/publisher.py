@@ -216,7 +216,7 @@ class Publisher:
         alarm, last = draft.alarm, self._reporter.report
         if self._spike and self._spike.covers(alarm):
             return True
-        if draft.is_return and last and (last.undone is not None or last.alarm.kind == "spike"):
+        if draft.is_return and last and last.is_back:
             return True
         if alarm.kind in ("trend", "variance") and self._prolongs_last_change(alarm):
             self._publish_revisions(self._reporter.revisit(size=alarm.size), is_index_free=True)
@@ -266,7 +266,7 @@ class Publisher:
         """List the changes that a new one may undo, the latest among them."""
         if (last := self._reporter.report) is None:
             return ()
-        if last.undone is not None or last.alarm.kind == "spike":
+        if last.is_back:
             return last.unreversed[: last.undone]
         latest = Unreversed(
             id=self._gate.published_id(last.alarm),

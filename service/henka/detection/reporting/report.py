@@ -50,6 +50,11 @@ class Report(BaseModel, frozen=True):
         """Make the report of an alarm that is due no further revisit."""
         return cls(alarm=alarm, old_regime_start=0, earliest_onset=0, revisits=())
 
+    @property
+    def is_back(self) -> bool:
+        """Whether it leaves the stream in an earlier regime, as a return or a spike does."""
+        return self.undone is not None or self.alarm.kind == "spike"
+
     def without_revisits(self) -> Self:
         return self.model_copy(update={"revisits": ()})
 

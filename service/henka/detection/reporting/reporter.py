@@ -56,7 +56,7 @@ class Reporter:
                 claim = replace(claim, window=window, onset=onset, onsets=fixed)
                 alarm = self._alarm(claim, finding)
         last = self.report
-        follows_return = last and (last.undone is not None or last.alarm.kind == "spike")
+        follows_return = last and last.is_back
         delays = REVISIT_DELAYS + LATE_REVISIT_DELAYS * bool(self._moment.settings.min_change)
         return revised, Report(
             alarm=alarm,

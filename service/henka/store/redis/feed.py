@@ -10,12 +10,20 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from henka.store.protocol import FORMAT, VERSION, Entry, Event, FeedPage, check_format
+from henka.store.protocol import (
+    FEED_PAGE_BYTES,
+    FORMAT,
+    VERSION,
+    Entry,
+    Event,
+    FeedPage,
+    check_format,
+)
 from henka.store.redis import keys
 from henka.store.redis.connection import Connection, script
 from henka.store.redis.links import Argument
 
-BATCH_EVENTS = 500  # the most that one script call relays from a backlog, or trims
+BATCH_EVENTS = 50  # the most that one script call relays or trims, since Redis waits for it
 # Relayed events stay in their outbox this long, to refill a feed that lost its newest entries.
 OUTBOX_RETENTION_SECONDS = 300
 
@@ -46,9 +54,11 @@ class RedisFeed:
         at `before`, no earlier events are waiting, and the outbox need not be read.
         """
         partition = keys.partition_of(stream)
-        arguments = [field for event in events for field in (0, *fields_of(event))]
-        if not await self._add(arguments, partition.number, before, after):
-            await self._relay([partition])
+        if len(events) <= BATCH_EVENTS:
+            arguments = [field for event in events for field in (0, *fields_of(event))]
+            if await self._add(arguments, partition.number, before, after):
+                return
+        await self._relay([partition])
 
     async def _relay(self, partitions: Sequence[keys.Partition]) -> None:
         """Copy to the feed every event that lies past the mark in these partitions' outboxes."""
@@ -70,7 +80,7 @@ class RedisFeed:
 
     async def read_feed(self, after: int, limit: int, wait: float = 0.0) -> FeedPage:
         block = ("XREAD", "COUNT", 1, "BLOCK", round(wait * 1000) + 1, "STREAMS", keys.FEED_LOG)
-        read = script("read_feed", keys.FEED, after + 1, limit)
+        read = script("read_feed", keys.FEED, after + 1, limit, FEED_PAGE_BYTES)
         replies = await self._redis.pipeline([(*block, after), read] if wait else [read])
         (epoch, trimmed, newest), entries = replies[-1]
         if epoch is None:  # Redis has been emptied since the store was opened

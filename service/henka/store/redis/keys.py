@@ -52,6 +52,10 @@ class Partition(NamedTuple):
         """Name the Redis stream of blocks. Each has rows and events, and its end as the ID."""
         return f"{self.prefix}o:{name}"
 
+    def pieces(self, name: str) -> str:
+        """Name the hash that holds the pieces of large values. Most streams have none."""
+        return f"{self.prefix}p:{name}"
+
     def data_keys(self, name: str) -> tuple[str, ...]:
         """List the keys that hold a stream's data, in the order that the scripts expect."""
         parts = self.head, self.snapshot, self.long_history, self.journal, self.blocks
@@ -59,7 +63,7 @@ class Partition(NamedTuple):
 
     def all_keys(self, name: str) -> tuple[str, ...]:
         """List the keys that creating or deleting a stream touches, in the scripts' order."""
-        return *self.data_keys(name), self.lease(name), self.names, self.vacancy
+        return *self.data_keys(name), self.lease(name), self.names, self.vacancy, self.pieces(name)
 
 
 def _partition(number: int) -> Partition:

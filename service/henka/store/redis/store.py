@@ -1,16 +1,23 @@
 """The `Store` protocol on Redis 7 or later, standalone or Cluster."""
 
-import heapq
 import logging
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from typing import Any
 
+from henka.store import pieces
 from henka.store.batching import Batcher
-from henka.store.protocol import Block, Checkpoint, Commit, Head, Stored, StoreError
+from henka.store.pieces import Place
+from henka.store.protocol import (
+    Block,
+    Checkpoint,
+    Commit,
+    Head,
+    Stored,
+    StoreError,
+)
 from henka.store.redis import facts, keys
 from henka.store.redis.commits import send_commits
 from henka.store.redis.connection import Connection, LostReplyError, script
@@ -48,6 +55,7 @@ class RedisStore(RedisFeed):
         await self._redis.pipeline([script("ping", [key]) for key in places], durable=True)
 
     async def commit(self, *commits: Commit) -> Sequence[bool]:
+        commits = tuple([await pieces.staged(each, self._put_piece) for each in commits])
         try:
             replies = await self._commits.submit(commits)
         except LostReplyError as error:
@@ -93,22 +101,49 @@ class RedisStore(RedisFeed):
 
     async def _read(self, name: str, *arguments: Argument) -> Stored | None:
         command = script("read", keys.partition_of(name).data_keys(name), *arguments)
-        (reply,) = await self._reads.submit([command])
-        if reply is None:
-            return None
-        token, config, status, snapshot, blocks, journal, long_history = reply
-        head = Head(name, token, config, status)
-        return Stored(head, snapshot, [Block(*block) for block in blocks], journal, long_history)
+
+        async def read() -> Stored | None:
+            (reply,) = await self._reads.submit([command])
+            if reply is None:
+                return None
+            token, config, status, snapshot, blocks, journal, long_history = reply
+            head = Head(name, token, config, status)
+            return Stored(head, snapshot, [Block(*each) for each in blocks], journal, long_history)
+
+        return await pieces.read_whole(read, self._get_piece)
+
+    async def _put_piece(self, commit: Commit, place: Place, piece: bytes, is_first: bool) -> bool:
+        partition, name = keys.partition_of(commit.name), commit.name
+        places = partition.head(name), partition.lease(name), partition.pieces(name)
+        guards = commit.expected, commit.token, place.owner, int(is_first), pieces.UNBORN_SECONDS
+        return bool(await self._redis.call(*script("stage", places, *guards, str(place), piece)))
+
+    async def _get_piece(self, name: str, place: Place) -> bytes | None:
+        key = keys.partition_of(name).pieces(name)
+        return await self._redis.call("HGET", key, str(place))  # type: ignore[no-any-return]
 
     async def head(self, name: str) -> Head | None:
         return next(iter(await self._heads([name])), None)
 
     async def heads(self, prefix: str, after: str, limit: int) -> list[Head]:
-        span = (f"({after}" if after >= prefix else f"[{prefix}", f"({prefix}\x7f")
-        found = await self._redis.pipeline(
-            [("ZRANGEBYLEX", partition.names, *span, "LIMIT", 0, limit) for partition in keys.ALL]
+        return await self._heads(await self._names(prefix, after, limit))
+
+    async def _names(self, prefix: str, after: str, limit: int) -> list[str]:
+        """Merge the partitions' names. Each is asked for about twice its share at a time."""
+        names: list[bytes] = []
+        start, share = (
+            f"({after}" if after >= prefix else f"[{prefix}",
+            2 * limit // len(keys.ALL) + 8,
         )
-        return await self._heads([name.decode() for name in islice(heapq.merge(*found), limit)])
+        while True:
+            span = start, f"({prefix}\x7f", "LIMIT", 0, share
+            found = await self._redis.pipeline([("ZRANGEBYLEX", p.names, *span) for p in keys.ALL])
+            # Beyond the first place at which a partition's list was cut off, some may be missing.
+            known_to = min((each[-1] for each in found if len(each) == share), default=None)
+            names += sorted(n for each in found for n in each if not known_to or n <= known_to)
+            if not known_to or len(names) >= limit:
+                return [name.decode() for name in names[:limit]]
+            start = f"({known_to.decode()}"
 
     async def _heads(self, names: list[str]) -> list[Head]:
         fields = "token", "config", "status"

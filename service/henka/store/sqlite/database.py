@@ -18,6 +18,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from filelock import FileLock
 
 from henka.store.protocol import FORMAT, StoreError, StoreUnavailableError, check_format
+from henka.turns import from_thread
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -25,6 +26,7 @@ T = TypeVar("T")
 APPLICATION_ID = int.from_bytes(b"HNKA")
 BUSY_TIMEOUT_SECONDS = 5
 LOCK_POLL_SECONDS = 0.0005
+CHECKPOINT_PAGES = 250  # a quarter of the default, since every write waits for a checkpoint
 PROBE_BYTES = 2**18
 
 # A new file gets the tables of format 1, and then goes through the migrations like any other.
@@ -54,6 +56,11 @@ MIGRATIONS = {
         "CREATE TABLE IF NOT EXISTS long_histories (name TEXT PRIMARY KEY, data BLOB NOT NULL)",
         """CREATE TABLE IF NOT EXISTS records (collection TEXT NOT NULL, key TEXT NOT NULL,
             data BLOB NOT NULL, PRIMARY KEY (collection, key))""",
+        """CREATE TABLE IF NOT EXISTS pieces (name TEXT NOT NULL, owner TEXT NOT NULL,
+            what TEXT NOT NULL, stop INTEGER NOT NULL, number INTEGER NOT NULL, data BLOB NOT NULL,
+            PRIMARY KEY (name, owner, what, stop, number))""",
+        """CREATE TABLE IF NOT EXISTS pending (name TEXT PRIMARY KEY, owner TEXT NOT NULL,
+            since REAL NOT NULL)""",
     ),
 }
 
@@ -86,7 +93,7 @@ class Session:
             except (sqlite3.Error, OSError) as error:
                 raise StoreUnavailableError(f"cannot use the SQLite file: {error}") from error
 
-        return await asyncio.wrap_future(self._thread.submit(transaction))
+        return await from_thread(self._thread.submit(transaction))
 
     async def close(self) -> None:
         def close(db: sqlite3.Connection) -> None:
@@ -99,8 +106,11 @@ class Session:
 
 
 def migrate(db: sqlite3.Connection, to_read: bool) -> None:
-    """Bring the tables up to `FORMAT`, and record that format in the file unless `to_read`."""
-    for target in range(_format_of(db) + 1, FORMAT + 1):
+    """Bring the tables up to `FORMAT`, and record that format in the file unless `to_read`.
+
+    The newest migration always runs, since it may grow until its format is released.
+    """
+    for target in range(min(_format_of(db) + 1, FORMAT), FORMAT + 1):
         for statement in MIGRATIONS[target]:
             db.execute(statement)
         if not to_read:
@@ -124,6 +134,7 @@ def _connect(path: Path, lock: AbstractContextManager[object]) -> sqlite3.Connec
         try:
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync stops at the drive's cache
+            db.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 _create_or_check(db)

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from sqlite3 import Connection
 
-from henka.store.protocol import VERSION, Entry, Event, FeedPage
+from henka.store.protocol import FEED_PAGE_BYTES, VERSION, Entry, Event, FeedPage
 
 
 def append(db: Connection, event: Event, position: int = 0) -> None:
@@ -73,7 +74,12 @@ def newest(db: Connection) -> int:
 def read(db: Connection, after: int, limit: int) -> FeedPage:
     epoch, trimmed, last = db.execute("SELECT epoch, trimmed, newest FROM feed").fetchone()
     query = "SELECT * FROM events WHERE position > ? ORDER BY position LIMIT ?"
-    return FeedPage(epoch, trimmed, last, _entries(db.execute(query, (after, limit))))
+    rows, room = [], FEED_PAGE_BYTES
+    with closing(db.execute(query, (after, limit))) as cursor:
+        while room > 0 and (row := cursor.fetchone()):
+            rows.append(row)
+            room -= len(row[-1])
+    return FeedPage(epoch, trimmed, last, _entries(rows))
 
 
 def alarm(db: Connection, alarm_id: str) -> Event | None:

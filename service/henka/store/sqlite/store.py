@@ -5,9 +5,11 @@ import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from henka.store.batching import Batcher
+from henka.store.pieces import Place, read_whole, staged
 from henka.store.protocol import (
     Checkpoint,
     Commit,
@@ -18,7 +20,7 @@ from henka.store.protocol import (
     Stored,
     StoreError,
 )
-from henka.store.sqlite import database, feed, streams
+from henka.store.sqlite import database, feed, pieces, streams
 from henka.store.sqlite.database import Session
 
 POLL_SECONDS = 0.05  # between checks for events that another process has written
@@ -61,7 +63,7 @@ class SqliteStore:
             self._failing = False
 
     async def commit(self, *commits: Commit) -> Sequence[bool]:
-        return await self._commits.submit(commits)
+        return await self._commits.submit([await staged(each, self._put_piece) for each in commits])
 
     async def _commit_all(self, commits: list[Commit]) -> list[bool]:
         try:
@@ -80,10 +82,20 @@ class SqliteStore:
         return await self._writer.run(streams.lease, name, token, seconds)
 
     async def load(self, name: str, known: bytes, rows: int) -> Stored | None:
-        return await self._reader.run(streams.load, name, known, rows)
+        return await read_whole(
+            partial(self._reader.run, streams.load, name, known, rows), self._get_piece
+        )
 
     async def retained(self, name: str, start: int, length: int) -> Stored | None:
-        return await self._reader.run(streams.retained, name, start, length)
+        return await read_whole(
+            partial(self._reader.run, streams.retained, name, start, length), self._get_piece
+        )
+
+    async def _put_piece(self, commit: Commit, place: Place, piece: bytes, is_first: bool) -> bool:
+        return await self._writer.run(streams.put_piece, commit, place, piece, is_first)
+
+    async def _get_piece(self, name: str, place: Place) -> bytes | None:
+        return await self._reader.run(pieces.get, name, place)
 
     async def head(self, name: str) -> Head | None:
         return await self._reader.run(streams.head, name)

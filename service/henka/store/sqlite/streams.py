@@ -3,29 +3,82 @@
 import time
 from sqlite3 import Connection
 
+from henka.store.pieces import Place, owner_of
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, Head, Stored
-from henka.store.sqlite import feed
+from henka.store.sqlite import feed, pieces
+
+_TABLES_BY_NAME = (
+    "streams",
+    "snapshots",
+    "long_histories",
+    "journal",
+    "blocks",
+    "leases",
+    "pieces",
+    "pending",
+)
+APPENDS_PER_STATEMENT = 128  # older SQLite takes at most 999 parameters
 
 
 def commit_all(db: Connection, commits: list[Commit]) -> list[bool]:
-    return [_commit(db, commit) for commit in commits]
+    applied = {
+        i: _try_checkpoint(db, commit, commit.change)
+        for i, commit in enumerate(commits)
+        if isinstance(commit.change, Checkpoint)
+    }
+    appends = [i for i in range(len(commits)) if i not in applied]
+    for start in range(0, len(appends), APPENDS_PER_STATEMENT):
+        places = appends[start : start + APPENDS_PER_STATEMENT]
+        applied.update(zip(places, _append_all(db, [commits[i] for i in places]), strict=True))
+    return [applied[i] for i in range(len(commits))]
 
 
-def _commit(db: Connection, commit: Commit) -> bool:
-    name, token = commit.name, commit.token
-    current = db.execute("SELECT token FROM streams WHERE name = ?", (name,)).fetchone()
-    if commit.expected not in (current or (ABSENT, vacancy(db))) or _leased_to_another(
-        db, name, token
-    ):
-        return False
-    db.execute("DELETE FROM leases WHERE name = ?", (name,))
-    if isinstance(commit.change, Checkpoint):
-        _checkpoint(db, commit, commit.change)
-    else:
+def _append_all(db: Connection, commits: list[Commit]) -> list[bool]:
+    """Apply appends in four statements, since after each this thread waits for Python's lock."""
+    query = f"""WITH new (place, name, expected, token) AS (VALUES {_rows(len(commits), 4)})
+        SELECT group_concat(place) FROM new JOIN streams USING (name) WHERE streams.token = expected
+        AND name NOT IN (SELECT name FROM leases WHERE token != new.token AND expires >= ?)"""
+    fields = [field for i, each in enumerate(commits) for field in (i, *each[:3])]
+    (places,) = db.execute(query, [*fields, time.time()]).fetchone()
+    # Of two commits that expect the same token, only one may apply.
+    valid = map(int, places.split(",")) if places else ()
+    first = {commits[i].name: i for i in sorted(valid, reverse=True)}
+    if won := [commits[i] for i in first.values()]:
+        db.execute(f"DELETE FROM leases WHERE name IN {_rows(1, len(won))}", list(first))
         db.execute(
-            "UPDATE streams SET token = ?, status = ? WHERE name = ?", (token, commit.status, name)
+            f"""INSERT INTO streams SELECT column1, column2, x'', x'', column3
+            FROM (VALUES {_rows(len(won), 3)}) WHERE true ON CONFLICT (name)
+            DO UPDATE SET token = excluded.token, status = excluded.status""",
+            [field for each in won for field in (each.name, each.token, each.status)],
         )
-        db.execute("INSERT INTO journal VALUES (NULL, ?, ?, ?)", (name, token, commit.change))
+        db.execute(
+            f"INSERT INTO journal (name, token, data) VALUES {_rows(len(won), 3)}",
+            [field for each in won for field in (each.name, each.token, each.change)],
+        )
+    return [first.get(each.name) == i for i, each in enumerate(commits)]
+
+
+def _rows(count: int, width: int) -> str:
+    return ", ".join([f"({', '.join('?' * width)})"] * count)
+
+
+def _may_commit(db: Connection, commit: Commit) -> bool:
+    current = db.execute("SELECT token FROM streams WHERE name = ?", (commit.name,)).fetchone()
+    is_expected = commit.expected in (current or (ABSENT, vacancy(db)))
+    return is_expected and not _leased_to_another(db, commit.name, commit.token)
+
+
+def put_piece(db: Connection, commit: Commit, place: Place, piece: bytes, is_first: bool) -> bool:
+    return _may_commit(db, commit) and pieces.put(db, commit.name, place, piece, is_first)
+
+
+def _try_checkpoint(db: Connection, commit: Commit, checkpoint: Checkpoint) -> bool:
+    owner = owner_of(commit.token, checkpoint)
+    if not _may_commit(db, commit) or (owner and owner != pieces.pending(db, commit.name)):
+        return False
+    db.execute("DELETE FROM leases WHERE name = ?", (commit.name,))
+    pieces.settle(db, commit.name, owner, checkpoint)
+    _checkpoint(db, commit, checkpoint)
     return True
 
 
@@ -128,7 +181,7 @@ def delete(db: Connection, name: str, token: bytes | None) -> bool:
     found = head(db, name)
     if found is None or token not in (None, found.token):
         return False
-    for table in ("streams", "snapshots", "long_histories", "journal", "blocks", "leases"):
+    for table in _TABLES_BY_NAME:
         db.execute(f"DELETE FROM {table} WHERE name = ?", (name,))
     db.execute("UPDATE vacancy SET token = randomblob(16)")
     return True

@@ -3,48 +3,38 @@
 import time
 from dataclasses import dataclass, replace
 
-from henka.ingest.intake import Plan, Read, reconfigured
+from henka.ingest.intake import Intake, Plan, Read, reconfigured
 from henka.schema.alarms import Alarm
 from henka.schema.errors import InvalidInputError, NoSuchStreamError, NotFoundError
-from henka.schema.observations import unpack_rows
 from henka.streams.absence import absent_alarm, is_overdue
 from henka.streams.expected import MAX_EXPECTED, Expected
 from henka.streams.stream import Stream
 
 
 @dataclass(slots=True)
-class Absence:
+class Absence(Intake):
     """Raises `absent`, unless the stream has been heard from since it was found overdue."""
 
     name: str
     watched_since: float
-    backfill = False
-
-    def rows_if_append_only(self, stream: Stream) -> None:
-        return None
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
         if stream.is_new:
             raise NoSuchStreamError(self.name)
-        now, nothing = time.time(), unpack_rows(len(stream.config.channels))
-        setting = stream.detector.settings.absent_after
+        now, setting = time.time(), stream.detector.settings.absent_after
         if not is_overdue(stream.progress, setting, self.watched_since, now):
-            return Plan(stream, nothing)
+            return Plan.without_rows(stream, alters=False)
         absent = replace(stream, new_absence=absent_alarm(stream.progress, now))
-        return Plan(absent, nothing, alters=True)
+        return Plan.without_rows(absent, alters=True)
 
 
 @dataclass(slots=True)
-class Expectation:
+class Expectation(Intake):
     """Adds an alarm to those that its stream expects, or takes it out."""
 
     name: str
     alarm: Alarm
     is_expected: bool
-    backfill = False
-
-    def rows_if_append_only(self, stream: Stream) -> None:
-        return None
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
         if stream.is_new or not self.alarm.id.startswith(stream.config.incarnation):
@@ -56,4 +46,4 @@ class Expectation:
             raise InvalidInputError("id", f"its stream already expects {MAX_EXPECTED} alarms")
         expected = (*kept, Expected.of(self.alarm)) if self.is_expected else kept
         stream = await reconfigured(stream, {"expected": expected}, read)
-        return Plan(stream, unpack_rows(len(stream.config.channels)), alters=True)
+        return Plan.without_rows(stream, alters=True)

@@ -1,0 +1,37 @@
+"""Compiles the larger trackers that some settings need, without holding up other streams.
+
+numba compiles under a lock of its own, and mostly under Python's. So another process fills the
+cache on disk, and the worker only loads the result.
+"""
+
+import asyncio
+import logging
+import subprocess
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from henka.detection import warm_up
+from henka.schema.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_THREAD = ThreadPoolExecutor(1, "compile")
+_LOADS: dict[tuple[int, int], Future[None]] = {}  # by `warm_up.tracker_size`
+_DEFAULT_SIZE = warm_up.tracker_size(Settings())
+
+
+async def await_kernels(settings: Settings) -> None:
+    """Return once the machine code for these settings is loaded."""
+    if (size := warm_up.tracker_size(settings)) == _DEFAULT_SIZE:
+        return
+    if size not in _LOADS:
+        _LOADS[size] = _THREAD.submit(_compile_and_load, *size)
+    if not _LOADS[size].done():
+        await asyncio.shield(asyncio.wrap_future(_LOADS[size]))
+
+
+def _compile_and_load(max_order: int, slots: int) -> None:
+    command = [sys.executable, "-P", "-m", warm_up.__name__, str(max_order), str(slots)]
+    if subprocess.run(command, stdin=subprocess.DEVNULL).returncode:
+        log.warning("Cannot compile in a process of its own, so this worker will")
+    warm_up.compile_tracker(max_order, slots)

@@ -1,0 +1,17 @@
+#!lua
+-- Writes one piece of a checkpoint that is to follow. Returns 0 if that can no longer apply.
+-- The field `pending` names the pending checkpoint. `store/pieces.py` has the rules.
+local head, lease, pieces = unpack(KEYS)
+local expected, token, owner, is_first, unborn_seconds, field, piece = unpack(ARGV)
+local current, holder = redis.call('HGET', head, 'token'), redis.call('GET', lease)
+if (holder or token) ~= token or (current and current ~= expected) then return 0 end
+local pending = redis.call('HGET', pieces, 'pending')
+if pending ~= owner then
+  if is_first == '0' then return 0 end
+  for _, old in ipairs(redis.call('HKEYS', pieces)) do
+    if string.match(old, '^%x+') == pending then redis.call('HDEL', pieces, old) end
+  end
+end
+redis.call('HSET', pieces, 'pending', owner, field, piece)
+if not current then redis.call('EXPIRE', pieces, unborn_seconds) end
+return 1
