@@ -137,7 +137,8 @@ def shop_zero_when_closed(seed=0):
 
 def _month_days(times):
     days = times.astype("datetime64[s]").astype("datetime64[D]")
-    return ((days.astype("datetime64[M]") + 1).astype("datetime64[D]") - days).astype(int)
+    next_months = days.astype("datetime64[M]") + np.timedelta64(1, "M")
+    return (next_months.astype("datetime64[D]") - days).astype(int)
 
 
 @case(settled=365)

@@ -43,7 +43,7 @@ def held_gauge(random):
 def month_ends(random):
     times = clock(1460, DAY)
     days = times.astype("datetime64[s]").astype("datetime64[D]")
-    is_end = (days + 3).astype("datetime64[M]") != days.astype("datetime64[M]")
+    is_end = (days + np.timedelta64(3, "D")).astype("datetime64[M]") != days.astype("datetime64[M]")
     return np.where(is_end, 3, 1) * random.normal(1000, 40, len(times)), times
 
 

@@ -57,26 +57,53 @@ def test_producers_that_share_a_stream_lose_nothing_even_of_equal_values(server,
     assert sorted(held(server, name)) == [1] * 60 + [2] * 20
 
 
+def lose_a_reply(client, is_applied, meanwhile=lambda: None):
+    class Losing(httpx2.HTTPTransport):
+        has_lost = False
+
+        def handle_request(self, request):
+            if self.has_lost:
+                return super().handle_request(request)
+            self.has_lost = True
+            if is_applied:
+                super().handle_request(request).read()
+            meanwhile()
+            raise httpx2.ReadError("lost")
+
+    client._http = httpx2.Client(transport=Losing())
+
+
 @pytest.mark.parametrize("is_applied", [False, True])
 def test_after_a_lost_reply_only_its_own_values_count_as_its_retry(server, name, is_applied):
     """Another producer writes equal values before the retry, whether or not the first got in."""
-
-    class Losing(httpx2.HTTPTransport):
-        def handle_request(self, request):
-            if lose and lose.pop():
-                if is_applied:
-                    super().handle_request(request).read()
-                other.post(name, [1, 1])
-                raise httpx2.ReadError("lost")
-            return super().handle_request(request)
-
     with henka.Client(server.url) as client, henka.Client(server.url) as other:
-        client._http, lose = httpx2.Client(transport=Losing()), []
         client.post(name, 0)
-        lose.append(True)
+        lose_a_reply(client, is_applied, lambda: other.post(name, [1, 1]))
         receipt = client.post(name, [1, 1, 2])
     assert (receipt.accepted, receipt.duplicates) == ((0, 3) if is_applied else (3, 0))
     assert held(server, name) == ([0, 1, 1, 2, 1, 1] if is_applied else [0, 1, 1, 1, 1, 2])
+
+
+@pytest.mark.parametrize("is_applied", [False, True])
+def test_a_batch_resumes_whatever_its_client_has_posted_meanwhile(server, name, is_applied):
+    with henka.Client(server.url, patience=0) as client, client.batch() as batch:
+        client.post(name, 0)
+        lose_a_reply(client, is_applied)
+        batch.add(name, 7)
+        with pytest.raises(henka.UnavailableError):
+            batch.flush()
+        client.post(name, 7)
+    assert held(server, name) == [0, 7, 7]
+
+
+def test_a_failed_post_can_be_retried_from_another_thread_and_with_more(server, name):
+    with henka.Client(server.url, patience=0) as client, ThreadPoolExecutor() as pool:
+        client.post(name, 0)
+        lose_a_reply(client, True, lambda: server.post(name, value=9))
+        with pytest.raises(henka.UnavailableError):
+            client.post(name, [7, 8])
+        pool.submit(client.post, name, [7, 8, 9]).result()
+    assert held(server, name) == [0, 7, 8, 9, 9]
 
 
 def test_a_stream_remembers_its_latest_producers(server, name):

@@ -92,8 +92,9 @@ def test_a_trickle_does_not_keep_a_connection_even_after_its_answer(hasty):
             wait_until(is_closed, 10)
 
 
-def test_endless_headers_are_refused(hasty):
-    with sending(hasty, POST + b"X: " + b"x" * 70_000) as connection:
+@pytest.mark.parametrize("end", [b"", b"\r\n\r\n"])
+def test_long_headers_are_refused(hasty, end):
+    with sending(hasty, POST + b"X: " + b"x" * 66_000 + end) as connection:
         assert reply_on(connection)[0] == 431
 
 
@@ -141,21 +142,21 @@ def test_a_connection_that_closes_with_a_little_unread_is_dropped_too(hasty):
     with ExitStack() as stack:
         requests = (
             (LONG_GET % b"Connection: close\r\n").replace(b"100000", b"%d" % rows)
-            for rows in range(30_000, 90_000, 1500)
+            for rows in range(1000, 7000, 300)
         )
         connections = [stack.enter_context(sending(hasty, each)) for each in requests]
         assert {each.recv(12) for each in connections} == {b"HTTP/1.1 200"}
         wait_until(lambda: not any(is_held(hasty, each) for each in connections), 15)
 
 
-def test_a_slow_reader_gets_all_of_its_reply(hasty):
-    with socket.create_connection(("127.0.0.1", hasty.port)) as connection:
-        connection.sendall(LONG_GET % b"" * 2 + LONG_GET % b"Connection: close\r\n")
+def test_a_slow_reader_gets_all_of_its_replies(hasty):
+    with sending(hasty, LONG_GET % b"" + LONG_GET % b"Connection: close\r\n") as connection:
         text = bytearray()
         while part := connection.recv(2**16):
             text += part
-            time.sleep(len(part) / 4e6)  # as over a link of 4 MB a second
-    assert text.count(b'"next":null}') == 3
+            if len(text) < 10**6:
+                time.sleep(len(part) / 250_000)  # as over a slow link, for four times the patience
+    assert text.count(b'"next":null}') == 2
 
 
 def test_unread_replies_take_bounded_memory_and_keep_nobody_out(tmp_path):

@@ -145,8 +145,14 @@ def test_a_body_that_expands_takes_none_of_the_workers_memory(tmp_path):
             )
         empty_series = bytes(cramjam.snappy.compress_raw(b"\x0a\x00" * 4_000_000))
         assert server.http.post("/api/v1/write", content=empty_series).status_code == 413
-        assert memory_mib(server.process.pid) - before < 50
         (pid,) = jobs_processes(server)
+        os.kill(pid, signal.SIGSTOP)
+        with ExitStack() as stack:  # those that wait count at their full size
+            stack.callback(os.kill, pid, signal.SIGCONT)
+            head = b"POST /api/v1/write HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % len(empty_series)
+            waiting = [stack.enter_context(sending(server, head + empty_series)) for _ in range(9)]
+            assert b"503" in select.select(waiting, [], [], 30)[0][0].recv(20)
+        assert memory_mib(server.process.pid) - before < 50
     assert not Path(f"/proc/{pid}").exists()
 
 
@@ -199,3 +205,20 @@ def test_settings_that_need_a_compile_hold_up_only_their_streams(tmp_path):
             os.kill(compiler, signal.SIGCONT)
         assert all(each.result().is_success for each in puts)
         assert server.post("big0", values=steps(0, 9).tolist()).json()["alarms"]
+
+
+def test_a_server_stops_without_waiting_for_its_compiles(tmp_path):
+    program = henka_after("from henka.api import server\nserver.DRAIN_SECONDS = 0")
+    with (
+        Server(tmp_path, "--store", str(tmp_path / "h.db"), program=program) as server,
+        ThreadPoolExecutor() as pool,
+    ):
+        for order in 16, 32:
+            pool.submit(
+                server.http.put, f"/v1/streams/s{order}", json={"settings": {"max_order": order}}
+            )
+        (compiler,) = wait_until(lambda: descendants(server.process.pid))
+        os.kill(compiler, signal.SIGSTOP)
+        server.process.terminate()
+        assert server.process.wait(20) == 0
+    assert not Path(f"/proc/{compiler}").exists()

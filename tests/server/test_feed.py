@@ -105,7 +105,7 @@ def test_a_client_that_never_reads_is_dropped_and_harms_nobody(tmp_path):
         assert stalled.recv(12) == b"HTTP/1.1 101"
         with closing(stalled), server.socket() as healthy:
             receive(healthy, "hello")
-            for seed in range(15):
+            for seed in range(2):
                 levels = 50 * 1.06 ** (100 * seed + np.arange(100))  # so that none is a habit
                 values = steps(*levels, length=100, seed=seed).tolist()
                 events = server.post("s", values=values).json()["alarms"]

@@ -91,3 +91,17 @@ async def test_a_read_starts_again_if_a_checkpoint_removes_its_pieces(store, mon
     monkeypatch.setattr(store, "_get_piece", get_after_a_checkpoint)
     stored = await store.load("s", ABSENT, 1)
     assert (stored.head.token, stored.snapshot) == (b"b", b"snapshot-b")
+
+
+async def test_a_commit_with_a_piece_refused_does_not_apply(store, monkeypatch):
+    """As when another worker's lease comes and goes in between."""
+    put = store._put_piece
+
+    async def put_all_but_one(commit, place, piece, is_first):
+        return (place.what, place.number) != ("snapshot", 2) and await put(
+            commit, place, piece, is_first
+        )
+
+    monkeypatch.setattr(store, "_put_piece", put_all_but_one)
+    assert not await applies(store, checkpoint("s", ABSENT, b"a"))
+    assert await store.load("s", ABSENT, 1) is None

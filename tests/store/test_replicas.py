@@ -69,12 +69,19 @@ async def test_a_resent_commit_waits_too(own_redis, replica, open_store):
             await store.commit(append("s", b"b", b"c"))
 
 
-async def test_it_waits_even_if_it_may_not_ask_for_the_replicas(own_redis, replica, open_store):
+async def test_it_waits_even_if_it_may_not_ask_for_the_replicas(
+    own_redis, replica, open_store, monkeypatch
+):
     own_redis.client.execute_command("ACL SETUSER henka on >secret ~henka:* +@all -@dangerous")
     store = await open_store(own_redis.url.replace("//", "//henka:secret@"))
     assert await applies(store, checkpoint("s", ABSENT, b"a"))
     with paused(replica), unconfirmed():
         await store.commit(append("s", b"a", b"b"))
+    replica.kill()
+    with unconfirmed():
+        await store.commit(append("s", b"b", b"c"))
+    monkeypatch.setattr(links, "REPLICA_MEMORY_SECONDS", 0.5)  # which that attempt has outlasted
+    assert await applies(store, checkpoint("t", ABSENT, b"a"))
 
 
 async def test_in_a_cluster_it_waits_for_the_replica_of_the_slot(tmp_path, open_store):

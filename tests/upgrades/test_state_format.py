@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -52,9 +53,11 @@ def swapped(hints):
     ],
     ids=["swapped", "added", "renamed", "retyped"],
 )
-def test_any_change_of_layout_changes_the_fingerprint(monkeypatch, kind, change):
+def test_any_change_of_layout_changes_the_fingerprint(request, kind, change):
     before = snapshot.fingerprint()
-    monkeypatch.setattr(kind, "__annotations__", change(kind.__annotations__))
+    # From Python 3.14, monkeypatch would undo this by deleting the annotations.
+    request.addfinalizer(partial(setattr, kind, "__annotations__", kind.__annotations__))
+    kind.__annotations__ = change(kind.__annotations__)
     assert snapshot.fingerprint.__wrapped__() != before
 
 

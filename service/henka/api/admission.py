@@ -5,7 +5,7 @@ import asyncio
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from henka.api.guard import only_reads
-from henka.api.problems import Problem, problem, problem_response
+from henka.api.problems import Problem, ProblemError, problem, problem_response
 
 BODY_KEY = "henka.body"  # the key of the ASGI scope under which routes find the request's body
 ABANDONED_KEY = "henka.abandoned"  # set there if the client went before it was answered
@@ -14,9 +14,16 @@ MAX_REQUESTS = 512  # in progress at once
 MAX_HELD_BYTES = 64 * 2**20  # summed over the bodies of all requests in progress
 SMALL_BODY_BYTES = 2**12  # exempt from MAX_HELD_BYTES, so that large uploads cannot block them
 
+_ADMISSION_KEY, _HELD_KEY = "henka.admission", "henka.held"
 _UNLIMITED_PATHS = ("/healthz", "/readyz", "/metrics")  # a busy server must not look dead
 _TOO_LARGE = problem(413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; split the batch")
 _OVERLOADED = problem(503, "the server has too many requests under way")
+
+
+def count_as(scope: Scope, size: int) -> None:
+    """Count a request's body at its decompressed size, or refuse it for now."""
+    if not scope[_ADMISSION_KEY].hold(scope, size):
+        raise ProblemError(_OVERLOADED)
 
 
 class Admission:
@@ -33,6 +40,7 @@ class Admission:
             await self._app(scope, receive, send)
         else:
             body = scope[BODY_KEY] = bytearray()
+            scope[_ADMISSION_KEY], scope[_HELD_KEY] = self, 0
             try:
                 writes = scope["method"] in ("POST", "PUT")
                 refusal = await self._read_body(scope, receive, body) if writes else None
@@ -49,7 +57,13 @@ class Admission:
                 finally:
                     self._requests -= 1
             finally:
-                self._bytes -= len(body)
+                self._bytes -= scope[_HELD_KEY]
+
+    def hold(self, scope: Scope, size: int) -> bool:
+        """Set the bytes that a request counts for. Return whether there is room for them."""
+        self._bytes += size - scope[_HELD_KEY]
+        scope[_HELD_KEY] = size
+        return self._bytes <= MAX_HELD_BYTES or size <= SMALL_BODY_BYTES
 
     async def _read_body(self, scope: Scope, receive: Receive, body: bytearray) -> Problem | None:
         """Read the request's body into `body`. Return a problem if it is refused, or else None."""
@@ -58,10 +72,9 @@ class Admission:
                 return _TOO_LARGE
         while (message := await receive())["type"] == "http.request":
             body += message["body"]
-            self._bytes += len(message["body"])
             if len(body) > MAX_BODY_BYTES:
                 return _TOO_LARGE
-            if self._bytes > MAX_HELD_BYTES and len(body) > SMALL_BODY_BYTES:
+            if not self.hold(scope, len(body)):
                 return _OVERLOADED
             if not message["more_body"]:
                 return None

@@ -2,7 +2,9 @@
 
 import asyncio
 import math
+import socket
 import time
+from contextlib import suppress
 from typing import Any
 
 import httptools
@@ -18,7 +20,8 @@ PATIENCE_SECONDS = 30  # for a request's headers, for its body, and for a reader
 MAX_HEADER_BYTES = 2**16
 MAX_PIPELINED = 100  # requests that wait on one connection
 MAX_UNREAD_BYTES = 64 * 2**20  # summed over a worker's replies
-MIN_UNREAD_BYTES = 2**19  # what each reply that waits counts as, since it also holds a request
+STALLED_BYTES = 2**19  # the least that a reply counts as after a second, since it holds a request
+KERNEL_BYTES = 2**16  # of a reply, unsent; with more, a slow reader would seem to have stopped
 UNSENT_KEY = "henka.unsent"  # in the ASGI scope: a reply's bytes that are yet to be written
 
 _OPEN: set["Connection"] = set()
@@ -29,9 +32,10 @@ async def drop_stalled_connections() -> None:
     now = time.monotonic()
     for connection in list(_OPEN):
         connection.check(now)
+    Connection.limit_unread(now)
 
 
-class _PipelineFullError(Exception):
+class _StopParsingError(Exception):
     pass
 
 
@@ -39,6 +43,9 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         _OPEN.add(self)
+        with suppress(AttributeError, OSError):  # Windows lacks the option
+            limit = socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, KERNEL_BYTES
+            transport.get_extra_info("socket").setsockopt(*limit)
         self.timeout_keep_alive_task = self.loop.call_later(
             self.timeout_keep_alive, self.timeout_keep_alive_handler
         )
@@ -82,11 +89,16 @@ class Connection(HttpToolsProtocol):
         if len(self.pipeline) >= MAX_PIPELINED:
             # Answer those that wait, and close. HTTP has the client send the rest again.
             self._is_full, self.cycle.keep_alive = True, False
-            raise _PipelineFullError
+            raise _StopParsingError
         self._awaited_since = min(self._awaited_since, time.monotonic())
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
+        if self._header_bytes > MAX_HEADER_BYTES:  # which may count some of the body
+            size = len(self.url) + sum(len(name) + len(text) + 4 for name, text in self.headers)
+            if size > MAX_HEADER_BYTES:
+                self._is_full = True
+                raise _StopParsingError
         if not self._is_declined_upgrade():
             self._awaited_since, self._is_in_body, self._header_bytes = time.monotonic(), True, 0
             super().on_headers_complete()
@@ -101,14 +113,19 @@ class Connection(HttpToolsProtocol):
             super().on_message_complete()
 
     def pause_writing(self) -> None:
-        """Note that the client is behind. If too much is unread, drop those that stopped first."""
         super().pause_writing()
-        self._note_unread(time.monotonic())
+        self._note_unread(now := time.monotonic())
+        self.limit_unread(now)
+
+    @staticmethod
+    def limit_unread(now: float) -> None:
+        """If too much is unread, drop the clients that stopped first, but never the latest."""
         behind = sorted((each for each in _OPEN if each._unread), key=lambda e: e._unread_since)
-        excess = sum(max(each._unread, MIN_UNREAD_BYTES) for each in behind) - MAX_UNREAD_BYTES
-        for each in behind[:-1]:
+        sizes = [max(e._unread, STALLED_BYTES * (now > e._unread_since + 1)) for e in behind]
+        excess = sum(sizes) - MAX_UNREAD_BYTES
+        for each, size in zip(behind[:-1], sizes, strict=False):
             if excess > 0:
-                excess -= max(each._unread, MIN_UNREAD_BYTES)
+                excess -= size
                 each._abort()
 
     def resume_writing(self) -> None:

@@ -17,14 +17,16 @@ INLINE_JSON_BYTES, INLINE_PROTOBUF_BYTES = 2**17, 2**20
 
 
 async def decoded(
-    request: Request,
-    job: Callable[[bytes], Iterator[T]],
-    body: bytes,
-    inline_bytes: int = INLINE_JSON_BYTES,
+    request: Request, job: Callable[[bytes], Iterator[T]], body: bytes, is_large: bool
 ) -> Iterator[T]:
     """Run a job on a body. Its errors may come only while its items are taken."""
-    return await services(request).decoder.run(job, body) if len(body) > inline_bytes else job(body)
+    return await services(request).decoder.run(job, body) if is_large else job(body)
+
+
+async def decoded_json(request: Request, job: Callable[[bytes], Iterator[T]]) -> Iterator[T]:
+    body = json_bytes(request)
+    return await decoded(request, job, body, len(body) > INLINE_JSON_BYTES)
 
 
 async def read_body(request: Request, kind: type[B]) -> B:
-    return next(await decoded(request, partial(decode_model, kind), json_bytes(request)))
+    return next(await decoded_json(request, partial(decode_model, kind)))

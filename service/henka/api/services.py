@@ -25,6 +25,7 @@ from henka.delivery.roll_call import RollCall
 from henka.delivery.silences import Silences
 from henka.delivery.upkeep import PeriodicJob
 from henka.delivery.webhooks import Webhook
+from henka.ingest.compiling import stop_compiling
 from henka.ingest.upgrade import Upgrade
 from henka.ingest.writer import Writer
 from henka.schema.durations import seconds_in
@@ -72,6 +73,7 @@ class Services:
     def close(self) -> None:
         self.decoder.stop()
         self.replayer.stop()
+        stop_compiling()
 
     def periodic_jobs(self) -> list[PeriodicJob]:
         """List the tasks that each worker repeats in the background."""

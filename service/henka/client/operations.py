@@ -25,7 +25,7 @@ class Operations:
 
     def post(self, upload: Upload) -> Steps[Receipt]:
         try:
-            yield from self.uploader.deliver([upload])
+            yield from self.uploader.post(upload)
             if upload.error:
                 raise upload.error
         except ServerError as error:
@@ -62,7 +62,7 @@ class Operations:
         return _stream((yield from self.server.call("PUT", _path(name), json=body)).body)
 
     def delete(self, name: str) -> Steps[None]:
-        self.uploader.ends.pop(name, None)
+        self.uploader.forget(name)
         try:
             yield from self.server.call("DELETE", _path(name))
         except ServerError as error:

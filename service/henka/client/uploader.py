@@ -5,13 +5,15 @@ import secrets
 import threading
 from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import count
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from henka.client.errors import UnavailableError, refusal
 from henka.client.steps import TRANSIENT_STATUSES, Backoff, Server, Steps
-from henka.client.uploads import StreamEnd, Upload
+from henka.client.uploads import Producer, StreamEnd, Upload
 from henka.formats.alarms import read_alarm
 from henka.schema.names import PRODUCER_HEADER
 from henka.schema.observations import is_timed, width_of
@@ -28,16 +30,34 @@ class Uploader:
 
     def __init__(self, server: Server, batch_size: int) -> None:
         self._server, self._size = server, batch_size
-        self._id = secrets.token_bytes(16)
         self.ends: dict[str, StreamEnd] = {}
+        self._given_up: dict[str, Upload] = {}  # posts that may have left rows, by stream
+        self._id, self._naming = secrets.token_bytes(16), threading.Lock()
+        self._producers: WeakValueDictionary[int, Producer] = WeakValueDictionary()
+
+    def post(self, upload: Upload) -> Steps[None]:
+        """Deliver one upload. If that fails, the next for its stream may be its retry."""
+        if (failed := self._given_up.pop(upload.name, None)) and upload.start is None:
+            upload.take_over(failed)
+        try:
+            yield from self.deliver([upload])
+        finally:
+            if upload.unconfirmed:
+                self._given_up[upload.name] = upload
+
+    def forget(self, name: str) -> None:
+        self.ends.pop(name, None)
+        self._given_up.pop(name, None)
 
     def deliver(self, uploads: Sequence[Upload]) -> Steps[None]:
         """Send uploads until each is complete or has its `error` set.
 
         After an `UnavailableError`, calling this again resumes them.
         """
+        known = next((each.producer for each in uploads if each.producer), None)
+        producer = known or self._free_producer()
         for upload in uploads:
-            upload.producer = upload.producer or self._producer(upload.is_new)
+            upload.producer = producer
         backoff = Backoff(self._server.patience)
         while pending := [upload for upload in uploads if upload.is_pending]:
             entries, cells = [], 0
@@ -47,63 +67,63 @@ class Uploader:
                 if not (room := (MAX_REQUEST_CELLS - cells) // width_of(upload.batch.rows)):
                     break
                 # A retry is no longer than its first attempt, which other rows may have followed.
-                size = min(self._size, room, (end and end.unconfirmed_rows) or room)
+                size = min(self._size, room, upload.unconfirmed or room)
                 place = (
                     (PROBE_INDEX, 1) if upload.start is None else (upload.start + upload.done, size)
                 )
                 entries.append(upload.entry(*place))
                 cells += len(entries[-1]["values"]) * width_of(upload.batch.rows)
-            appends = any(each.appends for each in pending)
-            headers = {PRODUCER_HEADER: pending[0].producer} if appends else {}
-            results = yield from self._post(entries, headers)
+            # An explicit start_index may rightly repeat what another has sent.
+            headers = {PRODUCER_HEADER: producer.name} if any(e.appends for e in pending) else {}
+            results = yield from self._post(list(zip(pending, entries, strict=False)), headers)
             for upload, entry, result in zip(pending, entries, results, strict=False):
+                if result["status"] in TRANSIENT_STATUSES:
+                    upload.unconfirmed = len(entry["values"])
+                    continue
+                was_retry, upload.unconfirmed = bool(upload.unconfirmed), 0
                 if result["status"] == 200:
-                    self._record_success(upload, len(entry["values"]), result)
+                    self._record_success(upload, len(entry["values"]), result, was_retry)
                 elif result["status"] == 409:
                     yield from self._resolve_conflict(upload, entry["start_index"], result)
-                elif result["status"] not in TRANSIENT_STATUSES:
-                    upload.error = refusal(result)
                 else:
-                    self._mark_unconfirmed([entry])
+                    upload.error = refusal(result)
             if transient := [each for each in results if each["status"] in TRANSIENT_STATUSES]:
                 yield from backoff.wait(UnavailableError(transient[0]["detail"], transient[0]))
             else:
                 backoff = Backoff(self._server.patience)
 
-    def _producer(self, is_batcher: bool) -> str:
-        """Name the caller. Each process, thread and way of sending is a producer of its own."""
-        caller = f"{os.getpid()} {threading.get_ident()} {is_batcher}"
-        return blake2b(caller.encode(), digest_size=6, key=self._id).hexdigest()
+    def _free_producer(self) -> Producer:
+        """Take the first name that no unfinished upload has. A forked process has other names."""
+        with self._naming:
+            number = next(each for each in count() if each not in self._producers)
+            name = blake2b(b"%d %d" % (os.getpid(), number), digest_size=6, key=self._id)
+            producer = self._producers[number] = Producer(name.hexdigest())
+        return producer
 
     def _post(
-        self, entries: list[dict[str, Any]], headers: dict[str, str]
+        self, entries: list[tuple[Upload, dict[str, Any]]], headers: dict[str, str]
     ) -> Steps[list[dict[str, Any]]]:
-        """Post entries in one request, and return the result of each."""
-        repeated = True
+        """Post the uploads' entries in one request, and return the result of each."""
+        repeated, body = True, {"streams": [entry for _, entry in entries]}
         try:
-            call = self._server.call("POST", "/v1/observations", headers, json={"streams": entries})
-            reply = yield from call
+            reply = yield from self._server.call("POST", "/v1/observations", headers, json=body)
             repeated = reply.repeated
         finally:  # this also runs if the caller is interrupted
-            if repeated:
-                self._mark_unconfirmed(entries)
+            for upload, entry in entries if repeated else ():
+                upload.unconfirmed = len(entry["values"])
         return reply.body["results"]  # type: ignore[no-any-return]
 
-    def _mark_unconfirmed(self, entries: list[dict[str, Any]]) -> None:
-        """Note that these streams may hold rows of ours that the server never confirmed."""
-        for each in entries:
-            if end := self.ends.get(each["name"]):
-                end.unconfirmed_rows = len(each["values"])
-
-    def _record_success(self, upload: Upload, sent: int, result: dict[str, Any]) -> None:
+    def _record_success(
+        self, upload: Upload, sent: int, result: dict[str, Any], was_retry: bool
+    ) -> None:
         """Update an upload and its stream's known end, after the server took `sent` rows."""
         rows, receipt, end = upload.batch.rows, upload.receipt, self.ends.get(upload.name)
         accepted, duplicates = result["accepted"], result["duplicates"]
         alarms = list(map(read_alarm, result["alarms"]))
         newest = rows["time"].item(upload.done + sent - 1)
-        if duplicates and upload.appends and not (is_timed(rows) or (end and end.unconfirmed_rows)):
-            # These are no retries: two batchers, say, have sent equal values as one producer.
-            # Queue our rows to be sent again.
+        if duplicates and upload.appends and not (is_timed(rows) or was_retry):
+            # Equal values were already there, and the server could not tell that they are no
+            # retry's. Queue our rows to be sent again.
             again, rest = rows[upload.done :][:duplicates], rows[upload.done + sent :]
             rows = np.concatenate([rows[: upload.done + accepted], again, rest])
             upload.batch, upload.start, duplicates = upload.batch._replace(rows=rows), None, 0
@@ -113,7 +133,10 @@ class Uploader:
         receipt.alarms += alarms
         receipt.count = result["count"]
         upload.advance(accepted + duplicates)
-        if accepted or not is_timed(rows):
+        if not is_timed(rows):
+            known = end.count if end and upload.appends else 0  # a later answer may have come first
+            self.ends[upload.name] = StreamEnd(max(result["count"], known), newest)
+        elif accepted:
             self.ends[upload.name] = StreamEnd(result["count"], newest)
         else:  # all were duplicates, so the stream's newest time may be later than theirs
             self.ends.pop(upload.name, None)

@@ -34,13 +34,19 @@ class StreamEnd:
 
     count: int
     time: int
-    unconfirmed_rows: int = 0  # how many an unanswered request may have added
 
     @classmethod
     def of(cls, conflict: dict[str, Any]) -> "StreamEnd":
         """Read a stream's end from the body of a 409 response."""
         time = conflict["newest_time"]
         return cls(conflict["count"], to_micros(datetime.fromisoformat(time)) if time else UNTIMED)
+
+
+@dataclass
+class Producer:
+    """A name for the server. No two deliveries have the same while either is unfinished."""
+
+    name: str
 
 
 @dataclass
@@ -54,7 +60,8 @@ class Upload:
     progress: Callable[[int], None] | None = None
     is_new: bool = False  # whether a row at the stream's newest time is new, rather than a retry
     appends: bool = False  # whether it goes at the end, wherever that is, so `start` may move
-    producer: str = ""  # who the server is told that it is from, once it has been tried
+    producer: Producer | None = None  # once it has been tried
+    unconfirmed: int = 0  # rows that an unanswered request may have added
     done: int = 0  # rows that have been delivered or skipped
     error: ServerError | None = None
     receipt: Receipt = field(init=False)
@@ -75,6 +82,12 @@ class Upload:
             entry["timestamps"] = [from_micros(t).isoformat() for t in rows["time"].tolist()]
         extras = {"channels": names, "backfill": self.backfill}
         return entry | {key: value for key, value in extras.items() if value}
+
+    def take_over(self, failed: "Upload") -> None:
+        """Begin where an upload was given up, so that rows which it left count as repeats."""
+        if failed.appends and failed.start is not None and not is_timed(self.batch.rows):
+            self.start, self.appends = failed.start + failed.done, True
+            self.producer, self.unconfirmed = failed.producer, failed.unconfirmed
 
     def advance(self, rows: int) -> None:
         self.done += rows

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 _THREAD = ThreadPoolExecutor(1, "compile")
 _LOADS: dict[tuple[int, int], Future[None]] = {}  # by `warm_up.tracker_size`
+_RUNNING: set[subprocess.Popen[bytes]] = set()
 _DEFAULT_SIZE = warm_up.tracker_size(Settings())
 
 
@@ -30,8 +31,20 @@ async def await_kernels(settings: Settings) -> None:
         await asyncio.shield(asyncio.wrap_future(_LOADS[size]))
 
 
+def stop_compiling() -> None:
+    """Drop the compiles that wait and kill the one under way, so that a worker can end."""
+    for load in _LOADS.values():
+        load.cancel()
+    while _RUNNING:
+        _RUNNING.pop().kill()
+
+
 def _compile_and_load(max_order: int, slots: int) -> None:
     command = [sys.executable, "-P", "-m", warm_up.__name__, str(max_order), str(slots)]
-    if subprocess.run(command, stdin=subprocess.DEVNULL).returncode:
-        log.warning("Cannot compile in a process of its own, so this worker will")
-    warm_up.compile_tracker(max_order, slots)
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
+        _RUNNING.add(process)
+    if process in _RUNNING:
+        _RUNNING.discard(process)
+        if process.returncode:
+            log.warning("Cannot compile in a process of its own, so this worker will")
+        warm_up.compile_tracker(max_order, slots)

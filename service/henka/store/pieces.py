@@ -38,9 +38,10 @@ Put = Callable[[Commit, Place, bytes, bool], Awaitable[bool]]
 Get = Callable[[str, Place], Awaitable[bytes | None]]
 
 
-def owner_of(token: bytes, change: Checkpoint) -> str:
-    """Return the owner of a checkpoint's pieces, or an empty string if it refers to none."""
-    return token.hex() if any(each.startswith(_MARK) for each in _values(change).values()) else ""
+def count_pieces(change: Checkpoint) -> int:
+    """Count the pieces that a checkpoint refers to. It applies only if the store has them all."""
+    references = (each for each in _values(change).values() if each.startswith(_MARK))
+    return sum(int(each.rpartition(b" ")[2]) for each in references)
 
 
 async def staged(commit: Commit, put: Put) -> Commit:

@@ -18,6 +18,7 @@ from henka.schema.observations import LARGEST_VALUE, pack_row
 
 STALE = struct.pack("<Q", 0x7FF0000000000002)  # the NaN with which Prometheus marks a series' end
 PIECE_SAMPLES = 500  # a longer series is yielded in pieces
+_NOT_SNAPPY = "the body is not in Snappy's block format"
 _ADVICE = "lower max_samples_per_send"
 
 
@@ -30,19 +31,23 @@ class Series(NamedTuple):
     histograms: int
 
 
-def decompressed(body: bytes) -> bytes:
+def decompressed_size(body: bytes) -> int:
     try:
-        if cramjam.snappy.decompress_raw_len(body) > MAX_BODY_BYTES:
-            limit = f"{MAX_BODY_BYTES >> 20} MiB"
-            raise HTTPException(413, f"the body is over {limit} once decompressed; {_ADVICE}")
-        return bytes(cramjam.snappy.decompress_raw(body))
+        size: int = cramjam.snappy.decompress_raw_len(body)
     except cramjam.DecompressionError:
-        raise HTTPException(400, "the body is not in Snappy's block format") from None
+        raise HTTPException(400, _NOT_SNAPPY) from None
+    if size > MAX_BODY_BYTES:
+        limit = f"{MAX_BODY_BYTES >> 20} MiB"
+        raise HTTPException(413, f"the body is over {limit} once decompressed; {_ADVICE}")
+    return size
 
 
-def decode_series(message: bytes) -> Iterator[Series]:
+def decode_series(body: bytes) -> Iterator[Series]:
+    """Decode a body that has passed `decompressed_size`."""
     try:
-        entries = WriteRequest.FromString(message).timeseries
+        entries = WriteRequest.FromString(bytes(cramjam.snappy.decompress_raw(body))).timeseries
+    except cramjam.DecompressionError:
+        raise HTTPException(400, _NOT_SNAPPY) from None
     except DecodeError:
         raise HTTPException(400, "the body is not a prometheus.WriteRequest") from None
     count, latest = 0, (time.time() + MAX_SECONDS_AHEAD) * 1000

@@ -9,8 +9,8 @@ from pydantic_core import to_json
 from starlette.routing import Route
 
 from henka.api import metrics
-from henka.api.bodies import ManyObservations, Observations, documented_body, json_bytes
-from henka.api.decoding import decoded
+from henka.api.bodies import ManyObservations, Observations, documented_body
+from henka.api.decoding import decoded_json
 from henka.api.offload.json_jobs import Posted, decode_post, decode_posts
 from henka.api.parameters import NAME_PARAMETER, name_in
 from henka.api.problems import Problem, error_responses, problem_of, problem_response
@@ -82,7 +82,7 @@ async def post_observations(request: Request) -> Response:
     """
     request.scope["route"] = FAST_ROUTE  # metrics need this, and only FastAPI's routes set it
     name, producer = name_in(request), _producer_of(request)
-    (posted,) = await decoded(request, decode_post, json_bytes(request))
+    (posted,) = await decoded_json(request, decode_post)
     receipt = await services(request).writer.apply(Post(name, *posted, producer))
     metrics.count_receipts([receipt])
     reply = {
@@ -114,7 +114,7 @@ async def post_to_many(request: Request) -> Response:
     producer = _producer_of(request)
     entries: list[tuple[str | None, Problem | None]] = []
     posts = []
-    async for name, entry in in_turns(await decoded(request, decode_posts, json_bytes(request))):
+    async for name, entry in in_turns(await decoded_json(request, decode_posts)):
         entries.append((name, entry if isinstance(entry, Problem) else None))
         if name and isinstance(entry, Posted):
             posts.append(Post(name, *entry, producer))

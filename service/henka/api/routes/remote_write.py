@@ -11,9 +11,9 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from henka.api import metrics
-from henka.api.admission import BODY_KEY
+from henka.api.admission import BODY_KEY, count_as
 from henka.api.decoding import INLINE_PROTOBUF_BYTES, decoded
-from henka.api.offload.write_jobs import decode_series, decompressed
+from henka.api.offload.write_jobs import decode_series, decompressed_size
 from henka.api.problems import error_responses, problem_of
 from henka.api.protocols.write_requests import Tally
 from henka.api.services import services
@@ -53,8 +53,9 @@ async def remote_write(
     """Prometheus remote write 1.0. Each series becomes a stream, unless a rule says otherwise."""
     _check_headers(request)
     here = services(request)
-    message = decompressed(request.scope[BODY_KEY])
-    series = await decoded(request, decode_series, message, INLINE_PROTOBUF_BYTES)
+    body = request.scope[BODY_KEY]
+    count_as(request.scope, size := decompressed_size(body))
+    series = await decoded(request, decode_series, body, size > INLINE_PROTOBUF_BYTES)
     tally = Tally()
     intakes = await intakes_of(here.write_reader.read(series, tally), backfill)
     markers = [StaleMarker(name, time) for name, time in tally.ended.items()]

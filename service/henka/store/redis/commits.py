@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from henka.store.pieces import owner_of
+from henka.store.pieces import count_pieces
 from henka.store.protocol import Checkpoint, Commit
 from henka.store.redis import keys
 from henka.store.redis.connection import Connection, script
@@ -49,7 +49,7 @@ def _checkpoint_command(commit: Commit, change: Checkpoint) -> Command:
     arguments += block.rows, change.config, change.snapshot, block.end, block.events
     arguments.append(max(change.keep_from, 0) + 1)
     arguments += int(change.long_history is not None), change.long_history or b""
-    arguments.append(owner_of(commit.token, change))
+    arguments += commit.token.hex(), count_pieces(change)
     for event in change.events:
         arguments += fields_of(event)
     return script("checkpoint", [*partition.all_keys(commit.name), partition.outbox], *arguments)

@@ -50,5 +50,7 @@ def warnings_of(facts: Facts) -> list[str]:
             if facts.get(name, safe) != safe
         ]
     if "answers_role" not in facts:
-        found.append("Redis denies ROLE, so Henka does not notice replicas come and go: allow it")
+        found.append(
+            "Redis denies ROLE, so Henka takes a minute to notice a replica come or go: allow it"
+        )
     return found

@@ -1,6 +1,8 @@
 """Sends commands to one Redis server, and can wait until a replica has their effects."""
 
 import asyncio
+import math
+import time
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -8,7 +10,7 @@ import hiredis
 from redis.asyncio import Connection, ConnectionPool
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import ReadOnlyError, ResponseError
+from redis.exceptions import AskError, ReadOnlyError, ResponseError
 
 from henka.store.protocol import StoreUnavailableError
 
@@ -17,7 +19,8 @@ Command = tuple[Argument, ...]
 
 MAX_CONNECTIONS = 32
 REPLICA_TIMEOUT_MS = 2000
-REPLICA_PROBE_MS = 250
+# If ROLE is denied: how long to look for a replica, and for how long a silent one is still awaited.
+REPLICA_PROBE_MS, REPLICA_MEMORY_SECONDS = 250, 60
 
 
 class Link(Protocol):
@@ -48,7 +51,7 @@ class Node:
         # This does not connect, but it does refuse an unknown parameter in the URL.
         self._pool.make_connection()  # type: ignore[no-untyped-call]
         self._connection_limit = asyncio.Semaphore(MAX_CONNECTIONS)
-        self._was_replicated: bool | None = None  # found out only if ROLE is denied
+        self._confirmed = self._probed = -math.inf  # when a replica last answered, and was sought
 
     async def send(self, commands: Sequence[Command], replicate: bool = False) -> list[Any]:
         async with self._connection_limit:
@@ -58,7 +61,8 @@ class Node:
                     return await _exchange(connection, commands)
                 *replies, role = await _exchange(connection, [*commands, ("ROLE",)])
                 if await self._has_replicas(connection, role):
-                    await _wait_for_replica(connection, key_of(commands[-1]))
+                    await _wait_for_replica(connection, key_of(commands[-1]), replies[-1])
+                    self._confirmed = time.monotonic()
                 return replies
             finally:
                 await self._pool.release(connection)
@@ -70,13 +74,14 @@ class Node:
         await self._pool.disconnect()
 
     async def _has_replicas(self, connection: Connection, role: Any) -> bool:
-        """Read a reply to ROLE. If that is denied, go by whether a replica answered at first."""
+        """Read a reply to ROLE. If that is denied, go by whether a replica has answered lately."""
         if not isinstance(role, Exception):
             return _lists_replicas(role)
-        if self._was_replicated is None:
+        if (now := time.monotonic()) > max(self._confirmed, self._probed) + REPLICA_MEMORY_SECONDS:
+            self._probed = now
             (count,) = await _exchange(connection, [("WAIT", 1, REPLICA_PROBE_MS)])
-            self._was_replicated = isinstance(count, int) and count > 0
-        return self._was_replicated
+            self._confirmed = now if isinstance(count, int) and count else self._confirmed
+        return now <= self._confirmed + REPLICA_MEMORY_SECONDS
 
 
 def key_of(command: Command) -> str:
@@ -88,15 +93,17 @@ def _lists_replicas(role: list[Any]) -> bool:
     return bool(role[0] == b"master" and role[2])
 
 
-async def _wait_for_replica(connection: Connection, key: str) -> None:
+async def _wait_for_replica(connection: Connection, key: str, reply: Any) -> None:
     """Wait until a replica has caught up, or the last has gone. Raise if neither happens.
 
     WAIT covers only the writes up to this connection's last. So a key beside `key` is written
-    first, for a retry that wrote nothing since its first attempt had.
+    first, for a retry that wrote nothing since its first attempt had. `reply` is that key's last.
     """
     write = "SET", key[: key.index("}") + 1] + ":wait", "", "PX", REPLICA_TIMEOUT_MS
     commands = [write, ("WAIT", 1, REPLICA_TIMEOUT_MS), ("ROLE",)]
-    _, count, role = await _exchange(connection, commands)
+    written, count, role = await _exchange(connection, commands)
+    if isinstance(written, AskError) and not isinstance(reply, AskError):
+        raise StoreUnavailableError("a slot of the Redis Cluster is moving")
     if isinstance(count, Exception):
         raise StoreUnavailableError(f"cannot wait for a Redis replica: {count}")
     if not count and (isinstance(role, Exception) or _lists_replicas(role)):

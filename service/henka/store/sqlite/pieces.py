@@ -13,7 +13,7 @@ def put(db: Connection, name: str, place: Place, piece: bytes, is_first: bool) -
         for (stale,) in db.execute(query, (name, time.time() - UNBORN_SECONDS)).fetchall():
             _discard_pending(db, stale)
         db.execute("INSERT INTO pending VALUES (?, ?, ?)", (name, place.owner, time.time()))
-    elif pending(db, name) != place.owner:
+    elif _pending(db, name) != place.owner:
         return False
     db.execute("REPLACE INTO pieces VALUES (?, ?, ?, ?, ?, ?)", (name, *place, piece))
     return True
@@ -25,14 +25,19 @@ def get(db: Connection, name: str, place: Place) -> bytes | None:
     return row[0] if row else None
 
 
-def pending(db: Connection, name: str) -> str | None:
+def count(db: Connection, name: str, owner: str) -> int:
+    query = "SELECT count(*) FROM pieces WHERE name = ? AND owner = ?"
+    return int(db.execute(query, (name, owner)).fetchone()[0])
+
+
+def _pending(db: Connection, name: str) -> str | None:
     row = db.execute("SELECT owner FROM pending WHERE name = ?", (name,)).fetchone()
     return row[0] if row else None
 
 
 def settle(db: Connection, name: str, owner: str, checkpoint: Checkpoint) -> None:
     """Keep the pieces of a checkpoint that is applied, and remove those that it outdates."""
-    if owner:
+    if owner == _pending(db, name):
         db.execute("DELETE FROM pending WHERE name = ?", (name,))
     else:
         _discard_pending(db, name)
@@ -44,6 +49,6 @@ def settle(db: Connection, name: str, owner: str, checkpoint: Checkpoint) -> Non
 
 
 def _discard_pending(db: Connection, name: str) -> None:
-    if owner := pending(db, name):
+    if owner := _pending(db, name):
         db.execute("DELETE FROM pieces WHERE name = ? AND owner = ?", (name, owner))
         db.execute("DELETE FROM pending WHERE name = ?", (name,))

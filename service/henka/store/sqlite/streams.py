@@ -3,7 +3,7 @@
 import time
 from sqlite3 import Connection
 
-from henka.store.pieces import Place, owner_of
+from henka.store.pieces import Place, count_pieces
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, Head, Stored
 from henka.store.sqlite import feed, pieces
 
@@ -73,8 +73,8 @@ def put_piece(db: Connection, commit: Commit, place: Place, piece: bytes, is_fir
 
 
 def _try_checkpoint(db: Connection, commit: Commit, checkpoint: Checkpoint) -> bool:
-    owner = owner_of(commit.token, checkpoint)
-    if not _may_commit(db, commit) or (owner and owner != pieces.pending(db, commit.name)):
+    owner, needed = commit.token.hex(), count_pieces(checkpoint)
+    if not _may_commit(db, commit) or (needed and needed > pieces.count(db, commit.name, owner)):
         return False
     db.execute("DELETE FROM leases WHERE name = ?", (commit.name,))
     pieces.settle(db, commit.name, owner, checkpoint)

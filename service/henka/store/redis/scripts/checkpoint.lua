@@ -1,16 +1,20 @@
 #!lua
 -- Applies a checkpoint. Returns 0 if it does not apply, and 1 if it does and has no events. With
--- events, returns the outbox's last IDs before and after adding them. `owner` is empty unless
--- `stage.lua` has written pieces for it.
+-- events, returns the outbox's last IDs before and after adding them. `stage.lua` must have
+-- written `piece_count` pieces for it.
 local head, snapshot, long_history, journal, blocks, lease, names, vacancy, pieces, outbox =
   unpack(KEYS)
 local name, expected, token, status, rows, config, state, block_end, block_events, first_kept,
-  sets_long, long, owner = unpack(ARGV, 1, 13)
+  sets_long, long, owner, piece_count = unpack(ARGV, 1, 14)
 
 local current, holder = redis.call('HGET', head, 'token'), redis.call('GET', lease)
 if (holder or token) ~= token then return 0 end
 local pending = redis.call('HGET', pieces, 'pending')
-if owner ~= '' and owner ~= pending then return 0 end
+local fields, missing = redis.call('HKEYS', pieces), tonumber(piece_count)
+for _, field in ipairs(fields) do
+  if string.match(field, '^%x+') == owner then missing = missing - 1 end
+end
+if missing > 0 then return 0 end
 if current then
   if expected ~= current then return 0 end
 else
@@ -20,13 +24,13 @@ else
 end
 
 -- Remove the pieces of values that this replaces or trims, and of another's unfinished checkpoint.
-for _, field in ipairs(redis.call('HKEYS', pieces)) do
+for _, field in ipairs(fields) do
   local by, what, stop = string.match(field, '^(%x+) (%a+) (%d+)')
   local is_old = by == pending or what == 'snapshot' or (what == 'long' and sets_long == '1')
   local is_trimmed = (what == 'rows' or what == 'events') and stop + 0 < first_kept + 0
   if not by or is_trimmed or (by ~= owner and is_old) then redis.call('HDEL', pieces, field) end
 end
-if owner ~= '' then redis.call('PERSIST', pieces) end
+if #fields > 0 then redis.call('PERSIST', pieces) end
 
 if rows ~= '' then
   redis.call('XADD', blocks, block_end .. '-0', 'rows', rows, 'events', block_events)
@@ -41,10 +45,10 @@ end
 redis.call('DEL', journal, lease)
 redis.call('HSET', head, 'token', token, 'snapshot_token', token, 'config', config,
   'status', status, 'end', block_end)
-if #ARGV == 13 then return 1 end
+if #ARGV == 14 then return 1 end
 
 local before, after = redis.call('XREVRANGE', outbox, '+', '-', 'COUNT', 1)[1], nil
-for i = 14, #ARGV, 4 do
+for i = 15, #ARGV, 4 do
   after = redis.call('XADD', outbox, '*',
     'stream', ARGV[i], 'id', ARGV[i + 1], 'revision', ARGV[i + 2], 'body', ARGV[i + 3])
 end
