@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 import time
-from functools import partial
 
 from starlette.requests import HTTPConnection
 
@@ -86,8 +85,8 @@ class Services:
             if await self.store.lease("series expiry", secrets.token_bytes(16), expiry / 2):
                 await expire(self.store, self._idle_seconds)
 
-        def is_busy() -> bool:
-            return self.writer.is_busy
+        async def collect() -> None:
+            await collect_cycles(lambda: self.writer.is_busy)
 
         def leased(what: str, name: str, work: Work) -> PeriodicJob:
             return PeriodicJob(what, Leased(self.store, name, work).serve, RENEW_SECONDS / 2)
@@ -95,10 +94,7 @@ class Services:
         return [
             PeriodicJob("follow the feed", self.hub.follow, 0),
             PeriodicJob("drop stalled connections", drop_stalled_connections, 1.0),
-            *(
-                PeriodicJob("collect cycles", partial(collect_cycles, generation, is_busy), 0)
-                for generation in COLLECT_SECONDS
-            ),
+            PeriodicJob("collect cycles", collect, 0, delay=COLLECT_SECONDS),
             PeriodicJob("sweep for alarms", self.store.sweep, SWEEP_SECONDS),
             PeriodicJob("trim the feed", trim, min(TRIM_SECONDS, retain)),
             PeriodicJob(

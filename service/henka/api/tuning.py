@@ -12,12 +12,10 @@ from contextlib import suppress
 from threadpoolctl import threadpool_limits
 
 GIL_SWITCH_SECONDS = 0.00005  # how long a thread that refits may keep the event loop waiting
-# Collecting cycles pauses every request, for 10 ms with each thousand cached streams, and only
-# failures leave any. So `collect_cycles` does it, and Python only if this many objects pile up.
+# Collecting cycles pauses every request, for up to 50 ms with each thousand cached streams, and
+# requests leave few. So `collect_cycles` does it, and Python only if this many objects pile up.
 COLLECT_OBJECTS = 2_000_000
-COLLECT_SHARE = 0.002  # of the time, at most
-# By generation: the least interval, and the longest wait for a quiet moment.
-COLLECT_SECONDS = {0: (1.0, 30.0), 2: (60.0, 300.0)}
+COLLECT_SECONDS, COLLECT_SHARE = 600.0, 0.001  # its least interval, and its most share of the time
 M_ARENA_MAX = -8  # glibc's number for the mallopt parameter that limits malloc's arenas
 
 
@@ -31,18 +29,17 @@ def tune_worker() -> None:
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
-async def collect_cycles(generation: int, is_busy: Callable[[], bool]) -> None:
+async def collect_cycles(is_busy: Callable[[], bool]) -> None:
     """Free the garbage that refers to itself, and wait in proportion to the time that took.
 
     It waits for a quiet moment first, since a large request's objects would lengthen the pause.
     """
-    interval, patience = COLLECT_SECONDS[generation]
-    latest = time.monotonic() + patience
+    latest = time.monotonic() + COLLECT_SECONDS
     while is_busy() and time.monotonic() < latest:  # noqa: ASYNC110
         await asyncio.sleep(0.1)
     began = time.monotonic()
-    gc.collect(generation)
-    await asyncio.sleep(max((time.monotonic() - began) / COLLECT_SHARE, interval))
+    gc.collect()
+    await asyncio.sleep(max((time.monotonic() - began) / COLLECT_SHARE, COLLECT_SECONDS))
 
 
 def allow_many_sockets() -> None:
