@@ -12,6 +12,8 @@ from benchmarks.latent_scenarios import generate
 from benchmarks.scenarios import CHANGE, CHANGE_AT
 from henka import Detector, detect
 from henka.detection import snapshot
+from henka.formats import snapshots
+from henka.formats.compression import decompressed
 from henka.schema.alarms import last_revisions
 from tests.series import steps
 
@@ -113,7 +115,8 @@ def test_the_state_stops_growing(settings, width):
         detector.update(
             np.column_stack([steps(0, 5, length=2500, seed=3 * seed + j) for j in range(width)])
         )
-        sizes.append(len(detector.to_bytes()))
+        saved = snapshots.unpack(detector.to_bytes())
+        sizes.append(sum(len(decompressed(section)) for section in vars(saved).values()))
     # One channel varies by the last alarms, and several by the rows since the last refit.
     assert max(sizes[5:]) < max(sizes[:5]) + (400 if width == 1 else 40_000)
     stored = snapshot.snapshot_of(snapshot.load(detector.to_bytes()))

@@ -104,7 +104,7 @@ def test_the_filter_matches_the_textbook_kalman_equations_while_errors_are_small
     transition = np.array([[1.0, 0, 1], [0, 1, 0], [0, 0, 1]])
     for shape in np.sin(np.arange(50)):
         value = 1.3 * shape + RANDOM.uniform(-1, 1)
-        observe(kalman, value, np.array([shape, shape, shape, 2.0]), 0.0)
+        observe(kalman, value, profile.Phase(shape, shape, shape, 2.0), 0.0)
         state = transition @ state
         covariance = transition @ covariance @ transition.T + np.diag([0.1, 0.01, 1e-4])
         design = np.array([1, shape, 0])
@@ -121,12 +121,12 @@ def test_the_scans_running_sums_equal_direct_sums_over_its_windows():
         Axis.INDEX, Points(at, np.sin(at / 30 * 2 * np.pi) + RANDOM.normal(size=900)), 1.0
     )
     state = records.copy(Pattern.of(series, fit_period(series, 30.0), at[:0]).scan)
-    rows = np.tile([0.0, 0, 0, 1], (400, 1))
     features = scan.replay(
         records.boxed(state),
         900 + at[:400],
         RANDOM.normal(size=400),
-        rows,
+        (np.zeros(1), np.ones(1), 0),
+        np.zeros(400, np.int64),
         0 * at[:400],
         at[:0],
     )
@@ -149,3 +149,11 @@ def test_pace_finds_a_grid_despite_jitter_and_gaps_but_none_in_random_arrivals()
     assert Pace.of(jittered.astype(np.int64)).interval == 60 * SECOND
     arrivals = Pace.of(np.cumsum(RANDOM.exponential(60 * SECOND, 3000)).astype(np.int64))
     assert (arrivals.interval, arrivals.mean) == (0, pytest.approx(60 * SECOND, rel=0.1))
+
+
+def test_a_misfit_is_the_distance_from_the_shape_early_on_time_or_late():
+    shape, scale = RANDOM.normal(size=21), RANDOM.uniform(1, 2, 3)
+    bins, values = RANDOM.integers(21, size=(2, 50)), RANDOM.normal(0, 2, 50)
+    timings = np.array([np.roll(shape, shift)[bins] for shift in (-4, 0, 4)])
+    excess = values - values.clip(timings.min(axis=0), timings.max(axis=0))
+    close(profile._misfits((shape, scale, 4), bins, values), abs(excess) / np.tile(scale, 7)[bins])

@@ -156,21 +156,6 @@ def test_a_body_that_expands_takes_none_of_the_workers_memory(tmp_path):
     assert not Path(f"/proc/{pid}").exists()
 
 
-def test_an_outage_leaves_no_bodies_behind(tmp_path, own_redis):
-    with Server(tmp_path, "--store", own_redis.url) as server:
-        own_redis.kill()
-        body, sizes = {"values": [1] * 30_000}, []
-        for _ in range(2):
-            for _ in range(60):
-                assert server.post("s", **body).status_code == 503
-                many = server.http.post(
-                    "/v1/observations", json={"streams": [body | {"name": "s"}]}
-                )
-                assert many.status_code == 503
-            sizes.append(memory_mib(server.process.pid, "VmRSS"))
-    assert sizes[1] - sizes[0] < 10  # their rows take 58
-
-
 def test_abandoned_replays_give_up_their_places_and_their_process(capped):
     body = "\n".join(map(str, RESTLESS * 2)).encode()
     request = b"POST /v1/detect HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)

@@ -1,4 +1,7 @@
 import asyncio
+import gc
+import tracemalloc
+from contextlib import suppress
 
 import pytest
 
@@ -166,3 +169,19 @@ async def test_a_user_without_dangerous_commands_can_use_it(request, open_store,
     for name in "abcdef":
         assert await applies(store, checkpoint(name, ABSENT, b"a", events=[(name, b"raised")]))
     assert await feed_bodies(store) == [b"raised"] * 6
+
+
+@pytest.mark.parametrize("outage", ["full", "down"])
+async def test_failed_commits_are_freed_without_a_collection(
+    own_redis, open_store, outage, request
+):
+    store = await open_store(own_redis.url)
+    own_redis.kill() if outage == "down" else own_redis.client.config_set("maxmemory", 1)
+    request.addfinalizer(gc.enable)
+    request.addfinalizer(tracemalloc.stop)
+    gc.disable()
+    tracemalloc.start()
+    for _ in range(20):
+        with suppress(StoreUnavailableError):
+            await store.commit(append("s", b"a", b"b")._replace(change=bytes(10**6)))
+    assert tracemalloc.get_traced_memory()[0] < 3 * 10**6

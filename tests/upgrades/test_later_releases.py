@@ -7,6 +7,7 @@ import pytest
 
 from henka import Client, Detector
 from henka.formats.alarms import AlarmRecord, decode_alarm, decode_alarms, encode_alarm
+from henka.formats.compression import decompressed
 from henka.formats.settings import decode_settings
 from henka.schema.alarms import Alarm
 from henka.schema.settings import Settings
@@ -79,7 +80,12 @@ async def as_later_release(store, name, config, damage_snapshot=False):
         stored.head, config=json.dumps(fields).encode(), status=json.dumps(status).encode()
     )
     blocks = [
-        replace(b, events=json.dumps([*LATER_EVENTS.values(), *json.loads(b.events)]).encode())
+        replace(
+            b,
+            events=json.dumps(
+                [*LATER_EVENTS.values(), *json.loads(decompressed(b.events))]
+            ).encode(),
+        )
         for b in stored.blocks
     ]
     snapshot = b"" if damage_snapshot else stored.snapshot

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from henka import Detector
+from henka.detection.long_history import LongHistory
 from henka.formats.snapshots import FORMAT
 from henka.ingest.upgrade import FINISHED, JOB, Upgrade
 from henka.schema.alarms import last_revisions
@@ -188,7 +189,8 @@ async def test_a_conversion_that_fails_or_races_converts_each_stream_once(
     heads = await stores[0].heads("", "", 99)
     assert sorted(applied) == [head.name for head in heads]
     assert {read_head(head)[0].snapshot_format for head in heads} == {FORMAT}
-    assert len((await stores[0].load("weekly", ABSENT, 1)).long_history) > 100_000
+    long = (await stores[0].load("weekly", ABSENT, 1)).long_history
+    assert len(LongHistory.from_bytes(long, 1).means[0]) > 6250
     assert (await stores[0].read_feed(0, 9)).entries == []
 
 

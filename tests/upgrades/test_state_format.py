@@ -10,6 +10,7 @@ import pytest
 from benchmarks.traffic import A_MONDAY, DAY, traffic
 from henka import Detector
 from henka.detection import snapshot
+from henka.detection.long_history import LongHistory
 from henka.formats import snapshots
 from henka.schema.batch import Batch
 from henka.store.protocol import ABSENT, Block, Checkpoint, Commit
@@ -125,7 +126,7 @@ async def test_a_rebuild_keeps_the_week_of_a_fast_stream(store, upset):
         part = slice(start, min(start + 1000, DAY_25))
         await Worker(store).observe("s", Batch.of(values[part], times[part]))
     stored = await store.load("s", ABSENT, 1)
-    assert len(stored.long_history) > 80_000
+    assert len(LongHistory.from_bytes(stored.long_history, 1).means[0]) > 5000
     assert stored.long_history[-800:] not in stored.snapshot
     await upset(store)
     worker, unbroken = Worker(store), Detector()

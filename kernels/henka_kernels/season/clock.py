@@ -108,7 +108,7 @@ def phase_after_gap(pattern: Pattern, points: Points) -> tuple[float, float] | N
     if resumed is None or resumed.at[-1] - resumed.at[0] > 5 * period:
         return None
     recent = points.last(len(resumed) + 256)  # those before the gap give the level
-    count = min(len(pattern.profile.table), MAX_TRIED_PHASES)
+    count = min(len(pattern.profile.shape), MAX_TRIED_PHASES)
     shifts = period * np.arange(count) / count
     misfits = pattern.misfits(recent, resumed.at[0], shifts)[1].mean(axis=1)
     fits = misfits.min() < MAX_NORMAL_MISFIT

@@ -14,7 +14,7 @@ from typing import Annotated
 
 from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Floats, Record
-from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE
+from henka_kernels.season.profile import Phase
 
 LEVEL, GAIN, SLOPE = 0, 1, 2  # indices into the state
 LEVEL_FEATURE, ROUGHNESS_FEATURE = 0, 1
@@ -63,16 +63,16 @@ def excess_of(kalman: KalmanFilter, value: float, low: float, high: float) -> fl
 
 
 @kernel
-def observe(kalman: KalmanFilter, value: float, row: Floats, offset: float) -> None:
+def observe(kalman: KalmanFilter, value: float, phase: Phase, offset: float) -> None:
     """Compute one value's features, and then learn from the value.
 
-    `row` is the profile table's row for the value's phase, and `offset` is added to its mu.
+    `phase` is what the profile expects of the value, and `offset` is added to its mu.
     """
-    shape, scale = row[SHAPE] + offset, row[SCALE]
+    shape, scale = phase.shape + offset, phase.scale
     _predict(kalman)
     forecast_variance = _project_covariance(kalman, shape)
     error = value - forecast(kalman, shape)
-    excess = excess_of(kalman, value, row[LOW] + offset, row[HIGH] + offset)
+    excess = excess_of(kalman, value, phase.low + offset, phase.high + offset)
     kalman.change_size *= 1 - 1 / (2 * kalman.memory_points)
     limit = abs(kalman.features[LEVEL_FEATURE]) + MAX_FEATURE_GROWTH
     level = _level_feature(excess, scale, forecast_variance)

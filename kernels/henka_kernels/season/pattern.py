@@ -22,7 +22,7 @@ from henka_kernels.season.kalman import (
 )
 from henka_kernels.season.pace import CELL, DAY, HOUR
 from henka_kernels.season.points import Points, cell_means, cell_middle
-from henka_kernels.season.profile import HIGH, LOW, SCALE, SHAPE, PeriodFit, Profile
+from henka_kernels.season.profile import PeriodFit, Profile
 from henka_kernels.season.scan import Scan
 from henka_kernels.season.thresholds import window_thresholds
 
@@ -55,18 +55,24 @@ class Pattern:
         slack = CALENDAR_SLACK_MICROSECONDS if is_calendar else fit.period / 96
         profile = fit.to_profile(slack if is_on(Adjustment.EDGE_SLACK) else 0.0)
         day_points = round(fit.cycle_points * DAY / fit.period) if is_calendar else fit.cycle_points
-        points, rows = fit.points, profile.table.take(fit.bins, axis=0)
+        points = fit.points
         memory_points = max(MEMORY_DAYS * day_points, MIN_MEMORY_POINTS)
         scan = _new_scan(fit, profile, series.step, memory_points)
         values = (points.values - profile.centre) / profile.unit
         # Replay against the leave-one-out forecasts, so that errors are as large as future ones.
-        offsets = fit.forecast / profile.unit - rows[:, SHAPE]
+        offsets = fit.forecast / profile.unit - profile.shape[fit.bins]
         features = scanning.replay(
-            records.boxed(scan), points.at.copy(), values, rows, offsets, alarms.copy()
+            records.boxed(scan),
+            points.at.copy(),
+            values,
+            profile.table,
+            fit.bins,
+            offsets,
+            alarms.copy(),
         )
         cycles = len(points) / fit.cycle_points
         scan.thresholds[:] = window_thresholds(features, max(day_points, 1), cycles)
-        noiseless = fit.mean_error < profile.unit and np.ptp(profile.table[:, SHAPE]) > 50
+        noiseless = fit.mean_error < profile.unit and np.ptp(profile.shape) > 50
         if noiseless and is_on(Adjustment.VARIANCE_FLOOR):
             # Rounding errors rise and fall slowly, as a change would, but are no evidence of one.
             scan.thresholds[:] = np.maximum(scan.thresholds, MIN_NOISELESS_THRESHOLD)
@@ -147,11 +153,10 @@ class Pattern:
             )
         first = min(int(timed.at.searchsorted(since)), len(timed) - 1)
         x = (timed.values - profile.centre) / profile.unit
-        offsets = x - profile.table[profile.bins(timed.at), SHAPE]
+        offsets = x - profile.shape[profile.bins(timed.at)]
         x = x - median(offsets[first:] if has_new_level else offsets[: first or None])
-        rows = profile.table.take(profile.bins(timed.at[first:] - shifts[:, None]), axis=0)
-        excess = x[first:] - x[first:].clip(rows[..., LOW], rows[..., HIGH])
-        return timed.at[first:], np.minimum(np.abs(excess) / rows[..., SCALE], MAX_MISFIT)
+        misfits = profile.misfits(timed.at[first:] - shifts[:, None], x[first:])
+        return timed.at[first:], np.minimum(misfits, MAX_MISFIT)
 
     def moves_near(self, at: Floats, width: int) -> Floats:
         """List the moves that the shape makes over the positions `at` (n,), if early or late.
@@ -161,10 +166,10 @@ class Pattern:
         """
         profile = self.profile
         reach = HOUR + CALENDAR_SLACK_MICROSECONDS if self.is_calendar else profile.period / 48
-        bin_width = profile.period / len(profile.table)
+        bin_width = profile.period / len(profile.shape)
         count = math.ceil(reach / bin_width)
         shifts = np.linspace(-count, count, min(2 * count + 1, 257)) * bin_width
-        shape = profile.table[profile.bins(at + shifts[:, None]), SHAPE] * profile.unit
+        shape = profile.shape[profile.bins(at + shifts[:, None])] * profile.unit
         return np.asarray(shape[:, -width:].mean(axis=1) - shape[:, :-width].mean(axis=1))
 
     def shifted(self, shift: float) -> Self:
@@ -226,7 +231,7 @@ def _new_scan(fit: PeriodFit, profile: Profile, step: float, memory_points: int)
     kalman.mean_excess, kalman.mean_roughness = 1.0, 0.0
     kalman.state[SLOPE] = median(np.diff(level))
     # The level and the gain each adapt over about `memory_points` values, and the slope slower.
-    shape_variance = profile.table[:, SHAPE].var()
+    shape_variance = profile.shape.var()
     variances = np.array([1.0, 1 / (shape_variance + 1), 1 / (4 * memory_points) ** 2])
     variances *= NOISE_VARIANCE_FACTOR
     kalman.process_variance[:] = variances / memory_points**2

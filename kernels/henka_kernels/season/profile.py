@@ -8,7 +8,7 @@ distorting the shape.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,13 +19,20 @@ from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season.medians import leave_one_out, medians_by_bin
 from henka_kernels.season.points import Points
 
-# The columns of a profile's table: mu; the lowest and the highest mu if the pattern comes early,
-# on time or late; and s.
-SHAPE, LOW, HIGH, SCALE = 0, 1, 2, 3
+Table = tuple[Floats, Floats, int]  # a profile's shape, scale and slack, as kernels take them
 
 SMOOTHING_WIDTHS_BINS = (3, 9, 27, 81)
 MIN_SCALE_UNITS = 0.25
 MIN_NOISE_SHARE = 1e-4  # the noise is taken to be at least this share of the shape's range
+
+
+class Phase(NamedTuple):
+    """What a profile expects in one bin, in its units."""
+
+    shape: float  # mu
+    low: float  # the lowest and the highest mu if the pattern comes early, on time or late
+    high: float
+    scale: float  # s
 
 
 @dataclass(frozen=True)
@@ -36,16 +43,26 @@ class Profile:
     origin: float  # a position in the middle of bin 0
     centre: float  # the level at the first fitted point
     unit: float  # the fit's mean absolute error, with a floor for data without noise
-    table: Floats  # (bins, 4), in units
+    shape: Floats  # mu (bins,), in units
+    scale: Floats  # s for the first bins, in units. It repeats, as a day's does through the week.
+    slack_bins: int  # how early or late the pattern may come
+
+    @property
+    def table(self) -> Table:
+        return self.shape, self.scale, self.slack_bins
 
     def bins(self, at: Floats) -> Integers:
         """Return the bin of each position."""
-        return _bins(at.flatten(), self.period, self.origin, len(self.table)).reshape(at.shape)
+        return _bins(at.flatten(), self.period, self.origin, len(self.shape)).reshape(at.shape)
 
     def shape_and_scale(self, at: Floats) -> tuple[Floats, Floats]:
         """Return mu and s at each position, in the stream's own units."""
         bins = self.bins(at)
-        return (self.table[:, SHAPE] * self.unit)[bins], (self.table[:, SCALE] * self.unit)[bins]
+        return self.shape[bins] * self.unit, self.scale[bins % len(self.scale)] * self.unit
+
+    def misfits(self, at: Floats, values: Floats) -> Floats:
+        """Measure how far values (n,) lie outside low to high, over s, at positions (k, n)."""
+        return _misfits(self.table, self.bins(at), values.copy())
 
 
 @dataclass(frozen=True)
@@ -116,19 +133,17 @@ class PeriodFit:
         return robust_mae(self.errors)
 
     def to_profile(self, slack: float) -> Profile:
-        """Fit the noise scale and build the table. The pattern may come `slack` early or late."""
+        """Fit the noise scale, and scale the shape. The pattern may come `slack` early or late."""
         floor = max(MIN_NOISE_SHARE * np.ptp(self.shape), 1e-13 * abs(self.level[-1]), 1e-50)
         if not self.is_whole:  # rounding phases to bins leaves errors even in data without noise
             floor = max(floor, 0.75 * np.abs(np.diff(self.shape)).mean())
         unit = max(self.mean_error, float(floor))
         shape, slack_bins = self.shape / unit, round(slack / self.period * self.bin_count)
-        shifts = np.array([[-slack_bins], [0], [slack_bins]])
-        timings = shape.take(np.arange(self.bin_count) + shifts, mode="wrap")
         noise_bins = (self.inner or self).bin_count
         scale = _noise_scale(self.bins % noise_bins, np.abs(self.errors) / unit, noise_bins)
-        scale = np.tile(scale, self.bin_count // noise_bins)
-        table = np.column_stack([shape, timings.min(axis=0), timings.max(axis=0), scale])
-        return Profile(self.period, self.origin, float(self.level[0]), unit, table)
+        return Profile(
+            self.period, self.origin, float(self.level[0]), unit, shape, scale, slack_bins
+        )
 
 
 def robust_mae(errors: Floats) -> float:
@@ -172,6 +187,29 @@ def bin_of(at: float, period: float, origin: float, bin_count: int) -> int:
     """Return a position's bin: floor((at - origin) / period * bin_count + 1/2) mod bin_count."""
     place = np.floor((at - origin) / period * bin_count + 0.5)
     return int(place - bin_count * np.floor((place + 0.5) / bin_count))  # quicker than integer %
+
+
+@kernel
+def phase_in(table: Table, place: int) -> Phase:
+    """Look up what a profile expects in the bin at `place`."""
+    shape, scale, slack = table
+    early, now, late = (
+        shape[(place - slack) % len(shape)],
+        shape[place],
+        shape[(place + slack) % len(shape)],
+    )
+    return Phase(now, min(early, now, late), max(early, now, late), scale[place % len(scale)])
+
+
+@entry_point
+def _misfits(table: Table, bins: Integers, values: Floats) -> Floats:
+    """Return max(low - x, 0, x - high) / s for the values x (n,) in the bins (k, n)."""
+    misfits = np.empty(bins.shape)
+    for k in range(len(bins)):
+        for i in range(len(values)):
+            phase = phase_in(table, bins[k, i])
+            misfits[k, i] = max(phase.low - values[i], 0.0, values[i] - phase.high) / phase.scale
+    return misfits
 
 
 @entry_point

@@ -13,7 +13,7 @@ import numpy as np
 from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.mechanisms import Adjustment, Trigger
 from henka_kernels.runtime.compiled import entry_point, kernel
-from henka_kernels.runtime.records import Floats, Record, Singles, Switches
+from henka_kernels.runtime.records import Floats, Integers, Record, Singles, Switches
 from henka_kernels.season.kalman import (
     FEATURE_COUNT,
     LEVEL_FEATURE,
@@ -23,7 +23,7 @@ from henka_kernels.season.kalman import (
     start_regime,
 )
 from henka_kernels.season.points import cell_middle
-from henka_kernels.season.profile import SCALE, SHAPE, bin_of
+from henka_kernels.season.profile import Phase, Table, bin_of, phase_in
 
 WINDOW_POINTS = np.array([3, 5, 8, 12, 20, 32, 48, 80, 128, 255])
 RING_POINTS = 256  # more than the longest window
@@ -57,18 +57,19 @@ def replay(
     scans: Sequence[Scan],
     at: Floats,
     values: Floats,
-    rows: Floats,
+    table: Table,
+    bins: Integers,
     offsets: Floats,
     alarms: Floats,
 ) -> Floats:
     """Run past points (n,) through a scan without checking them, and return their features (2, n).
 
-    `rows` (n, 4) are their rows of the profile's table, and `offsets` (n,) are added to mu. The
+    `bins` (n,) are their bins in the profile, and `offsets` (n,) are added to mu. The
     scan restarts at each position in `alarms`, as it did when they were raised.
     """
     scan, features = scans[0], np.zeros((FEATURE_COUNT, len(values)))
     for t in range(len(values)):
-        _add_point(scan, at[t], values[t], rows[t], offsets[t])
+        _add_point(scan, at[t], values[t], phase_in(table, bins[t]), offsets[t])
         for f in range(FEATURE_COUNT):
             features[f, t] = scan.kalman.features[f]
         for alarm in alarms:
@@ -83,7 +84,7 @@ def advance(
     scans: Sequence[Scan],
     at: Floats,
     values: Floats,
-    table: Floats,
+    table: Table,
     cycle: tuple[float, float],
     in_cells: bool,
     min_strength: float,
@@ -92,7 +93,7 @@ def advance(
     """Scan new observations (n,), and stop at an alarm, which needs a strength of `min_strength`.
 
     Return the forecast errors over s of those that were read, and whether an alarm came. An error
-    is NaN for a missing value, and soon after a large change. `cycle` is the table's period and
+    is NaN for a missing value, and soon after a large change. `cycle` is the profile's period and
     origin.
     """
     scan, residuals = scans[0], np.full(len(values), np.nan)
@@ -100,17 +101,17 @@ def advance(
         if math.isnan(values[t]):
             continue
         position = cell_middle(at[t]) if in_cells else at[t]
-        row = _row_at(table, cycle, position)
+        phase = _phase_at(table, cycle, position)
         if scan.kalman.change_size < MAX_CHANGE_FOR_RESIDUALS_UNITS:
-            residuals[t] = (values[t] - forecast(scan.kalman, row[SHAPE])) / row[SCALE]
+            residuals[t] = (values[t] - forecast(scan.kalman, phase.shape)) / phase.scale
         if not in_cells:
-            _add_point(scan, at[t], values[t], row, 0.0)
+            _add_point(scan, at[t], values[t], phase, 0.0)
             _check_windows(scan, CONFIRMING_POINTS, on)
             _check_return(scan, CONFIRMING_POINTS, min_strength, on)
         else:
             if position != scan.cell_at and scan.cell_count:  # the previous cell is complete
                 mean = scan.cell_sum / scan.cell_count
-                _add_point(scan, scan.cell_at, mean, _row_at(table, cycle, scan.cell_at), 0.0)
+                _add_point(scan, scan.cell_at, mean, _phase_at(table, cycle, scan.cell_at), 0.0)
                 _check_windows(scan, WINDOW_POINTS[0], on)
                 _check_return(scan, WINDOW_POINTS[0], min_strength, on)
                 scan.cell_sum, scan.cell_count = 0.0, 0
@@ -140,17 +141,15 @@ def clear_windows(scan: Scan) -> None:
 
 
 @kernel
-def _row_at(table: Floats, cycle: tuple[float, float], at: float) -> Floats:
-    """Look up the row of the profile's table for the phase of this position."""
-    row: Floats = table[bin_of(at, cycle[0], cycle[1], len(table))]
-    return row
+def _phase_at(table: Table, cycle: tuple[float, float], at: float) -> Phase:
+    return phase_in(table, bin_of(at, cycle[0], cycle[1], len(table[0])))
 
 
 @kernel
-def _add_point(scan: Scan, at: float, value: float, row: Floats, offset: float) -> None:
+def _add_point(scan: Scan, at: float, value: float, phase: Phase, offset: float) -> None:
     """Pass a point through the Kalman filter, and slide every window over its features."""
     scan.last_at = at
-    observe(scan.kalman, value, row, offset)
+    observe(scan.kalman, value, phase, offset)
     for f in range(FEATURE_COUNT):
         scan.ring[f, scan.count % RING_POINTS] = scan.kalman.features[f]
         for w in range(len(WINDOW_POINTS)):

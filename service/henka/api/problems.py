@@ -122,7 +122,6 @@ def problem_of(error: Exception) -> Problem:
             return problem(410, str(error), oldest=str(error.oldest))
         case StoreError() | BusyError():
             warn_of_outage(error)
-            _drop_tracebacks(error)
             return problem(503, str(error))
         case DamagedStreamError():
             return problem(500, str(error))
@@ -133,12 +132,6 @@ def problem_of(error: Exception) -> Problem:
         case HTTPException():
             return problem(error.status_code, error.detail)
     return problem(500, "Henka has a fault; its log has the details")
-
-
-def _drop_tracebacks(error: BaseException | None) -> None:
-    """Free the frames, and the bodies in them, that an error from a future keeps in a cycle."""
-    while error:
-        error.__traceback__, error = None, error.__cause__ or error.__context__
 
 
 def warn_of_outage(error: Exception) -> None:

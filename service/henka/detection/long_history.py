@@ -6,11 +6,13 @@ observations, and a rebuild reads them.
 """
 
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from henka.formats.compression import pack_columns, unpack_columns
 from henka.schema.observations import Rows, column_of
 from henka_kernels.season.pace import CELL, DAY
 from henka_kernels.season.points import Points, with_new_cells
@@ -31,23 +33,24 @@ class LongHistory:
     @classmethod
     def from_bytes(cls, data: bytes, width: int) -> Self:
         """Read what `to_bytes` wrote. Raises `ValueError` if it does not fit `width` channels."""
-        means, numbers = [], np.frombuffer(data, "<f8").copy()
-        while len(numbers):
-            (count,) = _COUNT.unpack(numbers[:1].tobytes())
-            times, values = numbers[1 : 1 + 2 * count].reshape(2, count)
-            means.append(Points(times, values))
-            numbers = numbers[1 + 2 * count :]
+        if (columns := unpack_columns(data)) is None:
+            means = list(_plain_means(data))
+        else:
+            pairs = zip(columns[::2], columns[1::2], strict=True)
+            means = [
+                Points(np.asarray(at, float), np.asarray(values, float)) for at, values in pairs
+            ]
         if means and len(means) != width:
             raise ValueError(f"the long history has {len(means)} channels, not {width}")
         return cls(tuple(means)) if means else cls.empty(width)
 
     def to_bytes(self) -> bytes:
-        """Write each channel's count, times and means, or nothing if no channel has any."""
+        """Compress each channel's times and means, or write nothing if no channel has any."""
         if not any(self.means):
             return b""
-        return b"".join(
-            _COUNT.pack(len(each)) + each.at.tobytes() + each.values.tobytes()
-            for each in self.means
+        # The times are whole microseconds, and compress far better as integers.
+        return pack_columns(
+            c for each in self.means for c in (each.at.astype(np.int64), each.values)
         )
 
     def extended(self, rows: Rows, count: int) -> Self:
@@ -80,3 +83,12 @@ class LongHistory:
     @property
     def size_bytes(self) -> int:
         return 16 * sum(map(len, self.means))
+
+
+def _plain_means(data: bytes) -> Iterator[Points]:
+    """Read each channel's count, times and means, as the migration from format 1 writes them."""
+    numbers = np.frombuffer(data, "<f8").copy()
+    while len(numbers):
+        (count,) = _COUNT.unpack(numbers[:1].tobytes())
+        yield Points(*numbers[1 : 1 + 2 * count].reshape(2, count))
+        numbers = numbers[1 + 2 * count :]

@@ -1,7 +1,7 @@
 """Saves a pipeline as bytes, and loads it again. `formats.snapshots` has the frame around them.
 
-The kernels' state is stored as raw arrays, beside a fingerprint of their layouts. State with any
-other fingerprint is never read: the pipeline is rebuilt from its history and its notes instead.
+The kernels' state is stored as compressed arrays, beside a fingerprint of their layouts. State with
+any other fingerprint is never read: the pipeline is rebuilt from its history and its notes.
 """
 
 import hashlib
@@ -23,6 +23,7 @@ from henka.detection.notes import Notes, Record
 from henka.detection.pipeline import Pipeline
 from henka.detection.rebuild import rebuild
 from henka.detection.schedule import Schedule
+from henka.formats.compression import compressed, decompressed
 from henka.formats.settings import decode_settings
 from henka.formats.snapshots import Sections, pack, unpack
 from henka.schema.observations import Rows, unpack_rows
@@ -126,7 +127,7 @@ def _sections_of(pipeline: Pipeline) -> Sections:
     return Sections(
         header=zlib.compress(header.model_dump_json().encode(), 1),
         fingerprint=fingerprint(),
-        state=state.getvalue(),
+        state=compressed(state.getvalue()),
         earlier=history.earlier.tobytes(),
     )
 
@@ -147,7 +148,7 @@ def _load(sections: Sections, header: Header, rows: Rows) -> Loaded:
     same_settings = all(header.settings.get(name, value) == value for name, value in settings)
     if sections.fingerprint != fingerprint() or not same_settings:
         return Loaded(rebuild(settings, channels, history, counters, notes), was_rebuilt=True)
-    state = io.BytesIO(sections.state)
+    state = io.BytesIO(decompressed(sections.state))
     schedule = storage.read(state, Schedule)
     scan = Scan.read(state, len(channels) or 1)
     engine: Engine = (

@@ -10,6 +10,7 @@ import numpy as np
 from numba.core import event
 
 from henka.detection.pipeline import Pipeline
+from henka.schema.alarms import Alarm
 from henka.schema.batch import Batch
 from henka.schema.settings import Settings
 from henka_kernels.order.shapes import capacity
@@ -48,10 +49,11 @@ def compile_kernels() -> None:
     """
     steps, random = np.arange(600), np.random.default_rng(0)
     noise, wave = random.normal(size=(600, 2)), 10 * np.sin(steps / 24 * 2 * np.pi)
-    runs: dict[str, Callable[[], None]] = {
+    seasonal = noise[:, 0] + wave + 30 * (steps > 500)
+    runs: dict[str, Callable[[], object]] = {
         "one channel": lambda: _run(noise[:2, 0], counter=True),
         "alarms": lambda: _run(noise[:64, 0] + 20 * (steps[:64] > 40)),
-        "seasons": lambda: _run(noise[:, 0] + wave + 30 * (steps > 500), 60 * steps),
+        "seasons": lambda: [_run(seasonal, seconds * steps) for seconds in (60, 3600)],
         "several channels": lambda: _run(noise[:64]),
     }
     if is_new := not is_cached():
@@ -79,9 +81,9 @@ def compile_tracker(max_order: int, slots: int) -> None:
     Tracker.new(max_order, slots).compile()
 
 
-def _run(values: Any, timestamps: Any = None, counter: bool = False) -> None:
+def _run(values: Any, timestamps: Any = None, counter: bool = False) -> list[Alarm]:
     batch = Batch.of(values, timestamps)
-    Pipeline.new(Settings(counter=counter), batch.channels()).apply(batch.rows)
+    return Pipeline.new(Settings(counter=counter), batch.channels()).apply(batch.rows)
 
 
 if __name__ == "__main__":

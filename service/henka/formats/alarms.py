@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
 from pydantic_core import from_json
 
+from henka.formats.compression import compressed, decompressed
 from henka.schema.alarms import Alarm, severity_of
 
 log = logging.getLogger(__name__)
@@ -147,12 +148,12 @@ def decode_alarm(event: bytes) -> Alarm | None:
 
 
 def encode_alarms(alarms: Iterable[Alarm]) -> bytes:
-    return b"[%b]" % b",".join(map(encode_alarm, alarms))
+    return compressed(b"[%b]" % b",".join(map(encode_alarm, alarms)))
 
 
 def decode_alarms(events: bytes) -> list[Alarm]:
     """Read a stored list of events, and keep the alarms that this release can read."""
-    return [alarm for fields in from_json(events) if (alarm := _alarm_in(fields))]
+    return [alarm for fields in from_json(decompressed(events)) if (alarm := _alarm_in(fields))]
 
 
 def _alarm_in(fields: Any) -> Alarm | None:

@@ -25,7 +25,7 @@ _CHECKSUM = struct.Struct("<I")
 class Sections:
     header: bytes = b""  # compressed JSON: settings, count, the latest alarm and the like
     fingerprint: bytes = b""  # of the layouts in `state`
-    state: bytes = b""  # the kernels' arrays
+    state: bytes = b""  # the kernels' arrays, compressed
     earlier: bytes = b""  # a few values from before the retained observations
     # A store keeps these two apart from the snapshot, so there they are empty.
     rows: bytes = b""

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
+from henka.store.protocol import StoreError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -34,6 +36,8 @@ class Batcher(Generic[Item, Result]):
             try:
                 results = await self._send([item for items, _ in batch for item in items])
             except Exception as error:
+                if isinstance(error, StoreError):  # or this frame and the items stay in a cycle
+                    error.__traceback__ = None
                 for _, answer in batch:
                     if not answer.cancelled():
                         answer.set_exception(error)

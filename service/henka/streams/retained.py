@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from henka.formats.alarms import decode_alarms
+from henka.formats.compression import read_rows
 from henka.schema.alarms import Alarm
-from henka.schema.observations import Rows, row_type, unpack_rows
+from henka.schema.errors import DamagedStreamError
+from henka.schema.observations import Rows, row_type
 from henka.store.protocol import Stored
 from henka.streams.codec import read_head
 
@@ -27,7 +29,10 @@ class Retained:
             end = stored.blocks[-1].end
         else:
             parts += stored.journal
-        rows = unpack_rows(width, *parts)
+        try:
+            rows = read_rows(width, parts)
+        except ValueError:
+            raise DamagedStreamError(stored.head.name) from None
         return cls(end - len(rows), rows, stored)
 
     def between(self, start: int, stop: int) -> Rows:

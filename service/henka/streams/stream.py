@@ -17,6 +17,7 @@ from henka.detection import rebuild, snapshot
 from henka.detection.long_history import LongHistory
 from henka.detection.pipeline import Pipeline
 from henka.formats.alarms import AlarmRecord, Context, encode_alarm, encode_alarms, read_alarm
+from henka.formats.compression import pack_rows, read_rows
 from henka.formats.snapshots import FORMAT
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
@@ -99,7 +100,7 @@ class Stream:
     @classmethod
     def _from_snapshot(cls, stored: Stored) -> Self:
         config, progress = read_head(stored.head)
-        rows = unpack_rows(len(config.channels), *(block.rows for block in stored.blocks))
+        rows = read_rows(len(config.channels), (block.rows for block in stored.blocks))
         detector, was_rebuilt = snapshot.restore(stored.snapshot or b"", rows, stored.long_history)
         if (settings := config.parsed()).structure != detector.settings.structure:
             raise ValueError("the snapshot has other settings than the stream")
@@ -307,7 +308,11 @@ class Stream:
         return Checkpoint(
             config=encode_config(self.config),
             snapshot=snapshot.snapshot_of(self.detector),
-            block=Block(count, self.journal, encode_alarms(self.events)),
+            block=Block(
+                count,
+                pack_rows(self.journal, len(self.config.channels)),
+                encode_alarms(self.events),
+            ),
             keep_from=count - retain,
             events=[self._event(each) for each in (*absences, *self.events)],
             long_history=None if long_is_stored else long.to_bytes(),

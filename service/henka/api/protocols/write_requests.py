@@ -8,6 +8,7 @@ from google.protobuf.message import DecodeError
 from pydantic import TypeAdapter, ValidationError
 
 from henka.api.offload.write_jobs import Series
+from henka.api.problems import Problem
 from henka.api.protocols.protobuf import Label
 from henka.schema.names import MAX_LABELS, LabelName, LabelValue
 from henka.series.rules import Rules, Target
@@ -28,7 +29,7 @@ class Tally:
     skipped: Counter[str] = field(default_factory=Counter)  # samples, by outcome
     # Why samples were refused, for the 400 response.
     reasons: list[str] = field(default_factory=list)
-    outage: Exception | None = None  # why some could not be stored for now
+    outage: Problem | None = None  # why some could not be stored for now
 
     def add(self, targets: list[Target], series: Series) -> None:
         if series.stale:

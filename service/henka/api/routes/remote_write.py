@@ -14,7 +14,7 @@ from henka.api import metrics
 from henka.api.admission import BODY_KEY, count_as
 from henka.api.decoding import INLINE_PROTOBUF_BYTES, decoded
 from henka.api.offload.write_jobs import decode_series, decompressed_size
-from henka.api.problems import error_responses, problem_of
+from henka.api.problems import ProblemError, error_responses, problem_of
 from henka.api.protocols.write_requests import Tally
 from henka.api.services import services
 from henka.ingest.bulk import REFUSALS, apply_all
@@ -64,9 +64,9 @@ async def remote_write(
         await _store(here.writer, part, tally)
     for outcome in await apply_all(here.writer, markers) if markers else ():
         if isinstance(outcome, StoreError | BusyError):
-            tally.outage = outcome
+            tally.outage = problem_of(outcome)
     if tally.outage:
-        raise tally.outage
+        raise ProblemError(tally.outage)
     for reason, count in tally.skipped.items():
         metrics.SKIPPED_SAMPLES.labels(reason).inc(count)
     if reasons := list(dict.fromkeys(tally.reasons)):
@@ -83,12 +83,12 @@ async def _store(writer: Writer, intakes: list[Samples | Joined], tally: Tally) 
             if outcome.late:
                 tally.refuse(outcome.late, f"{intake.name}: {LATE_REASON}", "late")
         elif isinstance(outcome, StoreError | BusyError):
-            tally.outage = outcome
+            tally.outage = problem_of(outcome)
         else:
             reason = "invalid" if isinstance(outcome, REFUSALS) else "fault"
             tally.refuse(intake.size, f"{intake.name}: {problem_of(outcome).detail}", reason)
-    if isinstance(tally.outage, StoreUnavailableError):
-        raise tally.outage
+    if tally.outage and any(isinstance(each, StoreUnavailableError) for each in outcomes):
+        raise ProblemError(tally.outage)
 
 
 def _check_headers(request: Request) -> None:

@@ -123,11 +123,12 @@ class Connection:
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 return await work
-        except (TimeoutError, exceptions.TimeoutError):
+        except (TimeoutError, exceptions.TimeoutError) as error:
+            _drop_tracebacks(error)
             self._fail_fast_until = time.monotonic() + FAIL_FAST_SECONDS
             raise _no_answer() from None
         except (exceptions.RedisError, OSError) as error:
-            raise _unavailable(error) from error
+            raise _unavailable(error) from None
 
 
 def _address_of(url: str) -> str:
@@ -136,10 +137,17 @@ def _address_of(url: str) -> str:
     return str(place.get("path") or "{host}:{port}/{db}".format_map(place))
 
 
+def _drop_tracebacks(error: BaseException | None) -> None:
+    """Break the cycles that a library's errors are in, or their frames would hold the commands."""
+    while error:
+        error.__traceback__, error = None, error.__cause__ or error.__context__
+
+
 def _no_answer() -> StoreUnavailableError:
     return StoreUnavailableError("cannot use Redis: it gave no answer in time")
 
 
 def _unavailable(error: Exception) -> StoreUnavailableError:
+    _drop_tracebacks(error)
     broke = isinstance(error, exceptions.ConnectionError)
     return (LostReplyError if broke else StoreUnavailableError)(f"cannot use Redis: {error}")

@@ -124,7 +124,7 @@ async def _exchange(connection: Connection, commands: Sequence[Command]) -> list
         try:
             replies.append(await connection.read_response())
         except ResponseError as error:
-            replies.append(error)
+            replies.append(error.with_traceback(None))  # which would keep `packed` in a cycle
             demoted |= isinstance(error, ReadOnlyError) or "readonly replica" in str(error)
     if demoted:  # reconnect next time, since the address may now lead to the new primary
         await connection.disconnect(nowait=True)
