@@ -3,6 +3,7 @@
 import asyncio
 import math
 import socket
+import sys
 import time
 from contextlib import suppress
 from typing import Any
@@ -24,6 +25,8 @@ STALLED_BYTES = 2**19  # the least that a reply counts as after a second, since 
 KERNEL_BYTES = 2**16  # of a reply, unsent; with more, a slow reader would seem to have stopped
 UNSENT_KEY = "henka.unsent"  # in the ASGI scope: a reply's bytes that are yet to be written
 
+# Some builds of Python lack this constant, and Windows lacks the option.
+_TCP_NOTSENT_LOWAT = {"linux": 25, "darwin": 0x201}
 _OPEN: set["Connection"] = set()
 
 
@@ -43,8 +46,8 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         _OPEN.add(self)
-        with suppress(AttributeError, OSError):  # Windows lacks the option
-            limit = socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, KERNEL_BYTES
+        with suppress(KeyError, OSError):
+            limit = socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT[sys.platform], KERNEL_BYTES
             transport.get_extra_info("socket").setsockopt(*limit)
         self.timeout_keep_alive_task = self.loop.call_later(
             self.timeout_keep_alive, self.timeout_keep_alive_handler
