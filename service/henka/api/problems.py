@@ -58,7 +58,7 @@ class Problem(BaseModel):
 
 
 class ProblemError(Exception):
-    """An error of another process, which has been turned into its problem there."""
+    """An error that carries its finished problem, such as one made in a job's process."""
 
     def __init__(self, found: Problem) -> None:
         super().__init__(found.detail)

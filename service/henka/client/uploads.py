@@ -44,7 +44,7 @@ class StreamEnd:
 
 @dataclass
 class Producer:
-    """A name for the server. No two deliveries have the same while either is unfinished."""
+    """The name sent as `Henka-Producer`. No two unfinished deliveries have the same one."""
 
     name: str
 

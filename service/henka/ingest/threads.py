@@ -22,9 +22,7 @@ def _lower_priority() -> None:
 
 
 SHORT = ThreadPoolExecutor(2, "short")  # loading a stream of one channel: milliseconds
-CHANNELS = ThreadPoolExecutor(
-    2, "channels", _lower_priority
-)  # a few rows of several channels, which may refit
+CHANNELS = ThreadPoolExecutor(2, "channels", _lower_priority)  # rows of channels, which may refit
 BATCHES = ThreadPoolExecutor(1, "batches", _lower_priority)  # parts of long batches
 RELEARNING = ThreadPoolExecutor(1, "relearning", _lower_priority)  # under new settings
 
