@@ -25,7 +25,7 @@ UNTIMED: Integers = np.empty(0, np.int64)  # the `times` of a stream without tim
 
 
 @entry_point
-def _advance(
+def advance(
     states: Sequence[State],
     scratches: Sequence[Scratch],
     max_order: int,
@@ -89,7 +89,7 @@ class Tracker:
     """Detects changes in one channel, and estimates the order of its current autoregression."""
 
     def __init__(self, max_order: int, slots: int, state: State) -> None:
-        self.max_order, self._slots, self._state = max_order, slots, state
+        self.max_order, self.slots, self.state = max_order, slots, state
 
     @classmethod
     def new(cls, max_order: int, slots: int, first_index: int = 0, adjacent: bool = False) -> Self:
@@ -107,14 +107,14 @@ class Tracker:
         return cls(max_order, slots, records.read(source, State, **capacity(max_order, slots)))
 
     def to_bytes(self) -> bytes:
-        return records.to_bytes(self._state)
+        return records.to_bytes(self.state)
 
     def __copy__(self) -> Self:
-        return type(self)(self.max_order, self._slots, records.copy(self._state))
+        return type(self)(self.max_order, self.slots, records.copy(self.state))
 
     @property
     def size_bytes(self) -> int:
-        return records.size_bytes(self._state)
+        return records.size_bytes(self.state)
 
     def advance(
         self,
@@ -128,15 +128,15 @@ class Tracker:
         If times (n,) come at a regular `interval`, a wait of over 1.5 intervals is a gap. If the
         state overflows, the tracker starts afresh and returns early with no finding.
         """
-        scratch, memory, zeros = _scratch(self.max_order, self._slots, threading.get_ident())
+        scratch, memory, zeros = _scratch(self.max_order, self.slots, threading.get_ident())
         memory[:] = zeros
         # numba compiles a version for each array layout, so always pass the same one.
         values = np.array(values, np.float64, order="C")
-        taken, outcome = _advance(
-            records.boxed(self._state),
+        taken, outcome = advance(
+            records.boxed(self.state),
             scratch,
             self.max_order,
-            self._slots,
+            self.slots,
             values,
             times.copy(),
             interval,
@@ -148,7 +148,7 @@ class Tracker:
         if not outcome:
             return taken, None
         if outcome == Outcome.OVERFLOW:
-            self._state = self.restarted_at(self.index)._state
+            self.state = self.restarted_at(self.index).state
             return taken, None
         return taken, self._finding(Outcome(outcome))
 
@@ -158,7 +158,7 @@ class Tracker:
         if outcome == Outcome.ALARM:
             onset, order = self._incumbent_field("start"), self._incumbent_field("order_before")
             return Finding(trigger, index, onset, self.evidence_bits, order_before=order)
-        veto_spell = self._state.veto_spell
+        veto_spell = self.state.veto_spell
         bits = math.log2(max(veto_spell.odds, 1.0))
         return Finding(trigger, index, int(veto_spell.onset), bits, vetoed_by=Veto(veto_spell.veto))
 
@@ -180,64 +180,64 @@ class Tracker:
 
     def restarted_at(self, first_index: int) -> Self:
         """Return a new tracker with the same settings, which starts at `first_index`."""
-        return self.new(self.max_order, self._slots, first_index, self._state.models.adjacent)
+        return self.new(self.max_order, self.slots, first_index, self.state.models.adjacent)
 
     def mark_reported(self, index: int) -> None:
         """Raise no alarm for a change that began at or before `index`."""
-        self._state.alarms.last = max(self._state.alarms.last, index)
+        self.state.alarms.last = max(self.state.alarms.last, index)
 
     @property
     def index(self) -> int:
         """The index of the next observation."""
-        return int(records.scalar(self._state, "index"))
+        return int(records.scalar(self.state, "index"))
 
     @property
     def can_alarm(self) -> bool:
         """Whether enough values have come for the warm-up to end and a change to be confirmed."""
-        return bool(records.scalar(self._state, "observed") > WARM_UP_POINTS + CONFIRMING_POINTS)
+        return bool(records.scalar(self.state, "observed") > WARM_UP_POINTS + CONFIRMING_POINTS)
 
     @property
     def order(self) -> int:
         """The reported order, as chosen by the vote in `dms/vote.py`."""
-        return int(records.scalar(self._state, "order"))
+        return int(records.scalar(self.state, "order"))
 
     @property
     def is_walk(self) -> bool:
         """Whether the stream is best explained as a random walk with heavy-tailed steps."""
-        return is_walking(self._state.walk)
+        return is_walking(self.state.walk)
 
     @property
     def evidence_bits(self) -> float:
         """log2(F + w G) at the last observation, and at least 0. See `alarms.py`."""
-        return math.log2(max(records.scalar(self._state, "evidence"), 1.0))
+        return math.log2(max(records.scalar(self.state, "evidence"), 1.0))
 
     def _incumbent_field(self, field: str) -> int:
         """Return the incumbent's entry in one of `Frontier`'s integer arrays."""
-        frontier = cast(Any, records.boxed(self._state))["frontier"]
+        frontier = cast(Any, records.boxed(self.state))["frontier"]
         return int(frontier[field][0, frontier["incumbent"].item()])
 
     @property
     def switching_order(self) -> int:
         """The order in which the best path of switching DMS ends."""
-        return int(np.argmax(self._state.switching.weight))
+        return int(np.argmax(self.state.switching.weight))
 
     def order_weights(self) -> Floats:
         """Return each order's posterior probability under fixed share, (max_order + 1,)."""
         orders = self.max_order + 1
-        by_model = self._state.models.weight[: 2 * orders] @ self._state.fixed_share.overall
+        by_model = self.state.models.weight[: 2 * orders] @ self.state.fixed_share.overall
         weights: Floats = by_model.reshape(orders, 2).sum(axis=1)
         return weights / weights.sum() if weights.any() else np.full(orders, 1 / orders)
 
     def candidates(self) -> list[Candidate]:
         """List the slots of the frontier, oldest first."""
         frontier, paths, shares = (
-            self._state.frontier,
-            self._state.resetting,
-            self._state.fixed_share.overall,
+            self.state.frontier,
+            self.state.resetting,
+            self.state.fixed_share.overall,
         )
         found = []
         for slot in np.flatnonzero(frontier.start != EMPTY).tolist():
-            weights = self._state.models.weight[: 2 * self.max_order + 2, slot]
+            weights = self.state.models.weight[: 2 * self.max_order + 2, slot]
             model = int(np.argmax(weights))
             nats = paths.nats - np.log(paths.weight[slot]) - np.log(weights[model])
             found.append(

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from importlib.util import resolve_name
+from inspect import getfile
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -38,7 +39,7 @@ def entry_point(function: F) -> F:
     numba names a cache entry after the function, and notices a change only in the function's own
     file. So a digest of that module and of all the kernel modules it imports is added to the name.
     """
-    function.__qualname__ += "_" + source_digest(function.__module__, ROOT)
+    function.__qualname__ += "_" + source_digest(function.__module__, ROOT, Path(getfile(function)))
     ENTRY_POINTS.append(numba.njit(cache=True, nogil=True, **OPTIONS)(function))
     return cast(F, ENTRY_POINTS[-1])
 
@@ -51,13 +52,16 @@ def is_cached() -> bool:
     )
 
 
-def source_digest(module: str, root: Path) -> str:
-    """Hash the source of a module and of every kernel module that it imports, directly or not."""
+def source_digest(module: str, root: Path, file: Path | None = None) -> str:
+    """Hash the source of a module and of every kernel module that it imports, directly or not.
+
+    `file` is the module's own, which need be given only if it lies outside the kernels' package.
+    """
     texts: dict[str, bytes] = {}
     waiting = {module}
     while waiting:
         name = waiting.pop()
-        if path := _file_of(name, root):
+        if path := (name == module and file) or _file_of(name, root):
             texts[name] = path.read_bytes()
             package = name if path.stem == "__init__" else name.rpartition(".")[0]
             waiting |= _imported_names(texts[name], package) - texts.keys()

@@ -58,13 +58,30 @@ R = TypeVar("R", bound=Record)
 
 def zeroed(kind: type[R], **sizes: int) -> R:
     """Create a record of zeros. `sizes` gives the sizes of the named array dimensions."""
-    layout = _layout(cast(type, kind), tuple(sizes.items()))
+    layout = layout_of(kind, **sizes)
     return cast(R, _aligned_record(layout, bytes(layout.itemsize)))
 
 
-def zeroed_array(kind: type[R], count: int) -> Sequence[R]:
-    """Create an array of `count` records of zeros, whose fields have no named dimensions."""
-    return cast(Sequence[R], np.zeros(count, _layout(cast(type, kind), ())))
+def zeroed_array(kind: type[R], count: int, **sizes: int) -> Sequence[R]:
+    """Create an array of `count` records of zeros. A large one takes memory only as it is used."""
+    layout = layout_of(kind, **sizes)
+    buffer = np.zeros(count * layout.itemsize + CACHE_LINE_BYTES, np.uint8).data
+    return cast(Sequence[R], np.frombuffer(_aligned(buffer), layout))
+
+
+def layout_of(kind: type[Record], **sizes: int) -> np.dtype[Any]:
+    return _layout(cast(type, kind), tuple(sizes.items()))
+
+
+def copy_from(array: Sequence[R], index: int) -> R:
+    """Copy one of an array's records out of it."""
+    part = array[index : index + 1]
+    return cast(R, _aligned_record(cast(Any, part).dtype, array_memory(part)))
+
+
+def copy_into(array: Sequence[R], index: int, data: memoryview) -> None:
+    """Replace one of an array's records by the memory of another."""
+    array_memory(array[index : index + 1])[:] = data
 
 
 def read_array(source: IO[bytes], kind: type[R], count: int) -> Sequence[R]:
@@ -114,7 +131,7 @@ def size_bytes(record: Record) -> int:
 
 def read(source: IO[bytes], kind: type[R], **sizes: int) -> R:
     """Read a record that `to_bytes` wrote. Raises `ValueError` if the source ends too soon."""
-    layout = _layout(cast(type, kind), tuple(sizes.items()))
+    layout = layout_of(kind, **sizes)
     data = source.read(layout.itemsize)
     if len(data) != layout.itemsize:
         raise ValueError(f"{kind.__name__} takes {layout.itemsize} bytes, not {len(data)}")
@@ -126,11 +143,15 @@ def _aligned_record(layout: np.dtype[Any], data: bytes | memoryview) -> np.void:
 
     NumPy's own copies of records go field by field, which is far slower.
     """
-    buffer = np.empty(len(data) + CACHE_LINE_BYTES, np.uint8).data
-    start = -addressof(c_char.from_buffer(buffer)) % CACHE_LINE_BYTES
-    aligned = buffer[start : start + len(data)]
+    aligned = _aligned(np.empty(len(data) + CACHE_LINE_BYTES, np.uint8).data)
     aligned[:] = data
     return cast(np.void, np.frombuffer(aligned, layout)[0])
+
+
+def _aligned(buffer: memoryview) -> memoryview:
+    """Return the part of a buffer that starts on a cache line, and is one line shorter."""
+    start = -addressof(c_char.from_buffer(buffer)) % CACHE_LINE_BYTES
+    return buffer[start : start + len(buffer) - CACHE_LINE_BYTES]
 
 
 @cache
@@ -138,14 +159,22 @@ def _layout(kind: type, sizes: tuple[tuple[str, int], ...]) -> np.dtype[Any]:
     """Build a record's dtype, with its fields in the declared order.
 
     A field that fills at least a cache line starts on one. Smaller fields are aligned to 8 bytes.
+    The size is rounded up in the same way, so that the records of an array are aligned too.
     """
     fields: Any = {}
     end = 0
     for name, hint in kind.__annotations__.items():
         field = _field_dtype(hint, dict(sizes))
-        start = end + -end % (CACHE_LINE_BYTES if field.itemsize >= CACHE_LINE_BYTES else 8)
+        start = _rounded_up(end, field.itemsize)
         fields[name], end = (field, start), start + field.itemsize
-    return np.dtype((_Instance, np.dtype(fields)))
+    formats, offsets = zip(*fields.values(), strict=True)
+    layout: Any = {"names": list(fields), "formats": formats, "offsets": offsets}
+    return np.dtype((_Instance, np.dtype(layout | {"itemsize": _rounded_up(end, end)})))
+
+
+def _rounded_up(offset: int, size: int) -> int:
+    """Round an offset up to the alignment that suits something of this size."""
+    return offset + -offset % (CACHE_LINE_BYTES if size >= CACHE_LINE_BYTES else 8)
 
 
 def _field_dtype(hint: Any, sizes: Mapping[str, int]) -> np.dtype[Any]:

@@ -97,16 +97,15 @@ class Pattern:
         residuals, alarmed = scanning.advance(
             records.boxed(scan),
             at,
-            (values - profile.centre) / profile.unit,
+            values.copy(),
             profile.table,
             (profile.period, profile.origin),
+            (profile.centre, profile.unit),
             self.axis == Axis.CELLS,
             min_strength,
             switches(),
         )
-        after = type(self)(self.axis, profile, scan, self.is_noiseless)
-        # Rounded, so that residuals which are equal but for floating-point error count as tied.
-        return after, residuals.round(6) * profile.unit, alarmed
+        return type(self)(self.axis, profile, scan, self.is_noiseless), residuals, alarmed
 
     def past_residuals(self, at: Floats, values: Floats) -> Floats:
         """Return about what `advance` would have for earlier values (n,), at a constant level."""
@@ -169,7 +168,7 @@ class Pattern:
         bin_width = profile.period / len(profile.shape)
         count = math.ceil(reach / bin_width)
         shifts = np.linspace(-count, count, min(2 * count + 1, 257)) * bin_width
-        shape = profile.shape[profile.bins(at + shifts[:, None])] * profile.unit
+        shape = profile.shape_and_scale(at + shifts[:, None])[0]
         return np.asarray(shape[:, -width:].mean(axis=1) - shape[:, :-width].mean(axis=1))
 
     def shifted(self, shift: float) -> Self:
@@ -231,7 +230,7 @@ def _new_scan(fit: PeriodFit, profile: Profile, step: float, memory_points: int)
     kalman.mean_excess, kalman.mean_roughness = 1.0, 0.0
     kalman.state[SLOPE] = median(np.diff(level))
     # The level and the gain each adapt over about `memory_points` values, and the slope slower.
-    shape_variance = profile.shape.var()
+    shape_variance = profile.shape.var(dtype=float)
     variances = np.array([1.0, 1 / (shape_variance + 1), 1 / (4 * memory_points) ** 2])
     variances *= NOISE_VARIANCE_FACTOR
     kalman.process_variance[:] = variances / memory_points**2

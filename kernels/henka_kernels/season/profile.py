@@ -15,11 +15,11 @@ import numpy as np
 from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.robust import median_in_place
 from henka_kernels.runtime.compiled import entry_point, kernel
-from henka_kernels.runtime.records import Floats, Integers
+from henka_kernels.runtime.records import Floats, Integers, Singles
 from henka_kernels.season.medians import leave_one_out, medians_by_bin
 from henka_kernels.season.points import Points
 
-Table = tuple[Floats, Floats, int]  # a profile's shape, scale and slack, as kernels take them
+Table = tuple[Singles, Singles, int]  # a profile's shape, scale and slack, as kernels take them
 
 SMOOTHING_WIDTHS_BINS = (3, 9, 27, 81)
 MIN_SCALE_UNITS = 0.25
@@ -43,8 +43,8 @@ class Profile:
     origin: float  # a position in the middle of bin 0
     centre: float  # the level at the first fitted point
     unit: float  # the fit's mean absolute error, with a floor for data without noise
-    shape: Floats  # mu (bins,), in units
-    scale: Floats  # s for the first bins, in units. It repeats, as a day's does through the week.
+    shape: Singles  # mu (bins,), in units
+    scale: Singles  # s for the first bins, in units. It repeats, as a day's does through the week.
     slack_bins: int  # how early or late the pattern may come
 
     @property
@@ -58,7 +58,8 @@ class Profile:
     def shape_and_scale(self, at: Floats) -> tuple[Floats, Floats]:
         """Return mu and s at each position, in the stream's own units."""
         bins = self.bins(at)
-        return self.shape[bins] * self.unit, self.scale[bins % len(self.scale)] * self.unit
+        shape, scale = self.shape[bins], self.scale[bins % len(self.scale)]
+        return shape.astype(float) * self.unit, scale.astype(float) * self.unit
 
     def misfits(self, at: Floats, values: Floats) -> Floats:
         """Measure how far values (n,) lie outside low to high, over s, at positions (k, n)."""
@@ -141,9 +142,9 @@ class PeriodFit:
         shape, slack_bins = self.shape / unit, round(slack / self.period * self.bin_count)
         noise_bins = (self.inner or self).bin_count
         scale = _noise_scale(self.bins % noise_bins, np.abs(self.errors) / unit, noise_bins)
-        return Profile(
-            self.period, self.origin, float(self.level[0]), unit, shape, scale, slack_bins
-        )
+        # A unit is at least MIN_NOISE_SHARE of the range, so single precision is far finer.
+        table = shape.astype(np.float32), scale.astype(np.float32), slack_bins
+        return Profile(self.period, self.origin, float(self.level[0]), unit, *table)
 
 
 def robust_mae(errors: Floats) -> float:
@@ -194,11 +195,12 @@ def phase_in(table: Table, place: int) -> Phase:
     """Look up what a profile expects in the bin at `place`."""
     shape, scale, slack = table
     early, now, late = (
-        shape[(place - slack) % len(shape)],
-        shape[place],
-        shape[(place + slack) % len(shape)],
+        np.float64(shape[(place - slack) % len(shape)]),
+        np.float64(shape[place]),
+        np.float64(shape[(place + slack) % len(shape)]),
     )
-    return Phase(now, min(early, now, late), max(early, now, late), scale[place % len(scale)])
+    low, high = min(early, now, late), max(early, now, late)
+    return Phase(now, low, high, np.float64(scale[place % len(scale)]))
 
 
 @entry_point

@@ -86,6 +86,7 @@ def advance(
     values: Floats,
     table: Table,
     cycle: tuple[float, float],
+    units: tuple[float, float],
     in_cells: bool,
     min_strength: float,
     on: Switches,
@@ -94,18 +95,20 @@ def advance(
 
     Return the forecast errors over s of those that were read, and whether an alarm came. An error
     is NaN for a missing value, and soon after a large change. `cycle` is the profile's period and
-    origin.
+    origin, and `units` its centre and unit. Values and errors are in the stream's own units.
     """
-    scan, residuals = scans[0], np.full(len(values), np.nan)
+    scan, residuals, (centre, unit) = scans[0], np.full(len(values), np.nan), units
     for t in range(len(values)):
         if math.isnan(values[t]):
             continue
-        position = cell_middle(at[t]) if in_cells else at[t]
+        position, value = cell_middle(at[t]) if in_cells else at[t], (values[t] - centre) / unit
         phase = _phase_at(table, cycle, position)
         if scan.kalman.change_size < MAX_CHANGE_FOR_RESIDUALS_UNITS:
-            residuals[t] = (values[t] - forecast(scan.kalman, phase.shape)) / phase.scale
+            error = (value - forecast(scan.kalman, phase.shape)) / phase.scale
+            # Rounded, so that errors which are equal but for floating-point error count as tied.
+            residuals[t] = np.rint(error * 1e6) / 1e6 * unit
         if not in_cells:
-            _add_point(scan, at[t], values[t], phase, 0.0)
+            _add_point(scan, at[t], value, phase, 0.0)
             _check_windows(scan, CONFIRMING_POINTS, on)
             _check_return(scan, CONFIRMING_POINTS, min_strength, on)
         else:
@@ -115,7 +118,7 @@ def advance(
                 _check_windows(scan, WINDOW_POINTS[0], on)
                 _check_return(scan, WINDOW_POINTS[0], min_strength, on)
                 scan.cell_sum, scan.cell_count = 0.0, 0
-            scan.cell_at, scan.cell_sum = position, scan.cell_sum + values[t]
+            scan.cell_at, scan.cell_sum = position, scan.cell_sum + value
             scan.cell_count += 1
         if scan.strength >= min_strength:
             return residuals[: t + 1], True

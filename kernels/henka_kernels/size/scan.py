@@ -36,10 +36,10 @@ class Departure:
 class Scan:
     """Follows the size of a stream with any number of channels. It changes in place."""
 
-    __slots__ = ("_channels", "_progress")
+    __slots__ = ("channels", "progress")
 
     def __init__(self, channels: Sequence[Channel], progress: Progress) -> None:
-        self._channels, self._progress = channels, progress
+        self.channels, self.progress = channels, progress
 
     @classmethod
     def new(cls, width: int) -> Self:
@@ -50,20 +50,20 @@ class Scan:
         return cls(records.read_array(source, Channel, width), records.read(source, Progress))
 
     def write(self, out: IO[bytes]) -> None:
-        out.write(records.array_memory(self._channels))
-        out.write(records.memory(self._progress))
+        out.write(records.array_memory(self.channels))
+        out.write(records.memory(self.progress))
 
     def __copy__(self) -> Self:
-        return type(self)(records.copy_array(self._channels), records.copy(self._progress))
+        return type(self)(records.copy_array(self.channels), records.copy(self.progress))
 
     @property
     def size_bytes(self) -> int:
-        return len(records.array_memory(self._channels)) + records.size_bytes(self._progress)
+        return len(records.array_memory(self.channels)) + records.size_bytes(self.progress)
 
     @property
     def open_points(self) -> int:
         """How many values the open departure has, or 0 if none is open."""
-        return int(self._progress.points) if self._progress.is_open else 0
+        return int(self.progress.points) if self.progress.is_open else 0
 
     def advance(
         self, values: Floats, times: Integers, interval: float, min_size: float
@@ -84,8 +84,8 @@ class Scan:
 
         The running estimates are clipped, and would take long to catch up.
         """
-        steps = np.diff(values.reshape(len(values), len(self._channels)), axis=0)
-        for channel, column in zip(self._channels, steps.T, strict=True):
+        steps = np.diff(values.reshape(len(values), len(self.channels)), axis=0)
+        for channel, column in zip(self.channels, steps.T, strict=True):
             contrasts, present = channel.contrasts, column[~np.isnan(column)]
             variance = clipped_spread(present) ** 2 / 2 if len(present) else 0.0
             if variance > GROWN_VARIANCE * contrasts.mean_square[0]:
@@ -95,20 +95,20 @@ class Scan:
 
     def highest_size(self, values: Floats, times: Integers, interval: float) -> float:
         """Read all the values without opening a departure, and return the highest size."""
-        self._progress.is_open, self._progress.peak_size = False, 0.0
+        self.progress.is_open, self.progress.peak_size = False, 0.0
         self.replay(values, times, interval, math.inf)
-        return float(self._progress.peak_size)
+        return float(self.progress.peak_size)
 
     def _run(
         self, values: Floats, times: Integers, interval: float, min_size: float, stops: bool
     ) -> tuple[int, int]:
         # numba compiles a version for each array layout, so always pass the same one.
-        rows = np.array(values, np.float64, order="C").reshape(-1, len(self._channels))
-        progress = records.boxed(self._progress)
-        return advance(self._channels, progress, rows, times.copy(), interval, min_size, stops)
+        rows = np.array(values, np.float64, order="C").reshape(-1, len(self.channels))
+        progress = records.boxed(self.progress)
+        return advance(self.channels, progress, rows, times.copy(), interval, min_size, stops)
 
     def _departure(self, stage: Stage) -> Departure:
-        progress, sizes = self._progress, self._channel_peaks()
+        progress, sizes = self.progress, self._channel_peaks()
         sizes[progress.lead] = sizes.max() * 1.001
         baseline = float(progress.baseline)
         return Departure(
@@ -122,7 +122,7 @@ class Scan:
         )
 
     def _channel_peaks(self) -> Floats:
-        return np.array([channel.peak_size for channel in self._channels])
+        return np.array([channel.peak_size for channel in self.channels])
 
 
 def size_since(values: Floats, first: int, min_size: float) -> float:

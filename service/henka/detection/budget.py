@@ -12,6 +12,7 @@ from henka.schema.alarms import WARNING_SIZE
 from henka.schema.durations import seconds_in
 from henka.schema.settings import DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY
 from henka_kernels.latent.tracker import LatentThresholds
+from henka_kernels.mechanisms import Trigger, is_on
 from henka_kernels.order.alarms import Thresholds
 from henka_kernels.season.pace import SECOND
 
@@ -52,6 +53,10 @@ class Budget:
         """
         size: float = WARNING_SIZE * (self.every / CALIBRATED_EVERY) ** SIZE_EXPONENT
         return size if self.may_alarm else math.inf
+
+    def min_size(self) -> float:
+        """Give `size`, unless that trigger is switched off."""
+        return self.size if is_on(Trigger.SIZE) else math.inf
 
     def season(self, seasonal_channels: int = 1) -> float:
         """Give the strength that each of this many patterns needs, as if the tails were Gaussian.

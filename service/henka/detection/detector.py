@@ -6,13 +6,17 @@ from typing import Any, Self
 
 from henka.detection import snapshot
 from henka.detection.pipeline import Pipeline
+from henka.detection.pool import can_pool
+from henka.detection.singles import Singles
 from henka.detection.warm_up import compile_on_first_use
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Batch, Channels
 from henka.schema.errors import InvalidInputError
 from henka.schema.model import Model
-from henka.schema.observations import first_step_back
+from henka.schema.observations import first_step_back, pack_row, plain_micros
 from henka.schema.settings import Settings, parse_settings
+
+POOLING_STREAK = 16  # single values in a row, after which the cost of pooling is likely to pay
 
 
 class Detector:
@@ -21,10 +25,11 @@ class Detector:
     Not for use by two threads at once.
     """
 
-    __slots__ = ("_pipeline",)
+    __slots__ = ("_state", "_streak")
 
     def __init__(self, **settings: Any) -> None:
-        self._pipeline = Pipeline.new(parse_settings(settings))
+        self._state: Pipeline | Singles = Pipeline.new(parse_settings(settings))
+        self._streak = 0  # single values since anything else was asked of it
         compile_on_first_use()
 
     def update(
@@ -36,7 +41,18 @@ class Detector:
         and None are missing. Timestamps are Unix seconds or datetimes, and default to a pandas
         index of times. Bad input raises `ValueError` and changes nothing.
         """
-        batch, pipeline = Batch.of(values, timestamps, channels), self._pipeline
+        time, state = plain_micros(values, timestamps) if channels is None else None, self._state
+        if time is not None and type(state) is Singles and state.take(pack_row(values, time), time):
+            return []
+        streak = 0 if time is None else self._streak + 1
+        alarms = self._update(Batch.of(values, timestamps, channels))
+        if streak >= POOLING_STREAK and can_pool(pipeline := self._pipeline):
+            self._state = Singles(pipeline)
+        self._streak = streak
+        return alarms
+
+    def _update(self, batch: Batch) -> list[Alarm]:
+        pipeline = self._pipeline
         if not len(batch.rows):
             return []
         wanted = pipeline.channels if pipeline.count else batch.channels()
@@ -46,8 +62,16 @@ class Detector:
         if (position := 0 if goes_back else first_step_back(rows)) is not None:
             raise InvalidInputError(f"timestamps.{position}", "is earlier than the time before it")
         if wanted != pipeline.channels:
-            self._pipeline = Pipeline.new(pipeline.settings, wanted)
+            self._state = Pipeline.new(pipeline.settings, wanted)
         return self._pipeline.apply(rows)
+
+    @property
+    def _pipeline(self) -> Pipeline:
+        """The detector as a pipeline, out of its pool if it was in one."""
+        if isinstance(self._state, Singles):
+            self._state = self._state.close()
+        self._streak = 0
+        return self._state
 
     @property
     def settings(self) -> Settings:
@@ -144,5 +168,5 @@ class Detector:
     @classmethod
     def _around(cls, pipeline: Pipeline) -> Self:
         detector = cls.__new__(cls)
-        detector._pipeline = pipeline
+        detector._state, detector._streak = pipeline, 0
         return detector

@@ -109,7 +109,11 @@ class History:
 
     def shed(self) -> Self:
         """Return a copy that keeps only the counts. Reading its contents raises `ShedError`."""
-        return type(self)(self.end, self.held, self.newest_time, None)
+        return self.shed_at(self.end, self.newest_time)
+
+    def shed_at(self, end: int, newest_time: int) -> Self:
+        """Do as `shed`, after rows that have brought the stream to this count and time."""
+        return type(self)(end, min(self.held + end - self.end, HISTORY), newest_time, None)
 
     @property
     def is_shed(self) -> bool:

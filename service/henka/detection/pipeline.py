@@ -5,7 +5,7 @@
 It takes rows that are already checked. `Detector` wraps it for users.
 """
 
-import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -20,7 +20,7 @@ from henka.detection.history import History
 from henka.detection.readings import Readings
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.publisher import Published, Publisher
-from henka.detection.schedule import Schedule
+from henka.detection.schedule import Schedule, Youth
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
 from henka.schema.errors import InvalidInputError
@@ -109,9 +109,8 @@ class Pipeline:
         events: list[Alarm] = []
         first = self.history.end
         while (start := self.history.end) < first + len(rows):
-            report, due = self.published.report, self.schedule.due
-            revisit = report.next_revisit(start) if report else None
-            part = rows[start - first : min(due, revisit or due, start + STEP_ROWS) - first]
+            revisit = self._next_revisit()
+            part = rows[start - first : min(self.next_due(), start + STEP_ROWS) - first]
             step, departure = self._step(part, may_alarm)
             self.history, is_due = step.history, step.history.end == revisit
             if step.findings or step.dimension_settled or departure or is_due:
@@ -119,6 +118,14 @@ class Pipeline:
             if self.history.end == self.schedule.due:
                 self.refit_seasons()
         return events
+
+    def next_due(self) -> int:
+        """Give the count at which the next refit or revisit comes."""
+        return min(self.schedule.due, self._next_revisit() or self.schedule.due)
+
+    def _next_revisit(self) -> int | None:
+        report = self.published.report
+        return report.next_revisit(self.history.end) if report else None
 
     def refit_seasons(
         self, known: Sequence[KnownSeason] | None = None, search_all: bool = False
@@ -145,7 +152,7 @@ class Pipeline:
 
     def refit_soon(self) -> None:
         """Bring the next refit forward, as an alarm calls for."""
-        self.schedule = self.schedule.after_alarm(self.history, self._cycle())
+        self.schedule = self.schedule.after_alarm(self.history, self.cycle())
 
     def _step(self, rows: Rows, may_alarm: bool) -> tuple[Step, Departure | None]:
         """Advance the scan and the engine to the first row at which either has something to say.
@@ -155,7 +162,7 @@ class Pipeline:
         rows, interval = rows[:1] if self.scan.open_points else rows, self.schedule.pace.mean
         values, times = rows["value"], rows["time"]
         budget = budget_for(self.settings.false_alarm_every, interval, may_alarm)
-        min_size = budget.size if is_on(Trigger.SIZE) else math.inf
+        min_size = budget.min_size()
         before = self.scan.__copy__() if len(rows) > 1 else self.scan
         scanned, departure = self.scan.advance(values, times, interval, min_size)
         if scanned == 1 and (departure or self.scan.open_points):
@@ -193,7 +200,7 @@ class Pipeline:
     def _report(self, step: Step, departure: Departure | None, revisit_is_due: bool) -> list[Alarm]:
         """Publish what a step calls for, and start a new regime if it found a change."""
         models, interval = self.engine.current_models(), self.schedule.pace.mean
-        cycle = self._unknown_cycle(self._cycle())
+        cycle = self.youth(self.cycle()).unknown_cycle(self.history)
         moment = Moment(self.settings, self.channels, self.history, models, interval, cycle)
         outcome = Publisher(moment, self.published).outcome_of(step, departure, revisit_is_due)
         self.published, change, report = outcome.published, outcome.change, outcome.published.report
@@ -229,7 +236,7 @@ class Pipeline:
         return self.scan.size_bytes + self.engine.size_bytes + self.history.size_bytes
 
     def readings(self) -> Readings:
-        engine, cycle = self.engine, self._cycle()
+        engine, cycle = self.engine, self.cycle()
         return Readings(
             warming=engine.warming,
             order=engine.order,
@@ -238,7 +245,7 @@ class Pipeline:
             latent_provisional=engine.latent_provisional,
             period=cycle.observations if cycle else None,
             channel_periods=self._channel_periods() if self.channels else None,
-            young=self._unknown_cycle(cycle) is not None,
+            young=self.youth(cycle).unknown_cycle(self.history) is not None,
             evidence_bits=engine.evidence_bits,
             threshold_bits=self.budget.threshold_bits,
             segment_start_index=self.published.gate.published_onset,
@@ -250,7 +257,7 @@ class Pipeline:
         vetoes = dict(sorted(log.vetoes.items()))
         return self.engine.model().model_copy(update={"findings": findings, "vetoes": vetoes})
 
-    def _cycle(self) -> Cycle | None:
+    def cycle(self) -> Cycle | None:
         """Find the longest cycle of any channel."""
         if not any(patterns := self.engine.patterns):
             return None
@@ -261,8 +268,8 @@ class Pipeline:
         pace, pairs = self.schedule.pace, zip(self.channels, self.engine.patterns, strict=True)
         return {name: cycle_of(pattern, pace).observations for name, pattern in pairs if pattern}
 
-    def _unknown_cycle(self, cycle: Cycle | None) -> str | None:
-        """Name the cycle that the stream is too young to know, beside the one in use."""
+    def youth(self, cycle: Cycle | None) -> Youth:
+        """Say which cycle the stream is too young to know beside the one in use, and until when."""
         if self.settings.period == "auto":
-            return self.schedule.unknown_cycle(self.history, cycle)
-        return "any" if self.settings.period != "off" and not cycle else None
+            return self.schedule.youth(self.history, cycle)
+        return Youth("any", sys.maxsize) if self.settings.period != "off" and not cycle else Youth()

@@ -1,11 +1,12 @@
 """When a stream's pace and seasons are refitted, and whether it is too young to know its cycle."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from henka.detection.engines.seasons import Cycle
 from henka.detection.history import HISTORY, History
 from henka.schema.observations import is_timed, width_of
+from henka.schema.times import UNTIMED
 from henka_kernels.season.pace import DAY, HOUR, WEEK, Pace
 
 FIRST_WAIT_ROWS = 8
@@ -13,6 +14,18 @@ LEAST_WAIT_ROWS = 12
 QUIET_WAIT_ROWS = 7168  # less than the history, which a refit must add to the long history whole
 YOUNG_ROWS = 1024  # for a stream whose times do not tell its age
 CYCLES_TO_FIND = 2.25  # by then a refit has found a cycle that is there
+
+
+class Youth(NamedTuple):
+    """A stream is too young to know `cycle` while its count or its newest time is below these."""
+
+    cycle: str | None = None  # "daily", "weekly" or "any"
+    until_count: int = 0
+    until_time: int = UNTIMED
+
+    def unknown_cycle(self, history: History) -> str | None:
+        is_young = history.end < self.until_count or history.newest_time < self.until_time
+        return self.cycle if is_young else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,14 +64,16 @@ class Schedule:
         wait = HISTORY // 8 if cycle else max(len(history.rows) // 32, 2 * LEAST_WAIT_ROWS)
         return replace(self, due=min(self.due, history.end + wait))
 
-    def unknown_cycle(self, history: History, cycle: Cycle | None) -> str | None:
-        """Name the cycle that the stream may have, but has not lived long enough to show.
+    def youth(self, history: History, cycle: Cycle | None) -> Youth:
+        """Name the cycle that the stream may have, and say when it will be old enough to show it.
 
-        That is "daily", "weekly" or "any", or None if it is old enough. `cycle` is the one in use.
+        `cycle` is the one in use.
         """
         if self.born is None or not 0 < self.pace.mean <= 6 * HOUR:
-            return "any" if cycle is None and history.held < YOUNG_ROWS else None
-        age = history.newest_time - self.born
+            is_young = cycle is None and history.held < YOUNG_ROWS
+            return Youth("any", until_count=history.start + YOUNG_ROWS) if is_young else Youth()
         if cycle is None:
-            return "daily" if age < CYCLES_TO_FIND * DAY else None
-        return "weekly" if cycle.microseconds == DAY and age < CYCLES_TO_FIND * WEEK else None
+            return Youth("daily", until_time=self.born + round(CYCLES_TO_FIND * DAY))
+        if cycle.microseconds == DAY:
+            return Youth("weekly", until_time=self.born + round(CYCLES_TO_FIND * WEEK))
+        return Youth()

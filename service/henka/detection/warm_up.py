@@ -10,6 +10,7 @@ import numpy as np
 from numba.core import event
 
 from henka.detection.pipeline import Pipeline
+from henka.detection.pool import Pool
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Batch
 from henka.schema.settings import Settings
@@ -54,6 +55,7 @@ def compile_kernels() -> None:
         "one channel": lambda: _run(noise[:2, 0], counter=True),
         "alarms": lambda: _run(noise[:64, 0] + 20 * (steps[:64] > 40)),
         "seasons": lambda: [_run(seasonal, seconds * steps) for seconds in (60, 3600)],
+        "pools": _run_pool,
         "several channels": lambda: _run(noise[:64]),
     }
     if is_new := not is_cached():
@@ -84,6 +86,10 @@ def compile_tracker(max_order: int, slots: int) -> None:
 def _run(values: Any, timestamps: Any = None, counter: bool = False) -> list[Alarm]:
     batch = Batch.of(values, timestamps)
     return Pipeline.new(Settings(counter=counter), batch.channels()).apply(batch.rows)
+
+
+def _run_pool() -> None:
+    Pool(0).advance(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Observations as validated rows of time and value, laid out alike in memory and in stores."""
 
+import math
 import struct
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,7 +14,8 @@ from henka.schema.errors import InvalidInputError
 from henka.schema.times import EARLIEST, LATEST, UNTIMED, from_micros, to_micros
 
 LARGEST_VALUE = 1e50  # the largest absolute value that is accepted
-COPY_BYTES = 2**18
+COPY_BYTES = 2**18  # copied in one go, which holds Python's lock
+_SECONDS_TYPES = float, int, np.float64, np.int64
 
 Rows = NDArray[np.void]  # a structured array of `row_type`
 
@@ -44,8 +46,8 @@ def make_rows(values: ArrayLike, timestamps: Any = None, names: Sequence[str] = 
     NaN and None are missing values. Timestamps are datetimes or Unix seconds. `names` are the
     channels' names, for error messages.
     """
-    if type(values) is float and (row := _fast_row(values, timestamps)) is not None:
-        return row
+    if (micros := plain_micros(values, timestamps)) is not None:
+        return np.frombuffer(pack_row(cast(float, values), micros), _ONE_CHANNEL_TYPE)
     numbers = _checked_values(values, names)
     if timestamps is None and hasattr(values, "iloc"):
         index = cast(Any, values).index
@@ -94,26 +96,25 @@ def unpack_rows(channels: int, *parts: bytes | bytearray) -> Rows:
 
 
 def pack_row(value: float, micros: int) -> bytes:
-    """Pack a value and a time that are known to be valid. A missing value must be `math.nan`."""
-    return _ONE_CHANNEL_STRUCT.pack(micros, value + 0.0)
+    """Pack a value and a time that are known to be valid, so that equal rows have equal bytes."""
+    return _ONE_CHANNEL_STRUCT.pack(micros, math.nan if math.isnan(value) else value + 0.0)
 
 
-def _fast_row(value: float, timestamp: Any) -> Rows | None:
-    """Pack one float, the commonest input, without NumPy's overhead.
+def plain_micros(value: Any, timestamp: Any) -> int | None:
+    """Check one float and its time, the commonest input, without NumPy's overhead.
 
-    Return None if the input needs the full validation.
+    Return the time in microseconds, or None if the input needs the full validation.
     """
-    if timestamp is None:
-        micros = UNTIMED
-    elif type(timestamp) in (float, int) and 0 <= timestamp < 1e11:
-        whole = int(timestamp)
-        micros = whole * 1_000_000 + round((timestamp - whole) * 1e6)
-    elif type(timestamp) is datetime and 1 < timestamp.year < 9999:
-        micros = to_micros(timestamp)
-    else:
+    if not isinstance(value, float) or abs(value) > LARGEST_VALUE:
         return None
-    is_valid = abs(value) <= LARGEST_VALUE
-    return np.frombuffer(pack_row(value, micros), _ONE_CHANNEL_TYPE) if is_valid else None
+    if timestamp is None:
+        return UNTIMED
+    if type(timestamp) in _SECONDS_TYPES and 0 <= timestamp < 1e11:
+        whole = int(timestamp)
+        return whole * 1_000_000 + round(float(timestamp - whole) * 1e6)
+    return (
+        to_micros(timestamp) if type(timestamp) is datetime and 1 < timestamp.year < 9999 else None
+    )
 
 
 def _checked_values(values: Any, names: Sequence[str]) -> NDArray[np.float64]:

@@ -33,10 +33,10 @@ class SingleChannel:
     latent_dimension = None
     latent_provisional = False
     pending_rows = 256
-    __slots__ = ("_tracker", "seasons")
+    __slots__ = ("seasons", "tracker")
 
     def __init__(self, seasons: tuple[Season, ...], tracker: Tracker) -> None:
-        self.seasons, self._tracker = seasons, tracker
+        self.seasons, self.tracker = seasons, tracker
 
     @classmethod
     def new(cls, settings: Settings, start: int) -> Self:
@@ -49,14 +49,14 @@ class SingleChannel:
 
     def write(self, out: IO[bytes]) -> None:
         storage.write(out, self.seasons[0])
-        out.write(self._tracker.to_bytes())
+        out.write(self.tracker.to_bytes())
 
     def step(
         self, history: History, rows: Rows, budget: Budget, pace: Pace, last_alarm: Alarm | None
     ) -> Step:
         if pattern := self.seasons[0].pattern:
             return self._seasonal_step(pattern, history, rows, budget, pace, last_alarm)
-        taken, finding = self._tracker.advance(
+        taken, finding = self.tracker.advance(
             rows["value"], budget.tracker, rows["time"], pace.interval
         )
         history = history.extended(rows if taken == len(rows) else rows[:taken])
@@ -73,7 +73,7 @@ class SingleChannel:
     ) -> Step:
         at, values = positions(pattern, rows, history.end), rows["value"]
         after, residuals, alarmed = pattern.advance(at, values, budget.season())
-        taken, own = self._tracker.advance(residuals, budget.tracker)
+        taken, own = self.tracker.advance(residuals, budget.tracker)
         if taken < len(residuals):
             after, _, alarmed = pattern.advance(at[:taken], values[:taken], budget.season())
         self.seasons, pattern = (replace(self.seasons[0], pattern=after),), after
@@ -95,10 +95,10 @@ class SingleChannel:
     def start_regime(self, history: History, onset: int) -> None:
         self.seasons = (self.seasons[0].restarted(history.end - 1, history.newest_time),)
         if self.seasons[0].pattern:  # the residuals will show the pattern's filter catching up
-            self._tracker.mark_reported(history.end + BASELINE_POINTS)
+            self.tracker.mark_reported(history.end + BASELINE_POINTS)
 
     def mark_reported(self, index: int) -> None:
-        self._tracker.mark_reported(index)
+        self.tracker.mark_reported(index)
 
     def refit_seasons(self, history: History, refit: Refit) -> None:
         old = self.seasons[0]
@@ -110,20 +110,20 @@ class SingleChannel:
             if pattern:
                 values = pattern.past_residuals(positions(pattern, rows, start), values)
             thresholds = Budget(CALIBRATED_EVERY).tracker
-            self._tracker = self._tracker.restarted_at(start)
-            self._tracker.replay(values, thresholds, rows["time"], refit.pace.interval)
-            self._tracker.mark_reported(history.end - 1)
+            self.tracker = self.tracker.restarted_at(start)
+            self.tracker.replay(values, thresholds, rows["time"], refit.pace.interval)
+            self.tracker.mark_reported(history.end - 1)
 
     def current_models(self) -> CurrentModels:
-        tracker, patterns = self._tracker, self.patterns
+        tracker, patterns = self.tracker, self.patterns
         is_walk = tracker.is_walk and not patterns[0]
         return CurrentModels(patterns, [self.order], tracker.max_order, is_walk=is_walk)
 
     def model(self) -> Model:
-        return model_of(self._tracker)
+        return model_of(self.tracker)
 
     def __copy__(self) -> Self:
-        return type(self)(self.seasons, self._tracker.__copy__())
+        return type(self)(self.seasons, self.tracker.__copy__())
 
     @property
     def patterns(self) -> list[Pattern | None]:
@@ -131,17 +131,17 @@ class SingleChannel:
 
     @property
     def size_bytes(self) -> int:
-        return self._tracker.size_bytes + storage.size_bytes(self.seasons[0])
+        return self.tracker.size_bytes + storage.size_bytes(self.seasons[0])
 
     @property
     def warming(self) -> bool:
-        return not self._tracker.can_alarm
+        return not self.tracker.can_alarm
 
     @property
     def evidence_bits(self) -> float:
         pattern = self.seasons[0].pattern
-        return season_bits(pattern.strength) if pattern else self._tracker.evidence_bits
+        return season_bits(pattern.strength) if pattern else self.tracker.evidence_bits
 
     @property
     def order(self) -> int:
-        return self._tracker.order
+        return self.tracker.order
