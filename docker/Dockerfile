@@ -26,7 +26,7 @@ RUN pip install --no-cache-dir --no-deps /src \
     && install -d -o henka -g root -m 770 /var/lib/henka
 
 USER 10001
-RUN python -c "from henka.detection.warm_up import compile_kernels; compile_kernels()"
+RUN python -c "from henka.api.kernels import compile_server; compile_server()"
 
 # The one place that is writable under a read-only root, whoever the user is.
 ENV TMPDIR=/dev/shm

@@ -8,8 +8,8 @@ from tests.processes import free_port
 
 
 class Proxy:
-    def __init__(self, target, mark=b"}:l:"):
-        """`mark` is in each request whose reply may be lost. By default, a commit to Redis."""
+    def __init__(self, target, mark=b"}:j:"):
+        """`mark` is in each request whose reply may be lost. By default, it names a journal."""
         self._mark = mark
         self.target, self.port, self.to_lose = target, free_port(), []
         self._listener = socket.create_server(("127.0.0.1", self.port))

@@ -1,9 +1,12 @@
 """Remote-write bodies, as Prometheus makes them."""
 
+import struct
+
 import cramjam
 
 from henka.api.protocols.protobuf import Label, WriteRequest
 
+(STALE,) = struct.unpack("<d", struct.pack("<Q", 0x7FF0000000000002))
 HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
 
 

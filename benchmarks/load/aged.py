@@ -1,123 +1,44 @@
 """What a sample and a stream cost in a fleet that is a month old, beside Prometheus.
 
-    python -m benchmarks.load.aged FOLDER
-
-Each stream repeats one of the folder's series, at a sample a minute.
+python -m benchmarks.load.aged FOLDER
 """
 
 import argparse
 import asyncio
-import json
 import os
+import re
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 import uvloop
 
 from benchmarks import datasets
+from benchmarks.load.aged_fleet import PER_REQUEST, STEP_SECONDS, Template, fill, grow, scrapes
 from benchmarks.load.measures import SHIPPED
-from benchmarks.load.wire import Caller, connected, request
+from benchmarks.load.wire import Caller, connected
 from benchmarks.report import print_table
-from henka.formats.snapshots import FORMAT
-from henka.ingest.limits import Limits
-from henka.ingest.posts import Amendment, Post
-from henka.ingest.writer import Writer
-from henka.schema.batch import Batch
-from henka.series.rules import Rules, Target
-from henka.store.backup import restore_stream
-from henka.store.location import opened, store_at
-from henka.store.protocol import ABSENT, ALL_ROWS, Stored
-from henka.streams.head import Config
 from tests.integrations.test_prometheus import Daemon
 from tests.processes import Process, RedisServer, Server, descendants, memory_mib
-from tests.remote_write import body_of
 
-STREAMS, PER_REQUEST = 1000, 500
-AGE, STEP_SECONDS = 30 * 1440, 60  # in samples, and between them
-# The ages differ by up to the longest wait between refits, so that those come at the usual rate.
-AGES, AGE_SPREAD = 108, 7168
-WARM_SCRAPES, SCRAPES = 8, 512  # which include two snapshots of each stream
-FIRST_TIME = int(time.time()) - STEP_SECONDS * (WARM_SCRAPES + SCRAPES)
-_WRITE_HEADERS = b"Content-Type: application/x-protobuf\r\nContent-Encoding: snappy"
+STREAMS, SCRAPES = 1000, 2048  # which include two or three snapshots of each stream
+WARM_SCRAPES = 2  # in which the workers load the streams
+FLEET_STREAMS, FLEET_SCRAPES, FLEET_SECONDS = 100_000, 40, 15
+CONNECTIONS = 4  # at most
+PROMETHEUS_OPTIONS = "--web.enable-remote-write-receiver", "--storage.tsdb.path=data"
 
 
-@dataclass(frozen=True)
-class Template:
-    stored: Stored
-    values: list[float]  # those that follow
-
-
-@dataclass(frozen=True)
+@dataclass
 class Costs:
     microseconds: float  # of CPU for a sample
-    worker_bytes: float  # for a stream
-
-
-def target_of(number: int) -> Target:
-    labels = {"__name__": "latency", "instance": f"host-{number}:9100", "job": "web", "zone": "a"}
-    return Rules().targets(labels)[0]
-
-
-async def grown(series: list[datasets.Series], ages: list[int], folder: Path) -> list[Template]:
-    """Raise a stream to each age, its last 9,000 samples in blocks of the usual size."""
-    templates = []
-    async with opened(store := store_at(str(folder / "templates.db"))):
-        writer = Writer(store, Limits())
-        for number, age in enumerate(ages):
-            name, source = f"t{number}", series[number % len(series)].values[:, 0]
-            values = np.resize(source, age + WARM_SCRAPES + SCRAPES)
-            times = FIRST_TIME + STEP_SECONDS * np.arange(-age, 0)
-            await writer.apply(Amendment(name, target_of(0).defaults, {}))
-            for part in np.split(np.arange(age), range(age - 9000, age, 256)):
-                await writer.apply(Post(name, Batch.of(values[part], times[part])))
-            stored = await store.load(name, ABSENT, ALL_ROWS)
-            await store.delete(name)
-            templates.append(Template(stored, values[age:].tolist()))
-    return templates
-
-
-async def fill(location: str, templates: list[Template]) -> None:
-    async with opened(store := store_at(location)):
-        for number in range(STREAMS):
-            stored, target = templates[number % len(templates)].stored, target_of(number)
-            config = Config(
-                snapshot_format=FORMAT,
-                incarnation=f"{number:016x}",
-                defaults=target.defaults,
-                labels=target.labels,
-            )
-            head = replace(
-                stored.head, name=target.stream, config=config.model_dump_json().encode()
-            )
-            await restore_stream(store, replace(stored, head=head))
-
-
-def scrapes(templates: list[Template], as_json: bool = False) -> Iterator[list[bytes]]:
-    """Yield the requests of each scrape."""
-    targets = [target_of(number) for number in range(STREAMS)]
-    for turn in range(WARM_SCRAPES + SCRAPES):
-        at = FIRST_TIME + STEP_SECONDS * turn
-        samples = [(t, templates[i % len(templates)].values[turn]) for i, t in enumerate(targets)]
-        parts = (samples[start : start + PER_REQUEST] for start in range(0, STREAMS, PER_REQUEST))
-        yield [(_post if as_json else _write)(part, at) for part in parts]
-
-
-def _write(samples: list[tuple[Target, float]], at: int) -> bytes:
-    body = body_of((target.labels, [(at, value)]) for target, value in samples)
-    return request("/api/v1/write", body, _WRITE_HEADERS)
-
-
-def _post(samples: list[tuple[Target, float]], at: int) -> bytes:
-    entries = [
-        {"name": target.stream, "value": None if np.isnan(value) else value, "timestamp": at}
-        for target, value in samples
-    ]
-    return request("/v1/observations", json.dumps({"streams": entries}).encode())
+    seconds: list[float]  # that each scrape took
+    worker_bytes: float  # this and the next for a stream
+    redis_bytes: float = 0.0
+    held: list[int] = field(default_factory=list)  # streams, by each worker
 
 
 def cpu_seconds(processes: list[Process]) -> float:
@@ -130,29 +51,33 @@ def cpu_seconds(processes: list[Process]) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
-async def costs(port: int, processes: list[Process], requests: list[list[bytes]]) -> Costs:
-    """Send each scrape's requests at once, over new connections, which any worker may take."""
+async def costs(
+    port: int, processes: list[Process], requests: list[list[bytes]], every: float = 0.0
+) -> Costs:
+    """Send a scrape `every` so often or at once, over new connections that any worker may take."""
 
-    async def scrape(parts: list[bytes]) -> None:
-        async with connected(Caller, port, len(parts)) as callers:
-            await asyncio.gather(*map(Caller.once, callers, parts))
+    async def scrape(parts: list[bytes]) -> float:
+        began, waiting = time.perf_counter(), iter(parts)
+        async with connected(Caller, port, min(len(parts), CONNECTIONS)) as callers:
+            await asyncio.gather(*(each.run(waiting, float("inf")) for each in callers))
+        return time.perf_counter() - began
 
+    streams, seconds = len(requests[0]) * PER_REQUEST, []
     before = memory_mib(pid := processes[0].process.pid, "VmRSS")
     for parts in requests[:WARM_SCRAPES]:
         await scrape(parts)
     began = cpu_seconds(processes)
     for parts in requests[WARM_SCRAPES:]:
-        await scrape(parts)
-    return Costs(
-        1e6 * (cpu_seconds(processes) - began) / (SCRAPES * STREAMS),
-        (memory_mib(pid, "VmRSS") - before) * 2**20 / STREAMS,
-    )
+        seconds.append(await scrape(parts))
+        await asyncio.sleep(max(every - seconds[-1], 0))
+    microseconds = 1e6 * (cpu_seconds(processes) - began) / (len(seconds) * streams)
+    return Costs(microseconds, seconds, (memory_mib(pid, "VmRSS") - before) * 2**20 / streams)
 
 
 def on_prometheus(requests: list[list[bytes]]) -> Costs:
     with (
         tempfile.TemporaryDirectory() as name,
-        Daemon(Path(name), "prometheus", {}, "--web.enable-remote-write-receiver") as daemon,
+        Daemon(Path(name), "prometheus", {}, *PROMETHEUS_OPTIONS) as daemon,
     ):
         return uvloop.run(costs(int(daemon.address.rpartition(":")[2]), [daemon], requests))
 
@@ -160,55 +85,79 @@ def on_prometheus(requests: list[list[bytes]]) -> Costs:
 def on_henka(
     templates: list[Template],
     requests: list[list[bytes]],
+    *options: str,
     is_sqlite: bool = False,
-    workers: int = 1,
-) -> tuple[Costs, float]:
-    """Return the costs, and the memory that Redis takes for a stream before the first scrape."""
+    every: float = 0.0,
+) -> Costs:
+    streams = len(requests[0]) * PER_REQUEST
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         redis = stack.enter_context(RedisServer(folder, *SHIPPED))
         store, empty = str(folder / "henka.db") if is_sqlite else redis.url, _used(redis)
-        uvloop.run(fill(store, templates))
-        stream_bytes = (_used(redis) - empty) / STREAMS
-        server = stack.enter_context(Server(folder, "--store", store, "--workers", str(workers)))
-        return uvloop.run(costs(server.port, [server, redis], requests)), stream_bytes
+        uvloop.run(fill(store, templates, streams))
+        server = stack.enter_context(Server(folder, "--store", store, *options))
+        found = uvloop.run(costs(server.port, [server, redis], requests, every))
+        found.redis_bytes = (_used(redis) - empty) / streams
+        held = re.findall(r"henka_cached_streams\S* (\S+)\n", server.http.get("/metrics").text)
+        found.held = [round(float(each)) for each in held if re.match(r"\d", each)]
+        return found
 
 
 def _used(redis: RedisServer) -> int:
     return redis.client.info("memory")["used_memory"]
 
 
+def rows_of(templates: list[Template], with_fleet: bool) -> Iterator[list[str]]:
+    def row(what: str, ours: float, against: float, unit: str = "µs") -> list[str]:
+        return [what, f"{ours:,.1f} {unit}", f"{against:,.1f} {unit}", f"{ours / against:.2f}"]
+
+    def sizes(found: Costs, fleet: str) -> Iterator[list[str]]:
+        yield [f"Redis's memory for one of {fleet}", f"{found.redis_bytes / 1000:.0f} kB", "", ""]
+        yield [f"The worker's for one of {fleet}", f"{found.worker_bytes / 1000:.0f} kB", "", ""]
+
+    writes = list(scrapes(templates, STREAMS, WARM_SCRAPES + SCRAPES))
+    theirs, ours = on_prometheus(writes), on_henka(templates, writes)
+    yield row("Remote write, against Prometheus", ours.microseconds, theirs.microseconds)
+    posts = list(scrapes(templates, STREAMS, WARM_SCRAPES + SCRAPES, as_json=True))
+    others = {
+        "`POST /v1/observations`": on_henka(templates, posts),
+        "SQLite": on_henka(templates, writes, is_sqlite=True),
+        "Two workers": (two := on_henka(templates, writes, "--workers", "2")),
+    }
+    for what, found in others.items():
+        yield row(f"{what}, against remote write", found.microseconds, ours.microseconds)
+    yield ["Streams held by each of the two", " and ".join(map(str, two.held)), "", ""]
+    worst, median = 1000 * max(ours.seconds), 1000 * statistics.median(ours.seconds)
+    yield row("The worst scrape, against the median", worst, median, "ms")
+    yield from sizes(ours, f"{STREAMS:,} streams")
+    if with_fleet:
+        writes = list(scrapes(templates, FLEET_STREAMS, WARM_SCRAPES + FLEET_SCRAPES))
+        fleet = on_henka(templates, writes, "--cache-mib", "6500", every=FLEET_SECONDS)
+        what = f"{FLEET_STREAMS:,} streams"
+        yield row(f"{what}, against {STREAMS:,}", fleet.microseconds, ours.microseconds)
+        yield row(
+            "Their worst scrape, against its interval", max(fleet.seconds), FLEET_SECONDS, "s"
+        )
+        yield row(
+            "The same, against the median",
+            max(fleet.seconds),
+            statistics.median(fleet.seconds),
+            "s",
+        )
+        yield from sizes(fleet, what)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.load.aged", description=__doc__)
     parser.add_argument("folder", type=Path, help="labelled series of one channel, such as WSD's")
-    series = datasets.load(parser.parse_args().folder)
-    with tempfile.TemporaryDirectory() as name:
-        ages = [AGE + AGE_SPREAD * i // AGES for i in range(AGES)]
-        mixed = uvloop.run(grown(series, ages, Path(name)))
-    writes = list(scrapes(mixed))
-    theirs, (ours, stream_bytes) = on_prometheus(writes), on_henka(mixed, writes)
-    others = {
-        "`POST /v1/observations`": on_henka(mixed, list(scrapes(mixed, as_json=True))),
-        "SQLite": on_henka(mixed, writes, is_sqlite=True),
-        "Two workers": on_henka(mixed, writes, workers=2),
-    }
-    pairs = [("Remote write, against Prometheus", ours, theirs)]
-    pairs += [(f"{what}, against that", found, ours) for what, (found, _) in others.items()]
-    rows = [
-        [
-            what,
-            f"{a.microseconds:.1f}",
-            f"{b.microseconds:.1f}",
-            f"{a.microseconds / b.microseconds:.2f}",
-        ]
-        for what, a, b in pairs
-    ]
-    print_table("CPU", ["For a sample", "Henka, µs", "Against, µs", "Ratio"], rows)
-    sizes = [
-        ["Redis", f"{stream_bytes / 1000:.0f}"],
-        ["The worker", f"{ours.worker_bytes / 1000:.0f}"],
-    ]
-    print_table("Memory", ["For a stream", "kB"], sizes)
+    parser.add_argument(
+        "--fleet", action="store_true", help="also run 100,000 streams, which needs 20 GB of memory"
+    )
+    arguments = parser.parse_args()
+    series = [each.values[:, 0] for each in datasets.load(arguments.folder)]
+    templates = grow(series, STREAMS, int(time.time()) - STEP_SECONDS * (WARM_SCRAPES + SCRAPES))
+    rows = list(rows_of(templates, arguments.fleet))
+    print_table("An aged fleet", ["Measure", "Henka", "Against", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from henka.ingest.writer import Writer
 from henka.schema.batch import Batch
 from henka.series.rules import Rules
 from henka.store.backup import restore_stream
-from henka.store.protocol import ABSENT, ALL_ROWS, Store, Stored
+from henka.store.protocol import ALL_ROWS, Store, Stored
 from henka.streams.head import Config
 from tests.remote_write import compressed, packed
 
@@ -129,7 +129,7 @@ class Nursery:
             await writer.apply(Amendment(source.name, settings, {}))
             for length in [4096 + 64 * age, *[256] * 34, 1 + 4 * age]:
                 await writer.apply(Post(source.name, Batch.of(*source.arrays(length))))
-            self._templates[key] = await self._store.load(source.name, ABSENT, ALL_ROWS), source
+            self._templates[key] = await self._store.load(source.name, ALL_ROWS), source
         return self._templates[key]
 
     async def _copy(self, name, defaults, labels, stored: Stored, source: Source) -> Source:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from concurrent.futures import Future
 from functools import lru_cache
 from typing import TypeVar
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 TURN_SECONDS = 0.0003
 PASSES = 4  # of the loop between two turns; a post needs about as many before and after its commit
-
+PART_ITEMS = 1024
 LEND_SECONDS = 0.0002
 
 _turn_ends, _awaited_threads = 0.0, 0
@@ -43,6 +43,11 @@ async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
         if is_turn_over():
             await take_turn()
         yield item
+
+
+def in_parts(items: Sequence[T]) -> AsyncIterator[Sequence[T]]:
+    """Do as `in_turns`, for work so light that it is done on many items at once."""
+    return in_turns(items[start : start + PART_ITEMS] for start in range(0, len(items), PART_ITEMS))
 
 
 async def from_thread(result: Future[T]) -> T:

@@ -229,7 +229,7 @@ def test_a_seasonal_state_stops_growing():
     for part in np.array_split(np.arange(len(stream.values)), 12):
         detector.update(stream.values[part], stream.times[part])
         sizes.append(len(detector.to_bytes()))
-    assert max(sizes[7:]) < sizes[6] + 500
+    assert max(sizes[7:]) < 1.01 * sizes[6]
 
 
 HOURS = np.arange(3000)

@@ -1,19 +1,17 @@
 """Streams that stop, and silences that mean nothing."""
 
-import struct
 import time
 
 import pytest
 
 from henka import Client
-from henka.api.offload.write_jobs import STALE
 from henka.delivery.roll_call import RollCall
 from henka.schema.batch import Batch
 from henka.streams.absence import is_overdue
 from henka.streams.head import Progress
 from henka.streams.rhythm import Rhythm
 from tests.processes import Server, wait_until
-from tests.remote_write import write
+from tests.remote_write import STALE, write
 from tests.store.workers import Worker
 
 
@@ -78,7 +76,7 @@ def test_a_target_that_stops_is_one_incident_and_an_ended_series_none(tmp_path, 
     (tmp_path / "henka.toml").write_text(
         "[[prometheus.settings]]\nmatch = '*'\nabsent_after = '3s'"
     )
-    (stale,), quiet = struct.unpack("<d", STALE), {"__name__": "m0", "job": "db", "instance": "b"}
+    stale, quiet = STALE, {"__name__": "m0", "job": "db", "instance": "b"}
 
     ahead = [0]
 

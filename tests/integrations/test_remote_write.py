@@ -1,5 +1,4 @@
 import math
-import struct
 import time
 
 import cramjam
@@ -7,11 +6,10 @@ import numpy as np
 import pytest
 
 from henka import Detector
-from henka.api.offload.write_jobs import STALE
 from henka.schema.selectors import matches
 from henka.series.rules import Rules
 from tests.processes import Server, henka, wait_until
-from tests.remote_write import HEADERS, write
+from tests.remote_write import HEADERS, STALE, write
 from tests.series import findings, minutes, steps, with_spike
 
 START = 1_699_999_980  # on a whole minute
@@ -56,7 +54,7 @@ def only(server, glob):
 
 def test_a_series_becomes_a_labelled_stream_and_resends_are_harmless(server, name):
     labels, samples = {"__name__": name, "job": "a b/é"}, list(zip(TIMES, VALUES, strict=True))
-    ended = TIMES[-1] + 15, struct.unpack("<d", STALE)[0]
+    ended = TIMES[-1] + 15, STALE
     for part in samples[:200], samples[100:301], samples[301:302], [*samples, ended], samples[7:9]:
         assert write(server, (labels | {"empty": ""}, part)).status_code == 204
     stream = only(server, f"{name}.a_b_.*")

@@ -9,7 +9,7 @@ import pytest
 from cramjam import snappy
 from fastapi import HTTPException
 
-from henka.api.offload.write_jobs import decode_series
+from henka.api.protocols.write_bodies import decode_series
 from henka.api.protocols.write_requests import Tally, WriteReader
 from henka.files.reading import FileError, FileTooLongError, Hints
 from henka.files.series import read_series
@@ -109,17 +109,17 @@ def test_an_expression_that_re2_cannot_run_cheaply_is_refused(selector, cause):
         selectors.checked_simple(selector)
 
 
-def test_a_damaged_remote_write_is_read_or_refused():
+async def test_a_damaged_remote_write_is_read_or_refused():
     valid = snappy.decompress_raw(
         body_of([({"__name__": "m", "job": "é"}, [(1, 1.5), (2, float("nan"))])])
     )
-    reader, outcomes = WriteReader(Rules()), set()
+    reader, outcomes = WriteReader(Rules(), 2**16), set()
     for seed in range(3000):
         random, message = Random(seed), bytearray(valid)
         for _ in range(random.randint(1, 3)):
             message[random.randrange(len(message))] = random.randrange(256)
         try:
-            list(reader.read(decode_series(snappy.compress_raw(message)), tally := Tally()))
+            await reader.read(decode_series(snappy.compress_raw(message)), False, tally := Tally())
             outcomes.add("skipped" if tally.reasons else "read")
         except HTTPException as error:
             outcomes.add(error.status_code)

@@ -12,7 +12,7 @@ from henka.delivery.feed import Feed
 from henka.schema.batch import Batch
 from henka.schema.names import Glob
 from henka.store.backup import import_store
-from henka.store.protocol import ABSENT, ALL_ROWS, StoreUnavailableError
+from henka.store.protocol import ALL_ROWS, StoreUnavailableError
 from tests.processes import henka
 from tests.series import findings, steps
 from tests.store.workers import Worker, published
@@ -25,7 +25,7 @@ async def run(*arguments):
 
 
 async def contents(store):
-    streams = [await store.load(h.name, ABSENT, ALL_ROWS) for h in await store.heads("", "", 99)]
+    streams = [await store.load(h.name, ALL_ROWS) for h in await store.heads("", "", 99)]
     kept = [
         (
             s.head.name,

@@ -13,18 +13,18 @@ from hypothesis import strategies as st
 from henka import Detector
 from henka.ingest.bulk import LANES
 from henka.ingest.posts import Post
-from henka.ingest.writer import Receipt
+from henka.ingest.receipts import Receipt
 from henka.schema.batch import Batch
 from henka.schema.errors import BusyError, ConflictError, DamagedStreamError
 from henka.schema.matching import find_match
 from henka.schema.names import Glob
 from henka.schema.observations import make_rows
-from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, StoreError
+from henka.store.protocol import Block, Checkpoint, Commit, StoreError
 from henka.streams.catalogue import Catalogue, Filter
 from henka.streams.codec import read_head
 from henka.streams.head import Progress
 from tests.series import findings, minutes, steps
-from tests.store.commits import applies
+from tests.store.commits import applies, token_of
 from tests.store.workers import Worker, published
 
 RETAIN = 8192
@@ -92,7 +92,7 @@ async def test_retention_is_bounded_but_the_last_request_can_always_be_retried(w
     for start in range(9000, 19_000, 100):
         await worker.observe("s", Batch(rows[start : start + 100]), start)
     history = await Catalogue(store).excerpt("s", 0, 100_000, 100_000)
-    assert RETAIN <= len(history.rows) <= RETAIN + 600
+    assert RETAIN <= len(history.rows) <= RETAIN + 2 * 100 + 2304
     assert history.rows.tolist() == rows[history.start :].tolist()
     with pytest.raises(ConflictError, match="too old to compare"):
         await worker.observe("s", Batch(rows[:10]), 0)
@@ -111,10 +111,12 @@ async def test_a_new_structure_is_learnt_in_silence_and_repeats_no_alarm(workers
 
 
 async def replace_snapshot(store, change):
-    stored = await store.load("s", ABSENT, 1)
+    stored = await store.load("s", 1)
     head, block = stored.head, Block(read_head(stored.head)[1].count, b"", b"")
     checkpoint = Checkpoint(head.config, change(stored.snapshot), block, 0)
-    assert await applies(store, Commit("s", head.token, b"tampered", head.status, checkpoint))
+    assert await applies(
+        store, Commit("s", head.token, token_of(b"tampered"), head.status, checkpoint)
+    )
 
 
 def of_format(version):
@@ -138,13 +140,13 @@ async def test_a_snapshot_from_a_later_release_is_left_alone(workers, store):
     await replace_snapshot(store, of_format(99))
     with pytest.raises(StoreError, match="needs a later Henka"):
         await workers[1].observe("s", Batch.of([1.0]))
-    assert (await store.head("s")).token == b"tampered"
+    assert (await store.head("s")).token == token_of(b"tampered")
 
 
 async def test_a_damaged_stream_harms_no_other(workers, store):
     for name in "rst":
         await workers[0].observe(name, Batch.of(VALUES[:10]))
-    await store.commit(Commit("s", (await store.head("s")).token, b"x", b"{junk", b""))
+    await store.commit(Commit("s", (await store.head("s")).token, token_of(b"x"), b"{junk", b""))
     outcomes = await workers[1].apply_all([Post(name, Batch.of(1.0)) for name in "rst"])
     assert [type(each) for each in outcomes] == [Receipt, DamagedStreamError, Receipt]
     listed = await Catalogue(store).page(Filter(Glob("*")), "", 10)
@@ -160,24 +162,31 @@ async def test_requests_to_many_streams_give_each_the_serial_result(workers, sto
         racers = (
             random.permutation(workers)[: 1 + (start % 30 == 0)] if start > 750 else workers[:1]
         )
-        outcomes = await asyncio.gather(*(worker.apply_all(posts) for worker in racers))
-        assert sum(receipt.accepted for each in outcomes for receipt in each) == 3 * len(names)
+        outcomes = await asyncio.gather(*(worker.post_all(posts) for worker in racers))
+        assert sum(map(sum, outcomes)) == 3 * len(names)
     events, serial = await published(store), findings(Detector().update(VALUES[600:900]))
     assert [findings(e for e in events if e["stream"] == name) for name in names] == [serial] * 20
     assert serial
 
 
-async def test_a_failed_request_to_many_streams_leaves_no_trace_in_the_worker(store):
+async def test_a_failed_request_leaves_no_trace_and_an_outage_empties_no_pool(store, monkeypatch):
     async def refuse(*_):
         raise StoreError("away")
 
-    worker, commit = Worker(store), store.commit
-    await worker.observe("s", Batch.of(VALUES[:600]))
-    store.commit = refuse
-    assert str((await worker.apply_all([Post("s", Batch.of([99.0] * 9))]))[0]) == "away"
-    store.commit = commit
-    await worker.apply_all([Post("s", Batch.of(VALUES[600:800]))])
-    assert findings(await published(store)) == findings(Detector().update(VALUES[:800]))
+    worker = Worker(store)
+    for name in "st":
+        await worker.observe(name, Batch.of(VALUES[:599]))
+        await worker.observe(name, Batch.of(VALUES[599:600]))
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "extend", refuse)
+        patch.setattr(store, "ping", refuse)
+        for name in "st":
+            assert str(*await worker.post_all([Post(name, Batch.of(0.5))])) == "away"
+    assert list(worker.cache.pool) == ["t"]
+    assert await worker.post_all([Post(n, Batch.of(VALUES[600:800])) for n in "st"]) == [200, 200]
+    for name in "st":
+        events = [each for each in await published(store) if each["stream"] == name]
+        assert findings(events) == findings(Detector().update(VALUES[:800]))
 
 
 async def test_long_batches_beyond_some_seconds_of_work_are_refused_at_once(store, monkeypatch):
@@ -187,8 +196,10 @@ async def test_long_batches_beyond_some_seconds_of_work_are_refused_at_once(stor
         await worker.observe(f"s{i}", Batch.of(1.0))
     posts = [worker.observe(f"s{i}", Batch.of(VALUES[:size])) for i, size in enumerate(sizes)]
     outcomes = await asyncio.gather(*posts, return_exceptions=True)
-    assert [type(each) for each in outcomes] == [Receipt, Receipt, BusyError, Receipt]
-    assert (await worker.observe("s2", Batch.of(VALUES[:700]))).accepted == 700
+    kinds = [type(each) for each in outcomes]
+    assert (kinds.count(BusyError), kinds.count(Receipt), kinds[3]) == (1, 3, Receipt)
+    retried = await worker.observe(f"s{kinds.index(BusyError)}", Batch.of(VALUES[:700]))
+    assert retried.accepted == 700
 
 
 async def test_once_the_store_has_stalled_the_rest_of_a_request_does_not_wait(store, monkeypatch):

@@ -11,6 +11,10 @@ from henka.store.redis import keys
 from tests.store.commits import applies, checkpoint
 
 
+def queue_of(store):
+    return getattr(store, "_commits", None) or store._writes
+
+
 @pytest.fixture(autouse=True)
 def _tiny_pieces(monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 4)
@@ -30,7 +34,7 @@ def held(request, location):
         fields = (server.owner(key) if is_cluster else server).client.hkeys(key)
         return [field.decode().split()[:2] for field in fields if field != b"pending"]
 
-    return lambda: sorted({f"{bytes.fromhex(by).decode()} {what}" for by, what in pairs()})
+    return lambda: sorted({f"{bytes.fromhex(by).decode().strip()} {what}" for by, what in pairs()})
 
 
 async def test_they_are_read_whole_and_go_when_replaced_trimmed_or_deleted(store, held):
@@ -42,7 +46,7 @@ async def test_they_are_read_whole_and_go_when_replaced_trimmed_or_deleted(store
     for commit in commits:
         assert await applies(store, commit)
     assert not await applies(store, checkpoint("s", b"a", b"d", 40))
-    stored = await store.load("s", ABSENT, ALL_ROWS)
+    stored = await store.load("s", ALL_ROWS)
     assert stored.blocks == [commit.change.block for commit in commits[1:]]
     assert (stored.snapshot, stored.long_history) == (b"snapshot-c", b"old means")
     assert held() == ["a long", "b events", "b rows", "c events", "c rows", "c snapshot"]
@@ -51,7 +55,7 @@ async def test_they_are_read_whole_and_go_when_replaced_trimmed_or_deleted(store
 
 
 async def test_a_commit_that_another_overtook_leaves_none(store, held, monkeypatch):
-    submit, overtaken = store._commits.submit, []
+    submit, overtaken = queue_of(store).submit, []
 
     async def commit_another_first(commits):
         if not overtaken:
@@ -60,24 +64,24 @@ async def test_a_commit_that_another_overtook_leaves_none(store, held, monkeypat
             assert await applies(store, checkpoint("s", ABSENT, b"b"))
         return await submit(commits)
 
-    monkeypatch.setattr(store._commits, "submit", commit_another_first)
+    monkeypatch.setattr(queue_of(store), "submit", commit_another_first)
     assert not await applies(store, checkpoint("s", ABSENT, b"a"))
     assert (overtaken, held()) == ([["a events", "a rows", "a snapshot"]], [])
 
 
 async def test_a_commit_whose_pieces_another_has_removed_does_not_apply(store, held, monkeypatch):
-    submit, waiting = store._commits.submit, []
+    submit, waiting = queue_of(store).submit, []
 
     async def hold_back(commits):
         waiting.extend(commits)
         return [False]
 
-    monkeypatch.setattr(store._commits, "submit", hold_back)
+    monkeypatch.setattr(queue_of(store), "submit", hold_back)
     for token in b"a", b"b":
         await store.commit(checkpoint("s", ABSENT, token))
     assert held() == ["b events", "b rows", "b snapshot"]
     assert [bool(each) for each in await submit(waiting)] == [False, True]
-    assert (await store.load("s", ABSENT, 1)).snapshot == b"snapshot-b"
+    assert (await store.load("s", 1)).snapshot == b"snapshot-b"
 
 
 async def test_a_read_starts_again_if_a_checkpoint_removes_its_pieces(store, monkeypatch):
@@ -89,8 +93,8 @@ async def test_a_read_starts_again_if_a_checkpoint_removes_its_pieces(store, mon
         return await get(*place)
 
     monkeypatch.setattr(store, "_get_piece", get_after_a_checkpoint)
-    stored = await store.load("s", ABSENT, 1)
-    assert (stored.head.token, stored.snapshot) == (b"b", b"snapshot-b")
+    stored = await store.load("s", 1)
+    assert (stored.head.token.strip(), stored.snapshot) == (b"b", b"snapshot-b")
 
 
 async def test_a_commit_with_a_piece_refused_does_not_apply(store, monkeypatch):
@@ -104,4 +108,4 @@ async def test_a_commit_with_a_piece_refused_does_not_apply(store, monkeypatch):
 
     monkeypatch.setattr(store, "_put_piece", put_all_but_one)
     assert not await applies(store, checkpoint("s", ABSENT, b"a"))
-    assert await store.load("s", ABSENT, 1) is None
+    assert await store.load("s", 1) is None

@@ -9,7 +9,7 @@ from henka.store.protocol import ABSENT, StoreError, StoreUnavailableError
 from henka.store.redis import keys
 from tests.processes import RedisServer, certificate, free_port, wait_until
 from tests.proxy import Proxy
-from tests.store.commits import append, applies, checkpoint, feed_bodies
+from tests.store.commits import append, applies, checkpoint, extensions, feed_bodies, token_of
 
 
 async def test_events_that_a_dead_worker_left_in_an_outbox_arrive_once(redis, open_store):
@@ -60,7 +60,7 @@ async def test_a_full_redis_refuses_whole_commits_but_reads_and_deletes(own_redi
     with pytest.raises(StoreUnavailableError, match="maxmemory"):
         await store.ping()
     store = await open_store(own_redis.url)
-    assert (await store.load("s", ABSENT, 1)).head.token == b"a"
+    assert (await store.load("s", 1)).head.token == token_of(b"a")
     assert await store.delete("s")
 
 
@@ -100,8 +100,12 @@ async def test_a_commit_whose_reply_is_lost_succeeds_and_applies_once(redis, ope
             proxy.lose_replies(1)
             assert await applies(store, commit)
             assert not proxy.to_lose
+        for token, known, held in (b"d", b"c", 12), (b"e", b"d", 13):
+            proxy.lose_replies(token == b"e")
+            assert await store.extend(extensions(token, ("s", known, held, token))) == []
+        assert not proxy.to_lose
         await store.sweep()
-        assert (await store.load("s", b"a", 0)).journal == [b"rows-b", b"rows-c"]
+        assert (await store.load("s", 0)).journal == [b"rows-brows-cde"]
         assert await feed_bodies(store) == [b"1"]
 
 

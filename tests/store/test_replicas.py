@@ -10,7 +10,7 @@ from henka.store.redis import keys, links
 from tests.cluster import Cluster
 from tests.processes import RedisServer, Server, wait_until
 from tests.proxy import Proxy
-from tests.store.commits import append, applies, checkpoint
+from tests.store.commits import append, applies, checkpoint, token_of
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +45,7 @@ async def test_every_kind_of_write_waits_until_the_last_replica_has_gone(
 ):
     store = await open_store(own_redis.url)
     assert await applies(store, checkpoint("s", ABSENT, b"a"))
-    assert replica.client.hget(keys.partition_of("s").head("s"), "token") == b"a"
+    assert replica.client.hget(keys.partition_of("s").head("s"), "token") == token_of(b"a")
     with paused(replica):
         for write in (
             store.commit(append("s", b"a", b"b")),

@@ -13,14 +13,22 @@ from henka.store.protocol import (
     Stored,
 )
 from henka.store.redis import keys
-from tests.store.commits import append, applies, checkpoint, feed_bodies
+from tests.store.commits import (
+    append,
+    applies,
+    checkpoint,
+    extensions,
+    feed_bodies,
+    patch_of,
+    token_of,
+)
 
 FAR = 10**16
 
 
 async def test_an_unknown_stream_is_absent(store):
     assert await store.head("s") is None
-    assert await store.load("s", ABSENT, 10) is None
+    assert await store.load("s", 10) is None
     assert await store.retained("s", 0, 10) is None
     assert not await store.delete("s")
     assert not await applies(store, append("s", b"a", b"b"))
@@ -28,31 +36,50 @@ async def test_an_unknown_stream_is_absent(store):
 
 async def test_a_commit_with_the_wrong_token_applies_nothing(store):
     assert await applies(store, checkpoint("s", ABSENT, b"a"))
-    before = await store.load("s", ABSENT, 10)
+    before = await store.load("s", 10)
     for expected in (ABSENT, b"x"):
         assert not await applies(store, checkpoint("s", expected, b"b", 2, events=[("1", b"{}")]))
         assert not await applies(store, append("s", expected, b"b"))
-    assert await store.load("s", ABSENT, 10) == before
+    assert await store.load("s", 10) == before
     assert await feed_bodies(store) == []
 
 
-async def test_a_load_gives_what_the_holder_of_a_token_lacks(store):
+async def test_a_load_gives_the_snapshot_and_the_rows_since(store):
     binary = bytes(range(256))
-    for commit in (
-        checkpoint("s", ABSENT, b"a"),
-        append("s", b"a", binary),
-        append("s", binary, b"c"),
-    ):
-        assert await applies(store, commit)
-    head, journal = Head("s", b"c", b"config-a", b"status-c"), [b"rows-" + binary, b"rows-c"]
-    whole = Stored(head, b"snapshot-a", [Block(1, b"rows-a", b"events-a")], journal)
-    assert await store.load("s", ABSENT, 10) == await store.load("s", b"other", 10) == whole
-    for known, skipped in ((b"a", 0), (binary, 1), (b"c", 2)):
-        assert await store.load("s", known, 10) == Stored(head, None, [], journal[skipped:])
+    await store.commit(checkpoint("s", ABSENT, b"a"))
+    assert await applies(store, append("s", b"a", b"b")._replace(change=binary))
+    assert await store.extend(extensions(b"c", ("s", b"b", 256, binary))) == []
+    assert await store.extend(extensions(b"d", ("s", b"c", 512, b"\0more"))) == []
+    head = Head("s", token_of(b"d"), b"config-a", b"status-b" + patch_of(b"d"))
+    blocks, rows = [Block(1, b"rows-a", b"events-a")], 2 * binary + b"\0more"
+    assert await store.load("s", 10) == Stored(head, b"snapshot-a", blocks, [rows])
+    assert await store.heads("", "", 9) == [head]
 
-    assert await applies(store, checkpoint("s", b"c", b"d", 4))
-    after = await store.load("s", b"c", 10)
-    assert (after.snapshot, after.journal, after.head.config) == (b"snapshot-d", [], b"config-d")
+    assert await applies(store, append("s", b"d", b"e"))
+    after = await store.retained("s", 0, 10)
+    assert (after.head.status, after.journal) == (b"status-e", [rows + b"rows-e"])
+    assert await applies(store, checkpoint("s", b"e", b"f", 4))
+    after = await store.load("s", 10)
+    assert (after.snapshot, after.journal, after.head.config) == (b"snapshot-f", [], b"config-f")
+
+
+async def test_extensions_apply_or_are_refused_each_by_itself(store):
+    names = [f"s{i}" for i in range(300)]
+    await store.commit(*(checkpoint(name, ABSENT, b"a") for name in names[1:]))
+    await store.delete("s1")
+    await store.lease("s2", token_of(b"b"), 60)
+    given = [(n, b"a" if i % 7 else b"x", 0, n.encode() * i) for i, n in enumerate(names)]
+    refused = sorted([1, 2, *range(0, 300, 7)])
+    assert list(await store.extend(extensions(b"b", *given))) == refused
+    for i, (name, _, _, rows) in list(enumerate(given))[2:]:
+        stored = await store.load(name, 1)
+        wanted = (token_of(b"a"), []) if i in refused else (token_of(b"b"), [rows])
+        assert (stored.head.token, stored.journal) == wanted
+    assert await store.count_streams() == 298
+    assert not await applies(store, append("s3", b"a", b"c"))
+    assert not await store.delete("s3", token_of(b"a"))
+    assert await applies(store, append("s2", b"a", b"b"))
+    assert await store.extend(extensions(b"c", ("s2", b"b", 6, b"more"))) == []
 
 
 async def test_a_long_history_stays_until_a_checkpoint_replaces_it_or_the_stream_goes(store):
@@ -60,11 +87,11 @@ async def test_a_long_history_stays_until_a_checkpoint_replaces_it_or_the_stream
     for end, long_history in enumerate([None, b"one", None, b"", b"two"], start=1):
         commit = checkpoint("s", token, token := b"%d" % end, end, long_history=long_history)
         assert await applies(store, commit)
-        seen.append((await store.load("s", ABSENT, 1)).long_history)
+        seen.append((await store.load("s", 1)).long_history)
     assert seen == [b"", b"one", b"one", b"", b"two"]
     await store.delete("s")
     await store.commit(checkpoint("s", ABSENT, b"a"))
-    assert (await store.load("s", ABSENT, 1)).long_history == b""
+    assert (await store.load("s", 1)).long_history == b""
 
 
 async def test_blocks_cover_the_range_asked_for_and_old_ones_go(store):
@@ -79,7 +106,7 @@ async def test_blocks_cover_the_range_asked_for_and_old_ones_go(store):
     assert ends(await store.retained("s", 59, 10)) == [60, 70]
     assert ends(await store.retained("s", 0, 10)) == [40, 50]
     assert ends(await store.retained("s", 100, 10)) == []
-    assert ends(await store.load("s", ABSENT, 21)) == [80, 90, 100]
+    assert ends(await store.load("s", 21)) == [80, 90, 100]
 
 
 async def test_of_racing_commits_exactly_one_wins(store, open_store, location):
@@ -87,13 +114,17 @@ async def test_of_racing_commits_exactly_one_wins(store, open_store, location):
     commits = [checkpoint("s", ABSENT, b"%d" % i, events=[(str(i), b"%d" % i)]) for i in range(20)]
     won = await asyncio.gather(*(applies(s, c) for s, c in zip(stores, commits, strict=True)))
     assert sum(won) == 1
-    assert await feed_bodies(store) == [(await store.head("s")).token] == [b"%d" % won.index(True)]
+    assert (
+        await feed_bodies(store)
+        == [(await store.head("s")).token.strip()]
+        == [b"%d" % won.index(True)]
+    )
 
 
 async def test_a_lease_keeps_others_out_until_its_commit_or_its_end(store):
     await applies(store, checkpoint("s", ABSENT, b"a"))
-    assert await store.lease("s", b"b", 60)
-    assert await store.lease("s", b"b", 60)
+    assert await store.lease("s", token_of(b"b"), 60)
+    assert await store.lease("s", token_of(b"b"), 60)
     assert not await store.lease("s", b"x", 60)
     assert not await applies(store, append("s", b"a", b"x"))
     assert await applies(store, append("s", b"a", b"b"))
@@ -183,7 +214,7 @@ async def test_commits_sent_together_succeed_or_fail_each_by_itself(store):
     commits = [kinds[i % 3](name, b"a" if i % 7 else b"x", b"b") for i, name in enumerate(names)]
     wanted = [bool(i % 7) for i in range(300)]
     assert list(await store.commit(*commits)) == wanted
-    assert [(await store.head(name)).token == b"b" for name in names] == wanted
+    assert [(await store.head(name)).token == token_of(b"b") for name in names] == wanted
 
 
 async def test_a_vacancy_is_the_same_for_all_and_ends_with_a_deletion(store, open_store, location):
@@ -192,7 +223,7 @@ async def test_a_vacancy_is_the_same_for_all_and_ends_with_a_deletion(store, ope
     assert await applies(store, checkpoint("s", vacancy, b"a"))
     assert not await applies(store, checkpoint("s", vacancy, b"b", 2))
     assert not await store.delete("s", b"b")
-    assert await store.delete("s", b"a")
+    assert await store.delete("s", token_of(b"a"))
     assert not await applies(store, checkpoint("s", vacancy, b"b"))
     assert await applies(store, checkpoint("s", await store.vacancy("s"), b"b"))
 
@@ -242,4 +273,4 @@ async def test_of_two_appends_that_expect_one_token_only_the_first_applies(store
     await store.commit(checkpoint("s", ABSENT, b"a"))
     rivals = (applies(store, append("s", b"a", token)) for token in (b"b", b"c"))
     assert await asyncio.gather(*rivals) == [True, False]
-    assert (await store.load("s", b"a", 0)).journal == [b"rows-b"]
+    assert (await store.load("s", 0)).journal == [b"rows-b"]

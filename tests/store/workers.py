@@ -1,5 +1,6 @@
 from henka.formats.alarms import decode_alarm
-from henka.ingest.bulk import apply_all
+from henka.ingest.appends import Appends
+from henka.ingest.bulk import write_all
 from henka.ingest.limits import Limits
 from henka.ingest.posts import Amendment, Post
 from henka.ingest.writer import Writer
@@ -14,11 +15,21 @@ class Worker(Writer):
     async def observe(self, *post):
         return await self.apply(Post(*post))
 
-    async def apply_all(self, intakes):
-        return await apply_all(self, intakes)
+    async def post_all(self, posts):
+        return await post_all(self, posts)
 
     async def configure(self, *amendment):
         return StreamView(**(await self.apply(Amendment(*amendment))).stream)
+
+
+async def post_all(writer, posts):
+    """Posts as one request to many streams would. Gives each one's accepted rows, or its error."""
+    appends = Appends.joined(each.appends() for each in posts)
+    outcomes = (await write_all(writer, appends, posts.__getitem__)).outcomes
+    return [
+        getattr(outcomes[i], "accepted", outcomes[i]) if i in outcomes else len(post.batch.rows)
+        for i, post in enumerate(posts)
+    ]
 
 
 async def published(store):

@@ -73,7 +73,7 @@ async def test_unknown_events_stall_no_reader_and_an_unknown_kind_is_delivered(
 
 async def as_later_release(store, name, config, damage_snapshot=False):
     """Add unknown fields, settings and events to all parts of a stored stream."""
-    stored = await store.load(name, ABSENT, ALL_ROWS)
+    stored = await store.load(name, ALL_ROWS)
     fields, status = json.loads(stored.head.config), json.loads(stored.head.status) | {"size": 3}
     fields |= config | {"settings": fields["settings"] | {"later": "off"}}
     head = replace(

@@ -14,7 +14,7 @@ from henka.formats.snapshots import FORMAT
 from henka.ingest.upgrade import FINISHED, JOB, Upgrade
 from henka.schema.alarms import last_revisions
 from henka.store.backup import restore_stream
-from henka.store.protocol import ABSENT, ALL_ROWS, StoreUnavailableError
+from henka.store.protocol import ALL_ROWS, StoreUnavailableError
 from henka.streams.codec import read_head
 from tests.processes import RedisServer, Server, henka, wait_until
 from tests.receiver import Receiver
@@ -166,7 +166,7 @@ async def test_a_conversion_that_fails_or_races_converts_each_stream_once(
     source = await open_store(sqlite_file(release, tmp_path))
     stores, applied = [await open_store(location) for _ in range(3)], []
     for head in await source.heads("", "", 99):
-        await restore_stream(stores[0], await source.load(head.name, ABSENT, ALL_ROWS))
+        await restore_stream(stores[0], await source.load(head.name, ALL_ROWS))
 
     def counting(commit, fails_after):
         async def counted(each):
@@ -189,7 +189,7 @@ async def test_a_conversion_that_fails_or_races_converts_each_stream_once(
     heads = await stores[0].heads("", "", 99)
     assert sorted(applied) == [head.name for head in heads]
     assert {read_head(head)[0].snapshot_format for head in heads} == {FORMAT}
-    long = (await stores[0].load("weekly", ABSENT, 1)).long_history
+    long = (await stores[0].load("weekly", 1)).long_history
     assert len(LongHistory.from_bytes(long, 1).means[0]) > 6250
     assert (await stores[0].read_feed(0, 9)).entries == []
 

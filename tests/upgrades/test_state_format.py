@@ -13,7 +13,7 @@ from henka.detection import snapshot
 from henka.detection.long_history import LongHistory
 from henka.formats import snapshots
 from henka.schema.batch import Batch
-from henka.store.protocol import ABSENT, Block, Checkpoint, Commit
+from henka.store.protocol import Block, Checkpoint, Commit
 from henka_kernels.latent.tracker import LatentTracker
 from henka_kernels.order.dms.frontier import Frontier
 from henka_kernels.order.state import State
@@ -105,10 +105,10 @@ def test_a_change_that_min_change_holds_back_is_still_raised_after_a_rebuild():
 async def replace_snapshot(store, change):
     """Rewrite the stream's snapshot. A commit with no rows has just emptied its journal."""
     await Worker(store).configure("s", {}, {})
-    stored = await store.load("s", ABSENT, 1)
+    stored = await store.load("s", 1)
     head, nothing = stored.head, Block(stored.blocks[-1].end, b"", b"")
     checkpoint = Checkpoint(head.config, change(stored.snapshot), nothing, 0)
-    assert all(await store.commit(Commit("s", head.token, b"changed", head.status, checkpoint)))
+    assert all(await store.commit(Commit("s", head.token, bytes(16), head.status, checkpoint)))
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ async def test_a_rebuild_keeps_the_week_of_a_fast_stream(store, upset):
     for start in range(0, DAY_25, 1000):
         part = slice(start, min(start + 1000, DAY_25))
         await Worker(store).observe("s", Batch.of(values[part], times[part]))
-    stored = await store.load("s", ABSENT, 1)
+    stored = await store.load("s", 1)
     assert len(LongHistory.from_bytes(stored.long_history, 1).means[0]) > 5000
     assert stored.long_history[-800:] not in stored.snapshot
     await upset(store)
@@ -148,16 +148,18 @@ async def test_the_long_history_is_written_only_when_it_has_grown(store):
     worker, commit, written = Worker(store), store.commit, []
 
     def noting(each):
-        written.append(each.change.long_history is not None)
+        if isinstance(each.change, Checkpoint):
+            written.append(each.change.long_history is not None)
         return commit(each)
 
     await worker.observe("s", Batch.of(WEEKLY.values[:20_000], WEEKLY.times[:20_000]))
     store.commit, unbroken = noting, Detector()
     for part in np.split(np.arange(20_000, 30_240), 40):
         await worker.observe("s", Batch.of(WEEKLY.values[part], WEEKLY.times[part]))
-    assert 2 <= sum(written) <= 10 < len(written)
+    assert 2 <= sum(written) <= 10
+    assert not all(written)
     unbroken.update(WEEKLY.values[:30_240], WEEKLY.times[:30_240])
-    stored = await store.load("s", ABSENT, 1)
+    stored = await store.load("s", 1)
     assert stored.long_history == snapshots.unpack(unbroken.to_bytes()).long_history
 
 

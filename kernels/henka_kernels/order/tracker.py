@@ -18,7 +18,7 @@ from henka_kernels.order.shapes import Size, capacity
 from henka_kernels.order.state import Scratch, State, new_state
 from henka_kernels.order.step import WARM_UP_POINTS, Outcome, skip_gap, step
 from henka_kernels.runtime import records
-from henka_kernels.runtime.compiled import entry_point
+from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers, Switches
 
 UNTIMED: Integers = np.empty(0, np.int64)  # the `times` of a stream without timestamps
@@ -58,6 +58,16 @@ def advance(
         if outcome != Outcome.NOTHING:
             return i + 1, outcome.value
     return len(values), Outcome.NOTHING.value
+
+
+@kernel
+def can_alarm(observed: int) -> bool:
+    """Tell whether so many values are enough to end the warm-up and to confirm a change."""
+    return observed > WARM_UP_POINTS + CONFIRMING_POINTS
+
+
+def odds_bits(odds: float) -> float:
+    return math.log2(max(odds, 1.0))
 
 
 @lru_cache(256)
@@ -159,7 +169,7 @@ class Tracker:
             onset, order = self._incumbent_field("start"), self._incumbent_field("order_before")
             return Finding(trigger, index, onset, self.evidence_bits, order_before=order)
         veto_spell = self.state.veto_spell
-        bits = math.log2(max(veto_spell.odds, 1.0))
+        bits = odds_bits(veto_spell.odds)
         return Finding(trigger, index, int(veto_spell.onset), bits, vetoed_by=Veto(veto_spell.veto))
 
     def compile(self) -> None:
@@ -193,8 +203,7 @@ class Tracker:
 
     @property
     def can_alarm(self) -> bool:
-        """Whether enough values have come for the warm-up to end and a change to be confirmed."""
-        return bool(records.scalar(self.state, "observed") > WARM_UP_POINTS + CONFIRMING_POINTS)
+        return can_alarm(records.scalar(self.state, "observed"))
 
     @property
     def order(self) -> int:
@@ -209,7 +218,7 @@ class Tracker:
     @property
     def evidence_bits(self) -> float:
         """log2(F + w G) at the last observation, and at least 0. See `alarms.py`."""
-        return math.log2(max(records.scalar(self.state, "evidence"), 1.0))
+        return odds_bits(records.scalar(self.state, "evidence"))
 
     def _incumbent_field(self, field: str) -> int:
         """Return the incumbent's entry in one of `Frontier`'s integer arrays."""

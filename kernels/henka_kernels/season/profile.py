@@ -22,7 +22,7 @@ from henka_kernels.season.points import Points
 Table = tuple[Singles, Singles, int]  # a profile's shape, scale and slack, as kernels take them
 
 SMOOTHING_WIDTHS_BINS = (3, 9, 27, 81)
-MIN_SCALE_UNITS = 0.25
+MIN_SCALE_UNITS, MAX_SCALE_UNITS = 0.25, 1e30
 MIN_NOISE_SHARE = 1e-4  # the noise is taken to be at least this share of the shape's range
 
 
@@ -142,6 +142,7 @@ class PeriodFit:
         shape, slack_bins = self.shape / unit, round(slack / self.period * self.bin_count)
         noise_bins = (self.inner or self).bin_count
         scale = _noise_scale(self.bins % noise_bins, np.abs(self.errors) / unit, noise_bins)
+        scale = np.minimum(scale, MAX_SCALE_UNITS)
         # A unit is at least MIN_NOISE_SHARE of the range, so single precision is far finer.
         table = shape.astype(np.float32), scale.astype(np.float32), slack_bins
         return Profile(self.period, self.origin, float(self.level[0]), unit, *table)

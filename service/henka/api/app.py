@@ -14,6 +14,7 @@ from henka.api.admission import Admission
 from henka.api.bodies import ManyObservations, Observations, StreamChange
 from henka.api.guard import Guard, is_open
 from henka.api.incident_bodies import NewMarker, NewSilence
+from henka.api.kernels import compile_server
 from henka.api.metrics import CountRequests
 from henka.api.options import Options
 from henka.api.problems import Problem, answer_errors_as_problems, error_responses
@@ -29,14 +30,13 @@ from henka.api.routes import (
 )
 from henka.api.services import Services
 from henka.delivery.upkeep import upkeep
-from henka.detection.warm_up import compile_kernels
 from henka.store.location import opened, store_at
 
 
 def create_app(options: Options) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
-        compile_kernels()
+        compile_server()
         async with opened(store := store_at(options.store, options.wait_for_replica)):
             services = Services(options, store)
             await services.register()

@@ -3,7 +3,7 @@
 import re
 import time
 from datetime import datetime
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar, cast
 
 from fastapi import HTTPException, Request
 from fastapi.exceptions import RequestValidationError
@@ -21,6 +21,7 @@ from henka.api.admission import BODY_KEY
 from henka.schema.batch import MAX_CHANNELS, MAX_ROWS, TOO_MANY_ROWS, Batch
 from henka.schema.errors import InvalidInputError
 from henka.schema.names import MAX_LABELS, NAME, LabelName, LabelValue
+from henka.schema.observations import pack_row, plain_micros, unpack_rows
 from henka.schema.settings import (
     AbsentAfter,
     Counter,
@@ -114,6 +115,14 @@ class Observations(Body):
         widths = (len(row) for row in self.values if type(row) is list)
         return len(self.values) * max(1, len(names), len(self.channels or ()), *widths)
 
+    def plain_row(self) -> bytes | None:
+        """Pack a lone valid number, the commonest body, without NumPy. Any other gives None."""
+        if self.values or self.timestamps or self.channels is not None:
+            return None
+        micros = plain_micros(value := cast(float, self.value), self.timestamp)
+        is_plain = micros is not None and micros <= (time.time() + MAX_SECONDS_AHEAD) * 1e6
+        return pack_row(value, cast(int, micros)) if is_plain else None
+
     def to_batch(self) -> Batch:
         """Check that the fields given belong together, and build the batch."""
         single = self.value is not None or "value" in self.model_fields_set
@@ -125,9 +134,9 @@ class Observations(Body):
             raise InvalidInputError("timestamp", "goes with value; use timestamps with values")
         if not single:
             return self._batch_of_rows(self.values or [], self.timestamps)
+        if row := self.plain_row():
+            return Batch(unpack_rows(1, row))
         try:
-            if type(self.value) is float and self.channels is None:
-                return _refuse_future_times(Batch.of(self.value, self.timestamp))
             return self._batch_of_rows(
                 [self.value], None if self.timestamp is None else [self.timestamp]
             )
@@ -149,7 +158,7 @@ class Observations(Body):
 
 def _refuse_future_times(batch: Batch) -> Batch:
     times, latest = batch.rows["time"], (time.time() + MAX_SECONDS_AHEAD) * 1e6
-    if (times.max() if len(times) > 1 else times.item()) > latest:
+    if times.max() > latest:
         raise InvalidInputError(
             f"timestamps.{(times > latest).argmax()}",
             "is over a day ahead of the server's clock; Unix times are in seconds",

@@ -12,20 +12,13 @@ from henka.api.services import services
 
 T = TypeVar("T")
 
-# A parser gets through about this much in a few milliseconds, however the body is built.
-INLINE_JSON_BYTES, INLINE_PROTOBUF_BYTES = 2**17, 2**20
-
-
-async def decoded(
-    request: Request, job: Callable[[bytes], Iterator[T]], body: bytes, is_large: bool
-) -> Iterator[T]:
-    """Run a job on a body. Its errors may come only while its items are taken."""
-    return await services(request).decoder.run(job, body) if is_large else job(body)
+INLINE_BYTES = 2**17  # a parser gets through this in a few milliseconds, however the body is built
 
 
 async def decoded_json(request: Request, job: Callable[[bytes], Iterator[T]]) -> Iterator[T]:
+    """Run a job on a request's body. Its errors may come only while its items are taken."""
     body = json_bytes(request)
-    return await decoded(request, job, body, len(body) > INLINE_JSON_BYTES)
+    return await services(request).decoder.run(job, body) if len(body) > INLINE_BYTES else job(body)
 
 
 async def read_body(request: Request, kind: type[B]) -> B:

@@ -12,7 +12,8 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from henka.api.admission import ABANDONED_KEY
-from henka.ingest.writer import Receipt
+from henka.ingest.bulk import Written
+from henka.ingest.receipts import Receipt
 
 REQUESTS = Counter("henka_http_requests", "HTTP requests answered.", ["method", "route", "status"])
 DURATION = Histogram(
@@ -47,6 +48,11 @@ def count_receipts(receipts: Iterable[Receipt]) -> None:
     for counter, amount in (OBSERVATIONS, accepted), (DUPLICATES, duplicates), (ALARMS, alarms):
         if amount:
             counter.inc(amount)
+
+
+def count_written(written: Written) -> None:
+    OBSERVATIONS.inc(written.appended)
+    count_receipts(each for each in written.outcomes.values() if isinstance(each, Receipt))
 
 
 def process_metrics(store_is_up: bool) -> bytes:

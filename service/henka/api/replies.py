@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -13,6 +14,7 @@ from henka.api.connections import UNSENT_KEY
 from henka.turns import in_turns, take_turn
 
 PIECE_BYTES = 2**13
+PIECE_OBJECTS = 64
 SEND_BYTES = 2**17
 MEDIA_TYPE = "application/json"
 
@@ -51,16 +53,27 @@ def _object_pieces(fields: dict[str, Any]) -> Iterator[bytes]:
     for position, (name, value) in enumerate(fields.items()):
         yield b'%b"%b":' % (b"," if position else b"{", name.encode())
         if type(value) is list and value and type(value[0]) is dict:  # these may hold long lists
-            value.reverse()
-            for place in range(len(value)):
-                yield b"," if place else b"["
-                yield from _object_pieces(value.pop())
-            yield b"]"
+            yield from _objects_pieces(value)
         elif type(value) in (list, Converted):
             yield from _array_pieces(value)
         else:
             yield to_json(value)
     yield b"}"
+
+
+def _objects_pieces(objects: list[dict[str, Any]]) -> Iterator[bytes]:
+    """Write an array of objects, several at once where none of them holds a list."""
+    before = b"["
+    while objects:
+        some, objects[:PIECE_OBJECTS] = objects[:PIECE_OBJECTS], []
+        if {list, Converted}.isdisjoint(map(type, chain.from_iterable(map(dict.values, some)))):
+            yield before + to_json(some)[1:-1]
+        else:
+            for place, each in enumerate(some):
+                yield b"," if place else before
+                yield from _object_pieces(each)
+        before = b","
+    yield b"]"
 
 
 def _array_pieces(array: list[Any] | Converted) -> Iterator[bytes]:

@@ -15,9 +15,9 @@ import uvicorn
 from fastapi import FastAPI
 from pydantic import TypeAdapter
 
+from henka.api.kernels import compile_server
 from henka.api.options import OPTIONS_VARIABLE, Options
 from henka.api.tuning import allow_many_sockets, tune_worker
-from henka.detection.warm_up import compile_kernels
 from henka.logs import log_to_stderr
 from henka.store.backup import refuse_if_half_imported
 from henka.store.location import opened, store_at
@@ -40,7 +40,7 @@ def serve(options: Options) -> None:
             options = replace(options, store=str(Path(folder, "demo.sqlite")), workers=1)
         asyncio.run(_check_store(options))
         allow_many_sockets()
-        compile_kernels()  # once, so that the workers need not each compile them
+        compile_server()  # once, so that the workers need not each compile
         log.info("Page: %s", options.url)
         # prometheus_client reads this on import, which is why only `worker_app` imports the app.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder

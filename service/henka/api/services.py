@@ -50,7 +50,9 @@ class Services:
         self.catalogue = Catalogue(store)
         self.feed = Feed(store)
         self.hub = Hub(store, options.heartbeat_seconds)
-        self.write_reader = WriteReader(config.prometheus)
+        self.write_reader = WriteReader(
+            config.prometheus, max(options.limits.cache_bytes // 8, 2**26)
+        )
         self.decoder = JobProcess("large bodies", MAX_REQUESTS)
         self.replayer = JobProcess("files and traces", MAX_REPLAYS)
         self.listings = asyncio.Semaphore(MAX_LISTINGS)

@@ -9,9 +9,8 @@ from pydantic import BaseModel
 
 from henka.incidents.explanation import Population
 from henka.incidents.groups import populations_of
-from henka.ingest.bulk import apply_all
+from henka.ingest.bulk import Writes
 from henka.ingest.without_rows import Absence
-from henka.ingest.writer import Writer
 from henka.schema.names import labels_for_events
 from henka.store.protocol import Head, Store
 from henka.streams.absence import is_overdue
@@ -38,7 +37,7 @@ async def last_roll_call(store: Store) -> Record:
 
 
 class RollCall:
-    def __init__(self, store: Store, writer: Writer, group_by: Sequence[str]) -> None:
+    def __init__(self, store: Store, writer: Writes, group_by: Sequence[str]) -> None:
         self._store, self._writer, self._group_by = store, writer, group_by
         self.populations: Mapping[str, Population] = {}  # by group
         self.open_incidents: dict[str, int] = {}  # for the grouper to set, and for all to read
@@ -62,7 +61,7 @@ class RollCall:
             streams = (labels for _, labels, _ in self._configs.values())
             self.populations = await asyncio.to_thread(populations_of, streams, self._group_by)
         pause = min(max(PAUSE_FACTOR * (time.time() - began), MIN_PAUSE_SECONDS), MAX_PAUSE_SECONDS)
-        await apply_all(self._writer, overdue)
+        await self._writer.apply_all(overdue)
         record = Record(
             watched_since=since,
             next_due=time.time() + pause,

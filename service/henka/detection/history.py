@@ -131,7 +131,9 @@ class History:
 
     @property
     def long(self) -> LongHistory:
-        return self._whole().long
+        if self._buffer is None:
+            raise ShedError
+        return self._buffer.long
 
     @property
     def start(self) -> int:

@@ -3,17 +3,22 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from henka.detection.engines.seasons import Cycle
 from henka.detection.history import HISTORY, History
 from henka.schema.observations import is_timed, width_of
 from henka.schema.times import UNTIMED
-from henka_kernels.season.pace import DAY, HOUR, WEEK, Pace
+from henka_kernels.season.pace import DAY, HOUR, SECOND, WEEK, Pace
 
 FIRST_WAIT_ROWS = 8
 LEAST_WAIT_ROWS = 12
 QUIET_WAIT_ROWS = 7168  # less than the history, which a refit must add to the long history whole
 YOUNG_ROWS = 1024  # for a stream whose times do not tell its age
 CYCLES_TO_FIND = 2.25  # by then a refit has found a cycle that is there
+SPREAD_SHARE = 0.25  # a wait is shortened by up to this share of it
+SPREAD_ROWS = 128  # the latest, which decide by how much
+GOLDEN_RATIO = 0.6180339887  # whose multiples fall evenly between whole numbers
 
 
 class Youth(NamedTuple):
@@ -57,12 +62,12 @@ class Schedule:
         wait = count // share
         if count == HISTORY and (last_alarm is None or history.end - last_alarm > HISTORY // 2):
             wait = max(wait, min(QUIET_WAIT_ROWS, int(2 * WEEK / (self.pace.mean or 1))))
-        return replace(self, due=history.end + max(wait, LEAST_WAIT_ROWS))
+        return replace(self, due=_spread(history, max(wait, LEAST_WAIT_ROWS)))
 
     def after_alarm(self, history: History, cycle: Cycle | None) -> Self:
         """Bring the next refit forward. Without a season, the alarm may be an edge of one."""
         wait = HISTORY // 8 if cycle else max(len(history.rows) // 32, 2 * LEAST_WAIT_ROWS)
-        return replace(self, due=min(self.due, history.end + wait))
+        return replace(self, due=min(self.due, _spread(history, wait)))
 
     def youth(self, history: History, cycle: Cycle | None) -> Youth:
         """Name the cycle that the stream may have, and say when it will be old enough to show it.
@@ -77,3 +82,20 @@ class Schedule:
         if cycle.microseconds == DAY:
             return Youth("weekly", until_time=self.born + round(CYCLES_TO_FIND * WEEK))
         return Youth()
+
+
+def _spread(history: History, wait: int) -> int:
+    """Give the count at which a wait ends, a little early, so that a fleet's refits drift apart.
+
+    How early must not depend on a stream's name, unit, offset or sign. So it goes by where the
+    stream made its largest recent step, and by the fraction of a second in its newest time, which
+    tells the constant series of different scrape targets apart. Several channels wait in full,
+    since their latent model is refitted at fixed counts anyway.
+    """
+    if width_of(rows := history.rows[-SPREAD_ROWS:]) > 1:
+        return history.end + wait
+    steps = np.nan_to_num(np.abs(np.diff(rows["value"], prepend=np.nan)))
+    place = int(np.argmax(steps >= 0.999 * steps.max()))  # so that rounding decides no tie
+    time = history.newest_time if is_timed(rows) else 0
+    chance = (place * GOLDEN_RATIO + time % SECOND / SECOND) % 1
+    return history.end + wait - int(chance * SPREAD_SHARE * wait)

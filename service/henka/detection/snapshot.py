@@ -100,15 +100,30 @@ def restore(snapshot: bytes, observations: Rows, long_history: bytes) -> Loaded:
 
     Raises `ValueError` if it is damaged, or if they are too few.
     """
+    return _load(*_restored(snapshot, observations, long_history))
+
+
+def restore_history(
+    snapshot: bytes, observations: Rows, long_history: bytes, journal: Rows
+) -> History:
+    """Do as `restore` for the history alone, and extend that by the observations since."""
+    sections, header, rows = _restored(snapshot, observations, long_history)
+    if header.counters and len(journal):
+        journal, _ = header.counters.to_counters().rates(journal, header.count)
+    return _history_of(sections, header, rows).extended(journal)
+
+
+def _restored(
+    snapshot: bytes, observations: Rows, long_history: bytes
+) -> tuple[Sections, Header, Rows]:
+    """Unpack a store's snapshot. The rows are its history's, and so a counter's rates."""
     sections = unpack(snapshot)
     header, rows = _header_of(sections), observations[-HISTORY:]
     if len(rows) < min(header.count, HISTORY):
         raise ValueError("retained observations are missing")
     if header.counters:
         rows = header.counters.to_counters().recovered(rows, header.count - len(rows))
-    return _load(
-        replace(sections, long_history=sections.long_history or long_history), header, rows
-    )
+    return replace(sections, long_history=sections.long_history or long_history), header, rows
 
 
 def _sections_of(pipeline: Pipeline) -> Sections:
@@ -139,10 +154,14 @@ def _header_of(sections: Sections) -> Header:
         raise ValueError("the saved detector is damaged: its header cannot be read") from None
 
 
+def _history_of(sections: Sections, header: Header, rows: Rows) -> History:
+    long = LongHistory.from_bytes(sections.long_history, len(header.channels) or 1)
+    return History.of(header.count, rows, np.frombuffer(sections.earlier, POINT), long)
+
+
 def _load(sections: Sections, header: Header, rows: Rows) -> Loaded:
     settings, channels, notes = decode_settings(header.settings), header.channels, header.notes
-    long = LongHistory.from_bytes(sections.long_history, len(channels) or 1)
-    history = History.of(header.count, rows, np.frombuffer(sections.earlier, POINT), long)
+    history = _history_of(sections, header, rows)
     counters = header.counters.to_counters() if header.counters else None
     # A setting whose value this release does not know may have shaped the state otherwise.
     same_settings = all(header.settings.get(name, value) == value for name, value in settings)

@@ -1,18 +1,20 @@
 """Applies one request's changes to many streams.
 
-Short appends to cached streams need no task each: one slice of them is worked out while the last
-is being committed. The rest go through `Writer.apply`, a few at a time.
+All go to the pool first, in parts. Those that it declines become intakes, applied a few at a time.
 """
 
 import asyncio
 import logging
-import secrets
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
+from henka.ingest.appends import Appends
 from henka.ingest.intake import Intake
-from henka.ingest.writer import Receipt, Writer
+from henka.ingest.receipts import Receipt
 from henka.schema.errors import (
     BusyError,
     ConflictError,
@@ -21,13 +23,13 @@ from henka.schema.errors import (
     NotFoundError,
 )
 from henka.store.protocol import StoreError
-from henka.streams.stream import Change
 from henka.turns import in_turns, take_turn
 
 log = logging.getLogger(__name__)
 
-SLICE = 128
-LANES = 16  # intakes under way at once, of those that are no short appends
+PART_STREAMS, PART_ROWS = 512, 1024  # of appends, which take a millisecond or two
+PART_INTAKES = 1024  # made at once, so that a request's objects are not all held together
+LANES = 16  # intakes under way at once
 STALLED_SECONDS = 2.0  # after so slow a failure, the rest do not each wait for their own
 REFUSALS = (
     InvalidInputError,
@@ -38,80 +40,95 @@ REFUSALS = (
     StoreError,
 )
 
-
-async def apply_all(writer: Writer, intakes: Sequence[Intake]) -> list[Receipt | Exception]:
-    """Apply each intake whole or not at all. Return its receipt, or else its error.
-
-    An error other than `REFUSALS` is a fault in Henka, and costs only that intake too.
-    """
-    return await _Bulk(writer, intakes).run()
+Counts = NDArray[np.int64]
+Outcome = Receipt | Exception
 
 
-class _Bulk:
-    def __init__(self, writer: Writer, intakes: Sequence[Intake]) -> None:
-        self._writer, self._intakes = writer, intakes
-        self._results: dict[int, Receipt | Exception] = {}
-        self._stale: set[int] = set()
-        self._stall: StoreError | None = None
-        self._has_logged = False
+class Writes(Protocol):
+    """What changes streams: a worker's own `Writer`, or `Owners`, which finds the right one."""
 
-    async def run(self) -> list[Receipt | Exception]:
-        places, committing = range(len(self._intakes)), None
-        for start in places[::SLICE]:
-            if not self._stall and (changes := await self._prepare(places[start : start + SLICE])):
-                previous, committing = committing, asyncio.create_task(self._commit(changes))
-                if previous:
-                    await previous
-        if committing:
-            await committing
-        rest = [i for i in reversed(places) if i not in self._results]
-        await asyncio.gather(*(self._lane(rest) for _ in range(min(LANES, len(rest)))))
-        return [self._results[i] for i in places]
+    async def apply(self, intake: Intake) -> Receipt:
+        """Apply what is new in an intake, all or none, creating the stream if need be."""
 
-    async def _prepare(self, places: range) -> dict[int, Change]:
-        changes: dict[int, Change] = {}
-        token = secrets.token_bytes(16)  # it need differ only from each stream's other tokens
+    async def append(self, appends: Appends) -> Counts:
+        """Apply the appends that a pool takes. Return each stream's new count, or 0 if declined."""
+
+    async def apply_all(self, intakes: Sequence[Intake]) -> list[Outcome]:
+        """Apply each intake whole or not at all. Return its receipt, or else its error.
+
+        An error other than `REFUSALS` is a fault in Henka, and costs only that intake too.
+        """
+
+
+class Written(NamedTuple):
+    """What came of a request. Each of its streams has a count or an outcome."""
+
+    counts: Counts  # after an append, or else 0
+    outcomes: dict[int, Outcome]  # by position
+    appended: int  # rows, in all
+
+
+async def write_all(
+    writer: Writes, appends: Appends, intake_at: Callable[[int], Intake]
+) -> Written:
+    """Apply each stream's change: as an append if the pool takes it, and otherwise as an intake."""
+    counts, end = np.zeros(len(appends.names), np.int64), 0
+    outcomes: dict[int, Outcome] = {}
+    failures = _Failures()
+    async for part in in_turns(appends.in_parts(PART_STREAMS, PART_ROWS)):
+        start, end, began = end, end + len(part.names), time.monotonic()
         try:
-            async for i in in_turns(places):
-                with suppress(Exception):  # `Writer.apply` will meet it again
-                    if change := self._writer.prepare(self._intakes[i], token):
-                        changes[i] = change
-        except BaseException:
-            self._writer.abandon(list(changes.values()))
-            raise
-        return changes
-
-    async def _commit(self, changes: dict[int, Change]) -> None:
-        began = time.monotonic()
-        try:
-            receipts = await self._writer.commit(list(changes.values()))
+            counts[start:end] = 0 if failures.stall else await writer.append(part)
         except Exception as error:
-            self._fail(list(changes), error, began)
-            return
-        for i, receipt in zip(changes, receipts, strict=True):
-            if receipt:
-                self._results[i] = receipt
-            else:
-                self._stale.add(i)
+            outcomes |= dict.fromkeys(
+                range(start, end), failures.noted(error, part.names[0], began)
+            )
+    declined = [i for i in np.flatnonzero(counts == 0).tolist() if i not in outcomes]
+    for start in range(0, len(declined), PART_INTAKES):
+        places, began = declined[start : start + PART_INTAKES], time.monotonic()
+        if failures.stall:
+            outcomes |= dict.fromkeys(places, failures.stall)
+            continue
+        found = await writer.apply_all([intake_at(i) async for i in in_turns(places)])
+        outcomes.update(zip(places, found, strict=True))
+        if isinstance(found[-1], StoreError):
+            failures.noted(found[-1], appends.names[places[-1]], began)
+    return Written(counts, outcomes, int(appends.terms["rows"] @ (counts > 0)))
 
-    async def _lane(self, rest: list[int]) -> None:
-        while rest:
-            i = rest.pop()
+
+async def in_lanes(
+    apply: Callable[[Intake], Awaitable[Receipt]], intakes: Sequence[Intake]
+) -> list[Outcome]:
+    """Do the work of `Writes.apply_all`, given the function that applies one intake."""
+    outcomes: dict[int, Outcome] = {}
+    waiting, failures = iter(enumerate(intakes)), _Failures()
+
+    async def lane() -> None:
+        for i, intake in waiting:
             await take_turn()
             began = time.monotonic()
             try:
-                trusted = i not in self._stale
-                self._results[i] = self._stall or await self._writer.apply(
-                    self._intakes[i], trusted
-                )
+                outcomes[i] = failures.stall or await apply(intake)
             except Exception as error:
-                self._fail([i], error, began)
+                outcomes[i] = failures.noted(error, intake.name, began)
 
-    def _fail(self, places: list[int], error: Exception, began: float) -> None:
+    lanes = [lane() for _ in range(min(LANES, len(intakes)))]
+    await (lanes[0] if len(lanes) == 1 else asyncio.gather(*lanes))
+    return [outcomes[i] for i in range(len(intakes))]
+
+
+class _Failures:
+    """Logs a request's first fault, and notes when the store has stalled."""
+
+    def __init__(self) -> None:
+        self.stall: StoreError | None = None
+        self._has_logged = False
+
+    def noted(self, error: Exception, name: str, began: float) -> Exception:
         if not (isinstance(error, REFUSALS) or self._has_logged):
-            log.error("Cannot write to %s", self._intakes[places[0]].name, exc_info=error)
+            log.error("Cannot write to %s", name, exc_info=error)
             self._has_logged = True
-        # A traceback would keep each failed stream's data in memory until the request ends.
-        self._results.update(dict.fromkeys(places, error.with_traceback(None)))
         if isinstance(error, StoreError) and time.monotonic() - began > STALLED_SECONDS:
-            self._stall = error
+            self.stall = error
+        # A traceback would keep each failed stream's data in memory until the request ends.
+        return error.with_traceback(None)

@@ -1,101 +1,126 @@
 """Keeps the streams that a worker has decoded, within a limit of bytes."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
-from henka.detection.history import HISTORY, ShedError
+from henka.detection.history import HISTORY
+from henka.detection.pool import SLOT_BYTES
 from henka.ingest.compiling import await_kernels
+from henka.ingest.pool import StreamPool, fits_pool
 from henka.ingest.threads import CHANNELS, SHORT, in_thread
-from henka.store.protocol import ABSENT, Store, Stored
+from henka.store.protocol import Store
 from henka.streams.codec import read_head
 from henka.streams.stream import Stream
 
 ADMIT_EVERY = 8
+POOL_SHARE = 7 / 8  # of the limit, at most, since a pool does not give its memory back
 
 
 class StreamCache:
     """An entry may be out of date. That is safe, because a commit checks its token.
 
-    A full cache first drops the histories of one-channel streams. That is most of their size, and
-    is read only at an alarm, a refit or a snapshot. Then it evicts the least recently used, and
-    admits only one new stream in eight. Under plain LRU, a round-robin scrape of more streams than
-    fit would miss every time.
+    A stream of one channel that gets a few rows at a time lies in the pool, without its history.
+    Any other is an object. A full cache first drops the histories of one-channel objects. That is
+    most of their size, and is read only at an alarm, a refit or a snapshot. Then it evicts the
+    least recently used, and admits only one new stream in eight. Under plain LRU, a round-robin
+    scrape of more streams than fit would miss every time.
     """
 
     def __init__(self, store: Store, limit_bytes: int) -> None:
-        self._store, self._room = store, limit_bytes
+        self._store, self._limit, self._object_bytes = store, limit_bytes, 0
+        self.pool = StreamPool(int(POOL_SHARE * limit_bytes) // SLOT_BYTES)
         self._streams: OrderedDict[str, Stream] = OrderedDict()
         self._sizes: dict[str, int] = {}
         self._sheddable: OrderedDict[str, None] = OrderedDict()
-        self._newcomers = count(1)
-        self.get = self._streams.get
+        self._newcomers, self._newcomers_to_pool = count(1), count(1)
+        self._keeps: Callable[[str], bool] = lambda _: True
 
-    def advance(self, stream: Stream) -> None:
-        """Replace a stream's entry after a commit.
+    def __len__(self) -> int:
+        return len(self.pool) + len(self._streams)
 
-        A stream of one channel grows slowly, so its size is measured again only at snapshots.
-        """
-        name = stream.name
-        # One that was shed during the commit must not get its history back uncounted.
-        size_is_known = name in self._sheddable or (
-            name in self._streams and stream.detector.history.is_shed
-        )
-        if size_is_known and stream.journal:
-            self._streams[name] = stream
-            self._streams.move_to_end(name)
-        else:
-            self.put(stream)
+    def keep_only(self, keeps: Callable[[str], bool]) -> None:
+        """Drop the streams whose names fail a test, and admit no more such."""
+        self._keeps = keeps
+        for name in [each for each in (*self.pool, *self._streams) if not keeps(each)]:
+            self.drop(name)
 
-    def put(self, stream: Stream) -> None:
+    def get(self, name: str) -> Stream | None:
+        """Return a stream as an object, out of the pool if need be. Its lock must be held."""
+        if name in self.pool:
+            self._hold(self.pool.take(name))
+        return self._streams.get(name)
+
+    def put(self, stream: Stream, to_pool: bool = False) -> None:
+        """Add or replace a stream. With `to_pool`, it has just been committed and may go there."""
         name, known = stream.name, stream.name in self._streams
         self.drop(name)
-        self._hold(stream)
-        if not (stream.config.channels or stream.detector.history.is_shed):
-            self._sheddable[name] = None
-        while self._room < 0 and self._sheddable:
+        if not self._keeps(name):
+            return
+        if to_pool and fits_pool(stream) and self._make_room_in_pool():
+            self.pool.put(stream)
+        else:
+            self._hold(stream)
+            if not (stream.config.channels or stream.detector.history.is_shed):
+                self._sheddable[name] = None
+        while self._is_over() and self._sheddable:
             self._hold(self._streams[self._sheddable.popitem(last=False)[0]].shed())
-        if self._room < 0 and not known and next(self._newcomers) % ADMIT_EVERY:
-            self.drop(name)
-        while self._room < 0:
-            self.drop(next(iter(self._streams)))
+        if self._is_over() and not known and next(self._newcomers) % ADMIT_EVERY:
+            self._drop_object(name)
+        while self._is_over() and self._streams:
+            self._drop_object(next(iter(self._streams)))
 
     def drop(self, name: str) -> None:
-        if self._streams.pop(name, None):
-            self._room += self._sizes.pop(name)
-            self._sheddable.pop(name, None)
+        if name in self.pool:
+            self.pool.drop(name)
+        self._drop_object(name)
 
     async def fresh(self, name: str, with_history: bool = False) -> Stream | None:
         """Fetch a stream as the store has it now. The caller must hold its lock."""
-        stream = await self._load(name, None if with_history else self.get(name))
+        if (cached := self.get(name)) and not with_history and await self.is_current(cached):
+            return cached
+        stream = await self._load(name, cached)
         if stream is None:
             self.drop(name)
         else:
             self.put(stream)
         return stream
 
+    async def is_current(self, stream: Stream) -> bool:
+        head = await self._store.head(stream.name)
+        return head is not None and head.token == stream.token
+
+    def _is_over(self) -> bool:
+        return self.pool.size_bytes + self._object_bytes > self._limit
+
+    def _make_room_in_pool(self) -> bool:
+        """Tell whether the pool has room for a stream. For one in eight, evict another."""
+        pool, limit = self.pool, POOL_SHARE * self._limit
+        if pool.size_bytes + (0 if pool.has_free_slot else SLOT_BYTES) <= limit:
+            return True
+        if not len(pool) or next(self._newcomers_to_pool) % ADMIT_EVERY:
+            return False
+        pool.drop(pool.idlest())
+        return pool.size_bytes <= limit
+
     def _hold(self, stream: Stream) -> None:
         size = stream.size_bytes
-        self._room += self._sizes.get(stream.name, 0) - size
+        self._object_bytes += size - self._sizes.get(stream.name, 0)
         self._streams[stream.name], self._sizes[stream.name] = stream, size
 
+    def _drop_object(self, name: str) -> None:
+        if self._streams.pop(name, None):
+            self._object_bytes -= self._sizes.pop(name)
+            self._sheddable.pop(name, None)
+
     async def _load(self, name: str, cached: Stream | None) -> Stream | None:
-        """Catch a cached stream up if the journal is enough for that, or else load it whole."""
-        stored = await self._store.load(name, cached.token if cached else ABSENT, HISTORY)
-        if stored is None:
+        """Give a cached stream its history if it is current, or else load the stream whole."""
+        if (stored := await self._store.load(name, HISTORY)) is None:
             return None
-        if not cached or stored.snapshot is not None:
-            config, _ = read_head(stored.head)
-            await await_kernels(config.parsed())
-            return await in_thread(CHANNELS if config.channels else SHORT, Stream.load, stored)
-        with suppress(ShedError, ValueError):
-            return await _caught_up(cached, stored)
-        return await self._load(name, None)
-
-
-async def _caught_up(cached: Stream, stored: Stored) -> Stream:
-    if not stored.journal:
-        return cached
-    if cached.config.channels:  # a refit may fall among the rows
-        return await in_thread(CHANNELS, cached.caught_up, stored)
-    return cached.caught_up(stored)
+        if cached and cached.token == stored.head.token and cached.is_as_stored:
+            with suppress(ValueError):  # which a whole load can mend
+                return cached.with_history(stored)
+        config, _ = read_head(stored.head)
+        await await_kernels(config.parsed())
+        return await in_thread(CHANNELS if config.channels else SHORT, Stream.load, stored)

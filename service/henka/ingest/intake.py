@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple, Self
 
+from henka.ingest.appends import Appends
 from henka.ingest.compiling import await_kernels
 from henka.ingest.threads import RELEARNING, SHORT, in_thread
 from henka.schema.alarms import Alarm
@@ -27,6 +28,11 @@ class Plan(NamedTuple):
     late: int = 0  # samples that came too late to be used
     backfill: bool = False  # whether its alarms are history, which pages nobody
 
+    @property
+    def commits(self) -> bool:
+        """Duplicates get a commit too, since no replica may have confirmed their first one."""
+        return bool(len(self.rows) or self.alters or self.duplicates)
+
     @classmethod
     def without_rows(cls, stream: Stream, alters: bool) -> Self:
         return cls(stream, unpack_rows(len(stream.config.channels)), alters=alters)
@@ -38,19 +44,18 @@ class Intake(ABC):
     __slots__ = ()
 
     name: str
-    backfill = False  # whether the rows of `rows_if_append_only` are history
     producer = ""  # who sends the rows, if the stream should remember that
 
-    def rows_if_append_only(self, stream: Stream) -> Rows | None:
-        """Return its rows if they can all simply be appended, or else None.
-
-        The stream may be out of date, so this never refuses anything.
-        """
+    def appends(self) -> Appends | None:
+        """Give its rows in the form that a pool takes, if they have that form."""
         return None
 
     @abstractmethod
     async def plan(self, stream: Stream, read: Read) -> Plan:
-        """Work out the change against an up-to-date stream, or raise the reason for refusing it."""
+        """Work out the change against a stream, or raise the reason for refusing it.
+
+        The stream may prove to be out of date, and then this is asked again.
+        """
 
 
 async def reconfigured(stream: Stream, changes: Mapping[str, object], read: Read) -> Stream:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from henka.ingest.appends import Appends, is_appendable, terms_of
 from henka.ingest.intake import Intake, Plan, Read, reconfigured
 from henka.ingest.overlap import Overlap, check_own, find_overlap, only_appends
 from henka.schema.batch import MAX_ROWS, TOO_MANY_ROWS, Batch
@@ -24,15 +25,12 @@ class Post(Intake):
     backfill: bool = False
     producer: str = ""
 
-    def rows_if_append_only(self, stream: Stream) -> Rows | None:
-        progress = stream.progress
-        if not progress.count or stream.config.expires:
+    def appends(self) -> Appends | None:
+        if not is_appendable(self.batch):
             return None
-        try:
-            rows = self._fitted(stream)
-        except InvalidInputError:
-            return None
-        return rows if only_appends(progress, rows, self.start_index) else None
+        rows = self.batch.rows
+        terms = terms_of(len(rows), self.start_index, self.backfill, self.producer)
+        return Appends([self.name], terms, rows.tobytes())
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
         if not stream.progress.count and (channels := self.batch.channels()):

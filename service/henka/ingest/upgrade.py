@@ -10,9 +10,8 @@ import secrets
 from dataclasses import dataclass
 
 from henka.formats.snapshots import FORMAT
-from henka.ingest.bulk import apply_all
+from henka.ingest.bulk import Writes
 from henka.ingest.intake import Intake, Plan, Read
-from henka.ingest.writer import Writer
 from henka.schema.errors import BusyError, NoSuchStreamError
 from henka.store.protocol import Head, Store, StoreUnavailableError
 from henka.streams.codec import UNREADABLE, read_head
@@ -40,7 +39,7 @@ class Conversion(Intake):
 
 
 class Upgrade:
-    def __init__(self, store: Store, writer: Writer) -> None:
+    def __init__(self, store: Store, writer: Writes) -> None:
         self._store, self._writer = store, writer
         self._token, self._is_finished = secrets.token_bytes(16), False
 
@@ -56,7 +55,7 @@ class Upgrade:
                     return
                 if not converted:
                     log.info("Converting the streams of an earlier release, in the background")
-                (outcome,) = await apply_all(self._writer, [Conversion(head.name)])
+                (outcome,) = await self._writer.apply_all([Conversion(head.name)])
                 if isinstance(outcome, StoreUnavailableError | BusyError):
                     raise outcome
                 converted += 1

@@ -9,7 +9,6 @@ from henka.ingest.overlap import retained_since
 from henka.schema.errors import InvalidInputError, NoSuchStreamError
 from henka.schema.matching import as_bytes
 from henka.schema.observations import Rows
-from henka.schema.times import UNTIMED
 from henka.series.rules import Target
 from henka.streams.stream import Stream
 
@@ -37,12 +36,6 @@ class Samples(Intake):
     @property
     def size(self) -> int:
         return len(self.rows)
-
-    def rows_if_append_only(self, stream: Stream) -> Rows | None:
-        """Return the rows if they can simply be appended, or None if they need `plan`."""
-        config, newest = stream.config, stream.progress.newest_time
-        fits = config.defaults == self.target.defaults and not (config.channels or self.conflicts)
-        return self.rows if fits and UNTIMED < newest < self.rows["time"].item(0) else None
 
     async def plan(self, stream: Stream, read: Read) -> Plan:
         """Plan to append the samples past the stream's end. The others are duplicates or late."""

@@ -91,8 +91,7 @@ async def _export(store: Store, file: gzip.GzipFile, advance: Callable[[int], No
     while heads := await store.heads("", after, PAGE_SIZE):
         for start in range(0, len(heads), CONCURRENT_STREAMS):
             loads = (
-                store.load(h.name, ABSENT, ALL_ROWS)
-                for h in heads[start : start + CONCURRENT_STREAMS]
+                store.load(h.name, ALL_ROWS) for h in heads[start : start + CONCURRENT_STREAMS]
             )
             for stored in filter(None, await asyncio.gather(*loads)):
                 write(_Line(stream=stored))

@@ -1,17 +1,21 @@
 """The interface that every store implements. Its callers never know which store is in use.
 
 A store keeps opaque bytes. Each stream has a head, a snapshot of its detector, a journal of the
-commits since that snapshot, blocks of the observations retained from before it, and a long history.
+rows since that snapshot, blocks of the observations retained from before it, and a long history.
 The feed is one ordered log of the events of all streams. Beside it lie records, in named
 collections, for state that must change together with the feed.
 
 Writes use optimistic concurrency. Each commit gives its stream a new random token, and applies only
-if the stream still has the token that the commit expects.
+if the stream still has the token that the commit expects. Most rows come as extensions, which are
+commits cut down to what a store can do for thousands of streams at once.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 # The version of the Redis keys, the SQLite tables and a backup's lines. Raise it with any change to
 # them, and add a migration. The bytes that they hold have their own formats, in `henka.formats`.
@@ -19,6 +23,17 @@ FORMAT = 2
 ALL_ROWS = 2**40  # more observations than any stream retains, for reading them all
 FEED_PAGE_BYTES = 2**18
 VERSION = "version"  # the key of the record that guards a collection
+TOKEN_BYTES, PATCH_BYTES = 16, 64
+# One stream's extension: its expected token, the bytes of rows that its journal has under that
+# token and that are added, and its status patch, which is never all zeros.
+EXTENSION = np.dtype(
+    [
+        ("expected", f"V{TOKEN_BYTES}"),
+        ("held", "<u4"),
+        ("added", "<u4"),
+        ("patch", f"V{PATCH_BYTES}"),
+    ]
+)
 ABSENT = b""  # as an expected token, it matches any stream that does not exist
 
 
@@ -66,18 +81,37 @@ class Commit(NamedTuple):
 
     name: str
     expected: bytes  # the token that the stream must have for the commit to apply
-    # The stream's new token. It is unique, and never a counter: counts repeat after a rollback or a
-    # delete.
+    # The stream's new token, of `TOKEN_BYTES`. It is unique, and never a counter: counts repeat
+    # after a rollback or a delete.
     token: bytes
     status: bytes  # replaces the head's status
     change: Checkpoint | bytes  # bytes are rows to append to the journal
+
+
+class Extensions(NamedTuple):
+    """Rows for the journals of many streams, each of which has had a commit in this format."""
+
+    names: Sequence[str]  # no two alike
+    token: bytes  # the new one of them all
+    records: NDArray[np.void]  # of `EXTENSION`
+    rows: NDArray[np.uint8]  # of one stream after another
+
+    def only(self, places: Sequence[int]) -> Self:
+        """Select the streams at these positions, which are in order."""
+        if len(places) == len(self.names):
+            return self
+        chosen = np.zeros(len(self.names), bool)
+        chosen[places] = True
+        rows = self.rows[chosen.repeat(self.records["added"])]
+        return type(self)([self.names[i] for i in places], self.token, self.records[chosen], rows)
 
 
 @dataclass(frozen=True, slots=True)
 class Head:
     """A stream's small record, which can be read without loading its detector.
 
-    `config` changes only with a checkpoint, and `status` with every commit.
+    `config` changes only with a checkpoint. `status` is the last commit's, followed by the patch of
+    the last extension since, if any.
     """
 
     name: str
@@ -93,7 +127,7 @@ class Stored:
     head: Head
     snapshot: bytes | None  # None if it was not read
     blocks: Sequence[Block]  # oldest first
-    journal: Sequence[bytes]
+    journal: Sequence[bytes]  # rows, in any number of parts
     long_history: bytes = b""  # read only together with the snapshot
 
 
@@ -151,6 +185,12 @@ class Store(Protocol):
         `append` and `delete`.
         """
 
+    async def extend(self, extensions: Extensions) -> Sequence[int]:
+        """Apply each extension as a commit would be. Return the positions of those refused.
+
+        A lease refuses any extension, and may go on doing so until the stream's next commit.
+        """
+
     async def vacancy(self, name: str) -> bytes:
         """Return the token that a stream has while it does not exist. A deletion renews it."""
 
@@ -161,13 +201,11 @@ class Store(Protocol):
         webhook.
         """
 
-    async def load(self, name: str, known: bytes, rows: int) -> Stored | None:
-        """Read what is needed to update a copy of a stream that has the token `known`.
+    async def load(self, name: str, rows: int) -> Stored | None:
+        """Read what is needed to restore a stream's detector, or None if there is no such stream.
 
-        If `known` is the token of the snapshot's commit or of a later one, return only the journal
-        after it, with no snapshot. Otherwise return the snapshot (empty if it is lost), the long
-        history, the blocks with the last `rows` observations before the snapshot, and the whole
-        journal. Return None if the stream does not exist.
+        That is the snapshot (empty if it is lost), the long history, the blocks with the last
+        `rows` observations before the snapshot, and the journal.
         """
 
     async def retained(self, name: str, start: int, length: int) -> Stored | None:

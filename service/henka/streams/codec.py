@@ -10,6 +10,7 @@ from henka.detection.readings import Readings
 from henka.schema.errors import DamagedStreamError
 from henka.store.protocol import Head, StoreError
 from henka.streams.head import HEAD_FORMAT, Config, Progress
+from henka.streams.patches import patched, split_status
 from henka.streams.rhythm import Rhythm
 
 
@@ -57,7 +58,7 @@ _PROGRESS = TypeAdapter(_ProgressRecord)
 
 
 def encode_config(config: Config) -> bytes:
-    return config.model_dump_json().encode()
+    return config.model_dump_json(by_alias=True).encode()
 
 
 def encode_progress(progress: Progress) -> bytes:
@@ -105,8 +106,10 @@ def read_head(head: Head) -> tuple[Config, Progress]:
 
 def read_progress(head: Head) -> Progress:
     try:
-        return _progress_of(_PROGRESS.validate_json(head.status))
-    except (ValueError, KeyError):
+        text, patch = split_status(head.status)
+        progress = _progress_of(_PROGRESS.validate_json(text))
+        return progress if patch is None else patched(progress, patch)
+    except (ValueError, LookupError):
         raise DamagedStreamError(head.name) from None
 
 

@@ -1,6 +1,7 @@
 """A stream's head: the small record that lists and status pages read, with no detector loaded.
 
-Its configuration is written with each snapshot, and its progress with every commit.
+Its configuration is written with each snapshot, and its progress with every commit. An extension
+adds only a patch to that.
 """
 
 import time
@@ -8,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from henka.detection.readings import Readings
 from henka.formats.settings import decode_settings
@@ -20,6 +21,7 @@ from henka.streams.rhythm import Rhythm
 
 # A new field in a head needs only a default. Raise this if one goes or changes its meaning.
 HEAD_FORMAT = 1
+OBJECT_BYTES = 6000
 
 
 class Config(BaseModel, frozen=True, extra="allow"):
@@ -30,7 +32,13 @@ class Config(BaseModel, frozen=True, extra="allow"):
     incarnation: str  # begins each alarm's id, and differs in a recreated stream
     settings: dict[str, Any] = {}  # only those that the user gave
     defaults: dict[str, Any] = {}  # those that rules gave a series, where the user gave none
-    expires: bool = False  # whether it is deleted when its series has vanished
+    # Whether it is deleted when its series has vanished. It is stored under a name that 7927504
+    # does not know, since that reads no patches, and during an upgrade would find the stream idle.
+    expires: bool = Field(
+        default=False,
+        validation_alias=AliasChoices("may_expire", "expires"),
+        serialization_alias="may_expire",
+    )
     labels: dict[str, str] = {}
     channels: tuple[str, ...] = ()  # empty for one channel
     expected: tuple[Expected, ...] = ()  # the alarms that people have called normal
@@ -38,6 +46,12 @@ class Config(BaseModel, frozen=True, extra="allow"):
     def parsed(self) -> Settings:
         """Work out the settings that are in force."""
         return decode_settings(self.defaults | self.settings)
+
+    @property
+    def size_bytes(self) -> int:
+        """About the memory that it takes, with the other small objects that any stream has."""
+        texts = sum(len(name) + len(text) + 120 for name, text in self.labels.items())
+        return OBJECT_BYTES + texts
 
 
 @dataclass(slots=True, kw_only=True)

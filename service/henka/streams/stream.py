@@ -1,7 +1,6 @@
 """A stream as a worker holds it, and the commits that store its changes.
 
-Each step returns a new `Stream`, so a failed commit leaves the old one usable. The exception is
-`run` with `in_place`, which gives up that safety to save copying the detector.
+Each step returns a new `Stream`, so a failed commit leaves the old one usable.
 """
 
 import copy
@@ -25,7 +24,7 @@ from henka.schema.errors import NewerFormatError
 from henka.schema.names import labels_for_events
 from henka.schema.observations import Rows, bytes_of, row_type, unpack_rows
 from henka.schema.times import UNTIMED
-from henka.store.protocol import ABSENT, Block, Checkpoint, Commit, Event, Stored
+from henka.store.protocol import Block, Checkpoint, Commit, Event, Stored
 from henka.streams import absence
 from henka.streams.codec import NewerStreamError, encode_config, encode_progress, read_head
 from henka.streams.expected import lowered
@@ -34,11 +33,11 @@ from henka.streams.retained import Retained
 
 log = logging.getLogger(__name__)
 
-JOURNAL_ROWS = 256  # observations between snapshots
-EMPTY_COMMITS = 1024  # commits without rows between snapshots
+JOURNAL_ROWS, JOURNAL_ROWS_OF_CHANNELS = 768, 256  # observations between snapshots, on average
+MAX_UNSTORED_BYTES = 2048  # of a long history that has grown since the snapshot
 MAX_LOWERED = 4  # only the latest change and the latest spike can be revised
 MAX_PRODUCERS = 64  # whose last rows a stream remembers
-OBJECT_BYTES = 10_000  # what Python takes for a stream beside its arrays, with a full journal
+DETECTOR_OBJECT_BYTES = 15_000  # what Python takes for a detector beside its arrays
 
 
 class Run(NamedTuple):
@@ -57,7 +56,6 @@ class Change:
     stream: "Stream"
     accepted: int
     events: Sequence[Alarm]
-    in_place: bool  # whether it updated the old stream's detector, which is then of no more use
 
 
 @dataclass(slots=True)
@@ -70,7 +68,10 @@ class Stream:
     journal: bytes = b""  # the rows since the stored snapshot
     events: tuple[Alarm, ...] = ()  # not yet committed
     needs_snapshot: bool = False  # whether the stored snapshot and journal no longer lead here
-    empty_commits: int = 0  # in the journal
+    # While its history is shed: the journal's bytes before `journal`, which only the store has, and
+    # the long history, if the store does not have that.
+    shed_bytes: int = 0
+    unstored_long: LongHistory | None = None
     # For the next commit to record: an alarm that it is absent, and that its series has ended.
     new_absence: Alarm | None = None
     ends: bool = False
@@ -105,10 +106,13 @@ class Stream:
         if (settings := config.parsed()).structure != detector.settings.structure:
             raise ValueError("the snapshot has other settings than the stream")
         detector.settings = settings
-        stream = cls(
-            stored.head.name, ABSENT, config, progress, detector, needs_snapshot=was_rebuilt
-        )
-        return stream.caught_up(stored)
+        name, token = stored.head.name, stored.head.token
+        stream = cls(name, token, config, progress, detector, needs_snapshot=was_rebuilt)
+        # A journal never spans an alarm, so any that its replay raises is new, and is kept.
+        stream = stream._after(stream.run(unpack_rows(len(config.channels), *stored.journal)))
+        if stream.detector.count != progress.count:
+            raise ValueError("the journal does not reach the stream's count")
+        return stream
 
     @classmethod
     def _from_observations(cls, stored: Stored) -> Self:
@@ -136,26 +140,47 @@ class Stream:
         return self.progress.arrived is None
 
     @property
+    def is_as_stored(self) -> bool:
+        """Whether the snapshot and the journal under its token lead to it, and to nothing new."""
+        return not (self.needs_snapshot or self.events)
+
+    @property
     def size_bytes(self) -> int:
-        texts = sum(len(name) + len(text) + 120 for name, text in self.config.labels.items())
-        journal = JOURNAL_ROWS * 8 * len(self.config.channels)
-        return self.detector.size_bytes + journal + texts + OBJECT_BYTES
+        long = self.unstored_long.size_bytes if self.unstored_long else 0
+        objects = self.config.size_bytes + DETECTOR_OBJECT_BYTES
+        return self.detector.size_bytes + len(self.journal) + long + objects
+
+    @property
+    def journal_bytes(self) -> int:
+        return self.shed_bytes + len(self.journal)
+
+    @property
+    def checkpoint_due(self) -> int:
+        """The count that calls for a snapshot. It differs among streams that move in step."""
+        last = self._snapshot_count
+        usual = JOURNAL_ROWS_OF_CHANNELS if self.config.channels else JOURNAL_ROWS
+        return last + usual // 2 + crc32(f"{self.name} {last}".encode()) % usual
 
     def shed(self) -> Self:
-        """Return a copy without the detector's history, which is most of its size."""
-        return replace(self, detector=self.detector.shed())
+        """Return a copy without its history and its journal, which are most of its size."""
+        return replace(
+            self,
+            detector=self.detector.shed(),
+            journal=b"",
+            shed_bytes=self.journal_bytes,
+            unstored_long=self._long_to_store(),
+        )
 
-    def caught_up(self, stored: Stored) -> Self:
-        """Apply the journal records that other workers have committed.
-
-        A journal never spans an alarm, so one that its replay raises is new, and will be committed.
-        """
-        stream = self._after(self.run(unpack_rows(len(self.config.channels), *stored.journal)))
-        stream.token, (_, stream.progress) = stored.head.token, read_head(stored.head)
-        stream.empty_commits += stored.journal.count(b"")
-        if stream.detector.count != stream.progress.count:
-            raise ValueError("the journal does not reach the stream's count")
-        return stream
+    def with_history(self, stored: Stored) -> Self:
+        """Undo `shed`, from what its token has stored. Raise `ValueError` if that is damaged."""
+        width, journal = len(self.config.channels), b"".join(stored.journal)
+        rows = read_rows(width, (block.rows for block in stored.blocks))
+        history = snapshot.restore_history(
+            stored.snapshot or b"", rows, stored.long_history, unpack_rows(width, journal)
+        )
+        detector, long = copy.copy(self.detector), self._long_to_store()
+        detector.history = history.with_long(long) if long else history
+        return replace(self, detector=detector, journal=journal, shed_bytes=0, unstored_long=None)
 
     def with_channels(self, channels: Channels) -> Self:
         """Fix the channels of a stream that has no observations yet."""
@@ -184,24 +209,24 @@ class Stream:
         """
         stream, rows = self._after(run), run.rows
         stream.token, stream.progress = token, stream._progress(rows, time.time(), backfill)
-        stream.empty_commits += not len(rows)
         stream.progress.has_ended |= self.ends
         if producer and len(rows) and stream.progress.newest_time == UNTIMED:
             stream._credit(producer, self.progress.count)
         if events := stream.events:
             events = stream._count_and_mark_events(backfill)
         absences = stream._follow_absence(self.new_absence, rows)
-        # Streams that move in step take their snapshots at different counts.
-        phase = (self.progress.count + crc32(self.name.encode())) % JOURNAL_ROWS
-        is_long = phase + len(rows) >= JOURNAL_ROWS or stream.empty_commits >= EMPTY_COMMITS
+        long = stream._long_to_store()
+        is_due = stream.progress.count >= stream.checkpoint_due or (
+            long and long.size_bytes > MAX_UNSTORED_BYTES and not self.config.channels
+        )
         stored: Checkpoint | bytes = stream.journal[len(self.journal) :]
-        if self.needs_snapshot or events or absences or is_long:
+        if self.needs_snapshot or events or absences or is_due:
             if stream.config.snapshot_format != FORMAT:
                 stream.config = stream.config.model_copy(update={"snapshot_format": FORMAT})
             stored = stream._checkpoint(retain, absences)
             stream = type(self)(self.name, token, stream.config, stream.progress, stream.detector)
         commit = Commit(self.name, self.token, token, encode_progress(stream.progress), stored)
-        return Change(commit, stream, len(rows), events, run.detector is self.detector)
+        return Change(commit, stream, len(rows), events)
 
     def _credit(self, producer: str, start: int) -> None:
         """Note that a producer wrote the rows from `start` on."""
@@ -246,9 +271,9 @@ class Stream:
         ended = absence.ended(absent, rows["time"].item(0))
         return (self._identified(ended, labels_for_events(self.config.labels)),)
 
-    def run(self, rows: Rows, in_place: bool = False) -> Run:
-        """Run the detector, or a copy of it, on rows."""
-        detector = self.detector if in_place else self.detector.__copy__()
+    def run(self, rows: Rows) -> Run:
+        """Run a copy of the detector on rows."""
+        detector = self.detector.__copy__()
         return Run(rows, detector, detector.apply(rows))
 
     def _after(self, run: Run) -> Self:
@@ -266,7 +291,8 @@ class Stream:
             journal=self.journal + bytes_of(rows),
             events=events,
             needs_snapshot=self.needs_snapshot,
-            empty_commits=self.empty_commits,
+            shed_bytes=self.shed_bytes,
+            unstored_long=self.unstored_long,
         )
 
     def _progress(self, rows: Rows, now: float, backfill: bool) -> Progress:
@@ -303,8 +329,6 @@ class Stream:
 
     def _checkpoint(self, retain: int, absences: tuple[Alarm, ...]) -> Checkpoint:
         count, long = self.detector.count, self.detector.history.long
-        last_snapshot = count - len(self.journal) // row_type(len(self.config.channels)).itemsize
-        long_is_stored = long.extended_at <= last_snapshot and not self.needs_snapshot
         return Checkpoint(
             config=encode_config(self.config),
             snapshot=snapshot.snapshot_of(self.detector),
@@ -315,8 +339,19 @@ class Stream:
             ),
             keep_from=count - retain,
             events=[self._event(each) for each in (*absences, *self.events)],
-            long_history=None if long_is_stored else long.to_bytes(),
+            long_history=long.to_bytes() if self.needs_snapshot or self._long_to_store() else None,
         )
+
+    def _long_to_store(self) -> LongHistory | None:
+        """Return the long history if it has grown since the stored snapshot."""
+        if (history := self.detector.history).is_shed:
+            return self.unstored_long
+        return history.long if history.long.extended_at > self._snapshot_count else None
+
+    @property
+    def _snapshot_count(self) -> int:
+        row_bytes = row_type(len(self.config.channels)).itemsize
+        return self.detector.count - self.journal_bytes // row_bytes
 
     def _event(self, alarm: Alarm) -> Event:
         context = Context(

@@ -16,6 +16,7 @@ from henka.api.bodies import (
     parse_body,
 )
 from henka.api.problems import Problem, problem_of
+from henka.ingest.appends import NO_TERMS, is_appendable, terms_of
 from henka.schema.batch import MAX_CELLS, Batch
 from henka.schema.errors import InvalidInputError
 
@@ -28,6 +29,11 @@ class Posted(NamedTuple):
     backfill: bool
 
 
+# One entry of a request to many streams: its name if it has one, its packed terms and rows as in
+# `Appends`, and its post or its problem if it is no append. It is a plain tuple, for speed.
+Entry = tuple[str | None, bytes, bytes, Posted | Problem | None]
+
+
 def decode_model(kind: type[B], text: bytes) -> Iterator[B]:
     yield parse_body(kind, text)
 
@@ -36,8 +42,8 @@ def decode_post(text: bytes) -> Iterator[Posted]:
     yield _posted(parse_body(Observations, text))
 
 
-def decode_posts(text: bytes) -> Iterator[tuple[str | None, Posted | Problem]]:
-    """Decode a request to many streams. Yield each entry's name, and its post or its problem."""
+def decode_posts(producer: str, text: bytes) -> Iterator[Entry]:
+    """Decode a request to many streams."""
     entries: list[Any]
     try:
         entries = parse_body(ManyObservations, text).streams
@@ -49,19 +55,26 @@ def decode_posts(text: bytes) -> Iterator[tuple[str | None, Posted | Problem]]:
             if times > 1:
                 raise InvalidInputError("streams", f"has {commonest} twice; give it one entry")
     for name, entry in zip(names, entries, strict=True):
-        outcome: Posted | Problem
         try:
             if type(entry) is not StreamObservations:
                 entry = parse_body(StreamObservations, to_json(entry))
             if (cells := cells + entry.max_cells()) > MAX_CELLS:
                 break
-            outcome = _posted(entry)
+            yield _entry_of(entry, producer)
         except (RequestValidationError, InvalidInputError) as error:
-            outcome = problem_of(error)
-        yield name, outcome
+            yield name, NO_TERMS, b"", problem_of(error)
     if cells > MAX_CELLS:
         reason = f"has over {MAX_CELLS:,} values, with absent channels counted; split the request"
         raise InvalidInputError("streams", reason)
+
+
+def _entry_of(body: StreamObservations, producer: str) -> Entry:
+    if rows := body.plain_row():
+        return body.name, terms_of(1, body.start_index, body.backfill, producer), rows, None
+    if not is_appendable((posted := _posted(body)).batch):
+        return body.name, NO_TERMS, b"", posted
+    terms = terms_of(len(posted.batch.rows), body.start_index, body.backfill, producer)
+    return body.name, terms, posted.batch.rows.tobytes(), None
 
 
 def _posted(body: Observations) -> Posted:

@@ -5,8 +5,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, message_factory
 
 _Field = descriptor_pb2.FieldDescriptorProto
-# Each field's name, number, type, and whether it repeats. Labels are left as bytes: those are the
-# key for looking up a series, and are decoded only when the series is new.
+# Each field's name, number, type, and whether it repeats.
 _MESSAGES: dict[str, list[tuple[str, int, int | str, bool]]] = {
     "WriteRequest": [("timeseries", 1, "TimeSeries", True)],
     "TimeSeries": [
@@ -35,4 +34,6 @@ def _classes() -> dict[str, Any]:
 
 
 _CLASSES = _classes()
-WriteRequest, Label = _CLASSES["henka.WriteRequest"], _CLASSES["henka.Label"]
+WriteRequest, TimeSeries, Label = (
+    _CLASSES[f"henka.{name}"] for name in ("WriteRequest", "TimeSeries", "Label")
+)

@@ -1,19 +1,20 @@
 """Finds the target streams of a remote-write request's series, and tallies what is skipped."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 from google.protobuf.message import DecodeError
 from pydantic import TypeAdapter, ValidationError
 
-from henka.api.offload.write_jobs import Series
-from henka.api.problems import Problem
-from henka.api.protocols.protobuf import Label
+from henka.api.protocols.protobuf import Label, TimeSeries
+from henka.api.protocols.write_bodies import Decoded
 from henka.schema.names import MAX_LABELS, LabelName, LabelValue
-from henka.series.rules import Rules, Target
+from henka.series.intakes import Gathered
+from henka.series.routes import INVALID, Route, Routes
+from henka.series.rules import Rules
+from henka.turns import in_parts, in_turns
 
-TARGET_CACHE_BYTES = 64 * 2**20  # the cache of series' targets is emptied when it outgrows this
 _LABELS = TypeAdapter(dict[LabelName, LabelValue])
 _BAD_LABELS = (
     f"a series needs 1 to {MAX_LABELS} labels in UTF-8, with distinct names of up to "
@@ -29,17 +30,19 @@ class Tally:
     skipped: Counter[str] = field(default_factory=Counter)  # samples, by outcome
     # Why samples were refused, for the 400 response.
     reasons: list[str] = field(default_factory=list)
-    outage: Problem | None = None  # why some could not be stored for now
 
-    def add(self, targets: list[Target], series: Series) -> None:
-        if series.stale:
-            self.skipped["stale"] += len(series.stale)
-            self.ended |= {each.stream: series.stale[-1] for each in targets}
-        if series.mistimed:
-            reason = f"{targets[0].series}: a time is before 1970, or over a day ahead"
-            self.refuse(series.mistimed, reason)
-        if series.histograms:
-            self.skipped["histogram"] += series.histograms
+    def add(self, route: Route, series: np.void) -> None:
+        """Count what is not to be stored of a series."""
+        *_, samples, rows, stale, histograms, ended = series.item()
+        if route is INVALID:
+            self.refuse(samples, _BAD_LABELS)
+        elif not route.streams:
+            self.skipped["dropped"] += samples + histograms
+        else:
+            self.skipped.update(stale=stale, histogram=histograms)
+            self.ended |= dict.fromkeys(route.streams if stale else (), ended)
+            if mistimed := samples - rows - stale:
+                self.refuse(mistimed, f"{route.series}: a time is before 1970, or over a day ahead")
 
     def refuse(self, samples: int, reason: str, outcome: str = "invalid") -> None:
         """Count samples as skipped, and record the reason for the response."""
@@ -48,47 +51,42 @@ class Tally:
 
 
 class WriteReader:
-    """Looks up series' targets, and caches them by their encoded labels."""
+    """Looks up where series go. It remembers that in up to `limit_bytes`."""
 
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
-        self._target_cache: dict[tuple[bytes, ...], list[Target] | None] = {}
-        self._cache_bytes_left = TARGET_CACHE_BYTES
+    def __init__(self, rules: Rules, limit_bytes: int) -> None:
+        self._routes = Routes(rules, _decode_labels, limit_bytes)
 
-    def read(self, decoded: Iterable[Series], tally: Tally) -> Iterator[tuple[list[Target], bytes]]:
-        """Yield each series' targets and valid samples. Either may be empty."""
-        for series in decoded:
-            targets = self._target_cache.get(series.labels) or self._targets(series.labels)
-            if targets is None:
-                tally.refuse(series.samples, _BAD_LABELS)
-            elif not targets:
-                tally.skipped["dropped"] += series.samples + series.histograms
-            else:
-                tally.add(targets, series)
-            yield targets or [], series.rows
+    async def read(self, decoded: Decoded, backfill: bool, tally: Tally) -> Gathered:
+        """Gather the samples that are to be stored, and tally the rest."""
+        series, routes = decoded.series, await self._routes_of(decoded)
+        is_odd = (series["samples"] > series["rows"]) | (series["histograms"] > 0)
+        is_odd |= np.array([not (each.stream or each.joins) for each in routes], bool)
+        async for i in in_turns(np.flatnonzero(is_odd).tolist()):
+            tally.add(routes[i], series[i])
+        return await Gathered.of(self._routes, routes, series["rows"], decoded.rows, backfill)
 
-    def _targets(self, key: tuple[bytes, ...]) -> list[Target] | None:
-        """Look up or work out a series' targets. Return None if its labels are invalid."""
-        if key in self._target_cache:
-            return self._target_cache[key]
-        if not (labels := _decode_labels(key)):
-            return None
-        # This is an estimate of the memory that the new entry takes.
-        self._cache_bytes_left -= 800 + sum(3 * len(label) + 200 for label in key)
-        if self._cache_bytes_left < 0:
-            self._target_cache, self._cache_bytes_left = {}, TARGET_CACHE_BYTES
-        return self._target_cache.setdefault(key, self._rules.targets(labels))
+    async def _routes_of(self, decoded: Decoded) -> list[Route]:
+        message, series, _ = decoded
+        # Too many labels are taken for none, without a look at them.
+        stops = np.where(series["labels"] > MAX_LABELS, 0, series["stop"])
+        routes: list[Route] = []
+        async for part in in_parts(range(len(series))):
+            spans = (each[part[0] : part[-1] + 1].tolist() for each in (series["first"], stops))
+            keys = [message[first:stop] for first, stop in zip(*spans, strict=True)]
+            if len(known := list(filter(None, map(self._routes.known, keys)))) < len(keys):
+                known = [self._routes.find(key) async for key in in_turns(keys)]
+            routes += known
+        return routes
 
 
-def _decode_labels(key: tuple[bytes, ...]) -> dict[str, str] | None:
+def _decode_labels(key: bytes) -> dict[str, str] | None:
     """Decode a series' labels and sort them by name. Return None if they are invalid.
 
     Empty labels are dropped, since Prometheus treats them as absent.
     """
-    if len(key) > MAX_LABELS:
-        return None
     try:
-        pairs = sorted((label.name, label.value) for label in map(Label.FromString, key))
+        encoded = TimeSeries.FromString(key).labels
+        pairs = sorted((label.name, label.value) for label in map(Label.FromString, encoded))
         labels = _LABELS.validate_python(dict(pairs))
     except (DecodeError, ValidationError):
         return None

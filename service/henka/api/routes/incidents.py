@@ -115,7 +115,7 @@ async def unexpect_alarm(request: Request, alarm_id: Id) -> None:
 async def _set_expected(request: Request, alarm_id: str, is_expected: bool) -> None:
     here = services(request)
     alarm = await here.feed.alarm(alarm_id)
-    await here.writer.apply(Expectation(alarm.stream or "", alarm, is_expected), trust_cache=False)
+    await here.writer.apply(Expectation(alarm.stream or "", alarm, is_expected))
 
 
 @router.post(

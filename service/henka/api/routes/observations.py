@@ -1,6 +1,9 @@
 """Routes that accept observations. They serialise their own replies, which is faster."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -11,19 +14,22 @@ from starlette.routing import Route
 from henka.api import metrics
 from henka.api.bodies import ManyObservations, Observations, documented_body
 from henka.api.decoding import decoded_json
-from henka.api.offload.json_jobs import Posted, decode_post, decode_posts
+from henka.api.offload.json_jobs import Entry, Posted, decode_post, decode_posts
 from henka.api.parameters import NAME_PARAMETER, name_in
 from henka.api.problems import Problem, error_responses, problem_of, problem_response
 from henka.api.replies import MEDIA_TYPE, json_reply
 from henka.api.services import services
-from henka.ingest.bulk import apply_all
+from henka.ingest.appends import Appends, read_terms
+from henka.ingest.bulk import Written, write_all
 from henka.ingest.posts import Post
-from henka.ingest.writer import Receipt
+from henka.ingest.receipts import Receipt
 from henka.schema.alarms import Alarm
+from henka.schema.batch import Batch
 from henka.schema.errors import InvalidInputError
 from henka.schema.names import PRODUCER, PRODUCER_HEADER
+from henka.schema.observations import unpack_rows
 from henka.schema.streams import StreamView
-from henka.turns import in_turns
+from henka.turns import in_parts, in_turns, take_turn
 
 router = APIRouter(
     tags=["Observations"],
@@ -31,6 +37,7 @@ router = APIRouter(
 )
 
 
+PART_ENTRIES = 128  # decoded in one turn
 _ONE_STREAM_PATH = "/v1/streams/{name}/observations"
 _PRODUCER_KEY = PRODUCER_HEADER.lower().encode()
 _PRODUCER_PARAMETER = {
@@ -112,24 +119,48 @@ FAST_ROUTE = Route(_ONE_STREAM_PATH, post_observations, methods=["POST"])
 async def post_to_many(request: Request) -> Response:
     """Post to many streams. Each entry is applied whole or not at all, whatever the others do."""
     producer = _producer_of(request)
-    entries: list[tuple[str | None, Problem | None]] = []
-    posts = []
-    async for name, entry in in_turns(await decoded_json(request, decode_posts)):
-        entries.append((name, entry if isinstance(entry, Problem) else None))
-        if name and isinstance(entry, Posted):
-            posts.append(Post(name, *entry, producer))
-    outcomes = await apply_all(services(request).writer, posts)
-    metrics.count_receipts(each for each in outcomes if isinstance(each, Receipt))
-    results = []
-    async for name, problem in in_turns(reversed(entries)):
-        if not problem:
-            posts.pop()  # so that they are freed in turns too
-        results.append(_entry_result(name, problem or outcomes.pop()))
-    results.reverse()
+    entries: list[Entry] = []
+    decoded = await decoded_json(request, partial(decode_posts, producer))
+    while part := list(islice(decoded, PART_ENTRIES)):
+        entries += part
+        await take_turn()
+    valid = [each for each in entries if type(each[-1]) is not Problem]
+    appends, intake_at = _appends_of(valid), lambda place: _post_of(valid[place], producer)
+    written = await write_all(services(request).writer, appends, intake_at)
+    metrics.count_written(written)
+    results = await _results(appends, written)
+    if len(valid) < len(entries):
+        others = iter(results)
+        results = [
+            _entry_result(name, found) if isinstance(found, Problem) else next(others)
+            async for name, _, _, found in in_turns(entries)
+        ]
     if all(result["status"] == 503 for result in results):
         return problem_response(Problem(**results[0]))
     failed = sum(result["status"] != 200 for result in results)
     return await json_reply({"failed": failed, "results": results}, 207 if failed else 200)
+
+
+def _appends_of(entries: list[Entry]) -> Appends:
+    names, terms, rows, _ = zip(*entries, strict=True) if entries else ((),) * 4
+    return Appends(list(names), b"".join(terms), b"".join(rows))
+
+
+def _post_of(entry: Entry, producer: str) -> Post:
+    name, terms, rows, posted = entry
+    if not isinstance(posted, Posted):
+        posted = Posted(Batch(unpack_rows(1, rows)), *read_terms(terms))
+    return Post(name or "", *posted, producer)
+
+
+async def _results(appends: Appends, written: Written) -> list[dict[str, Any]]:
+    figures = zip(appends.terms["rows"].tolist(), written.counts.tolist(), strict=True)
+    results: list[dict[str, Any]] = []
+    async for names in in_parts(appends.names):
+        results += [_success(name, *each) for name, each in zip(names, figures, strict=False)]
+    async for place in in_turns(list(written.outcomes)):  # so that they are freed in turns too
+        results[place] = _entry_result(appends.names[place], written.outcomes.pop(place))
+    return results
 
 
 def _producer_of(request: Request) -> str:
@@ -143,11 +174,18 @@ def _entry_result(name: str | None, outcome: Receipt | Problem | Exception) -> d
     if not isinstance(outcome, Receipt):
         problem = outcome if isinstance(outcome, Problem) else problem_of(outcome)
         return {"name": name, **problem.model_dump(exclude_unset=True)}
+    count, duplicates = outcome.progress.count, outcome.duplicates
+    return _success(name, outcome.accepted, count, duplicates, outcome.alarms or ())
+
+
+def _success(
+    name: str | None, accepted: int, count: int, duplicates: int = 0, alarms: Sequence[Alarm] = ()
+) -> dict[str, Any]:
     return {
         "name": name,
         "status": 200,
-        "accepted": outcome.accepted,
-        "duplicates": outcome.duplicates,
-        "count": outcome.progress.count,
-        "alarms": outcome.alarms,
+        "accepted": accepted,
+        "duplicates": duplicates,
+        "count": count,
+        "alarms": alarms,
     }

@@ -5,6 +5,7 @@ Prometheus resends a request indefinitely after a 5xx, and never after a 4xx. So
 stream on which Henka has a fault, or it would hold up all the others for ever.
 """
 
+from collections.abc import Iterable
 from email.message import Message
 from typing import Annotated
 
@@ -12,22 +13,21 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from henka.api import metrics
 from henka.api.admission import BODY_KEY, count_as
-from henka.api.decoding import INLINE_PROTOBUF_BYTES, decoded
-from henka.api.offload.write_jobs import decode_series, decompressed_size
 from henka.api.problems import ProblemError, error_responses, problem_of
+from henka.api.protocols.write_bodies import decode_series, decompressed_size
 from henka.api.protocols.write_requests import Tally
 from henka.api.services import services
-from henka.ingest.bulk import REFUSALS, apply_all
-from henka.ingest.writer import Receipt, Writer
+from henka.ingest.bulk import REFUSALS, Outcome, write_all
+from henka.ingest.receipts import Receipt
+from henka.ingest.threads import SHORT, in_thread
 from henka.schema.errors import BusyError
-from henka.series.intakes import intakes_of
-from henka.series.joining import Joined
-from henka.series.samples import Samples, StaleMarker
-from henka.store.protocol import StoreError, StoreUnavailableError
+from henka.series.intakes import Gathered
+from henka.series.samples import StaleMarker
+from henka.store.protocol import StoreError
 from henka.turns import in_turns
 
 MEDIA_TYPE, MESSAGE = "application/x-protobuf", "prometheus.WriteRequest"
-PART_STREAMS = 2500
+INLINE_BYTES = 2**19  # a longer message takes over a millisecond, and is decoded in a thread
 LATE_REASON = (
     "samples came after later ones or at another's time, or after their row had closed, "
     "or from a second series for one channel"
@@ -55,18 +55,18 @@ async def remote_write(
     here = services(request)
     body = request.scope[BODY_KEY]
     count_as(request.scope, size := decompressed_size(body))
-    series = await decoded(request, decode_series, body, size > INLINE_PROTOBUF_BYTES)
+    decoded = (
+        await in_thread(SHORT, decode_series, body) if size > INLINE_BYTES else decode_series(body)
+    )
     tally = Tally()
-    intakes = await intakes_of(here.write_reader.read(series, tally), backfill)
-    markers = [StaleMarker(name, time) for name, time in tally.ended.items()]
-    while intakes:  # a part at a time, so that their data and receipts are not all held at once
-        part, intakes[:PART_STREAMS] = intakes[:PART_STREAMS], []
-        await _store(here.writer, part, tally)
-    for outcome in await apply_all(here.writer, markers) if markers else ():
-        if isinstance(outcome, StoreError | BusyError):
-            tally.outage = problem_of(outcome)
-    if tally.outage:
-        raise ProblemError(tally.outage)
+    gathered = await here.write_reader.read(decoded, backfill, tally)
+    written = await write_all(here.writer, gathered.appends, gathered.intake_at)
+    metrics.count_written(written)
+    _raise_any_outage(written.outcomes.values())
+    async for place, outcome in in_turns(written.outcomes.items()):
+        _tally_outcome(gathered, place, outcome, tally)
+    if markers := [StaleMarker(name, time) for name, time in tally.ended.items()]:
+        _raise_any_outage(await here.writer.apply_all(markers))
     for reason, count in tally.skipped.items():
         metrics.SKIPPED_SAMPLES.labels(reason).inc(count)
     if reasons := list(dict.fromkeys(tally.reasons)):
@@ -74,21 +74,21 @@ async def remote_write(
         raise HTTPException(400, f"{'; '.join(reasons[:3])}{more}. The rest is stored.")
 
 
-async def _store(writer: Writer, intakes: list[Samples | Joined], tally: Tally) -> None:
-    """Apply intakes, and tally what was not stored. Raise if the store is unavailable."""
-    outcomes = await apply_all(writer, intakes)
-    metrics.count_receipts(each for each in outcomes if isinstance(each, Receipt))
-    async for intake, outcome in in_turns(zip(intakes, outcomes, strict=True)):
-        if isinstance(outcome, Receipt):
-            if outcome.late:
-                tally.refuse(outcome.late, f"{intake.name}: {LATE_REASON}", "late")
-        elif isinstance(outcome, StoreError | BusyError):
-            tally.outage = problem_of(outcome)
-        else:
-            reason = "invalid" if isinstance(outcome, REFUSALS) else "fault"
-            tally.refuse(intake.size, f"{intake.name}: {problem_of(outcome).detail}", reason)
-    if tally.outage and any(isinstance(each, StoreUnavailableError) for each in outcomes):
-        raise ProblemError(tally.outage)
+def _raise_any_outage(outcomes: Iterable[Outcome]) -> None:
+    if outage := next((e for e in outcomes if isinstance(e, StoreError | BusyError)), None):
+        raise ProblemError(problem_of(outage))
+
+
+def _tally_outcome(gathered: Gathered, place: int, outcome: Outcome, tally: Tally) -> None:
+    """Count the samples of one stream that were not stored."""
+    name = gathered.appends.names[place]
+    if not isinstance(outcome, Receipt):
+        reason = "invalid" if isinstance(outcome, REFUSALS) else "fault"
+        tally.refuse(
+            gathered.intake_at(place).size, f"{name}: {problem_of(outcome).detail}", reason
+        )
+    elif outcome.late:
+        tally.refuse(outcome.late, f"{name}: {LATE_REASON}", "late")
 
 
 def _check_headers(request: Request) -> None:

@@ -1,46 +1,31 @@
-"""Sends commits as Lua scripts. Appends to one partition share a call, which is far cheaper."""
-
-from collections import defaultdict
-from typing import Any
+"""Builds the calls of the Lua scripts that change streams."""
 
 from henka.store.pieces import count_pieces
-from henka.store.protocol import Checkpoint, Commit
+from henka.store.protocol import Checkpoint, Commit, Extensions
 from henka.store.redis import keys
-from henka.store.redis.connection import Connection, script
+from henka.store.redis.connection import script
 from henka.store.redis.feed import fields_of
 from henka.store.redis.links import Argument, Command
 
 
-async def send_commits(redis: Connection, commits: list[Commit]) -> list[Any]:
-    """Send commits in one round trip, and return their replies in the same order.
+def commit_command(commit: Commit) -> Command:
+    """Build the command for a commit.
 
-    A reply is 0 if the commit did not apply, and otherwise 1, except that a checkpoint with events
-    gives its outbox's last IDs before and after them.
+    Its reply is 0 if the commit did not apply, and otherwise 1, except that a checkpoint with
+    events gives its outbox's last IDs before and after them.
     """
-    appends: dict[int, list[int]] = defaultdict(list)
-    checkpoints: dict[int, Command] = {}
-    for i, commit in enumerate(commits):
-        if isinstance(commit.change, bytes):
-            appends[keys.partition_of(commit.name).number].append(i)
-        else:
-            checkpoints[i] = _checkpoint_command(commit, commit.change)
-    commands = [
-        _append_command(keys.ALL[p], [commits[i] for i in group]) for p, group in appends.items()
-    ]
-    replies = await redis.pipeline([*commands, *checkpoints.values()], durable=True)
-    found = dict(zip(checkpoints, replies[len(commands) :], strict=True))
-    for group, applied in zip(appends.values(), replies, strict=False):
-        found.update(zip(group, applied, strict=True))
-    return [found[i] for i in range(len(commits))]
+    name, expected, token, status, change = commit
+    if isinstance(change, Checkpoint):
+        return _checkpoint_command(commit, change)
+    partition = keys.partition_of(name)
+    places = partition.head(name), partition.journal(name), partition.lease(name)
+    return script("append", places, expected, token, status, change)
 
 
-def _append_command(partition: keys.Partition, commits: list[Commit]) -> Command:
-    names: list[str] = []
-    arguments: list[Any] = []
-    for name, expected, token, status, rows in commits:
-        names += partition.head(name), partition.journal(name), partition.lease(name)
-        arguments += expected, token, status, rows
-    return script("append", names, *arguments)
+def extend_command(extensions: Extensions) -> Command:
+    """Build the command for extensions. Its reply lists the positions of those that it refused."""
+    names, token, records, rows = extensions
+    return script("extend", keys.journals(names), token, records.tobytes(), rows.tobytes())
 
 
 def _checkpoint_command(commit: Commit, change: Checkpoint) -> Command:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import re
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from importlib.resources import files
@@ -15,6 +16,7 @@ from redis.asyncio.connection import parse_url
 from henka.store.protocol import StoreError, StoreUnavailableError
 from henka.store.redis.cluster import Cluster
 from henka.store.redis.facts import Facts, facts_of
+from henka.store.redis.keys import partition_of
 from henka.store.redis.links import Argument, Command, Link, Node
 
 T = TypeVar("T")
@@ -37,7 +39,9 @@ def script(name: str, keys: Sequence[str], *args: Argument) -> Command:
 @cache
 def _digest(name: str) -> str:
     """Return a script's SHA-1, and remember its source in case Redis has not loaded it."""
-    source = (files(__package__) / "scripts" / f"{name}.lua").read_bytes()
+    folder = files(__package__) / "scripts"
+    source = (folder / f"{name}.lua").read_bytes()
+    source = source.replace(b"-- with journal.lua", (folder / "journal.lua").read_bytes())
     digest = hashlib.sha1(source, usedforsecurity=False).hexdigest()
     _SOURCES_BY_DIGEST[digest] = source
     return digest
@@ -90,6 +94,15 @@ class Connection:
 
     async def close(self) -> None:
         await self._link.close()
+
+    def by_slot(self, names: Sequence[str]) -> list[list[int]]:
+        """Group the positions of streams' names, so that one script may take each group."""
+        if not isinstance(self._link, Cluster):
+            return [list(range(len(names)))] if names else []
+        groups = defaultdict(list)
+        for i, name in enumerate(names):
+            groups[partition_of(name).number].append(i)
+        return list(groups.values())
 
     async def call(self, *command: Argument, durable: bool = False) -> Any:
         return (await self.pipeline([command], durable))[0]

@@ -1,5 +1,6 @@
 """The key layout. Braces keep each script's keys in one Redis Cluster slot."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 from zlib import crc32
 
@@ -29,11 +30,11 @@ class Partition(NamedTuple):
     vacancy: str  # string: the token that its streams have while they do not exist
 
     def head(self, name: str) -> str:
-        """Name the hash of token, snapshot_token, config, status and end (of the newest block)."""
+        """Name the hash of token, config, status and end (of the newest block)."""
         return f"{self.prefix}h:{name}"
 
     def journal(self, name: str) -> str:
-        """Name the list that holds the token and rows of each commit since the snapshot."""
+        """Name the string of the rows since the snapshot. `scripts/journal.lua` has its layout."""
         return f"{self.prefix}j:{name}"
 
     def lease(self, name: str) -> str:
@@ -72,7 +73,13 @@ def _partition(number: int) -> Partition:
 
 
 ALL = tuple(map(_partition, range(PARTITIONS)))
+_JOURNAL_PREFIXES = [each.journal("") for each in ALL]
 
 
 def partition_of(name: str) -> Partition:
     return ALL[crc32(name.encode()) % PARTITIONS]
+
+
+def journals(names: Iterable[str]) -> list[str]:
+    """Name the journals of many streams, at a third of the cost of asking each partition."""
+    return [_JOURNAL_PREFIXES[crc32(name.encode()) % PARTITIONS] + name for name in names]

@@ -14,12 +14,13 @@ from henka.store.protocol import (
     Block,
     Checkpoint,
     Commit,
+    Extensions,
     Head,
     Stored,
     StoreError,
 )
 from henka.store.redis import facts, keys
-from henka.store.redis.commits import send_commits
+from henka.store.redis.commits import commit_command, extend_command
 from henka.store.redis.connection import Connection, LostReplyError, script
 from henka.store.redis.feed import RedisFeed
 from henka.store.redis.links import Argument, Command
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 class RedisStore(RedisFeed):
     def __init__(self, url: str, wait_for_replica: bool) -> None:
         super().__init__(Connection(url, wait_for_replica))
-        self._commits: Batcher[Commit, Any] = Batcher(partial(send_commits, self._redis))
+        self._writes: Batcher[Command, Any] = Batcher(partial(self._redis.pipeline, durable=True))
         self._reads: Batcher[Command, Any] = Batcher(self._redis.pipeline)
 
     def __str__(self) -> str:
@@ -56,10 +57,14 @@ class RedisStore(RedisFeed):
 
     async def commit(self, *commits: Commit) -> Sequence[bool]:
         commits = tuple([await pieces.staged(each, self._put_piece) for each in commits])
+        commands = list(map(commit_command, commits))
         try:
-            replies = await self._commits.submit(commits)
+            replies = await self._writes.submit(commands)
         except LostReplyError as error:
-            replies = await self._resend(commits, error)
+            replies = await self._writes.submit(commands)
+            refused = (c for c, reply in zip(commits, replies, strict=True) if not reply)
+            await self._confirm({each.name: each.token for each in refused}, error)
+            replies = [reply or 1 for reply in replies]
         for commit, reply in zip(commits, replies, strict=True):
             if isinstance(reply, list) and isinstance(commit.change, Checkpoint):
                 try:
@@ -68,21 +73,30 @@ class RedisStore(RedisFeed):
                     log.warning("Committed alarms wait for the next sweep: %s", error)
         return [bool(reply) for reply in replies]
 
-    async def _resend(self, commits: Sequence[Commit], lost: LostReplyError) -> list[Any]:
-        """Resend commits whose replies were lost. This is safe, since none can apply twice.
+    async def extend(self, extensions: Extensions) -> Sequence[int]:
+        groups = self._redis.by_slot(extensions.names)
+        commands = [extend_command(extensions.only(group)) for group in groups]
 
-        If one is now rejected, finding its token in the stream shows that the first attempt
-        applied. A later snapshot erases the token, so not finding it proves nothing, and `lost` is
-        raised.
+        async def send() -> list[int]:
+            replies = await self._redis.pipeline(commands, durable=True)
+            return sorted(g[i] for g, refused in zip(groups, replies, strict=True) for i in refused)
+
+        try:
+            return await send()
+        except LostReplyError as error:
+            await self._confirm(
+                {extensions.names[i]: extensions.token for i in await send()}, error
+            )
+            return []
+
+    async def _confirm(self, tokens: dict[str, bytes], lost: LostReplyError) -> None:
+        """Check that writes did apply, whose replies were lost and which were refused when resent.
+
+        Resending is safe, since none can apply twice. A stream that has a write's token shows that
+        the first attempt applied. Any other token proves nothing, so `lost` is raised.
         """
-        replies = list(await self._commits.submit(commits))
-        for i, commit in enumerate(commits):
-            if not replies[i]:
-                stored = await self.load(commit.name, commit.token, 0)
-                if stored is None or stored.snapshot is not None:
-                    raise lost
-                replies[i] = 1
-        return replies
+        if {head.name: head.token for head in await self._heads(list(tokens))} != tokens:
+            raise lost
 
     async def vacancy(self, name: str) -> bytes:
         command = _vacancy_command(keys.partition_of(name))
@@ -90,11 +104,12 @@ class RedisStore(RedisFeed):
         return held or command[2]  # type: ignore[return-value]
 
     async def lease(self, name: str, token: bytes, seconds: float) -> bool:
-        key = keys.partition_of(name).lease(name)
-        return bool(await self._redis.call(*script("lease", [key], token, round(seconds * 1000))))
+        partition = keys.partition_of(name)
+        places = partition.lease(name), partition.journal(name)
+        return bool(await self._redis.call(*script("lease", places, token, round(seconds * 1000))))
 
-    async def load(self, name: str, known: bytes, rows: int) -> Stored | None:
-        return await self._read(name, "load", rows, known)
+    async def load(self, name: str, rows: int) -> Stored | None:
+        return await self._read(name, "load", rows)
 
     async def retained(self, name: str, start: int, length: int) -> Stored | None:
         return await self._read(name, "retained", length, max(start, 0))
@@ -107,14 +122,15 @@ class RedisStore(RedisFeed):
             if reply is None:
                 return None
             token, config, status, snapshot, blocks, journal, long_history = reply
-            head = Head(name, token, config, status)
-            return Stored(head, snapshot, [Block(*each) for each in blocks], journal, long_history)
+            head, rows = Head(name, token, config, status), [journal] if journal else []
+            return Stored(head, snapshot, [Block(*each) for each in blocks], rows, long_history)
 
         return await pieces.read_whole(read, self._get_piece)
 
     async def _put_piece(self, commit: Commit, place: Place, piece: bytes, is_first: bool) -> bool:
         partition, name = keys.partition_of(commit.name), commit.name
-        places = partition.head(name), partition.lease(name), partition.pieces(name)
+        parts = partition.head, partition.journal, partition.lease, partition.pieces
+        places = [part(name) for part in parts]
         guards = commit.expected, commit.token, place.owner, int(is_first), pieces.UNBORN_SECONDS
         return bool(await self._redis.call(*script("stage", places, *guards, str(place), piece)))
 
@@ -146,11 +162,14 @@ class RedisStore(RedisFeed):
             start = f"({known_to.decode()}"
 
     async def _heads(self, names: list[str]) -> list[Head]:
-        fields = "token", "config", "status"
-        replies = await self._redis.pipeline(
-            [("HMGET", keys.partition_of(name).head(name), *fields) for name in names]
-        )
-        return [Head(name, *row) for name, row in zip(names, replies, strict=True) if row[0]]
+        groups = [[names[i] for i in group] for group in self._redis.by_slot(names)]
+        replies = await self._redis.pipeline(list(map(_heads_command, groups)))
+        found = {
+            name: Head(name, *fields[3 * i : 3 * i + 3])
+            for group, fields in zip(groups, replies, strict=True)
+            for i, name in enumerate(group)
+        }
+        return [found[name] for name in names if found[name].token]
 
     async def count_streams(self) -> int:
         return sum(await self._redis.pipeline([("ZCARD", each.names) for each in keys.ALL]))
@@ -159,6 +178,11 @@ class RedisStore(RedisFeed):
         places = keys.partition_of(name).all_keys(name)
         command = script("delete", places, name, token or b"", secrets.token_bytes(16))
         return bool(await self._redis.call(*command, durable=True))
+
+
+def _heads_command(names: list[str]) -> Command:
+    pairs = zip(map(keys.partition_of, names), names, strict=True)
+    return script("heads", [key for p, name in pairs for key in (p.head(name), p.journal(name))])
 
 
 def _vacancy_command(partition: keys.Partition) -> Command:

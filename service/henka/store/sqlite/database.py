@@ -61,6 +61,11 @@ MIGRATIONS = {
             PRIMARY KEY (name, owner, what, stop, number))""",
         """CREATE TABLE IF NOT EXISTS pending (name TEXT PRIMARY KEY, owner TEXT NOT NULL,
             since REAL NOT NULL)""",
+        """CREATE TABLE IF NOT EXISTS tails (name TEXT PRIMARY KEY, token BLOB NOT NULL,
+            patch BLOB NOT NULL, data BLOB NOT NULL)""",
+        # A trigger, so that it also holds when an older server deletes a stream during an upgrade.
+        """CREATE TRIGGER IF NOT EXISTS tail_goes_with_stream AFTER DELETE ON streams
+            BEGIN DELETE FROM tails WHERE name = old.name; END""",
     ),
 }
 

@@ -3,10 +3,12 @@
 import asyncio
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from sqlite3 import Connection
+from typing import TypeVar
 
 from henka.store.batching import Batcher
 from henka.store.pieces import Place, read_whole, staged
@@ -15,13 +17,17 @@ from henka.store.protocol import (
     Commit,
     Entry,
     Event,
+    Extensions,
     FeedPage,
     Head,
     Stored,
     StoreError,
 )
-from henka.store.sqlite import database, feed, pieces, streams
+from henka.store.sqlite import database, feed, journals, pieces, streams
 from henka.store.sqlite.database import Session
+
+Changes = TypeVar("Changes")
+T = TypeVar("T")
 
 POLL_SECONDS = 0.05  # between checks for events that another process has written
 LOW_DISK_BYTES = 2**23  # with less free space than this, `ping` tries a real write
@@ -66,14 +72,21 @@ class SqliteStore:
         return await self._commits.submit([await staged(each, self._put_piece) for each in commits])
 
     async def _commit_all(self, commits: list[Commit]) -> list[bool]:
-        try:
-            applied = await self._writer.run(streams.commit_all, commits)
-        except StoreError:
-            self._failing = True
-            raise
+        applied = await self._write(streams.commit_all, commits)
         if any(isinstance(each.change, Checkpoint) and each.change.events for each in commits):
             self._published.set()
         return applied
+
+    async def extend(self, extensions: Extensions) -> Sequence[int]:
+        return await self._write(journals.extend, extensions)
+
+    async def _write(self, work: Callable[[Connection, Changes], T], changes: Changes) -> T:
+        """Change streams, and note a failure for `ping`."""
+        try:
+            return await self._writer.run(work, changes)
+        except StoreError:
+            self._failing = True
+            raise
 
     async def vacancy(self, name: str) -> bytes:
         return await self._reader.run(streams.vacancy)
@@ -81,9 +94,9 @@ class SqliteStore:
     async def lease(self, name: str, token: bytes, seconds: float) -> bool:
         return await self._writer.run(streams.lease, name, token, seconds)
 
-    async def load(self, name: str, known: bytes, rows: int) -> Stored | None:
+    async def load(self, name: str, rows: int) -> Stored | None:
         return await read_whole(
-            partial(self._reader.run, streams.load, name, known, rows), self._get_piece
+            partial(self._reader.run, streams.load, name, rows), self._get_piece
         )
 
     async def retained(self, name: str, start: int, length: int) -> Stored | None:

@@ -1,18 +1,16 @@
 #!lua
--- Appends rows to the journals of streams in one partition, and returns 1 or 0 for each: whether it
--- applied. Each stream has three keys and four arguments. The shebang line makes a Redis that is
--- out of memory refuse the script before any write.
-local applied = {}
-for i = 1, #KEYS / 3 do
-  local head, journal, lease = unpack(KEYS, 3 * i - 2, 3 * i)
-  local expected, token, status, rows = unpack(ARGV, 4 * i - 3, 4 * i)
-  local holder = redis.call('GET', lease)
-  applied[i] = 0
-  if (holder or token) == token and redis.call('HGET', head, 'token') == expected then
-    if holder then redis.call('DEL', lease) end
-    redis.call('RPUSH', journal, token, rows)
-    redis.call('HSET', head, 'token', token, 'status', status)
-    applied[i] = 1
-  end
+-- with journal.lua
+-- Appends rows to a stream's journal and replaces its status. Returns 1 if that applied, or else 0.
+-- The shebang line makes a Redis that is out of memory refuse the script before any write.
+local head, journal, lease = unpack(KEYS)
+local expected, token, status, rows = unpack(ARGV)
+if not has_way(lease, token) or token_of(head, journal) ~= expected then return 0 end
+local ending = rows .. NO_PATCH .. token .. '+'
+if trailer_of(journal) then
+  redis.call('SETRANGE', journal, redis.call('STRLEN', journal) - TRAILER_BYTES, ending)
+else
+  redis.call('SET', journal, rows_of(journal) .. ending)
 end
-return applied
+redis.call('DEL', lease)
+redis.call('HSET', head, 'token', token, 'status', status)
+return 1

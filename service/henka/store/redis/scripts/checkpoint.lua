@@ -1,4 +1,5 @@
 #!lua
+-- with journal.lua
 -- Applies a checkpoint. Returns 0 if it does not apply, and 1 if it does and has no events. With
 -- events, returns the outbox's last IDs before and after adding them. `stage.lua` must have
 -- written `piece_count` pieces for it.
@@ -7,8 +8,8 @@ local head, snapshot, long_history, journal, blocks, lease, names, vacancy, piec
 local name, expected, token, status, rows, config, state, block_end, block_events, first_kept,
   sets_long, long, owner, piece_count = unpack(ARGV, 1, 14)
 
-local current, holder = redis.call('HGET', head, 'token'), redis.call('GET', lease)
-if (holder or token) ~= token then return 0 end
+local current = token_of(head, journal)
+if not has_way(lease, token) then return 0 end
 local pending = redis.call('HGET', pieces, 'pending')
 local fields, missing = redis.call('HKEYS', pieces), tonumber(piece_count)
 for _, field in ipairs(fields) do
@@ -42,9 +43,9 @@ if long ~= '' then
 elseif sets_long == '1' then
   redis.call('DEL', long_history)
 end
-redis.call('DEL', journal, lease)
-redis.call('HSET', head, 'token', token, 'snapshot_token', token, 'config', config,
-  'status', status, 'end', block_end)
+redis.call('SET', journal, NO_PATCH .. token .. '+')
+redis.call('DEL', lease)
+redis.call('HSET', head, 'token', token, 'config', config, 'status', status, 'end', block_end)
 if #ARGV == 14 then return 1 end
 
 local before, after = redis.call('XREVRANGE', outbox, '+', '-', 'COUNT', 1)[1], nil
