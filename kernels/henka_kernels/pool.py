@@ -43,7 +43,8 @@ class Entry(Record):
     odds: float
     test_weight: float
     min_jump_sigmas: float
-    # The pattern's. Its table holds the shape and then the scale.
+    # The pattern's. Its shape and then its scale lie among the tables.
+    table_start: int
     shape_bins: int  # 0 without a pattern
     scale_bins: int
     slack_bins: int
@@ -85,7 +86,7 @@ def advance_quiet(
         times, values = _take_rows(entry, rows)
         is_quiet = _scan_is_quiet(entry, channels[here], progresses[here], times, values)
         if is_quiet and entry.shape_bins:
-            values, is_quiet = _deseason(entry, scans[here], tables[slot], times, values, on)
+            values, is_quiet = _deseason(entry, scans[here], tables, times, values, on)
         if is_quiet and _tracker_is_quiet(entry, states[here], scratches, times, values, on):
             entry.count, entry.newest_time = entry.count + len(times), times[-1]
         else:
@@ -139,7 +140,7 @@ def _scan_is_quiet(
 def _deseason(
     entry: Entry,
     scan: Sequence[season.Scan],
-    table: Singles,
+    tables: Singles,
     times: Integers,
     values: Floats,
     on: Switches,
@@ -148,7 +149,8 @@ def _deseason(
     at = np.empty(len(times))
     for t in range(len(times)):
         at[t] = entry.count + t if entry.axis == Axis.INDEX.value else times[t]
-    shape, scale = table[: entry.shape_bins], table[entry.shape_bins :][: entry.scale_bins]
+    middle = entry.table_start + entry.shape_bins
+    shape, scale = tables[entry.table_start : middle], tables[middle : middle + entry.scale_bins]
     residuals, alarmed = season.advance(
         scan,
         at,

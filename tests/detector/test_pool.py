@@ -51,7 +51,7 @@ def test_single_values_give_the_state_and_alarms_of_a_batch(name):
 
 
 def test_one_call_advances_many_and_leaves_those_that_it_declines_as_they_were():
-    random, pool, declined = np.random.default_rng(0), Pool(len(STREAMS)), []
+    random, pool, declined = np.random.default_rng(0), Pool(len(STREAMS), 10_000), []
     rows = [make_rows(values, times) for values, times, _ in STREAMS.values()]
     twins = [Pipeline.new(Settings(**settings)) for *_, settings in STREAMS.values()]
     for twin, each in zip(twins, rows, strict=True):
@@ -68,6 +68,7 @@ def test_one_call_advances_many_and_leaves_those_that_it_declines_as_they_were()
             if i in rests:
                 taken = pool.take(i, rests[i])
                 assert (taken.count, taken.history.held) == (twin.count, twin.history.held)
+                pool.release(i)
                 taken.history = twin.history
                 assert snapshot.save(taken) == snapshot.save(twin)
             if i not in slots:

@@ -30,6 +30,8 @@ def faulty(self, rows):
         raise MemoryError("a secret")
     return events
 Pipeline.apply = faulty
+import henka.ingest.cache
+henka.ingest.cache.fits_pool = lambda stream: stream.name[1] != "1"
 """
 # Values that alarm about as often as any can, and so take long.
 RESTLESS = steps(*np.random.default_rng(0).integers(0, 90, 1600), length=60).round().tolist()

@@ -48,7 +48,7 @@ async def test_a_full_pool_keeps_its_streams_in_use_and_gives_up_the_idle(store)
         return set(worker.cache.pool)
 
     before = await scrape("old", 60)
-    assert 15 < len(before) < 25
+    assert 15 < len(before) < 30
     assert len(before & await scrape("old", 60)) > len(before) / 2
     for _ in range(60):
         after = await scrape("new", 12)
@@ -81,7 +81,7 @@ async def test_a_pooled_stream_gives_the_same_alarms_and_state_at_few_reloads(st
 async def test_appends_are_judged_and_recorded_as_they_would_be_without_a_pool(store, timed):
     """Also across the ends of warming and of youth, and into a season."""
     pooled, plain, random = Worker(store), Worker(store), np.random.default_rng(0)
-    plain.cache.pool.put, plain.cache._make_room_in_pool = None, lambda: False
+    plain.cache.pool.has_room_for = lambda _: False
     values = steps(0, length=3600) + 9 * np.sin(np.arange(3600) * np.pi / 8) * (
         np.arange(3600) > 3300
     )

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from henka_kernels.mechanisms import Veto, is_on
+from henka_kernels.runtime import records
 from henka_kernels.runtime.records import Floats
 from henka_kernels.season.acceptance import keeps_time, still_fits
 from henka_kernels.season.choice import Axis, Period, Series, choose_period, fit_period, is_same
@@ -40,6 +41,13 @@ class Season:
     @classmethod
     def new(cls) -> Self:
         return cls(None, ClockChange(), np.zeros((0, 3)), np.full(2, -np.inf))
+
+    @property
+    def size_bytes(self) -> int:
+        if not (pattern := self.pattern):
+            return self.alarms.nbytes
+        table = pattern.profile.shape.nbytes + pattern.profile.scale.nbytes
+        return self.alarms.nbytes + table + records.size_bytes(pattern.scan)
 
     def restarted(self, index: int, time: int) -> Self:
         """Record an alarm at this observation, and start a regime in the pattern's scan."""

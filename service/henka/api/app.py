@@ -44,6 +44,7 @@ def create_app(options: Options) -> FastAPI:
                 async with upkeep(services.periodic_jobs()):
                     gc.freeze()  # otherwise each full collection would scan every imported module
                     yield {"services": services}
+                    await services.writer.peers.leave()
 
     app = FastAPIOffline(
         title="Henka",

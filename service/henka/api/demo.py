@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from henka.ingest.bulk import Writes
 from henka.ingest.posts import Amendment, Post
-from henka.ingest.writer import Writer
 from henka.schema.batch import Batch
 
 SENSORS = ("inlet", "outlet", "flow", "pressure", "torque", "current", "bearing", "casing")
@@ -81,7 +81,7 @@ SOURCES = (
 
 
 class Demo:
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: Writes) -> None:
         self._writer, self._began = writer, time.time()
         self._values = {each.name: each.values(np.random.default_rng(1)) for each in SOURCES}
         self._counts = dict.fromkeys(self._values, 0)

@@ -1,14 +1,17 @@
 """A server's own metrics. Counters live in files that all its workers share."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from http import HTTPMethod
+from pathlib import Path
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
-from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from henka.api.admission import ABANDONED_KEY
@@ -30,6 +33,9 @@ SKIPPED_SAMPLES = Counter(
 )
 for _reason in ("stale", "dropped", "histogram", "late", "invalid", "fault"):
     SKIPPED_SAMPLES.labels(_reason)  # export a 0, so that the first skip shows as an increase
+CACHED_STREAMS = Gauge(
+    "henka_cached_streams", "Streams that each worker holds.", multiprocess_mode="liveall"
+)
 SUBSCRIPTIONS = Counter("henka_websocket_connections", "WebSocket connections accepted.")
 SLOW_SUBSCRIBERS = Counter("henka_websocket_slow_drops", "Subscribers dropped for not reading.")
 
@@ -57,10 +63,22 @@ def count_written(written: Written) -> None:
 
 def process_metrics(store_is_up: bool) -> bytes:
     """Render the metrics of all this server's workers in Prometheus's text format."""
+    _forget_dead_workers()
     registry = CollectorRegistry()
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     registry.register(_StoreUp(store_is_up))
     return generate_latest(registry)
+
+
+def _forget_dead_workers() -> None:
+    """Remove their gauges, whose files are named after their process IDs."""
+    files = Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]).glob("gauge_live*.db")
+    for file in files if os.name == "posix" else ():
+        try:
+            os.kill(pid := int(file.stem.rpartition("_")[2]), 0)  # which only looks for it
+        except OSError:
+            with suppress(FileNotFoundError):  # another worker was quicker
+                mark_process_dead(pid)  # type: ignore[no-untyped-call]
 
 
 @dataclass(eq=False)

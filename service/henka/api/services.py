@@ -10,6 +10,7 @@ from henka.api.admission import MAX_REQUESTS
 from henka.api.config import Config
 from henka.api.connections import drop_stalled_connections
 from henka.api.demo import Demo
+from henka.api.metrics import CACHED_STREAMS
 from henka.api.offload.process import JobProcess
 from henka.api.options import Options
 from henka.api.protocols.write_requests import WriteReader
@@ -25,6 +26,7 @@ from henka.delivery.silences import Silences
 from henka.delivery.upkeep import PeriodicJob
 from henka.delivery.webhooks import Webhook
 from henka.ingest.compiling import stop_compiling
+from henka.ingest.owners import Owners
 from henka.ingest.upgrade import Upgrade
 from henka.ingest.writer import Writer
 from henka.schema.durations import seconds_in
@@ -46,7 +48,8 @@ class Services:
     def __init__(self, options: Options, store: Store) -> None:
         config = Config.model_validate_json(options.config)
         self.options, self.store = options, store
-        self.writer = Writer(store, options.limits)
+        self.local_writer = Writer(store, options.limits)
+        self.writer = Owners(self.local_writer, store.messenger)
         self.catalogue = Catalogue(store)
         self.feed = Feed(store)
         self.hub = Hub(store, options.heartbeat_seconds)
@@ -88,12 +91,17 @@ class Services:
                 await expire(self.store, self._idle_seconds)
 
         async def collect() -> None:
-            await collect_cycles(lambda: self.writer.is_busy)
+            await collect_cycles(lambda: self.local_writer.is_busy)
+
+        async def count_cached() -> None:
+            CACHED_STREAMS.set(len(self.local_writer.cache))
 
         def leased(what: str, name: str, work: Work) -> PeriodicJob:
             return PeriodicJob(what, Leased(self.store, name, work).serve, RENEW_SECONDS / 2)
 
         return [
+            PeriodicJob("share streams with other workers", self.writer.peers.take_part, 0),
+            PeriodicJob("count the cached streams", count_cached, 1.0),
             PeriodicJob("follow the feed", self.hub.follow, 0),
             PeriodicJob("drop stalled connections", drop_stalled_connections, 1.0),
             PeriodicJob("collect cycles", collect, 0, delay=COLLECT_SECONDS),

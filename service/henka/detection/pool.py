@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from henka.detection.arena import Arena
 from henka.detection.counters import Counters
 from henka.detection.engines.single import SingleChannel
 from henka.detection.history import History
@@ -33,9 +34,8 @@ from henka_kernels.size.departures import Channel, Progress
 from henka_kernels.size.scan import Scan
 
 FIRST_SLOT = SPARE + 1
-TABLE_BINS = 8 * 288  # room for a week's shape and a day's scale, at five minutes
 _SIZES = capacity(0, 0)  # of the trackers that a pool holds, which is that of the default settings
-SLOT_BYTES = 4 * TABLE_BINS + sum(
+SLOT_BYTES = sum(
     records.layout_of(kind, **_SIZES).itemsize
     for kind in (Entry, Channel, Progress, season_scan.Scan, State)
 )
@@ -55,26 +55,31 @@ class Remainder:
 
 def can_pool(pipeline: Pipeline) -> bool:
     """Tell whether a detector fits in a slot, and has no departure open."""
-    settings, pattern = pipeline.settings, pipeline.engine.patterns[0]
+    settings = pipeline.settings
     return (
         not (pipeline.channels or pipeline.scan.open_points)
         and pipeline.history.held > 0
         and capacity(settings.max_order, settings.frontier_size) == _SIZES
-        and (not pattern or len(pattern.profile.shape) + len(pattern.profile.scale) <= TABLE_BINS)
     )
 
 
-class Pool:
-    """Has `size` slots from `FIRST_SLOT` on, which take memory only once they are used."""
+def table_length(pipeline: Pipeline) -> int:
+    """Count the numbers in its pattern's shape and scale."""
+    pattern = pipeline.engine.patterns[0]
+    return len(pattern.profile.shape) + len(pattern.profile.scale) if pattern else 0
 
-    def __init__(self, size: int) -> None:
+
+class Pool:
+    """Has `size` slots from `FIRST_SLOT` on, and tables. Both take memory only as they are used."""
+
+    def __init__(self, size: int, table_cells: int) -> None:
         count = FIRST_SLOT + size
         self.entries = records.zeroed_array(Entry, count)
         self.scans = records.zeroed_array(season_scan.Scan, count)
         self.states = records.zeroed_array(State, count, **_SIZES)
         self._channels = records.zeroed_array(Channel, count)
         self._progresses = records.zeroed_array(Progress, count)
-        self._tables = np.zeros((count, TABLE_BINS), np.float32)
+        self.tables = Arena(table_cells)
         self._scratches = records.zeroed_array(Scratch, 1, **_SIZES)
 
     def advance(self, slots: Integers, ends: Integers, cells: Floats) -> None:
@@ -84,7 +89,7 @@ class Pool:
             self._channels,
             self._progresses,
             self.scans,
-            self._tables,
+            self.tables.array,
             self.states,
             self._scratches,
             switches(),
@@ -139,18 +144,25 @@ class Pool:
             published=Published.model_validate_json(rest.published),
         )
 
+    def release(self, slot: int) -> None:
+        """Give up a slot's table, before another detector is put there."""
+        if (entry := self.entries[slot]).shape_bins:
+            self.tables.release(int(entry.table_start), int(entry.shape_bins + entry.scale_bins))
+
     def _put_pattern(self, slot: int, pattern: Pattern) -> None:
         entry, profile = self.entries[slot], pattern.profile
         records.copy_into(self.scans, slot, records.memory(pattern.scan))
         table = np.concatenate([profile.shape, profile.scale])
-        self._tables[slot, : len(table)] = table
+        entry.table_start = start = self.tables.allocate(len(table))
+        self.tables.array[start : start + len(table)] = table
         entry.shape_bins, entry.scale_bins = len(profile.shape), len(profile.scale)
         entry.slack_bins, entry.axis = profile.slack_bins, pattern.axis.value
         entry.period, entry.origin = profile.period, profile.origin
         entry.centre, entry.unit = profile.centre, profile.unit
 
     def _take_pattern(self, slot: int, is_noiseless: bool) -> Pattern:
-        entry, table = self.entries[slot], self._tables[slot]
+        entry = self.entries[slot]
+        table = self.tables.array[entry.table_start :]
         profile = Profile(
             float(entry.period),
             float(entry.origin),

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from henka.detection.arena import cells_for
 from henka.detection.pipeline import Pipeline
-from henka.detection.pool import FIRST_SLOT, Pool
+from henka.detection.pool import FIRST_SLOT, Pool, table_length
 from henka.schema.observations import row_type, unpack_rows
 from henka.schema.times import UNTIMED
 
@@ -12,7 +13,7 @@ class Singles:
     """A pool of one detector, with the rows that it has taken there."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline, self._pool = pipeline, Pool(1)
+        self._pipeline, self._pool = pipeline, Pool(1, cells_for(table_length(pipeline)))
         self._rest = self._pool.put(FIRST_SLOT, pipeline)
         self._newest, self._taken = pipeline.history.newest_time, bytearray()
         self._row = bytearray(row_type(1).itemsize)

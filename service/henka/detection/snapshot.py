@@ -26,7 +26,7 @@ from henka.detection.schedule import Schedule
 from henka.formats.compression import compressed, decompressed
 from henka.formats.settings import decode_settings
 from henka.formats.snapshots import Sections, pack, unpack
-from henka.schema.observations import Rows, unpack_rows
+from henka.schema.observations import Rows, unpack_rows, width_of
 from henka_kernels.latent.tracker import LatentTracker
 from henka_kernels.mechanisms import Trigger, Veto
 from henka_kernels.order.shapes import capacity
@@ -100,30 +100,34 @@ def restore(snapshot: bytes, observations: Rows, long_history: bytes) -> Loaded:
 
     Raises `ValueError` if it is damaged, or if they are too few.
     """
-    return _load(*_restored(snapshot, observations, long_history))
+    sections = _with_long_history(unpack(snapshot), long_history)
+    header = _header_of(sections)
+    counters = header.counters.to_counters() if header.counters else None
+    return _load(sections, header, _recent(observations, header.count, counters))
 
 
 def restore_history(
-    snapshot: bytes, observations: Rows, long_history: bytes, journal: Rows
+    shed: Pipeline, snapshot: bytes, observations: Rows, long_history: bytes, journal: Rows
 ) -> History:
-    """Do as `restore` for the history alone, and extend that by the observations since."""
-    sections, header, rows = _restored(snapshot, observations, long_history)
-    if header.counters and len(journal):
-        journal, _ = header.counters.to_counters().rates(journal, header.count)
-    return _history_of(sections, header, rows).extended(journal)
+    """Do as `restore` for a shed pipeline's history alone. `journal` has its observations since."""
+    sections, count = _with_long_history(unpack(snapshot), long_history), shed.count - len(journal)
+    record = _header_of(sections).counters if shed.counters else None
+    counters = record.to_counters() if record else None
+    history = _history_of(sections, count, _recent(observations, count, counters))
+    return history.extended(
+        counters.rates(journal, count)[0] if counters and len(journal) else journal
+    )
 
 
-def _restored(
-    snapshot: bytes, observations: Rows, long_history: bytes
-) -> tuple[Sections, Header, Rows]:
-    """Unpack a store's snapshot. The rows are its history's, and so a counter's rates."""
-    sections = unpack(snapshot)
-    header, rows = _header_of(sections), observations[-HISTORY:]
-    if len(rows) < min(header.count, HISTORY):
+def _with_long_history(sections: Sections, long_history: bytes) -> Sections:
+    return replace(sections, long_history=sections.long_history or long_history)
+
+
+def _recent(observations: Rows, count: int, counters: Counters | None) -> Rows:
+    """Select the rows of a history that ends at `count`. A counter's are rates."""
+    if len(rows := observations[-HISTORY:]) < min(count, HISTORY):
         raise ValueError("retained observations are missing")
-    if header.counters:
-        rows = header.counters.to_counters().recovered(rows, header.count - len(rows))
-    return replace(sections, long_history=sections.long_history or long_history), header, rows
+    return counters.recovered(rows, count - len(rows)) if counters else rows
 
 
 def _sections_of(pipeline: Pipeline) -> Sections:
@@ -154,14 +158,14 @@ def _header_of(sections: Sections) -> Header:
         raise ValueError("the saved detector is damaged: its header cannot be read") from None
 
 
-def _history_of(sections: Sections, header: Header, rows: Rows) -> History:
-    long = LongHistory.from_bytes(sections.long_history, len(header.channels) or 1)
-    return History.of(header.count, rows, np.frombuffer(sections.earlier, POINT), long)
+def _history_of(sections: Sections, count: int, rows: Rows) -> History:
+    long = LongHistory.from_bytes(sections.long_history, width_of(rows))
+    return History.of(count, rows, np.frombuffer(sections.earlier, POINT), long)
 
 
 def _load(sections: Sections, header: Header, rows: Rows) -> Loaded:
     settings, channels, notes = decode_settings(header.settings), header.channels, header.notes
-    history = _history_of(sections, header, rows)
+    history = _history_of(sections, header.count, rows)
     counters = header.counters.to_counters() if header.counters else None
     # A setting whose value this release does not know may have shaped the state otherwise.
     same_settings = all(header.settings.get(name, value) == value for name, value in settings)

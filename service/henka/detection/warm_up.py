@@ -89,7 +89,7 @@ def _run(values: Any, timestamps: Any = None, counter: bool = False) -> list[Ala
 
 
 def _run_pool() -> None:
-    Pool(0).advance(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+    Pool(0, 0).advance(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
 
 if __name__ == "__main__":

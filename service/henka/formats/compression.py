@@ -9,9 +9,9 @@ from collections.abc import Iterable
 import cramjam
 import numpy as np
 from numpy.typing import NDArray
-from pcodec import ChunkConfig, standalone
+from pcodec import ChunkConfig, DeltaSpec, standalone
 
-from henka.schema.observations import Rows, column_of, row_type, unpack_rows, width_of
+from henka.schema.observations import Rows, column_of, row_type, width_of
 
 Column = NDArray[np.int64] | NDArray[np.float64]
 
@@ -21,7 +21,8 @@ MIN_ZSTD_BYTES = 64
 _COLUMNS_MARK = b"Henka\x01\xfe\x7f"
 _ZSTD_MARK = b"\x28\xb5\x2f\xfd"  # zstd's own
 _LENGTH = struct.Struct("<I")
-_CONFIG = ChunkConfig()
+# Differences suit nearly every series, and trying other ways would double the time.
+_CONFIG = ChunkConfig(delta_spec=DeltaSpec.try_consecutive(1))
 
 
 def pack_columns(columns: Iterable[Column]) -> bytes:
@@ -55,17 +56,19 @@ def pack_rows(plain: bytes, channels: int) -> bytes:
 
 def read_rows(channels: int, parts: Iterable[bytes]) -> Rows:
     """Join stored rows, whether compressed or not. Raise `ValueError` if they are damaged."""
-    width, tables = row_type(channels).itemsize // 8, []
+    width = row_type(channels).itemsize // 8
+    tables: list[list[Column]] = []
     for part in parts:
-        if (columns := unpack_columns(part)) is None:
-            tables.append(np.frombuffer(part, np.int64).reshape(-1, width))
-        elif len(columns) == width:
-            tables.append(np.column_stack([each.view(np.int64) for each in columns]))
-        else:
+        columns = unpack_columns(part)
+        if columns is None:
+            columns = list(np.frombuffer(part, np.int64).reshape(-1, width).T)
+        if len(columns) != width:
             raise ValueError(f"stored rows have {len(columns)} columns, not {width}")
-    if not tables:
-        return unpack_rows(channels)
-    return np.concatenate(tables).reshape(-1).view(row_type(channels))
+        tables.append(columns)
+    cells = np.empty((sum(len(each[0]) for each in tables), width), np.int64)
+    for j, pieces in enumerate(zip(*tables, strict=True)):
+        np.concatenate([each.view(np.int64) for each in pieces], out=cells[:, j])
+    return cells.reshape(-1).view(row_type(channels))
 
 
 def compressed(plain: bytes) -> bytes:

@@ -1,12 +1,13 @@
 """Keeps the streams that a worker has decoded, within a limit of bytes."""
 
+import os
+import sys
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
 from henka.detection.history import HISTORY
-from henka.detection.pool import SLOT_BYTES
 from henka.ingest.compiling import await_kernels
 from henka.ingest.pool import StreamPool, fits_pool
 from henka.ingest.threads import CHANNELS, SHORT, in_thread
@@ -30,20 +31,19 @@ class StreamCache:
 
     def __init__(self, store: Store, limit_bytes: int) -> None:
         self._store, self._limit, self._object_bytes = store, limit_bytes, 0
-        self.pool = StreamPool(int(POOL_SHARE * limit_bytes) // SLOT_BYTES)
+        self.pool = StreamPool(int(POOL_SHARE * min(limit_bytes, _machine_bytes())))
         self._streams: OrderedDict[str, Stream] = OrderedDict()
         self._sizes: dict[str, int] = {}
         self._sheddable: OrderedDict[str, None] = OrderedDict()
         self._newcomers, self._newcomers_to_pool = count(1), count(1)
-        self._keeps: Callable[[str], bool] = lambda _: True
+        self.keeps: Callable[[str], bool] = lambda _: True  # whether it may hold this stream
 
     def __len__(self) -> int:
         return len(self.pool) + len(self._streams)
 
-    def keep_only(self, keeps: Callable[[str], bool]) -> None:
-        """Drop the streams whose names fail a test, and admit no more such."""
-        self._keeps = keeps
-        for name in [each for each in (*self.pool, *self._streams) if not keeps(each)]:
+    def prune(self) -> None:
+        """Drop the streams that it no longer `keeps`."""
+        for name in [each for each in (*self.pool, *self._streams) if not self.keeps(each)]:
             self.drop(name)
 
     def get(self, name: str) -> Stream | None:
@@ -56,9 +56,9 @@ class StreamCache:
         """Add or replace a stream. With `to_pool`, it has just been committed and may go there."""
         name, known = stream.name, stream.name in self._streams
         self.drop(name)
-        if not self._keeps(name):
+        if not self.keeps(name):
             return
-        if to_pool and fits_pool(stream) and self._make_room_in_pool():
+        if to_pool and fits_pool(stream) and self._make_room_in_pool(stream):
             self.pool.put(stream)
         else:
             self._hold(stream)
@@ -94,15 +94,13 @@ class StreamCache:
     def _is_over(self) -> bool:
         return self.pool.size_bytes + self._object_bytes > self._limit
 
-    def _make_room_in_pool(self) -> bool:
+    def _make_room_in_pool(self, stream: Stream) -> bool:
         """Tell whether the pool has room for a stream. For one in eight, evict another."""
-        pool, limit = self.pool, POOL_SHARE * self._limit
-        if pool.size_bytes + (0 if pool.has_free_slot else SLOT_BYTES) <= limit:
+        if self.pool.has_room_for(stream):
             return True
-        if not len(pool) or next(self._newcomers_to_pool) % ADMIT_EVERY:
-            return False
-        pool.drop(pool.idlest())
-        return pool.size_bytes <= limit
+        if len(self.pool) and not next(self._newcomers_to_pool) % ADMIT_EVERY:
+            self.pool.drop(self.pool.idlest())
+        return self.pool.has_room_for(stream)
 
     def _hold(self, stream: Stream) -> None:
         size = stream.size_bytes
@@ -124,3 +122,10 @@ class StreamCache:
         config, _ = read_head(stored.head)
         await await_kernels(config.parsed())
         return await in_thread(CHANNELS if config.channels else SHORT, Stream.load, stored)
+
+
+def _machine_bytes() -> int:
+    """Give the machine's memory, since the system refuses to reserve a larger array."""
+    if sys.platform == "win32":
+        return sys.maxsize
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

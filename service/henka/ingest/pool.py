@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from henka.detection.long_history import LongHistory
-from henka.detection.pool import FIRST_SLOT, SLOT_BYTES, Pool, Remainder, can_pool
+from henka.detection.pool import FIRST_SLOT, SLOT_BYTES, Pool, Remainder, can_pool, table_length
 from henka.ingest.appends import NOBODY, Appends, key_of, key_of_defaults
 from henka.ingest.extending import EXTENSION_FIELDS, HEAD, admit, conclude
 from henka.schema.times import UNTIMED
@@ -54,8 +54,9 @@ def fits_pool(stream: Stream) -> bool:
 class StreamPool:
     """Its streams are ahead of the store from `advance` until their extensions have applied."""
 
-    def __init__(self, size: int) -> None:
-        self.size, self._pool = size, Pool(size)
+    def __init__(self, limit_bytes: int) -> None:
+        size = limit_bytes // SLOT_BYTES
+        self._limit, self._pool = limit_bytes, Pool(size, limit_bytes // 4)
         self._heads = np.zeros(FIRST_SLOT + size, HEAD)
         self._slots: dict[str, int] = {}
         self._streams: list[Pooled | None] = [None] * FIRST_SLOT  # by slot, as far as any was used
@@ -73,16 +74,16 @@ class StreamPool:
 
     @property
     def size_bytes(self) -> int:
-        """The memory that it takes. A slot keeps its share once it has been used."""
-        return (len(self._streams) - FIRST_SLOT) * SLOT_BYTES + self._object_bytes
+        """The memory that it takes. The arrays keep theirs once they have been used."""
+        slots = (len(self._streams) - FIRST_SLOT) * SLOT_BYTES
+        return slots + self._pool.tables.size_bytes + self._object_bytes
 
-    @property
-    def has_free_slot(self) -> bool:
-        """Whether another stream would take no more memory in the arrays."""
-        return bool(self._free)
+    def has_room_for(self, stream: Stream) -> bool:
+        growth = self._pool.tables.growth_bytes(table_length(stream.detector))
+        return self.size_bytes + growth + (0 if self._free else SLOT_BYTES) <= self._limit
 
     def put(self, stream: Stream) -> None:
-        """Add a stream that passes `fits_pool`. There must be fewer than `size`."""
+        """Add a stream that passes `fits_pool`, and for which it has room."""
         if not self._free:
             self._free.append(len(self._streams))
             self._streams.append(None)
@@ -98,7 +99,7 @@ class StreamPool:
     def take(self, name: str) -> Stream:
         """Remove a stream, and return it as an object without its history."""
         slot = self._slots[name]
-        pooled, head = self.drop(name), self._heads[slot]
+        pooled, head = self.drop(name), self._heads[slot]  # whose slot stays as it is for now
         token = head["token"].tobytes()
         return Stream(
             name,
@@ -115,6 +116,7 @@ class StreamPool:
         pooled, self._streams[slot] = self._streams[slot], None
         assert pooled is not None
         self._free.append(slot)
+        self._pool.release(slot)
         self._object_bytes -= pooled.size_bytes
         return pooled
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import compress
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -13,9 +14,10 @@ from henka.series.joining import Joined
 from henka.series.routes import Route, Routes
 from henka.series.rules import Target
 from henka.series.samples import Samples
-from henka.turns import in_parts, in_turns
+from henka.turns import PART_ITEMS, in_parts, in_turns
 
 Integers = NDArray[np.int64]
+_STREAM = attrgetter("stream")
 
 
 class Gathered:
@@ -36,7 +38,7 @@ class Gathered:
         terms["rows"][: len(routes)] = counts
         terms["defaults"][: len(routes)] = [each.defaults for each in routes]
         terms["start_index"], terms["backfill"] = ANY_INDEX, backfill
-        names = [each.stream for each in routes] + [each.name for each in joined]
+        names = [*map(_STREAM, routes), *(each.name for each in joined)]
         self.appends = Appends(names, terms.tobytes(), rows.tobytes())
 
     @classmethod
@@ -44,12 +46,13 @@ class Gathered:
         cls, table: Routes, routes: list[Route], counts: Integers, rows: Rows, backfill: bool
     ) -> Self:
         """Gather the valid rows of series, each with its route and count. One may come twice."""
+        is_small = len(routes) <= PART_ITEMS
+        if is_small and counts.all() and len({"", *map(_STREAM, routes)}) > len(routes):
+            return cls(table, routes, counts, rows, [], backfill)  # each has a stream of its own
         numbers: dict[str, int] = {"": -1}
         streams: list[int] = []
         async for part in in_parts(routes):
             streams += [numbers.setdefault(each.stream, len(numbers) - 1) for each in part]
-        if len(numbers) > len(routes) and counts.all():  # each has a stream of its own, as usual
-            return cls(table, routes, counts, rows, [], backfill)
         joined = await _joined(routes, counts, rows, backfill)
         stream_of_row = np.repeat(np.array(streams, np.int64), counts)
         order = np.argsort(stream_of_row, kind="stable")[np.count_nonzero(stream_of_row < 0) :]

@@ -10,9 +10,10 @@ if the stream still has the token that the commit expects. Most rows come as ext
 commits cut down to what a store can do for thousands of streams at once.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,8 @@ FORMAT = 2
 ALL_ROWS = 2**40  # more observations than any stream retains, for reading them all
 FEED_PAGE_BYTES = 2**18
 VERSION = "version"  # the key of the record that guards a collection
+PARTITIONS = 64  # groups of streams. This must not change during a store's life.
+EVERYONE = "all"  # the address of all workers
 TOKEN_BYTES, PATCH_BYTES = 16, 64
 # One stream's extension: its expected token, the bytes of rows that its journal has under that
 # token and that are added, and its status patch, which is never all zeros.
@@ -153,8 +156,24 @@ class FeedPage:
         return not self.entries or self.entries[-1].position >= self.newest
 
 
+class Messenger(Protocol):
+    """Passes messages between the workers that share a store. Both may raise `StoreError`."""
+
+    def listen(self, address: str) -> AsyncGenerator[bytes]:
+        """Yield an empty message once ready, and then those for this address and for `EVERYONE`.
+
+        One sender's messages come in order. None is lost unless this raises.
+        """
+
+    async def send(self, address: str, message: bytes) -> bool:
+        """Send a message. Return False if nobody listens there, and then nobody has got it."""
+
+
 class Store(Protocol):
     """Storage that any number of processes may share. Any method may raise `StoreError`."""
+
+    @property
+    def messenger(self) -> Messenger: ...
 
     async def open(self, to_read: bool = False) -> list[str]:
         """Connect, bring a new or older store to `FORMAT`, and refuse a store of a later format.
@@ -274,6 +293,10 @@ class Store(Protocol):
 
     async def set_bookmark(self, name: str, text: str, only_new: bool = False) -> None:
         """Set a bookmark, or remove it if the text is empty. `only_new` prevents overwriting."""
+
+
+def partition_number(name: str) -> int:
+    return crc32(name.encode()) % PARTITIONS
 
 
 def check_format(found: int, where: str) -> None:

@@ -176,7 +176,11 @@ class Stream:
         width, journal = len(self.config.channels), b"".join(stored.journal)
         rows = read_rows(width, (block.rows for block in stored.blocks))
         history = snapshot.restore_history(
-            stored.snapshot or b"", rows, stored.long_history, unpack_rows(width, journal)
+            self.detector,
+            stored.snapshot or b"",
+            rows,
+            stored.long_history,
+            unpack_rows(width, journal),
         )
         detector, long = copy.copy(self.detector), self._long_to_store()
         detector.history = history.with_long(long) if long else history

@@ -104,10 +104,10 @@ async def put_stream(request: Request, name: Name) -> StreamView:
 )
 async def delete_stream(request: Request, name: Name) -> None:
     """Remove a stream and its observations. Its alarms stay."""
-    await services(request).writer.delete(name)
+    await services(request).local_writer.delete(name)
 
 
 @router.get("/v1/streams/{name}/model", responses=error_responses(404))
 async def get_model(request: Request, name: Name) -> Model:
     """The fixed-share weights and the frontier, or for several channels the latent model."""
-    return await services(request).writer.model(name)
+    return await services(request).local_writer.model(name)

@@ -198,7 +198,8 @@ class SeveralChannels:
 
     @property
     def size_bytes(self) -> int:
-        return sum(map(storage.size_bytes, (self.latent, *self.seasons))) + self.trackers.size_bytes
+        seasons = sum(each.size_bytes for each in self.seasons)
+        return storage.size_bytes(self.latent) + seasons + self.trackers.size_bytes
 
     @property
     def warming(self) -> bool:

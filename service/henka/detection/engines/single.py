@@ -131,7 +131,7 @@ class SingleChannel:
 
     @property
     def size_bytes(self) -> int:
-        return self.tracker.size_bytes + storage.size_bytes(self.seasons[0])
+        return self.tracker.size_bytes + self.seasons[0].size_bytes
 
     @property
     def warming(self) -> bool:

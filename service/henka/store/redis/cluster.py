@@ -38,7 +38,7 @@ class Cluster:
     async def send(self, commands: Sequence[Command], replicate: bool = False) -> list[Any]:
         await self._discover_if_outdated()
         replies: list[Any] = [None] * len(commands)
-        targets = {i: self._owner_of(command) for i, command in enumerate(commands)}
+        targets = {i: self._owner_of(key_of(command)) for i, command in enumerate(commands)}
         for _ in range(1 + MAX_REDIRECTIONS):
             places = defaultdict(list)
             for i, address in targets.items():
@@ -58,6 +58,10 @@ class Cluster:
     async def primaries(self) -> Sequence[Node]:
         await self._discover_if_outdated()
         return list(map(self._node, set(self._owners)))
+
+    async def primary_of(self, key: str) -> Node:
+        await self._discover_if_outdated()
+        return self._node(self._owner_of(key))
 
     async def close(self) -> None:
         for node in self._nodes.values():
@@ -88,8 +92,8 @@ class Cluster:
             replies[i] = answers[position]
             self._is_outdated |= isinstance(replies[i], MovedError | ClusterDownError)
 
-    def _owner_of(self, command: Command) -> str:
-        return self._owners[bisect_right(self._first_slots, key_slot(key_of(command).encode())) - 1]
+    def _owner_of(self, key: str) -> str:
+        return self._owners[bisect_right(self._first_slots, key_slot(key.encode())) - 1]
 
     def _node(self, address: str) -> Node:
         if address not in self._nodes:

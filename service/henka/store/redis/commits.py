@@ -25,7 +25,9 @@ def commit_command(commit: Commit) -> Command:
 def extend_command(extensions: Extensions) -> Command:
     """Build the command for extensions. Its reply lists the positions of those that it refused."""
     names, token, records, rows = extensions
-    return script("extend", keys.journals(names), token, records.tobytes(), rows.tobytes())
+    return script(
+        "extend", list(map(keys.journal_of, names)), token, records.tobytes(), rows.tobytes()
+    )
 
 
 def _checkpoint_command(commit: Commit, change: Checkpoint) -> Command:

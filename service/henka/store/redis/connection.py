@@ -5,7 +5,8 @@ import hashlib
 import re
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing
 from functools import cache
 from importlib.resources import files
 from typing import Any, TypeVar
@@ -13,10 +14,9 @@ from typing import Any, TypeVar
 from redis import exceptions
 from redis.asyncio.connection import parse_url
 
-from henka.store.protocol import StoreError, StoreUnavailableError
+from henka.store.protocol import StoreError, StoreUnavailableError, partition_number
 from henka.store.redis.cluster import Cluster
 from henka.store.redis.facts import Facts, facts_of
-from henka.store.redis.keys import partition_of
 from henka.store.redis.links import Argument, Command, Link, Node
 
 T = TypeVar("T")
@@ -68,6 +68,7 @@ class Connection:
         self._link: Link = self._seeds[hosts[0]]
         self._wait_for_replica, self._fail_fast_until = wait_for_replica, 0.0
         self.address = ",".join(_address_of(self._url_of(host)) for host in hosts)
+        self.database = int(parse_url(self._url_of(hosts[0])).get("db", 0))
 
     async def open(self) -> list[Facts]:
         """Connect to the first listed node that answers, and find out whether it is in a cluster.
@@ -101,7 +102,7 @@ class Connection:
             return [list(range(len(names)))] if names else []
         groups = defaultdict(list)
         for i, name in enumerate(names):
-            groups[partition_of(name).number].append(i)
+            groups[partition_number(name)].append(i)
         return list(groups.values())
 
     async def call(self, *command: Argument, durable: bool = False) -> Any:
@@ -131,6 +132,18 @@ class Connection:
             return replies
         errors = (replies[i] for i in refused)
         raise _unavailable(next(e for e in errors if not isinstance(e, exceptions.NoScriptError)))
+
+    async def subscribe(self, channels: Sequence[str]) -> AsyncGenerator[bytes]:
+        """Subscribe to channels of one slot. Yield an empty message, and then theirs."""
+        node = await self._with_timeout(self._link.primary_of(channels[0]))
+        try:
+            async with aclosing(node.subscribe(channels)) as messages:
+                async for message in messages:
+                    yield message
+        except exceptions.NoPermissionError:
+            raise StoreError("Redis denies its channels; add &henka:* to the ACL") from None
+        except (exceptions.RedisError, OSError) as error:
+            raise _unavailable(error) from None
 
     async def _with_timeout(self, work: Awaitable[T]) -> T:
         try:

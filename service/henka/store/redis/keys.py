@@ -1,10 +1,9 @@
 """The key layout. Braces keep each script's keys in one Redis Cluster slot."""
 
-from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
-from zlib import crc32
 
-PARTITIONS = 64  # must not change during a store's life
+from henka.store.protocol import PARTITIONS, partition_number
 
 FEED_LOG = "henka:{feed}:log"  # Redis stream: every event, with its position as the ID
 FEED_MARKS = "henka:{feed}:marks"  # hash: format, epoch, trimmed, newest, each outbox's relayed ID
@@ -18,6 +17,11 @@ COLLECTIONS = "henka:{feed}:collections"  # set: the names of the collections of
 def records(collection: str) -> str:
     """Name the hash that holds a collection's records."""
     return f"henka:{{feed}}:records:{collection}"
+
+
+def channel(database: int, address: str) -> str:
+    """Name a worker's channel. Unlike keys, channels are common to all of a server's databases."""
+    return f"henka:{{feed}}:workers:{database}:{address}"
 
 
 class Partition(NamedTuple):
@@ -73,13 +77,12 @@ def _partition(number: int) -> Partition:
 
 
 ALL = tuple(map(_partition, range(PARTITIONS)))
-_JOURNAL_PREFIXES = [each.journal("") for each in ALL]
 
 
 def partition_of(name: str) -> Partition:
-    return ALL[crc32(name.encode()) % PARTITIONS]
+    return ALL[partition_number(name)]
 
 
-def journals(names: Iterable[str]) -> list[str]:
-    """Name the journals of many streams, at a third of the cost of asking each partition."""
-    return [_JOURNAL_PREFIXES[crc32(name.encode()) % PARTITIONS] + name for name in names]
+@lru_cache(2**18)  # since nearly every sample needs it
+def journal_of(name: str) -> str:
+    return partition_of(name).journal(name)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from typing import Any, Protocol
 
 import hiredis
@@ -34,6 +34,8 @@ class Link(Protocol):
         """
 
     async def primaries(self) -> Sequence["Node"]: ...
+
+    async def primary_of(self, key: str) -> "Node": ...
 
     async def close(self) -> None: ...
 
@@ -69,6 +71,21 @@ class Node:
 
     async def primaries(self) -> Sequence["Node"]:
         return [self]
+
+    async def primary_of(self, key: str) -> "Node":
+        return self
+
+    async def subscribe(self, channels: Sequence[str]) -> AsyncGenerator[bytes]:
+        """Do the work of `Connection.subscribe`, on a connection of its own."""
+        connection = self._pool.make_connection()  # type: ignore[no-untyped-call]
+        try:
+            await connection.send_command("SSUBSCRIBE", *channels)
+            while (reply := await connection.read_response())[0] != b"sunsubscribe":
+                if reply[0] == b"smessage" or reply[2] == len(channels):
+                    yield reply[2] if reply[0] == b"smessage" else b""
+        finally:
+            await connection.disconnect(nowait=True)
+        raise StoreUnavailableError("a slot of the Redis Cluster has moved")
 
     async def close(self) -> None:
         await self._pool.disconnect()

@@ -24,6 +24,7 @@ from henka.store.redis.commits import commit_command, extend_command
 from henka.store.redis.connection import Connection, LostReplyError, script
 from henka.store.redis.feed import RedisFeed
 from henka.store.redis.links import Argument, Command
+from henka.store.redis.messenger import RedisMessenger
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class RedisStore(RedisFeed):
         super().__init__(Connection(url, wait_for_replica))
         self._writes: Batcher[Command, Any] = Batcher(partial(self._redis.pipeline, durable=True))
         self._reads: Batcher[Command, Any] = Batcher(self._redis.pipeline)
+        self.messenger = RedisMessenger(self._redis)
 
     def __str__(self) -> str:
         return f"Redis at {self._redis.address}"

@@ -25,6 +25,7 @@ from henka.store.protocol import (
 )
 from henka.store.sqlite import database, feed, journals, pieces, streams
 from henka.store.sqlite.database import Session
+from henka.store.sqlite.messenger import SocketMessenger
 
 Changes = TypeVar("Changes")
 T = TypeVar("T")
@@ -41,6 +42,7 @@ class SqliteStore:
         self._commits: Batcher[Commit, bool] = Batcher(self._commit_all)
         self._failing = False
         self._published = asyncio.Event()
+        self.messenger = SocketMessenger(Path(f"{path.resolve()}-workers"))
 
     def __str__(self) -> str:
         return str(self._path)
