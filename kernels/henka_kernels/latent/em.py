@@ -15,14 +15,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from henka_kernels.latent.graph import select_lags
-from henka_kernels.latent.kalman import smooth, steady_state
+from henka_kernels.latent.em_steps import deviance_without_factors, infer_states, regress
 from henka_kernels.runtime.records import Floats
 
 MAX_EM_STEPS = 50
 CONVERGED_NATS = 0.25  # EM stops when a step changes the code length by less
 CATCH_UP_STEPS = 10  # or when it would need more steps than this to match a rival fit
-MIN_NOISE_VARIANCE = 1e-8  # of a standardised channel
 
 
 @dataclass(frozen=True)
@@ -71,10 +69,10 @@ class Sample:
     def __init__(self, rows: Floats, factor_cost_scale: float = 1.0) -> None:
         self.factor_cost_scale = factor_cost_scale
         self.lag_mean, self.mean = rows[:-1].mean(axis=0), rows[1:].mean(axis=0)
-        self.lags, self.rows = rows[:-1] - self.lag_mean, rows[1:] - self.mean
+        self.lags = np.subtract(rows[:-1], self.lag_mean, order="C")
+        self.rows = np.subtract(rows[1:], self.mean, order="C")
         self.n, self.d = self.rows.shape
-        self.gram, self.cross = self.lags.T @ self.lags, self.rows.T @ self.lags
-        self.squares = (self.rows**2).sum(axis=0)
+        self.products = self.lags.T @ self.lags, self.rows.T @ self.lags, (self.rows**2).sum(axis=0)
 
     def mean_residual(self, model: Model) -> Floats:
         mean: Floats = self.mean - model.intercept - model.graph @ self.lag_mean
@@ -104,52 +102,29 @@ def fit(sample: Sample, model: Model, rival_nats: float = math.inf) -> Fit:
 
 def e_step(sample: Sample, model: Model) -> Posterior:
     """Compute the states' posterior and the rows' likelihood, by the steady-state smoother."""
-    graph, offset, k = model.graph, sample.mean_residual(model), model.dimension
-    squares = sample.squares + ((graph @ sample.gram - 2 * sample.cross) * graph).sum(axis=1)
-    # The deviance is -2 ln p(x). It starts as that of the same model without its factors.
-    deviance = sample.n * np.log(2 * math.pi * model.noise).sum()
-    deviance += (squares + sample.n * offset**2) @ (1 / model.noise)
-    if not k:
+    offset = sample.mean_residual(model)
+    deviance = deviance_without_factors(
+        *sample.products, sample.n, np.ascontiguousarray(model.graph), offset, model.noise
+    )
+    if not model.dimension:
         return Posterior(np.zeros((sample.n, 0)), np.zeros((0, 0)), np.zeros((0, 0)), deviance / 2)
-    weighted = model.loadings / model.noise[:, None]
-    information = model.loadings.T @ weighted
-    transition, shocks = np.ascontiguousarray(model.transition), np.ascontiguousarray(model.shocks)
-    predicted, filtered, gain, smoothed = steady_state(transition, shocks, information)
-    projected = sample.rows @ weighted - sample.lags @ (graph.T @ weighted) + offset @ weighted
-    states, saved = smooth(projected, transition, information, filtered, gain)
-    deviance += sample.n * np.linalg.slogdet(np.eye(k) + predicted @ information)[1] - saved
-    return Posterior(states, smoothed, smoothed @ gain.T, deviance / 2)
+    parts = model.graph, offset, model.noise, model.loadings, model.transition, model.shocks
+    states, covariance, lagged, added = infer_states(
+        sample.rows, sample.lags, *map(np.ascontiguousarray, parts)
+    )
+    return Posterior(states, covariance, lagged, (deviance + added) / 2)
 
 
 def m_step(sample: Sample, posterior: Posterior, allow_edges: bool = True) -> Model:
     """Regress each channel on the states and selected lags, and each state on the one before."""
-    n, d, k = sample.n, sample.d, posterior.states.shape[1]
-    state_mean = np.ones(n) @ posterior.states / n
-    states = posterior.states - state_mean
-    moment = states.T @ states + n * posterior.covariance
-    moment += 1e-10 * np.trace(moment) * np.eye(k)  # data without noise can make it singular
-    inverse = np.linalg.inv(moment)
-    states_by_lags, states_by_rows = states.T @ sample.lags, states.T @ sample.rows
-    lags_on_states, rows_on_states = inverse @ states_by_lags, inverse @ states_by_rows
-    # An edge costs ln(n) / 2 + ln d nats, which it saves by removing this share of the squares.
-    min_reduction = -math.expm1(-(math.log(n) + 2 * math.log(d)) / n)
-    # The lags are selected with the states partialled out of both them and the rows.
-    graph, residual_squares = select_lags(
-        sample.gram - states_by_lags.T @ lags_on_states,
-        sample.cross - states_by_rows.T @ lags_on_states,
-        sample.squares - (states_by_rows * rows_on_states).sum(axis=0),
-        min_reduction,
-        min(8, n // 20) * allow_edges,
+    state_mean, graph, noise, loadings, transition, shocks = regress(
+        sample.rows,
+        sample.lags,
+        *sample.products,
+        *map(np.ascontiguousarray, (posterior.states, posterior.covariance, posterior.lagged)),
+        min(8, sample.n // 20) * allow_edges,
     )
-    loadings = rows_on_states.T - graph @ lags_on_states.T
-    factor_squares = ((loadings @ moment) * loadings).sum(axis=1)
-    noise = np.maximum(np.maximum(residual_squares, 1e-4 * factor_squares) / n, MIN_NOISE_VARIANCE)
     intercept = sample.mean - graph @ sample.lag_mean - loadings @ state_mean
-
-    lagged_moment = states[1:].T @ states[:-1] + (n - 1) * posterior.lagged
-    transition = lagged_moment @ inverse
-    shocks = (moment - transition @ lagged_moment.T) / n
-    shocks = (shocks + shocks.T) / 2 + 1e-9 * np.trace(moment) / n * np.eye(k)
     return Model(intercept, graph, noise, loadings, transition, shocks)
 
 

@@ -40,7 +40,7 @@ class Frame:
         present = ~np.isnan(raw)
         counts = present.sum(axis=0)
         first = np.nan_to_num(raw[present.argmax(axis=0), np.arange(raw.shape[1])])
-        offsets = np.nan_to_num(raw - first)
+        offsets = np.where(present, raw - first, 0.0)
         mean = offsets.sum(axis=0) / np.maximum(counts, 1)
         deviation = np.sqrt((((offsets - mean) * present) ** 2).sum(axis=0) / np.maximum(counts, 1))
         rounding = np.maximum(RELATIVE_ROUNDING_ERROR * np.abs(first), 1e-50)
@@ -52,7 +52,8 @@ class Frame:
         x = (offsets - mean) * present / scale * varying
 
         modelled = _independent_channels(x, present, np.flatnonzero(varying))
-        others = np.setdiff1d(np.flatnonzero(usable), modelled)
+        usable[modelled] = False
+        others = np.flatnonzero(usable)
         # A constant may be off by 100 rounding errors, and a copy or a sum by 0.1 deviations.
         coefficients = np.zeros((len(modelled), len(others)))
         tolerances = np.full(len(others), 100.0)
@@ -121,10 +122,11 @@ def _is_deterministic(x: Floats) -> Flags:
     The prediction is a linear regression with an intercept, which fits a counter or a sine wave.
     """
     steps = np.diff(x, axis=0)
-    terms = np.stack([np.ones_like(steps[1:]), x[1:-1], steps[:-1], steps[1:]], axis=-1)
-    terms = np.where(np.isnan(terms).any(axis=-1, keepdims=True), 0.0, terms).transpose(1, 0, 2)
-    terms = terms / np.maximum(np.sqrt((terms**2).sum(axis=1, keepdims=True)), 1e-150)
-    gram = terms.transpose(0, 2, 1) @ terms
+    terms = np.array([np.ones_like(steps[1:]), x[1:-1], steps[:-1], steps[1:]])
+    terms[:, np.isnan(steps[:-1] + steps[1:])] = 0.0
+    gram = np.einsum("atc,btc->cab", terms, terms)
+    norms = np.maximum(np.sqrt(np.einsum("caa->ca", gram)), 1e-150)
+    gram = gram / norms[:, :, None] / norms[:, None, :]
     with_next = gram[:, :3, 3:]
     coefficients = np.linalg.solve(gram[:, :3, :3] + 1e-9 * np.eye(3), with_next)
     explained = (with_next * coefficients).sum(axis=(1, 2))

@@ -34,8 +34,10 @@ def estimate_misfit_factors(misfit_nats: Floats) -> Floats:
     checks, d = misfit_nats.shape
     if checks < MIN_CHECKS or not is_on(Adjustment.MISFIT):
         return np.ones(d)
-    own = np.quantile(misfit_nats, QUANTILE, axis=0) + np.log(d) - CHANNEL_NATS
     worst = np.quantile(misfit_nats.max(axis=1), QUANTILE) - WORST_CHANNEL_NATS
+    if worst <= 0:
+        return np.ones(d)
+    own = np.quantile(misfit_nats, QUANTILE, axis=0) + np.log(d) - CHANNEL_NATS
     excess = np.minimum(CHANNEL_SLOPE * own, WORST_CHANNEL_SLOPE * worst)
     return np.asarray(np.clip(1 + excess, 1.0, MAX_MISFIT_FACTOR))
 

@@ -94,7 +94,9 @@ def refit(
     x, warm_start = frame.standardise(rows), None
     max_dimension = min(max_dimension, len(frame.modelled) // 2)
     # Until a filter has repaired them, missing cells are filled with noise and outliers clipped.
-    filled = np.where(np.isnan(x), np.random.default_rng(index).normal(size=x.shape), x.clip(-4, 4))
+    filled = x.clip(-4, 4)
+    if (missing := np.isnan(x)).any():
+        filled[missing] = np.random.default_rng(index).normal(size=x.shape)[missing]
     if previous and np.array_equal(previous[0].modelled, frame.modelled):
         old_frame, old = previous
         repaired = frame.standardise(old_frame.unstandardise(old.output.repaired[-len(rows) :]))

@@ -23,7 +23,7 @@ def _centred(raw: Floats) -> Floats:
     """Subtract each channel's mean from rows (n, channels), and put 0 for missing values."""
     present = ~np.isnan(raw)
     first = raw[present.argmax(axis=0), np.arange(raw.shape[1])]
-    x = np.nan_to_num(raw - first)
+    x = np.where(present, raw - first, 0.0)
     centred: Floats = (x - x.sum(axis=0) / np.maximum(present.sum(axis=0), 1)) * present
     return centred
 

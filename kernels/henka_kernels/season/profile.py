@@ -57,9 +57,9 @@ class Profile:
 
     def shape_and_scale(self, at: Floats) -> tuple[Floats, Floats]:
         """Return mu and s at each position, in the stream's own units."""
-        bins = self.bins(at)
-        shape, scale = self.shape[bins], self.scale[bins % len(self.scale)]
-        return shape.astype(float) * self.unit, scale.astype(float) * self.unit
+        bins, repeats = self.bins(at), -(-len(self.shape) // len(self.scale))
+        shape, scale = (each.astype(float) * self.unit for each in (self.shape, self.scale))
+        return shape.take(bins), np.tile(scale, repeats).take(bins)  # quicker than % on each
 
     def misfits(self, at: Floats, values: Floats) -> Floats:
         """Measure how far values (n,) lie outside low to high, over s, at positions (k, n)."""

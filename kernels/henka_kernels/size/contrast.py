@@ -78,42 +78,42 @@ def add_peak(peaks: Peaks, value: float) -> None:
         complete = peaks.count // BLOCK_POINTS
         peaks.blocks[(complete - 1) % BLOCKS], peaks.filling = peaks.filling, 0.0
         if complete >= MIN_BLOCKS:
-            kept = min(complete, BLOCKS)
-            upper = _ranked(peaks, kept, int(PEAK_QUANTILE * (kept - 1)))
-            rare = _ranked(peaks, kept, int(RARE_QUANTILE * (kept - 1)))
-            peaks.quantile = max(upper, RARE_SHARE * rare)
+            peaks.quantile = _usual_peak(peaks, min(complete, BLOCKS))
 
 
 @kernel
-def _ranked(peaks: Peaks, kept: int, rank: int) -> float:
-    """Return the value that would stand at `rank` if the first `kept` blocks were sorted."""
-    found = 0.0
+def _usual_peak(peaks: Peaks, kept: int) -> float:
+    """Return P from the first `kept` blocks. A rank's value is the largest with no more below."""
+    upper_rank, rare_rank = int(PEAK_QUANTILE * (kept - 1)), int(RARE_QUANTILE * (kept - 1))
+    upper = rare = 0.0
     for i in range(kept):
-        smaller = 0
-        for j in range(kept):
-            smaller += peaks.blocks[j] < peaks.blocks[i]
-        if smaller <= rank:
-            found = max(found, peaks.blocks[i])
-    return found
+        if peaks.blocks[i] > upper:
+            smaller = kept - BLOCKS  # the unused blocks are 0, and a fixed length vectorises best
+            for j in range(BLOCKS):
+                smaller += peaks.blocks[j] < peaks.blocks[i]
+            upper = peaks.blocks[i] if smaller <= upper_rank else upper
+            rare = max(rare, peaks.blocks[i]) if smaller <= rare_rank else rare
+    return max(upper, RARE_SHARE * rare)
 
 
 @kernel
 def measure(channel: Contrasts, value: float) -> None:
     """Take in a value, and set the channel's `size`, `best` and `baseline`."""
+    channel.held, channel.age = min(channel.held + 1, KEPT_VALUES), channel.age + 1
+    channel.size = 0.0
+    _measure_width(channel, value, 0, channel.short_peaks)
+    _measure_width(channel, value, 1, channel.middle_peaks)
+    _measure_width(channel, value, 2, channel.long_peaks)
+    # The values move on last, since the processor stalls on reading what it has just moved.
     for i in range(KEPT_VALUES - 1, 0, -1):
         channel.values[i] = channel.values[i - 1]
     channel.values[0] = value
-    channel.held, channel.age = min(channel.held + 1, KEPT_VALUES), channel.age + 1
-    channel.size = 0.0
-    _measure_width(channel, 0, channel.short_peaks)
-    _measure_width(channel, 1, channel.middle_peaks)
-    _measure_width(channel, 2, channel.long_peaks)
 
 
 @kernel
-def _measure_width(channel: Contrasts, row: int, peaks: Peaks) -> None:
+def _measure_width(channel: Contrasts, newest: float, row: int, peaks: Peaks) -> None:
     """Learn from the contrast of 2 w values ago, and then judge the present one."""
-    width, newest = WIDTHS[row], channel.values[0]
+    width = WIDTHS[row]
     slot = channel.age % (2 * width)
     if channel.age > 2 * width and channel.recent[row, slot] >= 0:
         _learn(channel, row, peaks, channel.recent[row, slot])
@@ -121,8 +121,11 @@ def _measure_width(channel: Contrasts, row: int, peaks: Peaks) -> None:
     earlier = min(channel.held - width, BASELINES[row])
     if earlier < max(width, MIN_BASELINE_POINTS):
         return
-    baseline = _mean_offset(channel, width, width + earlier)
-    contrast = abs(_mean_offset(channel, 0, width) - baseline)
+    if earlier == BASELINES[row]:  # as is usual, and then the loop has a fixed length
+        baseline = _mean_offset(channel, newest, width, width + BASELINES[row])
+    else:
+        baseline = _mean_offset(channel, newest, width, width + earlier)
+    contrast = abs(_mean_offset(channel, newest, 0, width) - baseline)
     if contrast <= max(RELATIVE_ROUNDING * abs(newest), MIN_CONTRAST):
         contrast = 0.0
     channel.recent[row, slot] = contrast
@@ -135,11 +138,14 @@ def _measure_width(channel: Contrasts, row: int, peaks: Peaks) -> None:
 
 
 @kernel
-def _mean_offset(channel: Contrasts, start: int, stop: int) -> float:
-    """Average `values[start:stop]` less the newest value, so that an offset costs no precision."""
+def _mean_offset(channel: Contrasts, newest: float, start: int, stop: int) -> float:
+    """Average the values aged `start` to `stop` less the newest, which is not yet among `values`.
+
+    That way an offset costs no precision.
+    """
     total = 0.0
-    for i in range(start, stop):
-        total += channel.values[i] - channel.values[0]
+    for i in range(max(start - 1, 0), stop - 1):
+        total += channel.values[i] - newest
     return total / (stop - start)
 
 

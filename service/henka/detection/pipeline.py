@@ -34,7 +34,6 @@ from henka_kernels.size.departures import Stage
 from henka_kernels.size.scan import Departure, Scan
 
 NOISE_ROWS = 16  # the scan learns a new regime's noise from at most this many
-STEP_ROWS = 1024  # at most, which bounds what the scan reads again when the engine stops early
 
 
 @dataclass(slots=True, eq=False)
@@ -110,7 +109,7 @@ class Pipeline:
         first = self.history.end
         while (start := self.history.end) < first + len(rows):
             revisit = self._next_revisit()
-            part = rows[start - first : min(self.next_due(), start + STEP_ROWS) - first]
+            part = rows[start - first : min(self.next_due(), start + self.engine.step_rows) - first]
             step, departure = self._step(part, may_alarm)
             self.history, is_due = step.history, step.history.end == revisit
             if step.findings or step.dimension_settled or departure or is_due:

@@ -65,6 +65,10 @@ class Engine(Protocol):
     ) -> Step:
         """Read one or more of the leading rows, and stop at a finding that no veto stops."""
 
+    @property
+    def step_rows(self) -> int:
+        """The most rows that the next step would read."""
+
     def start_regime(self, history: History, onset: int) -> None:
         """Forget what suits only the old regime, after an alarm at the history's last row."""
 

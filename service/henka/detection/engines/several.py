@@ -73,7 +73,7 @@ class SeveralChannels:
 
         If a later part stops sooner, the earlier ones are run again up to there.
         """
-        run, start = _leading_run(history, rows[:STEP_ROWS], pace), history.end
+        run, start = _leading_run(history, rows, pace), history.end
         deseasoned = channel_seasons.advance(self.seasons, run.rows, start, budget)
         values = deseasoned.values
         before = self.latent.after_gap(values[0]) if run.ends_gap else self.latent
@@ -112,6 +112,10 @@ class SeveralChannels:
         elif own:
             findings.append(own)
         return self._with_dimension(history, findings, before)
+
+    @property
+    def step_rows(self) -> int:
+        return min(STEP_ROWS, max(self.latent.next_refit - self.latent.index, 1))
 
     def _judged(self, finding: Finding, history: History, pace: Pace) -> Finding:
         """Apply the vetoes for a finding that a seasonal channel leads.

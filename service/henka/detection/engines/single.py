@@ -33,6 +33,7 @@ class SingleChannel:
     latent_dimension = None
     latent_provisional = False
     pending_rows = 256
+    step_rows = 1024  # which bounds the work that is done again after a finding
     __slots__ = ("seasons", "tracker")
 
     def __init__(self, seasons: tuple[Season, ...], tracker: Tracker) -> None:
