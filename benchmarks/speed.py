@@ -25,7 +25,7 @@ from henka.schema.observations import make_rows
 LENGTH = 50_000
 BATCH = 1_000
 ROUNDS = 7
-REAL_FOLDER, REAL_ROUNDS = "wsd", 3
+REAL_FOLDERS, REAL_ROUNDS = ("wsd", "asd"), 3
 
 
 def _in_batches(values: Values, size: int = BATCH, times: Values | None = None) -> henka.Detector:
@@ -61,14 +61,14 @@ def _microseconds(runs: dict[str, Callable[[Values], object]]) -> dict[str, floa
 
 
 def _real_microseconds(folder: Path) -> float:
-    """Time a folder's series in batches, with their timestamps, and take the median of rounds."""
+    """Time a value of a folder's series, in timed batches, and take the median of rounds."""
     series, seconds = datasets.load(folder), []
     for _ in range(REAL_ROUNDS):
         began = time.perf_counter()
         for each in series:
-            _in_batches(each.values[:, 0], BATCH, each.times)
+            _in_batches(each.values, BATCH, each.times)
         seconds.append(time.perf_counter() - began)
-    return float(np.median(seconds)) / sum(len(each.values) for each in series) * 1e6
+    return float(np.median(seconds)) / sum(each.values.size for each in series) * 1e6
 
 
 def speed(folders: list[Path]) -> None:
@@ -88,8 +88,10 @@ def speed(folders: list[Path]) -> None:
         }
     )
     for folder in folders:
-        if folder.name == REAL_FOLDER:
-            times[f"Henka, {folder.name}, timed batches of {BATCH:,}"] = _real_microseconds(folder)
+        if folder.name in REAL_FOLDERS:
+            times[f"Henka, a value of {folder.name}, timed batches of {BATCH:,}"] = (
+                _real_microseconds(folder)
+            )
     times["Henka, batches, vectoriser off"] = _without_vectoriser()
     print_table(
         "Speed on one core",

@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from dataclasses import dataclass
-from itertools import count, cycle, islice
+from itertools import chain, count, cycle, islice
 
 import numpy as np
 
@@ -85,10 +85,11 @@ async def batches(bench: Bench):
         detector.update(*Source("").arrays(source.count))
     rounds: list[list[list]] = []
 
-    async def served():
+    async def served(connections):
         rounds.append([[source.arrays(1000) for _ in range(80)] for source in sources])
         pairs = zip(sources, rounds[-1], strict=True)
         requests = [iter([batch(s.name, *arrays) for arrays in each]) for s, each in pairs]
+        requests = requests if connections > 1 else [chain(*requests)]
         return 1000 * (await drive(bench.server.port, requests, 60))[0]
 
     async def bare():
@@ -98,7 +99,9 @@ async def batches(bench: Bench):
                 detector.update(*arrays)
         return 1000 * sum(map(len, rounds[-1])) / (time.perf_counter() - began)
 
-    yield row("Batches of 1,000, against the bare detector", *await interleaved(served, bare), "/s")
+    for connections, who in (1, "one waiting client"), (len(sources), "four"):
+        figures = await interleaved(lambda n=connections: served(n), bare)
+        yield row(f"Batches of 1,000 from {who}, against the bare detector", *figures, "/s")
 
 
 async def delivery(bench: Bench):

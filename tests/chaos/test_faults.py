@@ -1,8 +1,10 @@
 """Faults among real processes. A seed fixes the data and the order of faults, not their timing."""
 
 import os
+import re
 import resource
 import signal
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -27,11 +29,38 @@ def kill_a_replica(world):
     world.replicas[0].start()
 
 
-def kill_a_worker(world):
+def some_worker(world):
     parent = world.replicas[1].process.pid
     children = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
     workers = [pid for pid in children if "spawn_main" in Path(f"/proc/{pid}/cmdline").read_text()]
-    os.kill(int(world.random.choice(workers)), signal.SIGKILL)
+    return int(world.random.choice(workers))
+
+
+def kill_a_worker(world):
+    os.kill(some_worker(world), signal.SIGKILL)
+
+
+def pause_an_owner(world):
+    """The others must take over its share, and it must do no harm when it wakes with old state."""
+    paused, everyone = world.replicas[0], list(world.replicas)
+    world.until(lambda: held(paused) > 0)
+    paused.process.send_signal(signal.SIGSTOP)
+    try:
+        del world.replicas[0]
+        assert all(answered_within(world.replicas[0], f"probe{i}", 10) for i in range(12))
+    finally:
+        world.replicas[:] = everyone
+        paused.process.send_signal(signal.SIGCONT)
+    world.until(lambda: "was paused" in paused.log.read_text())
+
+
+def held(server):
+    counts = re.findall(r"^henka_cached_streams\S* (\S+)", server.http.get("/metrics").text, re.M)
+    return sum(map(float, counts))
+
+
+def answered_within(server, name, seconds):
+    return wait_until(lambda: server.post(name, value=1, start_index=0).is_success, seconds)
 
 
 def delete_and_recreate(world):
@@ -52,7 +81,9 @@ def test_killed_workers_lost_replies_and_deletions(tmp_path, own_redis, seed):
         Proxy(own_redis.port) as proxy,
         World(tmp_path, f"redis://127.0.0.1:{proxy.port}", seed, workers=2) as world,
     ):
-        inflict(world, kill_a_replica, kill_a_worker, lose_replies, delete_and_recreate)
+        inflict(
+            world, kill_a_replica, kill_a_worker, pause_an_owner, lose_replies, delete_and_recreate
+        )
 
 
 def test_redis_restarted_paused_and_full(tmp_path, seed):
@@ -99,6 +130,22 @@ def test_sqlite_on_a_full_disk(tmp_path, seed):
 
     with World(tmp_path, str(tmp_path / "henka.db"), seed) as world:
         inflict(world, fill_the_disk, kill_a_replica, delete_and_recreate)
+
+
+def test_owners_that_die_or_pause_on_sqlite(tmp_path, seed):
+    """The paused one may hold the file's lock, and then nobody can write until it wakes."""
+
+    def pause_a_worker(world):
+        before = world.unavailable
+        os.kill(worker := some_worker(world), signal.SIGSTOP)
+        try:
+            began = time.monotonic()
+            world.until(lambda: world.unavailable > before or time.monotonic() > began + 6)
+        finally:
+            os.kill(worker, signal.SIGCONT)
+
+    with World(tmp_path, str(tmp_path / "henka.db"), seed, workers=2) as world:
+        inflict(world, kill_a_worker, pause_a_worker)
 
 
 def follow(replica):

@@ -13,6 +13,7 @@ import numpy as np
 from websockets.exceptions import WebSocketException
 
 from henka import Client, Detector
+from tests.chaos.fleet import Fleet
 from tests.processes import Server, wait_until
 from tests.series import findings
 
@@ -37,6 +38,8 @@ class World(ExitStack):
         self.replicas = [
             Server(folder, "--store", store, "--workers", str(n)) for n in (1, workers)
         ]
+        # Prometheus does not send again what a rollback has lost.
+        self.fleet = None if rollbacks else Fleet(self.replicas, seed)
         self.values = {name: series([seed, i], SHAPES[name]) for i, name in enumerate(SHAPES)}
         self.acknowledged = dict.fromkeys(SHAPES, 0)  # requests
         self.counts, self.furthest = dict(self.acknowledged), dict(self.acknowledged)
@@ -45,7 +48,7 @@ class World(ExitStack):
         self._enough, self._over = threading.Event(), threading.Event()
 
     def __enter__(self):
-        pool = self.enter_context(ThreadPoolExecutor(2 * len(SHAPES) + 2))
+        pool = self.enter_context(ThreadPoolExecutor(2 * len(SHAPES) + 3))
         self._pool = pool
         for started in [pool.submit(replica.start) for replica in self.replicas]:
             self.push(started.result())
@@ -55,6 +58,9 @@ class World(ExitStack):
     def begin(self):
         start = self.replicas[0].get("/v1/events")["next"]
         self._jobs = [self._pool.submit(self._produce, n, twin) for n in SHAPES for twin in (0, 1)]
+        self._jobs += (
+            [self._pool.submit(self.fleet.scrape, self._over, self._enough)] if self.fleet else []
+        )
         self._readers = [self._pool.submit(read, start) for read in (self._listen, self._poll)]
         self.go_on()
 
@@ -62,6 +68,9 @@ class World(ExitStack):
         """Wait until every stream has taken some more."""
         goal = {name: count + requests for name, count in self.acknowledged.items()}
         self.until(lambda: all(self.acknowledged[name] >= goal[name] for name in goal))
+        if self.fleet:
+            count = self.fleet.count
+            self.until(lambda: self.fleet.count >= count + requests)
 
     def until(self, condition):
         def holds():
@@ -115,6 +124,8 @@ class World(ExitStack):
                     for each in (found, serial[name])
                 ]
                 assert found == serial[name], (name, *map(str, places))
+        if self.fleet:
+            self.fleet.judge(server)
         self._judge_incidents(server)
         for replica in self.replicas:
             assert "Traceback" not in replica.log.read_text(errors="replace")
@@ -122,7 +133,8 @@ class World(ExitStack):
     def _judge_incidents(self, server):
         """Each notable alarm is in an incident, whose revisions are in the feed once each."""
         with Client(server.url) as client:
-            notable = {each.id for each in client.list_alarms(severity="warning")}
+            alarms = client.list_alarms(severity="warning")
+            notable = {each.id for each in alarms if each.stream in SHAPES}  # which page alone
 
             def grouped():
                 ids = [a.id for e in client.list_incidents() for a in client.incident_alarms(e.id)]
@@ -146,7 +158,7 @@ class World(ExitStack):
     def _latest(self, events):
         """Each stream's findings in its last life. Earlier lives must have begun alike."""
         lives = {name: defaultdict(list) for name in SHAPES}
-        for event in events:
+        for event in filter(lambda event: event["stream"] in SHAPES, events):
             lives[event["stream"]][event["id"].partition("-")[0]].append(event)
         latest = {}
         for name, each in lives.items():

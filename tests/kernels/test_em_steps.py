@@ -1,5 +1,7 @@
 """The compiled M-step against plain NumPy. `test_latent.py` has the E-step's twin."""
 
+import math
+
 import numpy as np
 import pytest
 

@@ -121,7 +121,9 @@ def m_step(sample: Sample, posterior: Posterior, allow_edges: bool = True) -> Mo
         sample.rows,
         sample.lags,
         *sample.products,
-        *map(np.ascontiguousarray, (posterior.states, posterior.covariance, posterior.lagged)),
+        np.ascontiguousarray(posterior.states),
+        np.ascontiguousarray(posterior.covariance),
+        np.ascontiguousarray(posterior.lagged),
         min(8, sample.n // 20) * allow_edges,
     )
     intercept = sample.mean - graph @ sample.lag_mean - loadings @ state_mean

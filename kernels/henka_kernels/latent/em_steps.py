@@ -10,7 +10,7 @@ import numpy as np
 
 from henka_kernels.latent.graph import select_lags
 from henka_kernels.latent.kalman import smooth, steady_state
-from henka_kernels.runtime.compiled import entry_point
+from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats
 
 MIN_NOISE_VARIANCE = 1e-8  # of a standardised channel
@@ -85,7 +85,7 @@ def regress(
     state_mean, states = _centred(means)
     moment = _less(_inner(states, states), covariance, -n)
     _add_ridge(moment, 1e-10 * _trace(moment))  # data without noise can make it singular
-    inverse = np.linalg.inv(moment).copy() if k else moment
+    inverse = np.linalg.inv(moment).astype(np.float64).copy() if k else moment
     states_by_lags, states_by_rows = _inner(states, lags), _inner(states, rows)
     lags_on_states, rows_on_states = (
         _product(inverse, states_by_lags),
@@ -125,17 +125,17 @@ def regress(
 # These are compiled once each, where an expression on arrays would be compiled at every use.
 
 
-@entry_point
+@kernel
 def _product(a: Floats, b: Floats) -> Floats:
     return a @ b
 
 
-@entry_point
+@kernel
 def _inner(a: Floats, b: Floats) -> Floats:
     return a.T @ b
 
 
-@entry_point
+@kernel
 def _less(a: Floats, b: Floats, times: int = 1) -> Floats:
     """Return a - times b."""
     out = a.copy()
@@ -145,7 +145,7 @@ def _less(a: Floats, b: Floats, times: int = 1) -> Floats:
     return out
 
 
-@entry_point
+@kernel
 def _centred(x: Floats) -> tuple[Floats, Floats]:
     """Return the mean (k,) of rows (n, k), and the rows less it."""
     mean, centred = np.zeros(x.shape[1]), x.copy()
@@ -158,7 +158,7 @@ def _centred(x: Floats) -> tuple[Floats, Floats]:
     return mean, centred
 
 
-@entry_point
+@kernel
 def _trace(a: Floats) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -166,7 +166,7 @@ def _trace(a: Floats) -> float:
     return total
 
 
-@entry_point
+@kernel
 def _add_ridge(a: Floats, ridge: float) -> None:
     for j in range(len(a)):
         a[j, j] += ridge

@@ -57,7 +57,7 @@ class Frame:
         # A constant may be off by 100 rounding errors, and a copy or a sum by 0.1 deviations.
         coefficients = np.zeros((len(modelled), len(others)))
         tolerances = np.full(len(others), 100.0)
-        for j, channel in enumerate(others):
+        for j, channel in enumerate(others.tolist()):
             if varying[channel]:
                 coefficients[:, j] = _fit_relation(x, present, modelled, channel)
                 tolerances[j] = 0.1

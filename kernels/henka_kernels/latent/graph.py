@@ -6,11 +6,11 @@ edges then stand in for the factors. Here every M-step picks them again, given t
 
 import numpy as np
 
-from henka_kernels.runtime.compiled import entry_point
+from henka_kernels.runtime.compiled import kernel
 from henka_kernels.runtime.records import Floats
 
 
-@entry_point
+@kernel
 def select_lags(
     gram: Floats, cross: Floats, squares: Floats, min_reduction: float, max_edges: int
 ) -> tuple[Floats, Floats]:

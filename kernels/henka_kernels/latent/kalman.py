@@ -6,7 +6,7 @@ steady-state covariance, so that all rows share one set of k-by-k matrices.
 
 import numpy as np
 
-from henka_kernels.runtime.compiled import entry_point
+from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats
 
 # A covariance has converged when no entry moves by more than this share of its trace.
@@ -40,7 +40,7 @@ def steady_state(
     return predicted, filtered, gain, smoothed
 
 
-@entry_point
+@kernel
 def smooth(
     projected: Floats, transition: Floats, information: Floats, filtered: Floats, gain: Floats
 ) -> tuple[Floats, float]:

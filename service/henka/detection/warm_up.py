@@ -56,10 +56,10 @@ def compile_kernels() -> None:
         "alarms": lambda: _run(noise[:64, 0] + 20 * (steps[:64] > 40)),
         "seasons": lambda: [_run(seasonal, seconds * steps) for seconds in (60, 3600)],
         "pools": _run_pool,
-        "several channels": lambda: _run(noise[:64]),
+        "several channels": lambda: _run(random.normal(size=(64, 6)) + 3 * noise[:64, :1]),
     }
     if is_new := not is_cached():
-        _NOTICE.give("its detector for this machine. This takes some 40 seconds, and happens once.")
+        _NOTICE.give("its detector for this machine. This takes about a minute, and happens once.")
     for number, (name, run) in enumerate(runs.items(), 1):
         if is_new:
             log.info("Step %d of %d: %s", number, len(runs), name)

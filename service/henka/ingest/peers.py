@@ -118,8 +118,9 @@ class Peers:
             await anext(messages)
             await self._announce()
             async for message in messages:
+                content = decode(message)
                 self._check_not_dropped()
-                match decode(message):
+                match content:
                     case Reply(number, result):
                         self._settle(number, result)
                     case Call() as call:
