@@ -53,6 +53,9 @@ async def test_a_full_pool_keeps_its_streams_in_use_and_gives_up_the_idle(store)
     for _ in range(60):
         after = await scrape("new", 12)
     assert {f"new{i}" for i in range(12)} <= after
+    for name in after:
+        await worker.model(name)  # which takes it out of the pool, and commits nothing
+        assert worker.cache.pool.size_bytes + worker.cache._object_bytes <= 2**20
 
 
 @pytest.mark.parametrize("counter", [False, True])

@@ -147,6 +147,34 @@ async def test_a_call_to_an_owner_that_dies_at_work_fails_and_is_not_repeated(jo
     assert (await Catalogue(store).get(name)).count == 2
 
 
+async def test_an_owner_that_freezes_while_leaving_fails_only_its_own_streams(join, monkeypatch):
+    monkeypatch.setattr(peers, "LEAVING_SECONDS", 0.2)
+    first, second = await join(2)
+    await scrape(first, 0)
+    frozen = second.held
+
+    async def freeze(_):
+        await second.peers.leave()
+        await asyncio.Future()
+
+    second.local.append = freeze
+    outcomes = dict(zip(NAMES, await scrape(first, 1), strict=True))
+    assert {name for name, each in outcomes.items() if isinstance(each, BusyError)} == frozen
+    assert {outcomes[name] for name in first.held} == {1}
+
+
+async def test_a_worker_that_hears_all_but_gets_no_replies_starts_again(join):
+    """As when its Redis has become a replica."""
+    first, second = await join(2)
+    (address,), send = second.peers.others, first.peers._messenger.send
+
+    async def send_unless_to_it(to, message):
+        return to != address and await send(to, message)
+
+    first.peers._messenger.send = send_unless_to_it
+    await until(lambda: second.peers.others and address not in second.peers.others)
+
+
 async def test_an_owner_that_was_paused_leaves_the_calls_from_meanwhile(join, monkeypatch):
     first, second = await join(2)
     await scrape(first, 0)

@@ -9,7 +9,7 @@ from filelock import FileLock
 from henka.store.location import opened, store_at
 from henka.store.protocol import ABSENT, StoreError
 from henka.store.sqlite import database
-from tests.store.commits import applies, checkpoint
+from tests.store.commits import append, applies, checkpoint, extensions
 
 
 def execute(path, statement):
@@ -83,3 +83,14 @@ async def test_commits_are_synced_through_the_drives_cache(tmp_path):
     assert await session.run(lambda db: db.execute(query).fetchone()) == (2, "wal")
     assert await session.run(lambda db: db.execute("PRAGMA fullfsync").fetchone()) == (1,)
     await session.close()
+
+
+async def test_no_token_is_stored_that_7927504_would_take_for_its_own(tmp_path, open_store):
+    """It asks with an empty one for a stream that it has not loaded. A match skips the snapshot."""
+    store = await open_store(path := str(tmp_path / "henka.db"))
+    await store.commit(checkpoint("s", ABSENT, b"a"))
+    await store.commit(append("s", b"a", b"b"))
+    assert await store.extend(extensions(b"c", ("s", b"b", 6, bytes(300)))) == []
+    with closing(sqlite3.connect(path)) as db:
+        query = "SELECT token FROM journal UNION ALL SELECT snapshot_token FROM streams"
+        assert [bool(token) for (token,) in db.execute(query)] == [True] * 3

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from henka.store.protocol import StoreError
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5  # the shortest pause after a failure
+RECOVERED_SECONDS = 30.0  # a task that has run for this long was working again
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,12 @@ async def _repeat(job: PeriodicJob) -> None:
     failing = False
     await asyncio.sleep(job.delay)
     while True:
+        began = time.monotonic()
         try:
             await job.work()
             failing = False
         except Exception as error:
-            if not failing:
+            if not failing or time.monotonic() > began + RECOVERED_SECONDS:
                 is_fault = not isinstance(error, StoreError)
                 log.warning("Cannot %s: %s", job.what, error, exc_info=is_fault)
             failing = True

@@ -112,7 +112,7 @@ class History:
         return self.shed_at(self.end, self.newest_time)
 
     def shed_at(self, end: int, newest_time: int) -> Self:
-        """Do as `shed`, after rows that have brought the stream to this count and time."""
+        """Return a shed history, for the stream once it has reached this count and time."""
         return type(self)(end, min(self.held + end - self.end, HISTORY), newest_time, None)
 
     @property

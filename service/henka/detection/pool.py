@@ -70,7 +70,10 @@ def table_length(pipeline: Pipeline) -> int:
 
 
 class Pool:
-    """Has `size` slots from `FIRST_SLOT` on, and tables. Both take memory only as they are used."""
+    """The arrays for `size` detectors, in slots from `FIRST_SLOT` on, and for their patterns.
+
+    They take memory only as they are used.
+    """
 
     def __init__(self, size: int, table_cells: int) -> None:
         count = FIRST_SLOT + size

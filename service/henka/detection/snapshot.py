@@ -109,7 +109,7 @@ def restore(snapshot: bytes, observations: Rows, long_history: bytes) -> Loaded:
 def restore_history(
     shed: Pipeline, snapshot: bytes, observations: Rows, long_history: bytes, journal: Rows
 ) -> History:
-    """Do as `restore` for a shed pipeline's history alone. `journal` has its observations since."""
+    """Rebuild the history of a shed pipeline, from its stored parts and the rows since them."""
     sections, count = _with_long_history(unpack(snapshot), long_history), shed.count - len(journal)
     record = _header_of(sections).counters if shed.counters else None
     counters = record.to_counters() if record else None

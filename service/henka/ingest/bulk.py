@@ -44,6 +44,14 @@ Counts = NDArray[np.int64]
 Outcome = Receipt | Exception
 
 
+class PartlyAppendedError(Exception):
+    """Some appends failed with `error`. Their `counts` are negative, and the others' hold."""
+
+    def __init__(self, counts: Counts, error: Exception) -> None:
+        super().__init__(str(error))
+        self.counts, self.error = counts, error
+
+
 class Writes(Protocol):
     """What changes streams: a worker's own `Writer`, or `Owners`, which finds the right one."""
 
@@ -63,7 +71,7 @@ class Writes(Protocol):
 class Written(NamedTuple):
     """What came of a request. Each of its streams has a count or an outcome."""
 
-    counts: Counts  # after an append, or else 0
+    counts: Counts  # after an append, or else 0 or less
     outcomes: dict[int, Outcome]  # by position
     appended: int  # rows, in all
 
@@ -80,10 +88,12 @@ async def write_all(
         try:
             counts[start:end] = 0 if failures.stall else await writer.append(part)
         except Exception as error:
-            outcomes |= dict.fromkeys(
-                range(start, end), failures.noted(error, part.names[0], began)
-            )
-    declined = [i for i in np.flatnonzero(counts == 0).tolist() if i not in outcomes]
+            counts[start:end], cause = -1, error
+            if isinstance(error, PartlyAppendedError):
+                counts[start:end], cause = error.counts, error.error
+            failed = (start + np.flatnonzero(counts[start:end] < 0)).tolist()
+            outcomes |= dict.fromkeys(failed, failures.noted(cause, part.names[0], began))
+    declined = np.flatnonzero(counts == 0).tolist()
     for start in range(0, len(declined), PART_INTAKES):
         places, began = declined[start : start + PART_INTAKES], time.monotonic()
         if failures.stall:

@@ -48,9 +48,12 @@ class StreamCache:
 
     def get(self, name: str) -> Stream | None:
         """Return a stream as an object, out of the pool if need be. Its lock must be held."""
-        if name in self.pool:
-            self._hold(self.pool.take(name))
-        return self._streams.get(name)
+        if name not in self.pool:
+            return self._streams.get(name)
+        self._hold(stream := self.pool.take(name))
+        self._shed_while_over()
+        self._evict_while_over()
+        return stream
 
     def put(self, stream: Stream, to_pool: bool = False) -> None:
         """Add or replace a stream. With `to_pool`, it has just been committed and may go there."""
@@ -64,12 +67,10 @@ class StreamCache:
             self._hold(stream)
             if not (stream.config.channels or stream.detector.history.is_shed):
                 self._sheddable[name] = None
-        while self._is_over() and self._sheddable:
-            self._hold(self._streams[self._sheddable.popitem(last=False)[0]].shed())
+        self._shed_while_over()
         if self._is_over() and not known and next(self._newcomers) % ADMIT_EVERY:
             self._drop_object(name)
-        while self._is_over() and self._streams:
-            self._drop_object(next(iter(self._streams)))
+        self._evict_while_over()
 
     def drop(self, name: str) -> None:
         if name in self.pool:
@@ -93,6 +94,14 @@ class StreamCache:
 
     def _is_over(self) -> bool:
         return self.pool.size_bytes + self._object_bytes > self._limit
+
+    def _shed_while_over(self) -> None:
+        while self._is_over() and self._sheddable:
+            self._hold(self._streams[self._sheddable.popitem(last=False)[0]].shed())
+
+    def _evict_while_over(self) -> None:
+        while self._is_over() and self._streams:
+            self._drop_object(next(iter(self._streams)))
 
     def _make_room_in_pool(self, stream: Stream) -> bool:
         """Tell whether the pool has room for a stream. For one in eight, evict another."""

@@ -34,7 +34,7 @@ HEAD = np.dtype(
         ("patch", PATCH),
         ("batch", "<i8"),  # the number of the last batch that named it
         ("producer", "<i8"),  # in an untimed stream, the key of the one that wrote its last rows
-        ("defaults", "<i8"),  # the key of those that it has
+        ("defaults", "<i8"),  # the `key_of_defaults` of the settings that rules gave it
         ("expires", "<i8"),
         ("young_until_count", "<i8"),
         ("young_until_time", "<i8"),
@@ -46,7 +46,7 @@ HEAD = np.dtype(
 def admit(heads: Records, slots: Integers, terms: Records, times: Integers, batch: int) -> Integers:
     """Decline each append that needs more than the head to judge. Return the `ends`.
 
-    That is also any but the first for one stream, since the store takes each name once.
+    A second append to the same stream is declined too, since the store takes each name once.
     """
     ends, end = np.empty(len(slots), np.int64), 0
     for i in range(len(slots)):

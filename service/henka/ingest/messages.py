@@ -8,17 +8,19 @@ import pickle
 import sys
 from dataclasses import is_dataclass
 from datetime import datetime, timedelta, timezone
+from hashlib import blake2b
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 from pydantic_core import TzInfo
 
-from henka import __version__
-from henka.detection.snapshot import fingerprint
 from henka.schema.observations import Rows, row_type, width_of
 
-_PREFIX = __version__.encode() + fingerprint()[:4]
+# A digest of the source, which tells builds apart even where their version is the same.
+_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+_PREFIX = blake2b(b"".join(map(Path.read_bytes, _SOURCES)), digest_size=8).digest()
 
 
 def encode(content: object) -> bytes:

@@ -8,7 +8,6 @@ import asyncio
 import logging
 import math
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import suppress
 from hashlib import blake2b
 from itertools import product
 from typing import Any
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from henka.ingest.appends import Appends
-from henka.ingest.bulk import REFUSALS, Counts, Outcome
+from henka.ingest.bulk import REFUSALS, Counts, Outcome, PartlyAppendedError
 from henka.ingest.intake import Intake
 from henka.ingest.peers import GoneError, Peers, TooLargeError, identity_of
 from henka.ingest.receipts import Receipt
@@ -47,7 +46,7 @@ def assign(identities: Sequence[str]) -> list[str]:
 
 
 class Owners:
-    """Does what `Writes` describes, through each stream's owner."""
+    """Changes streams through their owners. `bulk.Writes` describes the methods."""
 
     def __init__(self, writer: Writer, messenger: Messenger) -> None:
         self._writer, self._owners = writer, [HERE] * PARTITIONS  # addresses, by partition
@@ -69,7 +68,7 @@ class Owners:
     async def append(self, appends: Appends) -> Counts:
         if not self.peers.others:
             return await self._writer.append(appends)
-        counts = np.zeros(len(appends.names), np.int64)
+        counts = np.full(len(appends.names), -1)
         partitions = np.fromiter(map(partition_number, appends.names), np.int64, len(counts))
         owners = np.array(self._owners, object)[partitions]
 
@@ -78,10 +77,15 @@ class Owners:
             if owner == HERE:
                 counts[chosen] = await self._writer.append(part)
             else:
-                with suppress(GoneError, TooLargeError):  # then they are left to their intakes
+                try:
                     counts[chosen] = await self.peers.call(owner, part)
+                except (GoneError, TooLargeError):
+                    counts[chosen] = 0  # which leaves them to their intakes
 
-        await _all_of(append_at, set(owners))
+        try:
+            await _all_of(append_at, set(owners))
+        except Exception as error:
+            raise PartlyAppendedError(counts, error) from None
         return counts
 
     async def apply_all(self, intakes: Sequence[Intake]) -> list[Outcome]:

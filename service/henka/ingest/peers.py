@@ -7,6 +7,7 @@ and starts again under a new address. So no call is begun after its caller has g
 """
 
 import asyncio
+import math
 import secrets
 import time
 from collections.abc import Awaitable, Callable
@@ -53,7 +54,10 @@ def identity_of(address: str) -> str:
 
 
 class Peers:
-    """`answer` carries out another's request. `on_change` is told when the workers change."""
+    """One worker's view of the others, and its calls to and from them.
+
+    `answer` carries out another's request. `on_change` is told when a worker comes or goes.
+    """
 
     def __init__(
         self,
@@ -65,6 +69,7 @@ class Peers:
         self.identity, self._numbers = secrets.token_hex(6), count()
         self._address, self._heard_self, self._is_leaving = "", 0.0, False
         self.others: dict[str, float] = {}  # when each address was last heard
+        self._leaving: dict[str, float] = {}  # until when each may still answer its calls
         self._calls: dict[int, tuple[str, asyncio.Future[Any]]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -99,7 +104,7 @@ class Peers:
         finally:
             listening.cancel()
             await asyncio.gather(listening, return_exceptions=True)
-            for address in list(self.others):
+            for address in [*self.others, *(callee for callee, _ in self._calls.values())]:
                 self._drop(address)
 
     async def leave(self) -> None:
@@ -131,17 +136,23 @@ class Peers:
     async def _beat(self) -> None:
         """Announce this worker, and drop those that are silent, or that have died during a call."""
         self._check_not_dropped()
+        # On a Redis that has become a replica, a worker would still hear what is sent to all.
+        if not await self._messenger.send(self._address, b""):
+            raise StoreUnavailableError("this worker no longer gets the store's messages")
         await self._announce()
         now, called = time.monotonic(), {address for address, _ in self._calls.values()}
+        self._leaving = {each: until for each, until in self._leaving.items() if until > now}
         for address in called | self.others.keys():
-            is_silent = now - self.others.get(address, now) > SILENT_SECONDS
-            if is_silent or (address in called and not await self._messenger.send(address, b"")):
+            is_heard = now - self.others.get(address, -math.inf) <= SILENT_SECONDS
+            is_awaited = is_heard or address in self._leaving
+            if not is_awaited or (
+                address in called and not await self._messenger.send(address, b"")
+            ):
                 self._drop(address)
 
     async def _announce(self) -> None:
         beat = Beat(self._address, None if self._is_leaving else time.monotonic())
-        if not await self._messenger.send(EVERYONE, encode(beat)):
-            raise StoreUnavailableError("this worker no longer gets the store's messages")
+        await self._messenger.send(EVERYONE, encode(beat))
 
     def _check_not_dropped(self) -> None:
         if time.monotonic() - self._heard_self > SILENT_SECONDS and not self._is_leaving:
@@ -152,7 +163,8 @@ class Peers:
         if address == self._address:
             self._heard_self = sent or self._heard_self
         elif sent is None:
-            if self.others.pop(address, None):  # it will still answer the calls that it has
+            if self.others.pop(address, None):
+                self._leaving[address] = time.monotonic() + LEAVING_SECONDS
                 self._on_change()
         elif address in self.others:
             self.others[address] = time.monotonic()

@@ -52,7 +52,10 @@ def fits_pool(stream: Stream) -> bool:
 
 
 class StreamPool:
-    """Its streams are ahead of the store from `advance` until their extensions have applied."""
+    """A `Pool` of detectors, with each one's name and head, within a limit of bytes.
+
+    Its streams are ahead of the store from `advance` until their extensions have applied.
+    """
 
     def __init__(self, limit_bytes: int) -> None:
         size = limit_bytes // SLOT_BYTES
@@ -99,7 +102,7 @@ class StreamPool:
     def take(self, name: str) -> Stream:
         """Remove a stream, and return it as an object without its history."""
         slot = self._slots[name]
-        pooled, head = self.drop(name), self._heads[slot]  # whose slot stays as it is for now
+        pooled, head = self.drop(name), self._heads[slot]  # a freed slot keeps its contents
         token = head["token"].tobytes()
         return Stream(
             name,

@@ -53,7 +53,7 @@ class _StaleError(Exception):
 
 
 class Writer:
-    """Does what `Writes` describes, in this worker."""
+    """Changes streams in this worker. `bulk.Writes` describes the first three methods."""
 
     def __init__(self, store: Store, limits: Limits) -> None:
         self._store, self._retain = store, limits.retain_observations

@@ -1,4 +1,4 @@
-"""The reasons for refusing a request on a stream. When one is raised, nothing has been applied."""
+"""The reasons for refusing a request on a stream. After any but `BusyError`, nothing is applied."""
 
 from datetime import datetime
 
@@ -40,4 +40,4 @@ class DamagedStreamError(Exception):
 
 
 class BusyError(Exception):
-    """The server has no capacity for the request now. A retry may soon succeed."""
+    """The server has no capacity now, or a worker stopped midway. A retry may soon succeed."""

@@ -15,7 +15,7 @@ class Route:
 
     key: bytes  # its labels, as its protocol encodes them
     stream: str = ""
-    defaults: int = NOBODY  # the key of that stream's
+    defaults: int = NOBODY  # the `key_of_defaults` of the settings that the rules give it
     joins: tuple[Target, ...] = ()
 
     @property
@@ -28,11 +28,14 @@ class Route:
         return self.stream or self.joins[0].series
 
 
-INVALID = Route(b"")  # of a series whose labels are
+INVALID = Route(b"")  # the route of any series with invalid labels
 
 
 class Routes:
-    """`decode` reads a key's labels, or gives None. All routes are forgotten past `limit_bytes`."""
+    """A cache of routes by key, which is emptied when it outgrows `limit_bytes`.
+
+    `decode` reads the labels in a key, or gives None if they are invalid.
+    """
 
     def __init__(
         self, rules: Rules, decode: Callable[[bytes], dict[str, str] | None], limit_bytes: int

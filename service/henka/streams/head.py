@@ -32,8 +32,8 @@ class Config(BaseModel, frozen=True, extra="allow"):
     incarnation: str  # begins each alarm's id, and differs in a recreated stream
     settings: dict[str, Any] = {}  # only those that the user gave
     defaults: dict[str, Any] = {}  # those that rules gave a series, where the user gave none
-    # Whether it is deleted when its series has vanished. It is stored under a name that 7927504
-    # does not know, since that reads no patches, and during an upgrade would find the stream idle.
+    # Whether it is deleted when its series has vanished. It is stored under a name that release
+    # 7927504 does not know. That reads no patches, so during an upgrade it would find it idle.
     expires: bool = Field(
         default=False,
         validation_alias=AliasChoices("may_expire", "expires"),

@@ -21,6 +21,9 @@ TAIL_BYTES = 256  # of rows, after which a tail moves into the journal
 # How many streams a statement may take. Each size is prepared once, and older SQLite takes at most
 # 999 parameters.
 STATEMENT_SIZES = (128, 16, 4, 1)
+# Only release 7927504 reads the journal's tokens. It would take an empty one for that of a stream
+# that it has not loaded, and write to the stream without seeing the snapshot's later format.
+_NO_TOKEN = "x'00'"
 _UPSERT_TAIL = """ON CONFLICT (name)
     DO UPDATE SET token = excluded.token, patch = excluded.patch, data = excluded.data"""
 
@@ -80,7 +83,7 @@ def append_all(db: Connection, commits: list[Commit]) -> list[bool]:
             WHERE true ON CONFLICT (name)
             DO UPDATE SET token = excluded.token, status = excluded.status""",
             f"""INSERT INTO journal (name, token, data)
-            SELECT column1, x'', CAST(ifnull(data, x'') || column4 AS BLOB) AS joined
+            SELECT column1, {_NO_TOKEN}, CAST(ifnull(data, x'') || column4 AS BLOB) AS joined
             FROM ({values}) LEFT JOIN tails ON name = column1 WHERE length(joined)""",
             f"""INSERT INTO tails SELECT column1, column2, x'', x'' FROM ({values})
             WHERE true {_UPSERT_TAIL}""",
@@ -92,8 +95,8 @@ def append_all(db: Connection, commits: list[Commit]) -> list[bool]:
 def _move_tails(db: Connection, names: list[str]) -> None:
     for values, fields in _statements([(name,) for name in names]):
         chosen = f"WHERE name IN ({values})"
-        move = f"INSERT INTO journal (name, token, data) SELECT name, x'', data FROM tails {chosen}"
-        db.execute(move, fields)
+        move = f"INSERT INTO journal (name, token, data) SELECT name, {_NO_TOKEN}, data FROM tails"
+        db.execute(f"{move} {chosen}", fields)
         db.execute(f"UPDATE tails SET data = x'' {chosen}", fields)
 
 

@@ -55,8 +55,8 @@ def _try_checkpoint(db: Connection, commit: Commit, checkpoint: Checkpoint) -> b
 def _checkpoint(db: Connection, commit: Commit, checkpoint: Checkpoint) -> None:
     name, block = commit.name, checkpoint.block
     db.execute(
-        "REPLACE INTO streams VALUES (?, ?, x'', ?, ?)",
-        (name, commit.token, checkpoint.config, commit.status),
+        "REPLACE INTO streams VALUES (?, ?, ?, ?, ?)",
+        (name, commit.token, commit.token, checkpoint.config, commit.status),
     )
     db.execute("REPLACE INTO snapshots VALUES (?, ?)", (name, checkpoint.snapshot))
     if checkpoint.long_history is not None:
