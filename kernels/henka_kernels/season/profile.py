@@ -23,6 +23,7 @@ Table = tuple[Singles, Singles, int]  # a profile's shape, scale and slack, as k
 
 SMOOTHING_WIDTHS_BINS = (3, 9, 27, 81)
 MIN_SCALE_UNITS, MAX_SCALE_UNITS = 0.25, 1e30
+STEPS_PER_UNIT = 128  # a noisy profile is rounded to these, which halves its stored size
 MIN_NOISE_SHARE = 1e-4  # the noise is taken to be at least this share of the shape's range
 
 
@@ -143,6 +144,10 @@ class PeriodFit:
         noise_bins = (self.inner or self).bin_count
         scale = _noise_scale(self.bins % noise_bins, np.abs(self.errors) / unit, noise_bins)
         scale = np.minimum(scale, MAX_SCALE_UNITS)
+        if self.mean_error >= floor:
+            shape, scale = (
+                np.rint(each * STEPS_PER_UNIT) / STEPS_PER_UNIT for each in (shape, scale)
+            )
         # A unit is at least MIN_NOISE_SHARE of the range, so single precision is far finer.
         table = shape.astype(np.float32), scale.astype(np.float32), slack_bins
         return Profile(self.period, self.origin, float(self.level[0]), unit, *table)

@@ -3,7 +3,7 @@
 import re
 import time
 from datetime import datetime
-from typing import Annotated, Any, Generic, TypeVar, cast
+from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import HTTPException, Request
 from fastapi.exceptions import RequestValidationError
@@ -38,6 +38,7 @@ from henka.schema.settings import (
 )
 
 MAX_BATCH_ROWS = 100_000
+MAX_PLAIN_ROWS = 32  # beyond these, NumPy is quicker than a loop
 MAX_STREAMS = 10_000  # in one request
 MAX_SECONDS_AHEAD = 86_400  # how far a timestamp may be ahead of the server's clock
 
@@ -115,16 +116,26 @@ class Observations(Body):
         widths = (len(row) for row in self.values if type(row) is list)
         return len(self.values) * max(1, len(names), len(self.channels or ()), *widths)
 
-    def plain_row(self) -> bytes | None:
-        """Pack a lone valid number, the commonest body, without NumPy. Any other gives None."""
-        if self.values or self.timestamps or self.channels is not None:
+    def plain_rows(self) -> bytes | None:
+        """Pack a few valid numbers, the commonest body, without NumPy. Any other gives None."""
+        if self.channels is not None:
             return None
-        micros = plain_micros(value := cast(float, self.value), self.timestamp)
-        is_plain = micros is not None and micros <= (time.time() + MAX_SECONDS_AHEAD) * 1e6
-        return pack_row(value, cast(int, micros)) if is_plain else None
+        if not (self.values or self.timestamps):
+            return _plain_row(self.value, self.timestamp)
+        values, is_single = (
+            self.values or (),
+            self.timestamp is not None or "value" in self.model_fields_set,
+        )
+        times = self.timestamps or [None] * len(values)
+        if is_single or not len(times) == len(values) <= MAX_PLAIN_ROWS:
+            return None
+        rows = list(filter(None, map(_plain_row, values, times)))
+        return b"".join(rows) if len(rows) == len(values) else None
 
     def to_batch(self) -> Batch:
         """Check that the fields given belong together, and build the batch."""
+        if rows := self.plain_rows():
+            return Batch(unpack_rows(1, rows))
         single = self.value is not None or "value" in self.model_fields_set
         if single == (self.values is not None):
             raise InvalidInputError("body", "needs either value or values")
@@ -134,8 +145,6 @@ class Observations(Body):
             raise InvalidInputError("timestamp", "goes with value; use timestamps with values")
         if not single:
             return self._batch_of_rows(self.values or [], self.timestamps)
-        if row := self.plain_row():
-            return Batch(unpack_rows(1, row))
         try:
             return self._batch_of_rows(
                 [self.value], None if self.timestamp is None else [self.timestamp]
@@ -154,6 +163,13 @@ class Observations(Body):
         if first is not None:
             values = [[None] * len(first) if row is None else row for row in values]
         return _refuse_future_times(Batch.of(values, timestamps, self.channels))
+
+
+def _plain_row(value: Any, timestamp: Any) -> bytes | None:
+    micros = plain_micros(value, timestamp)
+    if micros is None or micros > (time.time() + MAX_SECONDS_AHEAD) * 1e6:
+        return None
+    return pack_row(value, micros)
 
 
 def _refuse_future_times(batch: Batch) -> Batch:

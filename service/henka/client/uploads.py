@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from henka.client.errors import ServerError
 from henka.client.steps import Server, Steps
 from henka.schema.alarms import Alarm
@@ -14,6 +17,8 @@ from henka.schema.matching import find_repeat
 from henka.schema.names import NAME, NAME_RULE
 from henka.schema.observations import is_timed, listed, make_rows
 from henka.schema.times import UNTIMED, from_micros, to_micros
+
+MAX_EXACT_MICROS = 2**32 * 10**6  # the year 2106
 
 
 @dataclass
@@ -79,7 +84,7 @@ class Upload:
         rows = rows[self.done :][: min(size, MAX_ROWS) if rows["value"].ndim > 1 else size]
         entry = {"name": self.name, "start_index": start_index, "values": listed(rows)}
         if is_timed(rows):
-            entry["timestamps"] = [from_micros(t).isoformat() for t in rows["time"].tolist()]
+            entry["timestamps"] = _listed_times(rows["time"])
         extras = {"channels": names, "backfill": self.backfill}
         return entry | {key: value for key, value in extras.items() if value}
 
@@ -136,6 +141,13 @@ class Upload:
     def _history(self, server: Server, **params: int) -> Steps[Any]:
         path = f"/v1/streams/{self.name}/observations"
         return (yield from server.call("GET", path, params=params)).body
+
+
+def _listed_times(micros: NDArray[np.int64]) -> list[Any]:
+    """Write times as Unix seconds, which is quickest, unless those would lose a microsecond."""
+    if np.abs(micros).max() < MAX_EXACT_MICROS:
+        return list((micros / 1e6).tolist())
+    return [from_micros(each).isoformat() for each in micros.tolist()]
 
 
 def checked_name(name: str) -> str:

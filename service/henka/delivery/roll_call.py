@@ -13,7 +13,7 @@ from henka.ingest.bulk import Writes
 from henka.ingest.without_rows import Absence
 from henka.schema.names import labels_for_events
 from henka.store.protocol import Head, Store
-from henka.streams.absence import is_overdue
+from henka.streams.absence import is_overdue, is_plainly_present
 from henka.streams.catalogue import all_heads
 from henka.streams.codec import UNREADABLE, read_head, read_progress
 
@@ -53,9 +53,12 @@ class RollCall:
         overdue, silent = [], 0
         async for head in all_heads(self._store):
             with suppress(*UNREADABLE):
+                absent_after = self._absent_after(head, known)
+                if is_plainly_present(head.status, absent_after, began):
+                    continue
                 progress = read_progress(head)
                 silent += progress.status(began) == "silent" and not progress.has_ended
-                if is_overdue(progress, self._absent_after(head, known), since, began):
+                if is_overdue(progress, absent_after, since, began):
                     overdue.append(Absence(head.name, since))
         if self._configs != known:
             streams = (labels for _, labels, _ in self._configs.values())

@@ -5,6 +5,7 @@ commit.
 """
 
 import asyncio
+import math
 import secrets
 import time
 from collections.abc import Callable, Sequence
@@ -39,6 +40,9 @@ from henka.turns import take_turn
 
 # More values than this are worked on in a thread. So are any of several channels, which may refit.
 INLINE_VALUES = 256
+# A thread adds half to the cost of a batch. So one of up to `PART_ROWS` stays in the event loop
+# too, if for this long there has been no short write that it might hold up.
+UNDISTURBED_SECONDS = 1.0
 # A stream that gets more rows at once stays out of the pool, since it would often need its history.
 POOLED_ROWS = 32
 QUEUED_VALUES = 3_000_000  # some seconds of work
@@ -61,6 +65,7 @@ class Writer:
         self._appender = Appender(store, self.cache.pool)
         self._census = Census(store, limits.streams)
         self._queued, self._large_commit = 0, asyncio.Lock()
+        self._last_short = -math.inf  # when a short write last came
 
     @property
     def is_busy(self) -> bool:
@@ -69,6 +74,7 @@ class Writer:
 
     async def apply(self, intake: Intake) -> Receipt:
         if intake.name in self.cache.pool and (appends := intake.appends()):
+            self._last_short = time.monotonic()
             (patch,), (pooled,) = await self._appender.append(appends)
             if pooled and patch["count"]:
                 progress, settings = patched(pooled.progress, patch), pooled.detector.settings
@@ -78,6 +84,7 @@ class Writer:
         return await self._apply_as_object(intake)
 
     async def append(self, appends: Appends) -> Counts:
+        self._last_short = time.monotonic()
         return (await self._appender.append(appends)).patches["count"]
 
     async def apply_all(self, intakes: Sequence[Intake]) -> list[Outcome]:
@@ -161,7 +168,7 @@ class Writer:
         if plan.commits:
             await take_turn()
             details = plan.backfill, producer, token, self._retain
-            if _is_light(stream, rows):
+            if self._is_light(stream, rows):
                 change = stream.prepare_commit(stream.run(rows), *details)
             elif rows["value"].size <= INLINE_VALUES:
                 change = await in_thread(
@@ -207,7 +214,10 @@ class Writer:
             raise _StaleError
         return Retained.of(stored)
 
-
-def _is_light(stream: Stream, rows: Rows) -> bool:
-    """Tell whether the rows are quick enough to work on in the event loop."""
-    return len(rows) <= INLINE_VALUES and not stream.config.channels
+    def _is_light(self, stream: Stream, rows: Rows) -> bool:
+        """Tell whether to work on the rows in the event loop, and note a short write."""
+        now = time.monotonic()
+        if len(rows) <= INLINE_VALUES:
+            self._last_short = now
+        limit = PART_ROWS if now > self._last_short + UNDISTURBED_SECONDS else INLINE_VALUES
+        return len(rows) <= limit and not stream.config.channels

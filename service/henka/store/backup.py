@@ -5,16 +5,15 @@ opaque bytes. If they come from an earlier release, a server converts them after
 """
 
 import asyncio
-import gzip
 import hashlib
 import secrets
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from isal import igzip, isal_zlib
 from pydantic import BaseModel, ConfigDict
 
 from henka.formats.incidents import is_derived, is_of_stream
@@ -69,11 +68,11 @@ async def export_store(store: Store, path: Path, advance: Callable[[int], None])
     The file appears only once it is complete, and only its owner can read it.
     """
     await refuse_if_half_imported(store)
-    with atomic_write(path) as raw, gzip.GzipFile("", "wb", 1, raw) as file:
+    with atomic_write(path) as raw, igzip.IGzipFile("", "wb", 1, raw) as file:
         return await _export(store, file, advance)
 
 
-async def _export(store: Store, file: gzip.GzipFile, advance: Callable[[int], None]) -> Totals:
+async def _export(store: Store, file: igzip.IGzipFile, advance: Callable[[int], None]) -> Totals:
     """Write the bookmarks and records, then the streams, then the feed.
 
     The store may change meanwhile. In this order, the exported feed has every alarm of the exported
@@ -195,11 +194,11 @@ def _read_lines(path: Path) -> Iterator[_Line]:
     damaged = StoreError(f"{path} is not a Henka backup, or is damaged or cut short")
     line = None
     try:
-        with gzip.open(path) as file:
+        with igzip.open(path) as file:
             check_format(_Header.model_validate_json(file.readline(99)).henka_backup, str(path))
             for text in file:
                 yield (line := _Line.model_validate_json(text))
-    except (gzip.BadGzipFile, EOFError, zlib.error, ValueError):
+    except (igzip.BadGzipFile, EOFError, isal_zlib.error, ValueError):
         raise damaged from None
     if not (line and line.end):
         raise damaged

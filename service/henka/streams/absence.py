@@ -4,9 +4,21 @@ from henka.schema.alarms import NOTABLE, Alarm, Regime
 from henka.schema.durations import in_words, seconds_in
 from henka.schema.times import UNTIMED, format_time, from_micros, to_datetime
 from henka.streams.head import Progress
+from henka.streams.patches import split_status
+from henka.streams.rhythm import SILENT_SECONDS
 
 MAX_SIZE = 1000.0
 _NOTHING = Regime(level=0.0, spread=0.0, slope=0.0, autocorrelation=0.0, order=0)
+
+
+def is_plainly_present(status: bytes, absent_after: str, now: float) -> bool:
+    """Tell from a stored status's patch alone, which is quick, that a stream is not silent.
+
+    A stream with a patch has no absence open.
+    """
+    _, patch = split_status(status)
+    patience = min(SILENT_SECONDS, seconds_in(absent_after) or SILENT_SECONDS)
+    return patch is not None and now - patch["arrived"] <= patience
 
 
 def is_overdue(progress: Progress, absent_after: str, watched_since: float, now: float) -> bool:

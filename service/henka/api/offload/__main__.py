@@ -14,7 +14,7 @@ from henka.logs import log_to_stderr
 log = logging.getLogger(__package__)
 
 FRAME_ITEMS = 64
-SMALL_BYTES = 2**16
+SMALL_BYTES = 2**16  # a larger array is sent beside its pickle
 NICENESS = 10  # the worker's short requests come first
 
 

@@ -69,12 +69,12 @@ def decode_posts(producer: str, text: bytes) -> Iterator[Entry]:
 
 
 def _entry_of(body: StreamObservations, producer: str) -> Entry:
-    if rows := body.plain_row():
-        return body.name, terms_of(1, body.start_index, body.backfill, producer), rows, None
-    if not is_appendable((posted := _posted(body)).batch):
-        return body.name, NO_TERMS, b"", posted
-    terms = terms_of(len(posted.batch.rows), body.start_index, body.backfill, producer)
-    return body.name, terms, posted.batch.rows.tobytes(), None
+    if not (rows := body.plain_rows()):
+        if not is_appendable((posted := _posted(body)).batch):
+            return body.name, NO_TERMS, b"", posted
+        rows = posted.batch.rows.tobytes()
+    terms = terms_of(len(body.values or [None]), body.start_index, body.backfill, producer)
+    return body.name, terms, rows, None
 
 
 def _posted(body: Observations) -> Posted:
