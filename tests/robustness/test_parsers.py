@@ -69,7 +69,7 @@ def match_costly_selectors():
         random = Random(seed)
         text = damaged(random, random.choice(SELECTORS))
         with suppress(ValueError):
-            text = selectors.checked_simple(stretched(random, text, 480) if seed % 2 else text)
+            text = selectors.checked_for_cost(stretched(random, text, 480) if seed % 2 else text)
             selectors.matches_stream(text, "a" * 200, labels)
     assert not selectors.matches(SELECTORS[0], labels | {"job": "api"})
 
@@ -106,7 +106,7 @@ def test_a_file_beyond_the_limits_is_refused_however_it_is_laid_out(text):
 )
 def test_an_expression_that_re2_cannot_run_cheaply_is_refused(selector, cause):
     with pytest.raises(ValueError, match=cause):
-        selectors.checked_simple(selector)
+        selectors.checked_for_cost(selector)
 
 
 async def test_a_damaged_remote_write_is_read_or_refused():

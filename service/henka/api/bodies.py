@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -126,7 +127,7 @@ class Observations(Body):
             self.values or (),
             self.timestamp is not None or "value" in self.model_fields_set,
         )
-        times = self.timestamps or [None] * len(values)
+        times: Sequence[Any] = self.timestamps or (None,) * len(values)
         if is_single or not len(times) == len(values) <= MAX_PLAIN_ROWS:
             return None
         rows = list(filter(None, map(_plain_row, values, times)))

@@ -15,7 +15,7 @@ from henka.schema.names import (
     LabelValue,
     labels_for_events,
 )
-from henka.schema.selectors import checked_simple
+from henka.schema.selectors import checked_for_cost
 
 MAX_TEXT_CHARS = 1000
 MAX_SECONDS = 32_503_680_000  # the year 3000; a larger number is milliseconds
@@ -48,7 +48,7 @@ class NewSilence(Body):
         json_schema_extra={"examples": [{"match": 'job="web"', "ends": "2030-01-01T00:00:00Z"}]}
     )
 
-    match: Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(checked_simple)]
+    match: Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(checked_for_cost)]
     starts: Time | None = Field(default=None, description="By default, now.")
     ends: Time
     comment: Annotated[str, Field(max_length=MAX_TEXT_CHARS)] = ""

@@ -18,7 +18,7 @@ from henka.schema.incidents import Incident, Marker
 from henka.store.protocol import Entry, Event, Store
 
 PAGE_INCIDENTS = 10  # in one read, as each may list a hundred alarms
-CONCURRENT_READS = 8
+CONCURRENT_READS = 8  # of alarms, from the store
 VERDICT_SECONDS, POLL_SECONDS = 10.0, 0.05  # long enough for another worker to take over grouping
 _NEXT = Field(description="The `after` of the next page, or null on the last.")
 

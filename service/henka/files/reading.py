@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass, field
 
-MAX_CELLS_PER_CHARACTER = 20
+MAX_CELLS_PER_CHARACTER = 20  # or a small file with many keys could make a huge, empty table
 
 
 class FileError(ValueError):

@@ -78,7 +78,7 @@ def _condition(label: str, operator: str, text: str) -> _Condition:
     return _Condition(label, pattern.fullmatch, "!" not in operator, pattern.programsize)
 
 
-def checked_simple(selector: str) -> str:
+def checked_for_cost(selector: str) -> str:
     """Refuse a selector that is malformed, or too costly to try on every alarm."""
     if sum(each.instructions for each in _conditions(selector)) > MAX_INSTRUCTIONS:
         _conditions.cache_clear()  # or refused ones could fill the memory
