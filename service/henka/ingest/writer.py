@@ -12,6 +12,8 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 
+import numpy as np
+
 from henka.detection.history import ShedError
 from henka.ingest.appender import Appender
 from henka.ingest.appends import Appends
@@ -36,13 +38,14 @@ from henka.store.protocol import TOKEN_BYTES, Store
 from henka.streams.patches import patched
 from henka.streams.retained import Retained
 from henka.streams.stream import Change, Run, Stream
-from henka.turns import take_turn
+from henka.turns import in_turns, take_turn
 
 # More values than this are worked on in a thread. So are any of several channels, which may refit.
 INLINE_VALUES = 256
 # A thread adds half to the cost of a batch. So one of up to `PART_ROWS` stays in the event loop
 # too, if for this long there has been no short write that it might hold up.
 UNDISTURBED_SECONDS = 1.0
+SHARING_STREAMS = 128  # of a request's appends at once, within that long of a single post
 # A stream that gets more rows at once stays out of the pool, since it would often need its history.
 POOLED_ROWS = 32
 QUEUED_VALUES = 3_000_000  # some seconds of work
@@ -65,7 +68,7 @@ class Writer:
         self._appender = Appender(store, self.cache.pool)
         self._census = Census(store, limits.streams)
         self._queued, self._large_commit = 0, asyncio.Lock()
-        self._last_short = -math.inf  # when a short write last came
+        self._last_short = self._last_single = -math.inf  # when such a write last came
 
     @property
     def is_busy(self) -> bool:
@@ -74,7 +77,7 @@ class Writer:
 
     async def apply(self, intake: Intake) -> Receipt:
         if intake.name in self.cache.pool and (appends := intake.appends()):
-            self._last_short = time.monotonic()
+            self._last_short = self._last_single = time.monotonic()
             (patch,), (pooled,) = await self._appender.append(appends)
             if pooled and patch["count"]:
                 progress, settings = patched(pooled.progress, patch), pooled.detector.settings
@@ -84,8 +87,13 @@ class Writer:
         return await self._apply_as_object(intake)
 
     async def append(self, appends: Appends) -> Counts:
-        self._last_short = time.monotonic()
-        return (await self._appender.append(appends)).patches["count"]
+        self._last_short = now = time.monotonic()
+        if now > self._last_single + UNDISTURBED_SECONDS:
+            return (await self._appender.append(appends)).patches["count"]
+        parts = in_turns(appends.in_parts(SHARING_STREAMS, 2 * SHARING_STREAMS))
+        return np.concatenate(
+            [(await self._appender.append(e)).patches["count"] async for e in parts]
+        )
 
     async def apply_all(self, intakes: Sequence[Intake]) -> list[Outcome]:
         return await in_lanes(self._apply_as_object, intakes)

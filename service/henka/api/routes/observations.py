@@ -126,8 +126,10 @@ async def post_to_many(request: Request) -> Response:
         await take_turn()
     valid = [each for each in entries if type(each[-1]) is not Problem]
     appends, intake_at = _appends_of(valid), lambda place: _post_of(valid[place], producer)
+    await take_turn()
     written = await write_all(services(request).writer, appends, intake_at)
     metrics.count_written(written)
+    refused = sum(isinstance(each, Exception) for each in written.outcomes.values())
     results = await _results(appends, written)
     if len(valid) < len(entries):
         others = iter(results)
@@ -137,7 +139,7 @@ async def post_to_many(request: Request) -> Response:
         ]
     if all(result["status"] == 503 for result in results):
         return problem_response(Problem(**results[0]))
-    failed = sum(result["status"] != 200 for result in results)
+    failed = len(entries) - len(valid) + refused
     return await json_reply({"failed": failed, "results": results}, 207 if failed else 200)
 
 
