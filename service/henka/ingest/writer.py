@@ -189,6 +189,7 @@ class Writer:
             async with self._large_commit if len(change.events) > FEW_EVENTS else nullcontext():
                 if not (await self._store.commit(change.commit))[0]:
                     raise _StaleError
+            await take_turn()  # since commits that shared a round trip all end at once
             self.cache.put(change.stream, to_pool=len(rows) + plan.duplicates <= POOLED_ROWS)
             receipt = Receipt.of(change.stream, change.accepted, change.events)
         else:
