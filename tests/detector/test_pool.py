@@ -86,3 +86,20 @@ def test_a_pooled_detector_refuses_a_wrong_time_and_changes_nothing(first, wrong
     with pytest.raises(ValueError, match="timestamps"):
         detector.update(0.0, wrong)
     assert detector.count == 50
+
+
+@pytest.mark.parametrize(
+    "wrap", [int, lambda x: [x], lambda x: np.array([x]), lambda x: np.array([int(x)])]
+)
+def test_one_number_in_any_usual_form_is_pooled_and_gives_the_same(wrap):
+    values, times, single, whole = (
+        steps(0, length=90).round(),
+        minutes(0, 90),
+        Detector(),
+        Detector(),
+    )
+    for value, time in zip(values.tolist(), np.array(times, float).tolist(), strict=True):
+        single.update(wrap(value), wrap(time))
+    assert isinstance(single._state, Singles)
+    whole.update(values, times)
+    assert single.to_bytes() == whole.to_bytes()

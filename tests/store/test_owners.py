@@ -15,6 +15,7 @@ from henka.ingest.owners import Owners, assign
 from henka.ingest.posts import Amendment, Post
 from henka.schema.batch import Batch
 from henka.schema.errors import BusyError, ConflictError, InvalidInputError
+from henka.store.location import store_at
 from henka.store.protocol import EVERYONE, PARTITIONS, StoreError
 from henka.streams.catalogue import Catalogue
 from tests.series import findings, minutes, steps
@@ -205,8 +206,11 @@ async def test_messages_reach_one_or_all_in_order_and_none_is_kept(open_store, l
     await b.aclose()
 
 
-async def test_workers_of_another_redis_database_are_strangers(redis, open_store):
-    listening = (await open_store(f"{redis.url}/1")).messenger.listen("a")
+@pytest.mark.parametrize(("path", "waits"), [("/1", True), ("", False)])
+async def test_workers_of_another_database_or_durability_are_strangers(
+    redis, open_store, path, waits
+):
+    listening = store_at(redis.url + path, waits).messenger.listen("a")
     await anext(listening)
     assert not await (await open_store(redis.url)).messenger.send(EVERYONE, b"hello")
     await listening.aclose()

@@ -4,6 +4,8 @@ import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from henka.detection import snapshot
 from henka.detection.pipeline import Pipeline
 from henka.detection.pool import can_pool
@@ -41,8 +43,9 @@ class Detector:
         and None are missing. Timestamps are Unix seconds or datetimes, and default to a pandas
         index of times. Bad input raises `ValueError` and changes nothing.
         """
-        time, state = plain_micros(values, timestamps) if channels is None else None, self._state
-        if time is not None and type(state) is Singles and state.take(pack_row(values, time), time):
+        value, state = _lone(values), self._state
+        time = plain_micros(value, _lone(timestamps)) if channels is None else None
+        if time is not None and type(state) is Singles and state.take(pack_row(value, time), time):
             return []
         streak = 0 if time is None else self._streak + 1
         alarms = self._update(Batch.of(values, timestamps, channels))
@@ -170,3 +173,13 @@ class Detector:
         detector = cls.__new__(cls)
         detector._state, detector._streak = pipeline, 0
         return detector
+
+
+def _lone(given: Any) -> Any:
+    """Give one number as a float, even from a batch of one. Return anything else as it is."""
+    kind = type(given)
+    if kind is np.ndarray and given.shape == (1,) and given.dtype.kind in "fi":
+        return float(given.item())
+    if kind is list and len(given) == 1 and type(given[0]) is float:
+        return given[0]
+    return float(given) if kind is int and abs(given) < 2**53 else given

@@ -68,7 +68,10 @@ class Connection:
         self._link: Link = self._seeds[hosts[0]]
         self._wait_for_replica, self._fail_fast_until = wait_for_replica, 0.0
         self.address = ",".join(_address_of(self._url_of(host)) for host in hosts)
-        self.database = int(parse_url(self._url_of(hosts[0])).get("db", 0))
+        # The workers that may write for each other. Channels, unlike keys, span all databases, and
+        # a worker that waits for a replica must not pass a write to one that does not.
+        database = parse_url(self._url_of(hosts[0])).get("db", 0)
+        self.group = f"{database}:{'safe' if wait_for_replica else 'hasty'}"
 
     async def open(self) -> list[Facts]:
         """Connect to the first listed node that answers, and find out whether it is in a cluster.

@@ -19,9 +19,8 @@ def records(collection: str) -> str:
     return f"henka:{{feed}}:records:{collection}"
 
 
-def channel(database: int, address: str) -> str:
-    """Name a worker's channel. Unlike keys, channels are common to all of a server's databases."""
-    return f"henka:{{feed}}:workers:{database}:{address}"
+def channel(group: str, address: str) -> str:
+    return f"henka:{{feed}}:workers:{group}:{address}"
 
 
 class Partition(NamedTuple):

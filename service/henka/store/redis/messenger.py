@@ -17,11 +17,11 @@ class RedisMessenger:
         self._sends: Batcher[Command, Any] = Batcher(redis.pipeline)
 
     async def listen(self, address: str) -> AsyncGenerator[bytes]:
-        channels = [keys.channel(self._redis.database, each) for each in (address, EVERYONE)]
+        channels = [keys.channel(self._redis.group, each) for each in (address, EVERYONE)]
         async with aclosing(self._redis.subscribe(channels)) as messages:
             async for message in messages:
                 yield message
 
     async def send(self, address: str, message: bytes) -> bool:
-        command = script("send", [keys.channel(self._redis.database, address)], message)
+        command = script("send", [keys.channel(self._redis.group, address)], message)
         return bool((await self._sends.submit([command]))[0])
