@@ -2,14 +2,16 @@
 
 import tempfile
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import uvloop
 
-from benchmarks.load.fleet import Source, one_each, singles
+from benchmarks.load.fleet import Nursery, one_each, singles
 from benchmarks.load.measures import CONNECTIONS, SECONDS, SHIPPED, interleaved
 from benchmarks.load.wire import drive
+from henka.store.location import opened, store_at
 from tests.processes import RedisServer, Server, wait_until
 
 HEADINGS = ["Observations a second", "Neither", "Synced", "Synced and confirmed"]
@@ -31,6 +33,13 @@ def measure() -> list[list[str]]:
 
 
 async def _rows(primary: RedisServer, setups: list[tuple[Server, str]]) -> list[list[str]]:
+    async with opened(store := store_at(primary.url)):
+        return await _rows_with(Nursery(store), primary, setups)
+
+
+async def _rows_with(
+    nursery: Nursery, primary: RedisServer, setups: list[tuple[Server, str]]
+) -> list[list[str]]:
     async def rate(server: Server, sync: str, requests, each: int) -> float:
         primary.client.config_set("appendfsync", sync)
         return each * (await drive(server.port, requests, SECONDS))[0]
@@ -42,9 +51,9 @@ async def _rows(primary: RedisServer, setups: list[tuple[Server, str]]) -> list[
     }
     rows = []
     for number, (what, (streams, requests_of, each)) in enumerate(loads.items()):
-        fleets = [
-            [Source(f"s{number}.{j}.{i}") for i in range(streams)] for j in range(len(setups))
-        ]
+        fleets = [await nursery.mature(f"s{number}.{j}.", streams) for j in range(len(setups))]
+        for (server, _), fleet in zip(setups, fleets, strict=True):  # so that it has met them
+            await drive(server.port, [islice(one_each(fleet), 1)], 600)
         pairs = zip(setups, fleets, strict=True)
         rates = np.array(
             await interleaved(*(partial(rate, *s, requests_of(fleet), each) for s, fleet in pairs))
