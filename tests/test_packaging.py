@@ -39,7 +39,7 @@ def test_the_wheel_works_outside_the_checkout_and_compiles_once(tmp_path, redis)
     )
     assert "level rose" in first.stdout == second.stdout
     assert (first.stderr.count("compiling"), second.stderr) == (1, "")
-    assert re.findall(r"Step (.) of 4", first.stderr) == list("1234")
+    assert re.findall(r"Step (.) of 5", first.stderr) == list("12345")
     with Server(tmp_path, "--store", redis.url, program=[program], **installed) as server:
         assert server.post("s", values=values).json()["alarms"]
         assert server.http.get("/web/vendor/uPlot.LICENSE").is_success

@@ -141,11 +141,12 @@ class World(ExitStack):
                 return notable <= set(ids)
 
             wait_until(grouped)
+            known = {each.id for each in client.list_incidents()}  # the fleet's may open later
             for incident in client.list_incidents("open"):
                 assert client.resolve(incident.id).status == "resolved"
         revisions = defaultdict(list)
         for event in server.get("/v1/events", limit=10_000)["events"]:
-            if incident := event.get("incident"):
+            if (incident := event.get("incident")) and incident["id"] in known:
                 revisions[incident["id"]].append((incident["revision"], incident["status"]))
         assert revisions
         for each in revisions.values():

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from henka import Detector
-from henka.ingest import messages, owners, peers
-from henka.ingest.owners import Owners, assign
 from henka.ingest.posts import Amendment, Post
+from henka.ingest.sharing import messages, owners, peers
+from henka.ingest.sharing.owners import Owners, assign
 from henka.schema.batch import Batch
 from henka.schema.errors import BusyError, ConflictError, InvalidInputError
 from henka.store.location import store_at

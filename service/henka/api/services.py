@@ -26,7 +26,7 @@ from henka.delivery.silences import Silences
 from henka.delivery.upkeep import PeriodicJob
 from henka.delivery.webhooks import Webhook
 from henka.ingest.compiling import stop_compiling
-from henka.ingest.owners import Owners
+from henka.ingest.sharing.owners import Owners
 from henka.ingest.upgrade import Upgrade
 from henka.ingest.writer import Writer
 from henka.schema.durations import seconds_in

@@ -15,7 +15,7 @@ from contextlib import aclosing, suppress
 from itertools import count
 from typing import Any, NamedTuple
 
-from henka.ingest.messages import decode, encode
+from henka.ingest.sharing.messages import decode, encode
 from henka.schema.errors import BusyError
 from henka.store.protocol import EVERYONE, Messenger, StoreError, StoreUnavailableError
 

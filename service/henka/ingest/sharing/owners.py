@@ -17,8 +17,8 @@ import numpy as np
 from henka.ingest.appends import Appends
 from henka.ingest.bulk import REFUSALS, Counts, Outcome, PartlyAppendedError
 from henka.ingest.intake import Intake
-from henka.ingest.peers import GoneError, Peers, TooLargeError, identity_of
 from henka.ingest.receipts import Receipt
+from henka.ingest.sharing.peers import GoneError, Peers, TooLargeError, identity_of
 from henka.ingest.writer import Writer
 from henka.store.protocol import PARTITIONS, Messenger, partition_number
 

@@ -19,7 +19,7 @@ from pydantic_core import TzInfo
 from henka.schema.observations import Rows, row_type, width_of
 
 # A digest of the source, which tells builds apart even where their version is the same.
-_SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+_SOURCES = sorted(Path(__file__).parents[2].rglob("*.py"))
 _PREFIX = blake2b(b"".join(map(Path.read_bytes, _SOURCES)), digest_size=8).digest()
 
 
