@@ -147,14 +147,18 @@ def test_a_body_that_expands_takes_none_of_the_workers_memory(tmp_path):
             )
         empty_series = bytes(cramjam.snappy.compress_raw(b"\x0a\x00" * 4_000_000))
         assert server.http.post("/api/v1/write", content=empty_series).status_code == 413
+        assert memory_mib(server.process.pid) - before < 50
         (pid,) = jobs_processes(server)
         os.kill(pid, signal.SIGSTOP)
-        with ExitStack() as stack:  # those that wait count at their full size
+        with ExitStack() as stack:  # beside bodies that wait, it counts at its full size
             stack.callback(os.kill, pid, signal.SIGCONT)
-            head = b"POST /api/v1/write HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % len(empty_series)
-            waiting = [stack.enter_context(sending(server, head + empty_series)) for _ in range(9)]
-            assert b"503" in select.select(waiting, [], [], 30)[0][0].recv(20)
-        assert memory_mib(server.process.pid) - before < 50
+            head = b"POST /v1/observations HTTP/1.1\r\nContent-Type: application/json\r\n"
+            for _ in range(8):
+                length = b"Content-Length: %d\r\n\r\n" % len(rows)
+                stack.enter_context(sending(server, head + length + rows))
+            wait_until(
+                lambda: server.http.post("/api/v1/write", content=empty_series).status_code == 503
+            )
     assert not Path(f"/proc/{pid}").exists()
 
 

@@ -21,7 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # infinity are left out, because NaN marks a missing value.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 ROOT = Path(__file__).parents[2]  # the folder that holds the package
-ENTRY_POINTS: list[Any] = []  # numba's dispatchers, of the modules that have been imported
+ENTRY_POINTS: list[Any] = []  # numba's dispatchers, of this package's modules that are imported
 _PYTHON = f"{sys.version_info.major}{sys.version_info.minor}"
 
 ensure_cache_folder(Path(__file__).parents[1])
@@ -40,8 +40,10 @@ def entry_point(function: F) -> F:
     file. So a digest of that module and of all the kernel modules it imports is added to the name.
     """
     function.__qualname__ += "_" + source_digest(function.__module__, ROOT, Path(getfile(function)))
-    ENTRY_POINTS.append(numba.njit(cache=True, nogil=True, **OPTIONS)(function))
-    return cast(F, ENTRY_POINTS[-1])
+    dispatcher: Any = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
+    if _file_of(function.__module__, ROOT):
+        ENTRY_POINTS.append(dispatcher)
+    return cast(F, dispatcher)
 
 
 def is_cached() -> bool:
