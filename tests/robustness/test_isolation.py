@@ -153,12 +153,13 @@ def test_a_body_that_expands_takes_none_of_the_workers_memory(tmp_path):
         with ExitStack() as stack:  # beside bodies that wait, it counts at its full size
             stack.callback(os.kill, pid, signal.SIGCONT)
             head = b"POST /v1/observations HTTP/1.1\r\nContent-Type: application/json\r\n"
-            for _ in range(8):
-                length = b"Content-Length: %d\r\n\r\n" % len(rows)
-                stack.enter_context(sending(server, head + length + rows))
-            wait_until(
-                lambda: server.http.post("/api/v1/write", content=empty_series).status_code == 503
-            )
+            post = head + b"Content-Length: %d\r\n\r\n" % len(rows) + rows
+
+            def is_refused_after_one_more():
+                stack.enter_context(sending(server, post))
+                return server.http.post("/api/v1/write", content=empty_series).status_code == 503
+
+            assert any(is_refused_after_one_more() for _ in range(12))
     assert not Path(f"/proc/{pid}").exists()
 
 
