@@ -2,6 +2,7 @@
 
 import asyncio
 import struct
+import threading
 import zlib
 from itertools import pairwise
 
@@ -14,6 +15,7 @@ from henka import Detector
 from henka.ingest.bulk import LANES
 from henka.ingest.posts import Post
 from henka.ingest.receipts import Receipt
+from henka.ingest.threads import BATCHES
 from henka.schema.batch import Batch
 from henka.schema.errors import BusyError, ConflictError, DamagedStreamError
 from henka.schema.matching import find_match
@@ -191,10 +193,15 @@ async def test_a_failed_request_leaves_no_trace_and_an_outage_empties_no_pool(st
 
 async def test_long_batches_beyond_some_seconds_of_work_are_refused_at_once(store, monkeypatch):
     monkeypatch.setattr("henka.ingest.writer.QUEUED_VALUES", 1000)
+    monkeypatch.setattr("henka.ingest.writer.UNDISTURBED_SECONDS", 3600)
     worker, sizes = Worker(store), [700, 700, 700, 1]
     for i in range(4):
         await worker.observe(f"s{i}", Batch.of(1.0))
+    BATCHES.submit((may_go_on := threading.Event()).wait, 30)  # so that no long batch ends early
     posts = [worker.observe(f"s{i}", Batch.of(VALUES[:size])) for i, size in enumerate(sizes)]
+    posts = list(map(asyncio.create_task, posts))
+    await asyncio.wait(posts[:3], return_when=asyncio.FIRST_COMPLETED)
+    may_go_on.set()
     outcomes = await asyncio.gather(*posts, return_exceptions=True)
     kinds = [type(each) for each in outcomes]
     assert (kinds.count(BusyError), kinds.count(Receipt), kinds[3]) == (1, 3, Receipt)
