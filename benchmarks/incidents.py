@@ -19,7 +19,7 @@ from henka.incidents.fleet import replay, run_stream
 from henka.incidents.grouper import Grouper
 from henka.incidents.groups import GROUP_BY, populations_of
 from henka.incidents.members import Member
-from henka.series.rules import DEFAULT_SETTINGS
+from henka.series.targets import DEFAULT_SETTINGS
 
 WEEK_ROWS = 10_080
 TIMES = 1.7e9 + 60 * np.arange(3 * WEEK_ROWS)

@@ -16,18 +16,18 @@ import uvloop
 
 from benchmarks.load.wire import request
 from benchmarks.parallel import in_parallel
-from henka.api.protocols.protobuf import WriteRequest
+from henka.collectors.messages import WriteRequest
 from henka.formats.snapshots import FORMAT
 from henka.ingest.limits import Limits
 from henka.ingest.posts import Amendment, Post
 from henka.ingest.writer import Writer
 from henka.schema.batch import Batch
-from henka.series.rules import Rules, Target
+from henka.series.targets import Target
 from henka.store.backup import CONCURRENT_STREAMS, restore_stream
 from henka.store.location import opened, store_at
 from henka.store.protocol import ALL_ROWS, Stored
 from henka.streams.head import Config
-from tests.remote_write import compressed, packed
+from tests.remote_write import compressed, packed, targets
 
 PER_REQUEST = 500  # samples, as Prometheus 2 sends them
 STEP_SECONDS, WEEK, AGE = 60, 7 * 1440, 30 * 1440  # the last two in samples
@@ -44,7 +44,7 @@ class Template:
 
 def target_of(number: int) -> Target:
     labels = {"__name__": "latency", "instance": f"host-{number}:9100", "job": "web", "zone": "a"}
-    return Rules().targets(labels)[0]
+    return targets(labels)[0]
 
 
 def grow(series: list[np.ndarray], count: int, next_time: int) -> list[Template]:

@@ -10,17 +10,16 @@ from itertools import cycle
 import numpy as np
 
 from benchmarks.load.wire import request
-from henka.api.protocols.protobuf import WriteRequest
+from henka.collectors.messages import WriteRequest
 from henka.formats.snapshots import FORMAT
 from henka.ingest.limits import Limits
 from henka.ingest.posts import Amendment, Post
 from henka.ingest.writer import Writer
 from henka.schema.batch import Batch
-from henka.series.rules import Rules
 from henka.store.backup import restore_stream
 from henka.store.protocol import ALL_ROWS, Store, Stored
 from henka.streams.head import Config
-from tests.remote_write import compressed, packed
+from tests.remote_write import compressed, packed, targets
 
 START, STEP = 1_600_000_000, 15
 TEMPLATES = 64
@@ -106,7 +105,7 @@ class Nursery:
         for i in range(count):
             metric = "node_load1" if i < count // 2 else "http_requests_total"
             labels = {"__name__": metric, "instance": f"host-{i}:9100", "job": "node", "zone": "a"}
-            (target,) = Rules().targets(labels)
+            (target,) = targets(labels)
             wanted.append((target.stream, target.defaults, labels))
         return await self._copies(wanted)
 

@@ -7,8 +7,7 @@ import httpx2
 import numpy as np
 
 from henka import Detector
-from henka.series.rules import Rules
-from tests.remote_write import HEADERS, body_of
+from tests.remote_write import HEADERS, body_of, targets
 from tests.series import findings
 
 SERIES, LENGTH, START = 24, 20_000, 1_700_000_000
@@ -55,8 +54,9 @@ class Fleet:
         """Each stream has every sample once, and the state and events of an unbroken run."""
         events, times = server.alarm_events(limit=10_000), START + 15 * np.arange(self.count)
         for labels, values in zip(self._labels, self._values[: self.count].T, strict=True):
-            (target,) = Rules().targets(labels)
-            path, detector = f"/v1/streams/{target.stream}", Detector(**target.defaults)
+            (target,) = targets(labels)
+            path = f"/v1/streams/{target.stream}"
+            detector = Detector(counter=target.is_named_counter, **target.defaults)
             assert server.get(f"{path}/observations")["values"] == values.tolist()[-10_000:]
             serial = findings(detector.update(values, times))
             assert findings(e for e in events if e["stream"] == target.stream) == serial

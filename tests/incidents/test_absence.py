@@ -7,6 +7,8 @@ import pytest
 from henka import Client
 from henka.delivery.roll_call import RollCall
 from henka.schema.batch import Batch
+from henka.series.receiver import Receiver
+from henka.series.rules import Rules
 from henka.streams.absence import is_overdue
 from henka.streams.head import Progress
 from henka.streams.rhythm import Rhythm
@@ -55,7 +57,7 @@ def test_a_stream_is_absent_after_ten_of_its_usual_waits(rhythm, expected):
 async def test_the_time_in_which_no_server_listened_does_not_count(store, monkeypatch):
     clock, worker = [time.time()], Worker(store)
     monkeypatch.setattr(time, "time", lambda: clock[0])
-    roll_call = RollCall(store, worker, ())
+    roll_call = RollCall(store, worker, Receiver(Rules(), store, worker, 2**20), ())
 
     async def absences_after(seconds, step=5):
         for _ in range(seconds // step):

@@ -9,13 +9,13 @@ import pytest
 from henka import Client
 from henka.delivery.endpoints import Endpoint
 from henka.delivery.sender import seconds_to_wait
-from henka.series.rules import Rules
 from tests.alarms import life, publish
 from tests.incidents.fleets import START, Hosts
 from tests.integrations.test_prometheus import alertmanager
 from tests.integrations.test_webhooks import configure_each, wait_until_all_is_sent
 from tests.processes import Server, wait_until
 from tests.receiver import Receiver
+from tests.remote_write import targets
 
 
 def alarms(*ids):
@@ -110,7 +110,7 @@ async def test_much_backfill_hides_no_live_alarm_from_the_metrics(tmp_path, redi
     ],
 )
 def test_henkas_alarms_do_not_breed(metric, job, is_kept):
-    assert bool(Rules().targets({"__name__": metric, "job": job})) == is_kept
+    assert bool(targets({"__name__": metric, "job": job})) == is_kept
 
 
 def test_alertmanager_notifies_once_of_each_incident_and_once_of_its_end(tmp_path):

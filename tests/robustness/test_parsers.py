@@ -6,16 +6,10 @@ from contextlib import suppress
 from random import Random
 
 import pytest
-from cramjam import snappy
-from fastapi import HTTPException
 
-from henka.api.protocols.write_bodies import decode_series
-from henka.api.protocols.write_requests import Tally, WriteReader
 from henka.files.reading import FileError, FileTooLongError, Hints
 from henka.files.series import read_series
 from henka.schema import selectors
-from henka.series.rules import Rules
-from tests.remote_write import body_of
 from tests.robustness.caps import run_capped
 from tests.robustness.mutations import FILES, SELECTORS, damaged, options, stretched
 
@@ -107,20 +101,3 @@ def test_a_file_beyond_the_limits_is_refused_however_it_is_laid_out(text):
 def test_an_expression_that_re2_cannot_run_cheaply_is_refused(selector, cause):
     with pytest.raises(ValueError, match=cause):
         selectors.checked_for_cost(selector)
-
-
-async def test_a_damaged_remote_write_is_read_or_refused():
-    valid = snappy.decompress_raw(
-        body_of([({"__name__": "m", "job": "é"}, [(1, 1.5), (2, float("nan"))])])
-    )
-    reader, outcomes = WriteReader(Rules(), 2**16), set()
-    for seed in range(3000):
-        random, message = Random(seed), bytearray(valid)
-        for _ in range(random.randint(1, 3)):
-            message[random.randrange(len(message))] = random.randrange(256)
-        try:
-            await reader.read(decode_series(snappy.compress_raw(message)), False, tally := Tally())
-            outcomes.add("skipped" if tally.reasons else "read")
-        except HTTPException as error:
-            outcomes.add(error.status_code)
-    assert outcomes == {"read", "skipped", 400}

@@ -20,8 +20,11 @@ _TOO_LARGE = problem(413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; split t
 _OVERLOADED = problem(503, "the server has too many requests under way")
 
 
-def count_as(scope: Scope, size: int) -> None:
-    """Count a request's body at its decompressed size, or refuse it for now."""
+def count_decompressed(scope: Scope, size: int) -> None:
+    """Count a request's body at its decompressed size, or refuse it."""
+    if size > MAX_BODY_BYTES:
+        limit = f"{MAX_BODY_BYTES >> 20} MiB once decompressed"
+        raise ProblemError(problem(413, f"the body is over {limit}; send smaller batches"))
     if not scope[_ADMISSION_KEY].hold(scope, size):
         raise ProblemError(_OVERLOADED)
 

@@ -20,11 +20,11 @@ from henka.api.options import Options
 from henka.api.problems import Problem, answer_errors_as_problems, error_responses
 from henka.api.routes import (
     alarms,
+    collectors,
     incidents,
     observations,
     operations,
     page,
-    remote_write,
     replays,
     streams,
 )
@@ -58,7 +58,7 @@ def create_app(options: Options) -> FastAPI:
     app.router.routes.append(observations.FAST_ROUTE)
     for routes in (
         observations,
-        remote_write,
+        collectors,
         streams,
         replays,
         alarms,

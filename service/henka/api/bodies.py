@@ -22,7 +22,7 @@ from henka.api.admission import BODY_KEY
 from henka.schema.batch import MAX_CHANNELS, MAX_ROWS, TOO_MANY_ROWS, Batch
 from henka.schema.errors import InvalidInputError
 from henka.schema.names import MAX_LABELS, NAME, LabelName, LabelValue
-from henka.schema.observations import pack_row, plain_micros, unpack_rows
+from henka.schema.observations import MAX_SECONDS_AHEAD, pack_row, plain_micros, unpack_rows
 from henka.schema.settings import (
     AbsentAfter,
     Counter,
@@ -41,7 +41,6 @@ from henka.schema.settings import (
 MAX_BATCH_ROWS = 100_000
 MAX_PLAIN_ROWS = 32  # beyond these, NumPy is quicker than a loop
 MAX_STREAMS = 10_000  # in one request
-MAX_SECONDS_AHEAD = 86_400  # how far a timestamp may be ahead of the server's clock
 
 # The pattern refuses a quoted number, which pydantic would read as seconds or as milliseconds.
 _RFC_3339 = core_schema.chain_schema(

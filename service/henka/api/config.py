@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError, model_validator
 
+from henka.collectors.queries import Query
 from henka.delivery.endpoints import Endpoint
 from henka.incidents.groups import GROUP_BY
 from henka.schema.names import MAX_LABELS, LabelName
@@ -19,11 +20,17 @@ class IncidentRules(Section):
 class Config(Section):
     incidents: IncidentRules = IncidentRules()
     prometheus: Rules = Rules()
+    queries: list[Query] = []  # noqa: RUF012
     webhooks: list[Endpoint] = []  # noqa: RUF012
 
     @model_validator(mode="after")
     def _check_names(self) -> Any:
-        for kind, named in ("webhooks", self.webhooks), ("joins", self.prometheus.join):
+        lists: dict[str, Any] = {
+            "webhooks": self.webhooks,
+            "joins": self.prometheus.join,
+            "queries": self.queries,
+        }
+        for kind, named in lists.items():
             if len({each.name for each in named}) < len(named):
                 raise ValueError(f"two {kind} have the same name")
         return self

@@ -6,21 +6,23 @@ server itself, since WebSockets ignore CORS. And Host must be a name that the se
 DNS rebinding defeats the Origin check.
 """
 
+from base64 import b64decode
+from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
 from ipaddress import ip_address
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from henka.api.options import Options
-from henka.api.problems import problem, problem_response
+from henka.api.problems import INFLUX_PATHS, problem, problem_response
 
 # A browser cannot set a WebSocket's headers, and a token in the query would be logged. So it offers
 # two subprotocols: SUBPROTOCOL, and its token after TOKEN_PREFIX.
 SUBPROTOCOL, TOKEN_PREFIX = "henka", "bearer."
-_OPEN_PATHS = ("/", "/healthz", "/readyz", "/metrics", "/docs", "/openapi.json")
+_OPEN_PATHS = ("/", "/healthz", "/readyz", "/ping", "/metrics", "/docs", "/openapi.json")
 _OPEN_FOLDERS = ("/web/", "/static-offline-docs/")
 _READ_ONLY_POST_PATH = "/v1/detect"
 
@@ -67,8 +69,9 @@ class Guard:
         """Return a 401 or 403 response, or None if the request may proceed."""
         if is_open(scope["path"]):
             return None
-        scheme, _, token = authorization.partition(b" ")
-        token = token.strip() if scheme.lower() == b"bearer" else b""
+        token = _token_in(authorization)
+        if not token and scope["path"] in INFLUX_PATHS:
+            token = _influx_token(authorization, scope["query_string"])
         for offered in scope.get("subprotocols", ()):
             if offered.startswith(TOKEN_PREFIX):
                 token = unquote(offered.removeprefix(TOKEN_PREFIX)).encode()
@@ -82,6 +85,20 @@ class Guard:
 
 
 _NEEDS_TOKEN = "this server needs a token: send the header Authorization: Bearer TOKEN"
+
+
+def _token_in(authorization: bytes, scheme: bytes = b"bearer") -> bytes:
+    given, _, token = authorization.partition(b" ")
+    return token.strip() if given.lower() == scheme else b""
+
+
+def _influx_token(authorization: bytes, query: bytes) -> bytes:
+    """Find a token as InfluxDB takes it: after `Token`, or as any user's password."""
+    with suppress(ValueError):
+        if basic := _token_in(authorization, b"basic"):
+            return b64decode(basic).partition(b":")[2]
+    password = dict(parse_qsl(query.decode("latin-1"))).get("p", "")
+    return _token_in(authorization, b"token") or password.encode()
 
 
 def _digest(token: bytes) -> bytes:

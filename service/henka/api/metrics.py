@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from henka.api.admission import ABANDONED_KEY
 from henka.ingest.bulk import Written
 from henka.ingest.receipts import Receipt
+from henka.series.receiver import REASONS, Report
 
 REQUESTS = Counter("henka_http_requests", "HTTP requests answered.", ["method", "route", "status"])
 DURATION = Histogram(
@@ -29,10 +30,11 @@ OBSERVATIONS = Counter("henka_observations", "Observations applied.")
 DUPLICATES = Counter("henka_duplicate_observations", "Observations skipped as already held.")
 ALARMS = Counter("henka_alarms", "Alarms raised, without revisions.")
 SKIPPED_SAMPLES = Counter(
-    "henka_remote_write_skipped_samples", "Samples that were not stored.", ["reason"]
+    "henka_remote_write_skipped_samples", "Collectors' samples not stored.", ["reason"]
 )
-for _reason in ("stale", "dropped", "histogram", "late", "invalid", "fault"):
+for _reason in REASONS:
     SKIPPED_SAMPLES.labels(_reason)  # export a 0, so that the first skip shows as an increase
+QUERY_FAILURES = Counter("henka_query_failures", "Polls of a query that failed.", ["query"])
 CACHED_STREAMS = Gauge(
     "henka_cached_streams", "Streams that each worker holds.", multiprocess_mode="liveall"
 )
@@ -59,6 +61,13 @@ def count_receipts(receipts: Iterable[Receipt]) -> None:
 def count_written(written: Written) -> None:
     OBSERVATIONS.inc(written.appended)
     count_receipts(each for each in written.outcomes.values() if isinstance(each, Receipt))
+
+
+def count_report(report: Report) -> None:
+    OBSERVATIONS.inc(report.appended)
+    count_receipts(report.receipts)
+    for reason, count in report.skipped.items():
+        SKIPPED_SAMPLES.labels(reason).inc(count)
 
 
 def process_metrics(store_is_up: bool) -> bytes:

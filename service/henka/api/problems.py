@@ -1,4 +1,4 @@
-"""Reports every error as RFC 9457 problem details."""
+"""Reports every error as RFC 9457 problem details, or in the form that a collector reads."""
 
 import logging
 import time
@@ -10,10 +10,13 @@ from typing import Any
 
 from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
+from starlette.types import Receive, Scope, Send
 
+from henka.collectors.messages import message_classes
 from henka.delivery.messages import ExpiredCursorError
 from henka.schema.errors import (
     BusyError,
@@ -23,11 +26,14 @@ from henka.schema.errors import (
     NotFoundError,
 )
 from henka.schema.names import GLOB, NAME, NAME_RULE
+from henka.series.decoded import BodyError
 from henka.store.protocol import StoreError
 
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
+PROTOBUF = "application/x-protobuf"
+OTLP_PATH, INFLUX_PATHS = "/v1/metrics", ("/api/v2/write", "/write", "/query")
 MAX_FIELD_ERRORS = 10
 WARNING_INTERVAL_SECONDS = 10
 # Python 3.13 renamed these, and the API must not depend on its version.
@@ -39,6 +45,16 @@ _PLAIN_MESSAGES = {
     NAME: NAME_RULE,
     GLOB: "must be a stream's name, in which * matches any run of characters",
 }
+_INVALID_ARGUMENT, _RPC_CODES = 3, {401: 16, 403: 7, 413: 8, 500: 13, 503: 14}
+_INFLUX_CODES = {
+    401: "unauthorized",
+    403: "forbidden",
+    413: "request too large",
+    503: "unavailable",
+}
+(_Status,) = message_classes(
+    "henka.rpc", {"Status": [("code", 1, "int32"), ("message", 2, "string")]}
+).values()
 
 
 class FieldError(BaseModel):
@@ -73,7 +89,39 @@ def problem(status: int, detail: str, **extensions: Any) -> Problem:
 def problem_response(found: Problem, headers: Mapping[str, str] | None = None) -> Response:
     if found.status == 503:
         headers = {"Retry-After": "1"}
-    return Response(found.model_dump_json(exclude_unset=True), found.status, headers, MEDIA_TYPE)
+    return _ProblemResponse(found, headers)
+
+
+class _ProblemResponse(Response):
+    """It chooses its form only when it is sent, by the route that was asked for."""
+
+    def __init__(self, found: Problem, headers: Mapping[str, str] | None) -> None:
+        body = found.model_dump_json(exclude_unset=True)
+        super().__init__(body, found.status, headers, MEDIA_TYPE)
+        self._problem, self._headers_given = found, headers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        found, headers = self._problem, self._headers_given
+        if scope["path"] == OTLP_PATH:
+            status = {
+                "code": _RPC_CODES.get(found.status, _INVALID_ARGUMENT),
+                "message": found.detail,
+            }
+            if b"json" in dict(scope["headers"]).get(b"content-type", b"").lower():
+                answer: Response = JSONResponse(status, found.status, headers)
+            else:
+                answer = Response(
+                    _Status(**status).SerializeToString(), found.status, headers, PROTOBUF
+                )
+        elif scope["path"] in INFLUX_PATHS:  # version 1 reads the last member, and 2 the others
+            code = _INFLUX_CODES.get(found.status, "invalid")
+            members = {"code": code, "message": found.detail, "error": found.detail}
+            body = found.model_dump(exclude_unset=True) | members
+            answer = JSONResponse(body, found.status, headers, MEDIA_TYPE)
+        else:
+            await super().__call__(scope, receive, send)
+            return
+        await answer(scope, receive, send)
 
 
 def error_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -98,6 +146,7 @@ def answer_errors_as_problems(app: FastAPI) -> None:
         StoreError,
         BusyError,
         DamagedStreamError,
+        BodyError,
         ProblemError,
         Exception,
     ):
@@ -127,6 +176,8 @@ def problem_of(error: Exception) -> Problem:
             return problem(500, str(error))
         case NotFoundError():
             return problem(404, str(error))
+        case BodyError():
+            return problem(error.status, str(error))
         case ProblemError():
             return error.problem
         case HTTPException():

@@ -10,11 +10,12 @@ from henka.api.admission import MAX_REQUESTS
 from henka.api.config import Config
 from henka.api.connections import drop_stalled_connections
 from henka.api.demo import Demo
-from henka.api.metrics import CACHED_STREAMS
+from henka.api.metrics import CACHED_STREAMS, QUERY_FAILURES, count_report
 from henka.api.offload.process import JobProcess
 from henka.api.options import Options
-from henka.api.protocols.write_requests import WriteReader
 from henka.api.tuning import COLLECT_SECONDS, collect_cycles
+from henka.collectors.polling import Poller
+from henka.collectors.query_api import Page, read_page
 from henka.delivery.feed import Feed
 from henka.delivery.grouping import Grouping
 from henka.delivery.hub import Hub
@@ -31,15 +32,18 @@ from henka.ingest.upgrade import Upgrade
 from henka.ingest.writer import Writer
 from henka.schema.durations import seconds_in
 from henka.series.expiry import expire
+from henka.series.receiver import Receiver
 from henka.store.protocol import Store
 from henka.streams.catalogue import Catalogue
 
 # The pauses between runs of the background tasks.
 SWEEP_SECONDS = 1.0
+REFRESH_SECONDS = 1.0
 TRIM_SECONDS = 60.0
 EXPIRY_SECONDS = 3600.0
 UPGRADE_RETRY_SECONDS = 2.0  # between attempts to take the lease, while another worker holds it
 
+MAX_QUERIES = 4  # under way at once, of the 20 that Prometheus runs
 MAX_REPLAYS = 4  # running or waiting
 MAX_LISTINGS = 2  # built at once, since each may take tens of megabytes; the rest wait
 
@@ -53,16 +57,25 @@ class Services:
         self.catalogue = Catalogue(store)
         self.feed = Feed(store)
         self.hub = Hub(store, options.heartbeat_seconds)
-        self.write_reader = WriteReader(
-            config.prometheus, max(options.limits.cache_bytes // 8, 2**26)
+        sources, route_bytes = {e.source for e in config.queries}, options.limits.cache_bytes // 8
+        self.receiver = Receiver(
+            config.prometheus, store, self.writer, max(route_bytes, 2**26), sources, count_report
         )
+        turns = asyncio.Semaphore(MAX_QUERIES)
+        self.pollers = [
+            Poller(
+                e, store, self.receiver, self._read_page, turns, QUERY_FAILURES.labels(e.name).inc
+            )
+            for e in config.queries
+        ]
         self.decoder = JobProcess("large bodies", MAX_REQUESTS)
         self.replayer = JobProcess("files and traces", MAX_REPLAYS)
         self.listings = asyncio.Semaphore(MAX_LISTINGS)
         self.incidents, self.silences = Incidents(store), Silences(store)
         self.recent_alarms = RecentAlarms(store)
         group_by = config.incidents.group_by
-        self._grouping = Grouping(store, RollCall(store, self.writer, group_by), group_by)
+        roll_call = RollCall(store, self.writer, self.receiver, group_by)
+        self._grouping = Grouping(store, roll_call, group_by)
         self.webhooks = [
             Webhook(each, store, self.hub, options.url, group_by) for each in config.webhooks
         ]
@@ -71,6 +84,7 @@ class Services:
     async def register(self) -> None:
         """Give each reader of the feed that is new its first cursor, before any request comes."""
         await self._grouping.register()
+        await self.receiver.refresh()
         for webhook in self.webhooks:
             await webhook.register()
 
@@ -106,6 +120,7 @@ class Services:
             PeriodicJob("drop stalled connections", drop_stalled_connections, 1.0),
             PeriodicJob("collect cycles", collect, 0, delay=COLLECT_SECONDS),
             PeriodicJob("sweep for alarms", self.store.sweep, SWEEP_SECONDS),
+            PeriodicJob("learn the kinds of metrics", self.receiver.refresh, REFRESH_SECONDS),
             PeriodicJob("trim the feed", trim, min(TRIM_SECONDS, retain)),
             PeriodicJob(
                 "convert old streams",
@@ -121,8 +136,12 @@ class Services:
                 else []
             ),
             *(leased(f"serve webhook {w.name}", w.key, w.run) for w in self.webhooks),
+            *(leased(f"poll the {each.key}", each.key, each.run) for each in self.pollers),
             leased("group alarms", "incident grouping", self._grouping.run),
         ]
+
+    async def _read_page(self, body: bytes, after: int, end: int, step: int) -> Page:
+        return next(await self.decoder.run_if_large(len(body), read_page, body, after, end, step))
 
 
 def services(connection: HTTPConnection) -> Services:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from henka.collectors.polling import QueryView
 from henka.delivery.messages import link_to
 from henka.delivery.payloads import prefixed_labels
 from henka.delivery.roll_call import Record
@@ -32,6 +33,7 @@ class StreamMetrics:
     alarms: Sequence[tuple[float, Alarm]]  # as `RecentAlarms.live` lists them
     public_url: str
     webhooks: Sequence[WebhookView]
+    queries: Sequence[QueryView]
     roll_call: Record
 
     def collect(self) -> Iterator[Metric]:
@@ -52,6 +54,20 @@ class StreamMetrics:
             incidents.add_metric([severity], self.roll_call.open_incidents.get(severity, 0))
         yield incidents
         yield from self._webhook_metrics()
+        yield from self._query_metrics()
+
+    def _query_metrics(self) -> Iterator[Metric]:
+        failing, lags = (
+            GaugeMetricFamily(f"henka_query_{name}", meaning, labels=["query"])
+            for name, meaning in (
+                ("failing", "Whether its last poll failed."),
+                ("lag_seconds", "How far it is behind."),
+            )
+        )
+        for each in self.queries:
+            failing.add_metric([each.name], each.status == "failing")
+            lags.add_metric([each.name], each.lag_seconds)
+        yield from (failing, lags)
 
     def _webhook_metrics(self) -> Iterator[Metric]:
         lags, refused = (

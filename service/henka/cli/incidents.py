@@ -115,17 +115,17 @@ def described(incident: "Incident") -> str:
     remarks = ("acknowledged", incident.acknowledged), ("silenced", incident.silenced)
     said = "".join(f" ({word})" for word, holds in remarks if holds)
     state = incident.resolution or incident.status
-    return f"{incident.id}  {state:<9}  {incident.severity:<8}  {_printable(incident.title)}{said}"
+    return f"{incident.id}  {state:<9}  {incident.severity:<8}  {printable(incident.title)}{said}"
 
 
 def _silence_line(silence: "Silence") -> str:
     from henka.schema.times import format_time
 
     span = f"from {format_time(silence.starts)} until {format_time(silence.ends)}"
-    return _printable(f"{silence.id}  {silence.match}  {span}  {silence.comment}".rstrip())
+    return printable(f"{silence.id}  {silence.match}  {span}  {silence.comment}".rstrip())
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Keep users' text from steering the terminal."""
     return "".join(each if each.isprintable() else " " for each in text)
 

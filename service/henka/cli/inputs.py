@@ -29,9 +29,8 @@ def _file_option(name: str, meaning: str, **details: Any) -> Any:
     return typer.Option(name, help=meaning, rich_help_panel="Reading the file", **details)
 
 
-File = Annotated[
-    str, typer.Argument(metavar="FILE", help="CSV, TSV or JSON Lines; - is standard input.")
-]
+FILE_ARGUMENT = typer.Argument(metavar="FILE", help="CSV, TSV or JSON Lines; - is standard input.")
+File = Annotated[str, FILE_ARGUMENT]
 Columns = Annotated[
     list[str] | None, _file_option("--column", "A column to read. By default, all.", metavar="NAME")
 ]

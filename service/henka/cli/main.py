@@ -4,7 +4,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -13,6 +13,7 @@ from henka.cli import incidents
 from henka.cli.errors import CommandError
 from henka.cli.inputs import (
     DEFAULT_URL,
+    FILE_ARGUMENT,
     AsJson,
     Columns,
     Dates,
@@ -45,6 +46,11 @@ def _number_or_text(text: str | None) -> float | str | None:
         return text
 
 
+def _query_option(metavar: str, meaning: str, **details: Any) -> Any:
+    panel = "Reading from Prometheus"
+    return typer.Option(metavar=metavar, help=meaning, rich_help_panel=panel, **details)
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"henka {__version__}")
@@ -65,7 +71,7 @@ app.command(context_settings={"allow_extra_args": True})(serve)
 
 @app.command()
 def detect(
-    file: File,
+    file: Annotated[str | None, FILE_ARGUMENT] = None,
     as_json: AsJson = False,
     columns: Columns = None,
     plot: Annotated[
@@ -104,8 +110,14 @@ def detect(
     dates: Dates = None,
     timezone: Timezone = None,
     keep_empty: KeepEmpty = False,
+    prometheus: Annotated[
+        str | None, _query_option("URL", "Its address. A token goes in HENKA_PROMETHEUS_TOKEN.")
+    ] = None,
+    query: Annotated[str | None, _query_option("EXPR", "PromQL. Each series is a stream.")] = None,
+    since: Annotated[str | None, _query_option("SPAN", "How far back.", show_default="14d")] = None,
+    step: Annotated[str | None, _query_option("SPAN", "Between values.", show_default="1m")] = None,
 ) -> None:
-    """Find the changes in a file. No server is needed."""
+    """Find the changes in a file, or in a query's results. No Henka server is needed."""
     settings = {
         "false_alarm_every": _number_or_text(false_alarm_every),
         "min_change": _number_or_text(min_change),
@@ -119,6 +131,17 @@ def detect(
         "max_latent_dimension": max_latent_dimension,
     }
     hints = Hints(columns or [], untimed, encoding, decimal, dates, timezone, keep_empty)
+    if file is None:
+        if not (prometheus and query):
+            raise typer.BadParameter("give a FILE, or both --prometheus and --query")
+        if plot or method != "live" or hints != Hints([]):
+            raise typer.BadParameter("--plot, --method and the options for reading need a FILE")
+        from henka.cli import queries
+
+        queries.run(prometheus, query, since or "14d", step or "1m", settings, as_json)
+        return
+    if prometheus or query or since or step:
+        raise typer.BadParameter("--prometheus, --query, --since and --step go without a FILE")
     series = read_file(file, hints)
     if method == "live":
         from henka.cli import detect

@@ -21,7 +21,7 @@ ALERTS_PATH = "/api/v2/alerts"
 Subject = Literal["alarms", "incidents"]
 
 
-def _resolve_reference(value: Any, info: ValidationInfo) -> Any:
+def resolve_reference(value: Any, info: ValidationInfo) -> Any:
     """Replace $NAME with an environment variable, and @FILE with a file's text.
 
     A file's path is relative to the folder of the configuration file.
@@ -36,7 +36,7 @@ def _resolve_reference(value: Any, info: ValidationInfo) -> Any:
         raise ValueError(f"cannot read {value}") from None
 
 
-SecretText = Annotated[str, BeforeValidator(_resolve_reference), Field(repr=False)]
+SecretText = Annotated[str, BeforeValidator(resolve_reference), Field(repr=False)]
 
 
 class Endpoint(BaseModel, extra="forbid", frozen=True):

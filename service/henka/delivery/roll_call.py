@@ -1,9 +1,13 @@
-"""Reads every stream's head now and then: to raise `absent`, and to count who has each label."""
+"""Reads every stream's head now and then.
+
+It raises `absent`, ends the waits of held samples, and counts who has each label.
+"""
 
 import asyncio
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Protocol
 
 from pydantic import BaseModel
 
@@ -16,6 +20,7 @@ from henka.store.protocol import Head, Store
 from henka.streams.absence import is_overdue, is_plainly_present
 from henka.streams.catalogue import all_heads
 from henka.streams.codec import UNREADABLE, read_head, read_progress
+from henka.streams.head import Config
 
 COLLECTION, KEY = "roll call", "last"
 # The pause after a roll call is this many times its length, within these bounds.
@@ -36,9 +41,19 @@ async def last_roll_call(store: Store) -> Record:
     return Record.model_validate_json((await store.records(COLLECTION)).get(KEY, b"{}"))
 
 
+class SeriesKeeper(Protocol):
+    """What a roll call asks about the streams of collectors. `series.Receiver` describes it."""
+
+    async def release(self, names: Sequence[str], watched_since: float) -> None: ...
+
+    def is_retired(self, config: Config) -> bool: ...
+
+
 class RollCall:
-    def __init__(self, store: Store, writer: Writes, group_by: Sequence[str]) -> None:
-        self._store, self._writer, self._group_by = store, writer, group_by
+    def __init__(
+        self, store: Store, writer: Writes, series: SeriesKeeper, group_by: Sequence[str]
+    ) -> None:
+        self._store, self._writer, self._series, self._group_by = store, writer, series, group_by
         self.populations: Mapping[str, Population] = {}  # by group
         self.open_incidents: dict[str, int] = {}  # for the grouper to set, and for all to read
         # Each stream's stored config, with its labels and `absent_after`. Few change between calls.
@@ -50,7 +65,7 @@ class RollCall:
         began, last = time.time(), await last_roll_call(self._store)
         since = last.watched_since if began <= last.next_due + LATE_SECONDS else began
         known, self._configs = self._configs, {}
-        overdue, silent = [], 0
+        overdue, held, silent = [], [], 0
         async for head in all_heads(self._store):
             with suppress(*UNREADABLE):
                 absent_after = self._absent_after(head, known)
@@ -58,13 +73,16 @@ class RollCall:
                     continue
                 progress = read_progress(head)
                 silent += progress.status(began) == "silent" and not progress.has_ended
-                if is_overdue(progress, absent_after, since, began):
+                if progress.hold and progress.hold.is_over(since, began):
+                    held.append(head.name)
+                elif is_overdue(progress, absent_after, since, began):
                     overdue.append(Absence(head.name, since))
         if self._configs != known:
             streams = (labels for _, labels, _ in self._configs.values())
             self.populations = await asyncio.to_thread(populations_of, streams, self._group_by)
         pause = min(max(PAUSE_FACTOR * (time.time() - began), MIN_PAUSE_SECONDS), MAX_PAUSE_SECONDS)
         await self._writer.apply_all(overdue)
+        await self._series.release(held, since)
         record = Record(
             watched_since=since,
             next_due=time.time() + pause,
@@ -86,7 +104,7 @@ class RollCall:
             found = (
                 hash(head.config),
                 labels_for_events(config.labels),
-                config.parsed().absent_after,
+                "off" if self._series.is_retired(config) else config.parsed().absent_after,
             )
         self._configs[head.name] = found
         return found[2]

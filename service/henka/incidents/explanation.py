@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from henka.incidents.members import METRIC_LABELS, Member
 from henka.schema.durations import counted, in_words
 from henka.schema.incidents import Marker, Suspect
+from henka.schema.selectors import STATISTIC_LABEL
 
 Population = Mapping[tuple[str, str], int]  # how many of a group's streams have each label's value
 
@@ -59,7 +60,7 @@ def suspects_of(
         / total
         * (counts[pair] / max(population.get(pair, 0), counts[pair])) ** PRECISION_POWER
         for pair, strength in strengths.items()
-        if pair[0] not in (*METRIC_LABELS, *group_by)
+        if pair[0] not in (*METRIC_LABELS, STATISTIC_LABEL, *group_by)
     }
     best = sorted(scores, key=lambda pair: (-round(scores[pair], 6), pair))[:MAX_SUSPECTS]
     return [Suspect(label=pair[0], value=pair[1], score=round(scores[pair], 3)) for pair in best]

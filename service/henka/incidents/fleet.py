@@ -1,7 +1,7 @@
 """Runs a detector on each column of a table, and groups their alarms as a server would."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -58,9 +58,16 @@ def detect_each(
     runs = {
         name: run_stream(name, columns[name], timestamps, named[name], settings) for name in columns
     }
+    return grouped(runs, named.values(), group_by)
+
+
+def grouped(
+    runs: Mapping[str, "Run"], labels: Iterable[Mapping[str, str]], group_by: Sequence[str]
+) -> Fleet:
+    """Group the alarms of streams, which have these labels, into incidents."""
     events = sorted((e for run in runs.values() for e in run.events), key=lambda each: each.heard)
     grouper, end = Grouper(group_by), max((run.end for run in runs.values()), default=0.0)
-    grouper.populations = populations_of(named.values(), group_by)
+    grouper.populations = populations_of(labels, group_by)
     incidents = list({each.id: each for each in replay(grouper, events, end)}.values())
     if events and not events[0].alarm.onset_time:
         incidents = [each.model_copy(update=_NO_TIMES) for each in incidents]

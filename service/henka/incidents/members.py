@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from henka.formats.alarms import Context, StoredAlarm
 from henka.schema.alarms import NOTABLE, WARNING_SIZE, Alarm, is_at_least
-from henka.schema.selectors import METRIC_LABEL
+from henka.schema.selectors import METRIC_LABEL, STATISTIC_LABEL
 
 METRIC_LABELS = (METRIC_LABEL, "metric")  # they say what is measured, and not where
 # Onsets this close may belong to one event. Both figures must be exceeded.
@@ -135,7 +135,7 @@ class Member(BaseModel):
         """Name what its stream measures: by a label, or by what its labels leave of its name."""
         labels = self.alarm.labels
         if named := next((labels[each] for each in METRIC_LABELS if labels.get(each)), None):
-            return named
+            return f"{named} {labels.get(STATISTIC_LABEL, '')}".rstrip()
         parts = [each for each in re.split("[.:]", self.stream) if each not in labels.values()]
         return re.sub(r"(?<![\dp])\d+", "*", ".".join(parts)) or self.stream
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from henka.ingest.appends import Appends
+from henka.ingest.appends import NOT_TAKEN, Appends
 from henka.ingest.pool import Pooled, StreamPool
 from henka.store.batching import Batcher
 from henka.store.protocol import TOKEN_BYTES, Store
@@ -15,7 +15,7 @@ from henka.store.protocol import TOKEN_BYTES, Store
 class Appended(NamedTuple):
     """What became of some appends. Each field has an entry for each."""
 
-    patches: NDArray[np.void]  # with a count of 0 where nothing was applied
+    patches: NDArray[np.void]  # with a count of 0 or less where nothing was applied
     streams: list[Pooled | None]
 
 
@@ -42,7 +42,7 @@ class Appender:
             raise
         if refused:
             self._forget([extensions.names[i] for i in refused])
-            patches["count"][np.flatnonzero(patches["count"])[list(refused)]] = 0
+            patches["count"][np.flatnonzero(patches["count"] > 0)[list(refused)]] = NOT_TAKEN
         results, end = [], 0
         for each in waiting:
             start, end = end, end + len(each.names)

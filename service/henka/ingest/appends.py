@@ -15,7 +15,10 @@ from henka.schema.batch import Batch
 from henka.schema.observations import Rows, row_type, width_of
 
 MAX_ROWS = 256  # for one stream, since appends are worked on in the event loop
-ANY_INDEX, NOBODY = -1, 0
+ANY_INDEX, NOBODY, NO_DEFAULTS = -1, 0, -1  # no stream has the last
+# What can come of an append, beside its stream's new count. Another replica's rows are passed over.
+NOT_TAKEN, FAILED, PASSED_OVER = 0, -1, -2
+AHEAD_SECONDS = 600.0  # a series' sample that is further ahead of the server's clock is in doubt
 # The conditions under which one stream takes its rows.
 TERMS = np.dtype(
     [
@@ -24,9 +27,11 @@ TERMS = np.dtype(
         ("producer", "<i8"),  # its `key_of`, or NOBODY
         ("defaults", "<i8"),  # for a series, the `key_of_defaults` of its rules; for a post, NOBODY
         ("backfill", "<i8"),
+        ("replica", "<i8"),  # for a series, the `key_of` of the one that sends it, or NOBODY
+        ("reset_time", "<i8"),  # when a counter last began at 0, or 0 if that is not known
     ]
 )
-_PACKED_TERMS = struct.Struct("<5q")
+_PACKED_TERMS = struct.Struct("<7q")
 NO_TERMS = bytes(TERMS.itemsize)
 
 
@@ -81,12 +86,18 @@ def is_appendable(batch: Batch) -> bool:
 def terms_of(rows: int, start_index: int | None, backfill: bool, producer: str) -> bytes:
     """Pack the terms under which a post's rows are appended."""
     start = ANY_INDEX if start_index is None else start_index
-    return _PACKED_TERMS.pack(rows, start, key_of(producer), NOBODY, backfill)
+    return _PACKED_TERMS.pack(rows, start, key_of(producer), NOBODY, backfill, NOBODY, 0)
+
+
+@lru_cache(1024)
+def terms_of_series(defaults: int, replica: str) -> bytes:
+    """Pack those terms of a series that are the same in every request."""
+    return _PACKED_TERMS.pack(0, ANY_INDEX, NOBODY, defaults, False, key_of(replica), 0)
 
 
 def read_terms(packed: bytes) -> tuple[int | None, bool]:
     """Read back a post's `start_index` and `backfill`."""
-    _, start, _, _, backfill = _PACKED_TERMS.unpack(packed)
+    _, start, _, _, backfill, *_ = _PACKED_TERMS.unpack(packed)
     return None if start == ANY_INDEX else start, bool(backfill)
 
 

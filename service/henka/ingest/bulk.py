@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from henka.ingest.appends import Appends
+from henka.ingest.appends import FAILED, NOT_TAKEN, Appends
 from henka.ingest.intake import Intake
 from henka.ingest.receipts import Receipt
 from henka.schema.errors import (
@@ -27,7 +27,7 @@ from henka.turns import in_turns, take_turn
 
 log = logging.getLogger(__name__)
 
-PART_STREAMS, PART_ROWS = 512, 1024  # of appends, which take a millisecond or two
+APPENDED_STREAMS, APPENDED_ROWS = 512, 1024  # at once, which takes a millisecond or two
 PART_INTAKES = 1024  # made at once, so that a request's objects are not all held together
 LANES = 16  # intakes under way at once
 STALLED_SECONDS = 2.0  # after so slow a failure, the rest do not each wait for their own
@@ -45,7 +45,7 @@ Outcome = Receipt | Exception
 
 
 class PartlyAppendedError(Exception):
-    """Some appends failed with `error`. Their `counts` are negative, and the others' hold."""
+    """Some appends failed with `error`. Their `counts` are FAILED, and the others' hold."""
 
     def __init__(self, counts: Counts, error: Exception) -> None:
         super().__init__(str(error))
@@ -59,7 +59,7 @@ class Writes(Protocol):
         """Apply what is new in an intake, all or none, creating the stream if need be."""
 
     async def append(self, appends: Appends) -> Counts:
-        """Apply the appends that a pool takes. Return each stream's new count, or 0 if declined."""
+        """Apply the appends that a pool takes. Return each one's new count, or why it has none."""
 
     async def apply_all(self, intakes: Sequence[Intake]) -> list[Outcome]:
         """Apply each intake whole or not at all. Return its receipt, or else its error.
@@ -71,7 +71,7 @@ class Writes(Protocol):
 class Written(NamedTuple):
     """What came of a request. Each of its streams has a count or an outcome."""
 
-    counts: Counts  # after an append, or else 0 or less
+    counts: Counts  # after an append, or else NOT_TAKEN, FAILED or PASSED_OVER
     outcomes: dict[int, Outcome]  # by position
     appended: int  # rows, in all
 
@@ -83,17 +83,17 @@ async def write_all(
     counts, end = np.zeros(len(appends.names), np.int64), 0
     outcomes: dict[int, Outcome] = {}
     failures = _Failures()
-    async for part in in_turns(appends.in_parts(PART_STREAMS, PART_ROWS)):
+    async for part in in_turns(appends.in_parts(APPENDED_STREAMS, APPENDED_ROWS)):
         start, end, began = end, end + len(part.names), time.monotonic()
         try:
-            counts[start:end] = 0 if failures.stall else await writer.append(part)
+            counts[start:end] = NOT_TAKEN if failures.stall else await writer.append(part)
         except Exception as error:
-            counts[start:end], cause = -1, error
+            counts[start:end], cause = FAILED, error
             if isinstance(error, PartlyAppendedError):
                 counts[start:end], cause = error.counts, error.error
-            failed = (start + np.flatnonzero(counts[start:end] < 0)).tolist()
+            failed = (start + np.flatnonzero(counts[start:end] == FAILED)).tolist()
             outcomes |= dict.fromkeys(failed, failures.noted(cause, part.names[0], began))
-    declined = np.flatnonzero(counts == 0).tolist()
+    declined = np.flatnonzero(counts == NOT_TAKEN).tolist()
     for start in range(0, len(declined), PART_INTAKES):
         places, began = declined[start : start + PART_INTAKES], time.monotonic()
         if failures.stall:

@@ -25,7 +25,7 @@ class Plan(NamedTuple):
     duplicates: int = 0
     repeated: Sequence[Alarm] = ()  # the events that the duplicates once led to
     alters: bool = False  # whether the stream must be stored even without rows
-    late: int = 0  # samples that came too late to be used
+    skipped: Mapping[str, int] = {}  # samples that are of no use, by reason
     backfill: bool = False  # whether its alarms are history, which pages nobody
 
     @property

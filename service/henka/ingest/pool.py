@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress, repeat
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -41,14 +41,14 @@ class Pooled:
 class Advanced(NamedTuple):
     """What a pool made of a batch. The first two have an entry for each append."""
 
-    patches: NDArray[np.void]  # with a count of 0 where it was declined
+    patches: NDArray[np.void]  # with a count of NOT_TAKEN or PASSED_OVER where it was declined
     streams: list[Pooled | None]
     extensions: Extensions  # of those that it took
 
 
 def fits_pool(stream: Stream) -> bool:
     """Tell whether a stream that has just been committed can take quiet rows by extensions."""
-    return can_pool(stream.detector) and not stream.progress.absence
+    return can_pool(stream.detector) and not (stream.progress.absence or stream.progress.waiting)
 
 
 class StreamPool:
@@ -136,20 +136,21 @@ class StreamPool:
         names, terms, pool = appends.names, appends.terms, self._pool
         slots = np.fromiter(map(self._slots.get, names, repeat(DECLINED)), np.int64, len(names))
         rows = np.frombuffer(bytearray(appends.packed_rows), np.uint8)
-        times = rows.view(np.int64)[::2].copy()
-        self._batches += 1
-        ends = admit(self._heads, slots, terms, times, self._batches)
-        pool.advance(slots, ends, rows.view(np.float64))
+        times, values = rows.view(np.int64)[::2].copy(), rows.view(np.float64)[1::2].copy()
         records, halves = np.zeros(len(names), EXTENSION_FIELDS), np.frombuffer(token, np.uint64)
-        parts = self._heads, pool.entries, pool.states, pool.scans
-        conclude(*parts, slots, terms, times, ends, halves, time.time(), records, records["patch"])
-        places, stored = slots.tolist(), records.view(EXTENSION)
+        self._batches, now, patches = self._batches + 1, time.time(), records["patch"]
+        heads, entries = self._heads, pool.entries
+        ends = admit(heads, entries, slots, terms, times, values, self._batches, now, patches)
+        pool.advance(slots, ends, rows.view(np.float64))
+        parts = heads, entries, pool.states, pool.scans
+        conclude(*parts, slots, terms, times, ends, halves, now, records, patches)
+        places, extensions = slots.tolist(), Extensions(names, token, records.view(EXTENSION), rows)
         streams = [None if slot == DECLINED else self._streams[slot] for slot in places]
         if DECLINED in places:
-            taken = slots != DECLINED
-            names, stored = list(compress(names, streams)), stored.compress(taken)
-            rows = appends.rows.compress(taken.repeat(terms["rows"])).view(np.uint8)
-        return Advanced(records["patch"], streams, Extensions(names, token, stored, rows))
+            taken = appends.only(is_taken := slots != DECLINED)
+            stored, rows = extensions.records.compress(is_taken), taken.rows.view(np.uint8)
+            extensions = Extensions(taken.names, token, stored, rows)
+        return Advanced(patches, streams, extensions)
 
 
 def compile_pool() -> None:
@@ -164,6 +165,8 @@ def _head_of(stream: Stream) -> np.void:
     patch["count"], patch["newest_time"] = progress.count, progress.newest_time
     patch["arrived"] = progress.arrived
     patch["longest_wait"], patch["second_wait"], patch["beats"] = progress.rhythm
+    patch["longest_step"], patch["second_step"] = progress.steps
+    patch["has_ended"], head["replica"] = progress.has_ended, key_of(progress.replica)
     latest, (_, stop) = next(reversed(list(progress.producers.items())), ("", (0, 0)))
     is_latest = progress.newest_time == UNTIMED and stop == progress.count
     head["producer"] = key_of(latest) if is_latest else NOBODY

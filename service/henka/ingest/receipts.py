@@ -1,6 +1,6 @@
 """What came of a request's changes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -21,7 +21,7 @@ class Receipt:
     accepted: int
     alarms: Sequence[Alarm]  # and revisions, those that the duplicates led to included
     duplicates: int = 0
-    late: int = 0
+    skipped: Mapping[str, int] | None = None
 
     @classmethod
     def of(cls, stream: Stream, accepted: int, events: Sequence[Alarm]) -> Self:

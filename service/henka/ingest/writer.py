@@ -195,7 +195,7 @@ class Writer:
         else:
             receipt = Receipt.of(stream, 0, ())
         receipt.alarms = [*plan.repeated, *receipt.alarms]
-        receipt.duplicates, receipt.late = plan.duplicates, plan.late
+        receipt.duplicates, receipt.skipped = plan.duplicates, plan.skipped
         return receipt
 
     async def _in_parts(

@@ -14,6 +14,7 @@ from henka.schema.errors import InvalidInputError
 from henka.schema.times import EARLIEST, LATEST, UNTIMED, from_micros, to_micros
 
 LARGEST_VALUE = 1e50  # the largest absolute value that is accepted
+MAX_SECONDS_AHEAD = 86_400  # how far a timestamp may be ahead of a server's clock
 COPY_BYTES = 2**18  # copied in one go, which holds Python's lock
 _SECONDS_TYPES = float, int, np.float64, np.int64
 

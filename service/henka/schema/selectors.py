@@ -7,14 +7,16 @@ from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 import re2
+from promql_parser import Matcher, MatchOp, VectorSelector, parse
 from pydantic import AfterValidator
+from pydantic_core import to_json
 
 METRIC_LABEL = "__name__"
+STATISTIC_LABEL = "statistic"  # of the streams that a histogram becomes
 MAX_INSTRUCTIONS = 2500  # in a silence's regular expressions, which bounds their time and memory
 _SELECTOR = re.compile(r"\s*+([\w:.*-]*+)\s*+(?:\{(.*)\})?\s*+", re.DOTALL)
-_MATCHER = re.compile(
-    r"""\s*+([\w.]++)\s*+(=~|!~|!=|=)\s*+(["'])((?:\\.|(?!\3)[^\\])*+)\3\s*+(?:,|$)"""
-)
+_STRING = re.compile(r"""`([^`]*+)`|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?""", re.DOTALL)
+_ADVICE = """must be a selector such as http_*{job="api", code=~"5.."}"""
 # Users' expressions run on RE2, whose syntax Prometheus has too, and whose time is linear.
 _RE2 = re2.Options()
 _RE2.dot_nl, _RE2.never_capture, _RE2.log_errors, _RE2.max_mem = True, True, False, 2**19
@@ -50,32 +52,37 @@ def _conditions(selector: str) -> list[_Condition]:
 
     Without a name, the braces may be left out.
     """
-    selector = f"{{{selector}}}" if _MATCHER.match(selector) else selector
-    malformed = ValueError("""must be a selector such as http_*{job="api", code=~"5.."}""")
-    if not (selector.strip() and (parts := _SELECTOR.fullmatch(selector))):
-        raise malformed
-    conditions = [
-        _Condition(METRIC_LABEL, re.compile(fnmatch.translate(parts[1] or "*")).match, True)
-    ]
-    rest = (parts[2] or "").strip()
-    while rest:
-        if not (matcher := _MATCHER.match(rest)):
-            raise malformed
-        label, operator, text = matcher[1], matcher[2], re.sub(r"""\\([\\"'])""", r"\1", matcher[4])
-        conditions.append(_condition(label, operator, text))
-        rest = rest[matcher.end() :]
-    return conditions
+    if not selector.strip():
+        raise ValueError(_ADVICE)
+    parts = _SELECTOR.fullmatch(selector)
+    glob, matchers = parts.groups("") if parts else ("", selector)
+    by_name = _Condition(METRIC_LABEL, re.compile(fnmatch.translate(glob or "*")).match, True)
+    return [by_name, *map(_condition, _parsed(matchers) if matchers.strip() else ())]
 
 
-def _condition(label: str, operator: str, text: str) -> _Condition:
-    if "~" not in operator:
-        return _Condition(label, text.__eq__, "!" not in operator)
+def _parsed(matchers: str) -> list[Matcher]:
+    """Parse what stands between a selector's braces."""
+    # The parser takes escapes even within backticks, and wants a matcher that no empty label meets.
+    quoted = _STRING.sub(lambda e: e[0] if e[1] is None else to_json(e[1]).decode(), matchers)
+    try:
+        found = parse(f'{{_="_",{quoted}}}')
+    except ValueError as error:
+        raise ValueError(f"{_ADVICE}: {str(error)[:200]}") from None
+    if not (isinstance(found, VectorSelector) and found.matchers and found.matchers.matchers):
+        raise ValueError(_ADVICE)
+    return list(found.matchers.matchers[1:])
+
+
+def _condition(matcher: Matcher) -> _Condition:
+    label, text, wanted = matcher.name, matcher.value, matcher.op in (MatchOp.Equal, MatchOp.Re)
+    if matcher.op in (MatchOp.Equal, MatchOp.NotEqual):
+        return _Condition(label, text.__eq__, wanted)
     try:
         pattern = re2.compile(text, _RE2)
     except re2.error as error:
         reason = error.args[0].decode(errors="replace")
         raise ValueError(f"has a faulty regular expression for {label}: {reason}") from None
-    return _Condition(label, pattern.fullmatch, "!" not in operator, pattern.programsize)
+    return _Condition(label, pattern.fullmatch, wanted, pattern.programsize)
 
 
 def checked_for_cost(selector: str) -> str:

@@ -14,7 +14,7 @@ _NOTHING = Regime(level=0.0, spread=0.0, slope=0.0, autocorrelation=0.0, order=0
 def is_plainly_present(status: bytes, absent_after: str, now: float) -> bool:
     """Tell from a stored status's patch alone, which is quick, that a stream is not silent.
 
-    A stream with a patch has no absence open.
+    A stream with a patch has no absence open, and holds no samples.
     """
     _, patch = split_status(status)
     patience = min(SILENT_SECONDS, seconds_in(absent_after) or SILENT_SECONDS)
@@ -28,7 +28,7 @@ def is_overdue(progress: Progress, absent_after: str, watched_since: float, now:
     """
     if absent_after == "off" or progress.absence or progress.has_ended or not progress.count:
         return False
-    if absent_after == "auto" and not progress.rhythm.is_steady:
+    if progress.hold or (absent_after == "auto" and not progress.rhythm.is_steady):
         return False
     patience = seconds_in(absent_after) or progress.rhythm.patience
     return now - max(progress.arrived or now, watched_since) > patience

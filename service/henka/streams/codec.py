@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from henka.detection.readings import Readings
 from henka.schema.errors import DamagedStreamError
 from henka.store.protocol import Head, StoreError
-from henka.streams.head import HEAD_FORMAT, Config, Progress
+from henka.streams.head import HEAD_FORMAT, Config, Hold, Progress
 from henka.streams.patches import patched, split_status
 from henka.streams.rhythm import Rhythm
 
@@ -34,12 +34,15 @@ class _ProgressRecord(TypedDict, total=False):
     interval: float  # with the next two, the rhythm
     longest_wait: float
     beats: float
+    steps: tuple[float, float] | None
     has_ended: bool | None
     absence: Any
     lowered: tuple[int, ...] | None
     backfilled: int | None
     backfilled_spike: int | None
     producers: Mapping[str, tuple[int, int]] | None
+    replica: str | None
+    hold: Hold | None
     waiting: Any
     warming: bool
     order: int
@@ -71,12 +74,15 @@ def encode_progress(progress: Progress) -> bytes:
         "interval": progress.rhythm.second,
         "longest_wait": progress.rhythm.longest,
         "beats": progress.rhythm.beats,
+        "steps": progress.steps if progress.steps[0] else None,
         "has_ended": progress.has_ended or None,
         "absence": progress.absence,
         "lowered": progress.lowered or None,
         "backfilled": progress.backfilled,
         "backfilled_spike": progress.backfilled_spike,
         "producers": progress.producers or None,
+        "replica": progress.replica or None,
+        "hold": progress.hold,
         "waiting": progress.waiting,
         "warming": readings.warming,
         "order": readings.order,
@@ -137,12 +143,15 @@ def _progress_of(record: _ProgressRecord) -> Progress:
             record["interval"],
             record.get("beats", 0),
         ),
+        steps=record.get("steps") or (0.0, 0.0),
         has_ended=bool(record.get("has_ended")),
         absence=record.get("absence"),
         lowered=record.get("lowered") or (),
         backfilled=record.get("backfilled"),
         backfilled_spike=record.get("backfilled_spike"),
         producers=record.get("producers") or {},
+        replica=record.get("replica") or "",
+        hold=record.get("hold"),
         waiting=record.get("waiting"),
         readings=readings,
     )

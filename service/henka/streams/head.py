@@ -7,7 +7,7 @@ adds only a patch to that.
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import AliasChoices, BaseModel, Field
 
@@ -18,6 +18,7 @@ from henka.schema.streams import Status, StreamView
 from henka.schema.times import UNTIMED, to_datetime
 from henka.streams.expected import Expected
 from henka.streams.rhythm import Rhythm
+from henka_kernels.rhythm import Steps
 
 # A new field in a head needs only a default. Raise this if one goes or changes its meaning.
 HEAD_FORMAT = 1
@@ -39,19 +40,32 @@ class Config(BaseModel, frozen=True, extra="allow"):
         validation_alias=AliasChoices("may_expire", "expires"),
         serialization_alias="may_expire",
     )
+    is_counter: bool = False  # how a series is read, where neither rules nor the user have said
+    source: str = ""  # identifies the query that feeds it, if one does
     labels: dict[str, str] = {}
     channels: tuple[str, ...] = ()  # empty for one channel
     expected: tuple[Expected, ...] = ()  # the alarms that people have called normal
 
     def parsed(self) -> Settings:
         """Work out the settings that are in force."""
-        return decode_settings(self.defaults | self.settings)
+        return decode_settings({"counter": self.is_counter} | self.defaults | self.settings)
 
     @property
     def size_bytes(self) -> int:
         """About the memory that it takes, with the other small objects that any stream has."""
         texts = sum(len(name) + len(text) + 120 for name, text in self.labels.items())
         return OBJECT_BYTES + texts
+
+
+class Hold(NamedTuple):
+    """For how long a stream's held samples wait for those before them."""
+
+    since: float  # by the server's clock
+    seconds: float
+
+    def is_over(self, watched_since: float, now: float) -> bool:
+        """Count only the time since `watched_since`, before which no server may have listened."""
+        return now >= max(self.since, watched_since) + self.seconds
 
 
 @dataclass(slots=True, kw_only=True)
@@ -63,6 +77,7 @@ class Progress:
     newest_time: int = UNTIMED
     arrived: float | None = None  # when the last observation came, by the server's clock
     rhythm: Rhythm = Rhythm()  # noqa: RUF009
+    steps: Steps = (0.0, 0.0)  # between its rows' own times
     has_ended: bool = False  # whether its last rows were backfill, or a stale marker followed them
     absence: Any = None  # the stored form of its `absent` alarm, until that ends
     # Only the latest change and the latest spike can be revised. These say where the latest
@@ -72,6 +87,8 @@ class Progress:
     lowered: tuple[int, ...] = ()  # where its latest expected alarms were raised
     # In an untimed stream, the start and stop of the last rows of each of the latest producers.
     producers: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    replica: str = ""  # the one that a series is taken from, where several servers send it
+    hold: Hold | None = None
     waiting: Any = None  # what the stream's intake keeps between requests, as JSON
     readings: Readings = field(default_factory=Readings)
 

@@ -25,9 +25,11 @@ PATCH = np.dtype(
         ("count", "<i8"),
         ("newest_time", "<i8"),
         ("arrived", "<f8"),
-        ("longest_wait", "<f8"),  # with the next two, the rhythm
-        ("second_wait", "<f8"),
+        ("longest_wait", "<f4"),  # with the next two, the rhythm
+        ("second_wait", "<f4"),
         ("beats", "<f8"),
+        ("longest_step", "<f4"),
+        ("second_step", "<f4"),
         ("evidence", "<f8"),  # the pattern's strength, or else the tracker's odds
     ]
 )
@@ -36,7 +38,7 @@ PATCH = np.dtype(
 def patched(progress: Progress, patch: np.void) -> Progress:
     fields: Any = patch.item()
     _, warming, young, has_ended, credits, is_seasonal, order, count, *rest = fields
-    newest_time, arrived, *rhythm, evidence = rest
+    newest_time, arrived, *rhythm, longest_step, second_step, evidence = rest
     producers = progress.producers
     if credits:
         latest, (first, _) = list(producers.items())[-1]
@@ -48,6 +50,7 @@ def patched(progress: Progress, patch: np.void) -> Progress:
         newest_time=newest_time,
         arrived=arrived,
         rhythm=Rhythm(*rhythm),
+        steps=(longest_step, second_step),
         has_ended=has_ended,
         producers=producers,
         readings=replace(

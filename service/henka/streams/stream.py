@@ -30,6 +30,7 @@ from henka.streams.codec import NewerStreamError, encode_config, encode_progress
 from henka.streams.expected import lowered
 from henka.streams.head import Config, Progress
 from henka.streams.retained import Retained
+from henka.streams.rhythm import steps_after
 
 log = logging.getLogger(__name__)
 
@@ -315,12 +316,15 @@ class Stream:
             newest_time=newest,
             arrived=arrived,
             rhythm=rhythm,
+            steps=steps_after(before.steps, before.newest_time, rows),
             has_ended=backfill if len(rows) else before.has_ended,
             absence=before.absence,
             lowered=before.lowered,
             backfilled=before.backfilled,
             backfilled_spike=before.backfilled_spike,
             producers=before.producers,
+            replica=before.replica,
+            hold=before.hold,
             waiting=before.waiting,
             readings=self.detector.readings(),
         )

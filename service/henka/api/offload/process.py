@@ -20,6 +20,7 @@ from henka.schema.errors import BusyError
 P = ParamSpec("P")
 T = TypeVar("T")
 
+INLINE_BYTES = 2**17  # a parser gets through this in a few milliseconds, however the body is built
 IDLE_SECONDS = 600  # after this long without a job, the process ends and gives its memory back
 GRACE_SECONDS = 1  # for an abandoned job to end by itself, which saves starting another process
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
@@ -59,6 +60,12 @@ class JobProcess:
                     self._stop_in(GRACE_SECONDS)
         finally:
             self._jobs -= 1
+
+    async def run_if_large(
+        self, size: int, job: Callable[P, Iterator[T]], *args: P.args, **kwargs: P.kwargs
+    ) -> Iterator[T]:
+        """Do as `run` for a job on so many bytes, but run a small one here."""
+        return await self.run(job, *args, **kwargs) if size > INLINE_BYTES else job(*args, **kwargs)
 
     def stop(self) -> None:
         if self._process:

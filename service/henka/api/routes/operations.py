@@ -15,6 +15,7 @@ from henka.api.problems import error_responses, warn_of_outage
 from henka.api.replies import reply_of, sliced
 from henka.api.services import services
 from henka.api.stream_metrics import StreamMetrics
+from henka.collectors.polling import QueryView
 from henka.delivery.roll_call import last_roll_call
 from henka.delivery.webhooks import WebhookView
 from henka.incidents.silences import is_silenced
@@ -68,6 +69,16 @@ async def list_webhooks(request: Request) -> WebhookList:
     return WebhookList(webhooks=[await each.view() for each in services(request).webhooks])
 
 
+class QueryList(BaseModel):
+    queries: list[QueryView]
+
+
+@router.get("/v1/queries", responses=error_responses(503))
+async def list_queries(request: Request) -> QueryList:
+    """How far each polled query has been read, and why it fails if it does."""
+    return QueryList(queries=[await each.view() for each in services(request).pollers])
+
+
 @router.get("/metrics", response_class=PlainTextResponse)
 async def server_metrics(request: Request) -> Response:
     """This server's own counters, summed over its workers."""
@@ -100,6 +111,7 @@ async def stream_metrics(request: Request, stream: Pattern = "*") -> Response:
         alarms=alarms,
         public_url=here.options.url,
         webhooks=[await each.view() for each in here.webhooks],
+        queries=[await each.view() for each in here.pollers],
         roll_call=await last_roll_call(here.store),
     )
     text = await asyncio.to_thread(generate_latest, found)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from henka.ingest.appends import Appends
+from henka.ingest.appends import FAILED, NOT_TAKEN, Appends
 from henka.ingest.bulk import REFUSALS, Counts, Outcome, PartlyAppendedError
 from henka.ingest.intake import Intake
 from henka.ingest.receipts import Receipt
@@ -68,7 +68,7 @@ class Owners:
     async def append(self, appends: Appends) -> Counts:
         if not self.peers.others:
             return await self._writer.append(appends)
-        counts = np.full(len(appends.names), -1)
+        counts = np.full(len(appends.names), FAILED)
         partitions = np.fromiter(map(partition_number, appends.names), np.int64, len(counts))
         owners = np.array(self._owners, object)[partitions]
 
@@ -80,7 +80,7 @@ class Owners:
                 try:
                     counts[chosen] = await self.peers.call(owner, part)
                 except (GoneError, TooLargeError):
-                    counts[chosen] = 0  # which leaves them to their intakes
+                    counts[chosen] = NOT_TAKEN  # which leaves them to their intakes
 
         try:
             await _all_of(append_at, set(owners))

@@ -7,9 +7,8 @@ import pytest
 
 from henka import Detector
 from henka.schema.selectors import matches
-from henka.series.rules import Rules
 from tests.processes import Server, henka, wait_until
-from tests.remote_write import HEADERS, STALE, write
+from tests.remote_write import HEADERS, STALE, targets, write
 from tests.series import findings, minutes, steps, with_spike
 
 START = 1_699_999_980  # on a whole minute
@@ -104,7 +103,7 @@ def test_bad_data_gets_400_and_the_good_beside_it_is_kept(server, name):
         (b"\0", {"Content-Type": 'Application/X-Protobuf; proto="prometheus.WriteRequest"'}, 204),
         (
             b"\0",
-            {"Content-Type": "application/x-protobuf;proto=io.prometheus.write.v2.Request"},
+            {"Content-Type": "application/x-protobuf;proto=io.prometheus.write.v3.Request"},
             415,
         ),
         (b"\0", {"Content-Encoding": "zstd"}, 415),
@@ -206,7 +205,7 @@ def test_an_outage_gets_503_and_only_vanished_series_expire(tmp_path, own_redis)
 
 def test_names_are_stable_valid_and_distinct():
     def name(**labels):
-        return Rules().targets(labels)[0].stream
+        return targets(labels)[0].stream
 
     assert name(__name__="up", instance="db:9100", job="node") == "up.db:9100.node.809bff8db53f"
     assert name(__name__="up", a="x") != name(__name__="up", b="x")
@@ -221,12 +220,34 @@ def test_names_are_stable_valid_and_distinct():
         ('{code=~"5..", path="/a,\\"b}"}', True),
         ("*_total{code!='500'}", False),
         ('{code!~"5", absent=""}', True),
+        ('{"http_total", "a.é"="\\x41\\n"}', True),
+        ('{"http"}', False),
+        ('"a.é"=~`\\w\\s`, code=~"\\\\d+",', True),
+        ('http_total{absent=~".*"} ', True),
+        ("{}", True),
     ],
 )
 def test_selectors_match_as_in_prometheus(selector, expected):
+    labels = {"__name__": "http_total", "code": "500", "path": '/a,"b}', "a.é": "A\n"}
+    assert matches(selector, labels) == expected
+
+
+@pytest.mark.parametrize(
+    "selector",
+    ['a{b="c" or d="e"}', '{a="b"} + {c="d"}', '{a="b"}[5m]', 'a{b.c="d"}', 'a=~"\\d"', " "],
+)
+def test_what_prometheus_would_not_take_for_a_selector_is_refused(selector):
+    with pytest.raises(ValueError, match="must be a selector"):
+        matches(selector, {})
+
+
+def test_a_dropped_series_need_not_keep_to_the_limits_on_labels(ruled):
+    labels = {"__name__": "go_info", "long": "x" * 3000} | {f"l{i}": "x" for i in range(99)}
+    response = write(ruled, (labels, [(START, 1), (-1, 1)]))
     assert (
-        matches(selector, {"__name__": "http_total", "code": "500", "path": '/a,"b}'}) == expected
-    )
+        response.status_code,
+        response.headers["x-prometheus-remote-write-samples-written"],
+    ) == (204, "2")
 
 
 def test_a_rule_switches_spikes_off(tmp_path):
@@ -255,6 +276,10 @@ SLACK = "[[webhooks]]\nname = 'a'\nurl = 'http://127.0.0.1/hunter2'\nformat = 's
         ("[[prometheus.settings]]\nmatch = 'a'\nspikes = true", "settings.1: spikes"),
         (f"{SLACK}match = 'team=web'", "webhooks.1.match: must be a selector"),
         (f"{SLACK}min_severity = 'high'", "webhooks.1.min_severity: Input should be 'info'"),
+        (
+            "[[queries]]\nname = 'a'\nquery = 'up'\nurl = 'hunter2'",
+            "queries.1.url: must begin with",
+        ),
         ("[[webhooks]]\nname = 'a'\nurl = '$UNSET'", "webhooks.1.url: cannot read $UNSET"),
     ],
 )

@@ -1,1 +1,0 @@
-"""What is particular to each collector's protocol, apart from its route and its decoding job."""
