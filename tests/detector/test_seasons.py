@@ -341,3 +341,16 @@ def test_a_new_shape_at_the_same_level_is_most_often_a_change_of_variance():
         alarms = detect(shape + np.random.default_rng(seed).normal(size=2400)).alarms
         kinds.append(next((e.kind, e.direction) for e in alarms if e.detected_index >= 2016))
     assert kinds.count(("variance", "up")) > 20
+
+
+@pytest.mark.parametrize("step", [15, 60, 300, 3600])
+@pytest.mark.parametrize("seed", range(3))
+def test_two_weeks_of_history_are_enough_to_know_the_week(step, seed):
+    random = np.random.default_rng(seed)
+    times = 1_700_000_000 + random.integers(7 * 86_400) + np.arange(0, 21 * 86_400, step)
+    days, detector, known = times / 86_400, Detector(), 14 * 86_400 // step + 1
+    values = (200 + 80 * np.sin(2 * np.pi * days)) * np.where(days % 7 >= 5, 0.6, 1)
+    values += random.normal(0, 4, len(times))
+    detector.update(values[:known], times[:known])
+    assert (detector.period, detector.young) == (7 * 86_400 / step, False)
+    assert {each.severity for each in detector.update(values[known:], times[known:])} <= {"info"}

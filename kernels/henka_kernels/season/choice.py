@@ -10,7 +10,7 @@ import numpy as np
 from henka_kernels.mechanisms import Adjustment, is_on
 from henka_kernels.season import discovery
 from henka_kernels.season.acceptance import improves_on_shorter, keeps_time, shortens_code
-from henka_kernels.season.pace import DAY, WEEK
+from henka_kernels.season.pace import DAY, TWO_WEEKS, WEEK
 from henka_kernels.season.points import Points
 from henka_kernels.season.profile import PeriodFit
 
@@ -63,7 +63,9 @@ def fit_period(series: Series, period: float) -> PeriodFit | None:
     two steps or over `MAX_GRID_STEPS`. A profile has a bin for each step, however few the points.
     """
     points, steps = series.points, period / series.step
-    if len(points) < MIN_FIT_POINTS or points.at[-1] - points.at[0] < 2 * period:
+    is_week = series.axis != Axis.INDEX and period == WEEK
+    span = TWO_WEEKS if is_week else 2 * period
+    if len(points) < MIN_FIT_POINTS or points.at[-1] - points.at[0] < span:
         return None
     if (
         len(points) < min(2 * steps, 4 * MIN_FIT_POINTS)
@@ -71,8 +73,7 @@ def fit_period(series: Series, period: float) -> PeriodFit | None:
     ):
         return None
     points = points.last(max(round(FITTED_CYCLES * steps), FITTED_POINTS))
-    weekly = series.axis != Axis.INDEX and period == WEEK and 4 * series.step <= DAY
-    shares_day = weekly and is_on(Adjustment.WEEK_SHARES_DAY)
+    shares_day = is_week and 4 * series.step <= DAY and is_on(Adjustment.WEEK_SHARES_DAY)
     day = PeriodFit.of(points, DAY, series.step) if shares_day else None
     return PeriodFit.of(points, period, series.step, day)
 
@@ -151,7 +152,7 @@ def _candidates(series: Series, current_period: float) -> dict[float, bool]:
     found = {DAY: True, current_period: True} if current_period in (DAY, WEEK) else {}
     # With a day or a week in use, a search of such cells could add only a period just under a day.
     is_settled = bool(found) and series.min_period >= MAX_FINE_PERIOD
-    if is_settled and (WEEK in found or len(grid) * series.step < 2 * WEEK):
+    if is_settled and (WEEK in found or len(grid) * series.step < TWO_WEEKS):
         return found
     searched = grid[None, 1:] if is_settled else np.array([grid[1:], np.diff(grid)])
     d, c = discovery.dissimilarity(searched)
@@ -159,6 +160,8 @@ def _candidates(series: Series, current_period: float) -> dict[float, bool]:
         lag = round(period / series.step)
         if discovery.MIN_PERIOD_STEPS <= lag < c.shape[1] and c[0, lag] < 0.95:
             found[period] = True
+    if DAY in found and TWO_WEEKS <= len(grid) * series.step <= 2 * WEEK:
+        found[WEEK] = True  # whose lag is just beyond those that were compared
     if is_settled:
         return found
     lags = discovery.candidate_lags(d, c, len(grid))

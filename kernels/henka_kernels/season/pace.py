@@ -11,6 +11,8 @@ SECOND = 1e6  # times are in microseconds
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+# The span from which a week is tried. A little short, so that two weeks of history are enough.
+TWO_WEEKS = 1.99 * WEEK
 CELL = 300 * SECOND  # a fast stream's long cycles are learnt from means over cells this long
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from henka_kernels.mechanisms import Veto, is_on
 from henka_kernels.runtime import records
 from henka_kernels.runtime.records import Floats
-from henka_kernels.season.acceptance import keeps_time, still_fits
+from henka_kernels.season.acceptance import improves_on_shorter, keeps_time, still_fits
 from henka_kernels.season.choice import Axis, Period, Series, choose_period, fit_period, is_same
 from henka_kernels.season.clock import ClockChange, after_last_gap, phase_after_gap
 from henka_kernels.season.discovery import MIN_CYCLES
-from henka_kernels.season.pace import DAY
+from henka_kernels.season.pace import DAY, WEEK
 from henka_kernels.season.past import GivenPeriod, Past
 from henka_kernels.season.pattern import Pattern
 from henka_kernels.season.profile import PeriodFit
@@ -22,6 +22,7 @@ MIN_ROBUST_CYCLES = 6  # medians over fewer cycles would take a recent change in
 CLOCK_PROBATION_MICROSECONDS = DAY / 2
 MAX_KEPT_ALARMS = 16
 MAX_NEW_SEASON_POINTS = 2048  # for this long after an alarm, look for a season that began with it
+MAX_WEEK_ERROR_RATIO = 1.5  # a week has fewer cycles to average than a day, and so larger errors
 MAX_GAP_CYCLES = 32  # across a gap this long, an estimated period no longer gives the phase
 HAD_PATTERN = 2  # the column of `Season.alarms` after the index and the time
 
@@ -94,6 +95,8 @@ class Season:
         if not len(past.values):
             return self
         old, season = self.pattern, self._discard_outdated(past)
+        if old and not given and (weekly := season._as_weekly(past, old)):
+            return weekly
         if old and season._is_too_soon_to_refit(past, old):
             return season
         for series in past.series_to_search(season.clock, given):
@@ -123,6 +126,26 @@ class Season:
             if series.axis == period.axis and (fit := fit_period(series, period.length)):
                 return known._with_pattern(past, series, fit)
         return self if self.pattern else known
+
+    def _as_weekly(self, past: Past, old: Pattern) -> Self | None:
+        """Try the week on all the points, if the day in use has been fitted to only the latest.
+
+        A weekend looks like a new shape of the day, and excluding what came before would hide the
+        week. That is taken if it fits all the points about as well as the day fits its own.
+        """
+        if not (old.is_calendar and old.period.length == DAY):
+            return None
+        series = next(
+            (e for e in past.series_to_search(self.clock, None) if e.axis == old.axis), None
+        )
+        if not (series and len(series.points) and self.shape_start[1] > series.points.at[0]):
+            return None
+        if not (fit := fit_period(series, WEEK)) or not fit.inner:
+            return None
+        is_close = fit.mean_error < MAX_WEEK_ERROR_RATIO * old.profile.unit
+        if not (is_close and keeps_time(fit, True) and improves_on_shorter(fit, fit.inner, False)):
+            return None
+        return replace(self, shape_start=self.new().shape_start)._with_pattern(past, series, fit)
 
     def _refit_series(
         self, past: Past, series: Series, given: GivenPeriod | None, current_period: float

@@ -14,7 +14,7 @@ import numpy as np
 
 from henka.formats.compression import pack_columns, unpack_columns
 from henka.schema.observations import Rows, column_of
-from henka_kernels.season.pace import CELL, DAY
+from henka_kernels.season.pace import CELL, DAY, TWO_WEEKS
 from henka_kernels.season.points import Points, with_new_cells
 
 SEARCH_EVERY = DAY / 8  # the means are searched for a period once for each such stretch of them
@@ -71,7 +71,7 @@ class LongHistory:
     def worth_searching(self, earlier: Self) -> list[bool]:
         """Tell for each channel whether it has grown enough since `earlier` for a new search."""
         return [
-            bool(len(old) and old.at[-1] // SEARCH_EVERY != new.at[-1] // SEARCH_EVERY)
+            bool(len(old) and _stretch_of(old) != _stretch_of(new))
             for old, new in zip(earlier.means, self.means, strict=True)
         ]
 
@@ -83,6 +83,11 @@ class LongHistory:
     @property
     def size_bytes(self) -> int:
         return 16 * sum(map(len, self.means))
+
+
+def _stretch_of(means: Points) -> tuple[float, bool]:
+    """Number the stretch in which the means end. A new one begins once they can show a week."""
+    return means.at[-1] // SEARCH_EVERY, bool(means.at[-1] - means.at[0] >= TWO_WEEKS)
 
 
 def _plain_means(data: bytes) -> Iterator[Points]:

@@ -147,7 +147,7 @@ class Pipeline:
             if had[lead] and not self.engine.patterns[lead]:  # it was described by that pattern
                 self.published = self.published.closed()
         last_alarm = report.alarm.detected_index if report else None
-        self.schedule = self.schedule.after_refit(self.history, last_alarm)
+        self.schedule = self.schedule.after_refit(self.history, last_alarm, self.cycle())
 
     def refit_soon(self) -> None:
         """Bring the next refit forward, as an alarm calls for."""
@@ -270,5 +270,5 @@ class Pipeline:
     def youth(self, cycle: Cycle | None) -> Youth:
         """Say which cycle the stream is too young to know beside the one in use, and until when."""
         if self.settings.period == "auto":
-            return self.schedule.youth(self.history, cycle)
+            return self.schedule.youth(self.history, cycle, not self.channels)
         return Youth("any", sys.maxsize) if self.settings.period != "off" and not cycle else Youth()

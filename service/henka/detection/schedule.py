@@ -1,5 +1,6 @@
 """When a stream's pace and seasons are refitted, and whether it is too young to know its cycle."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -9,13 +10,15 @@ from henka.detection.engines.seasons import Cycle
 from henka.detection.history import HISTORY, History
 from henka.schema.observations import is_timed, width_of
 from henka.schema.times import UNTIMED
-from henka_kernels.season.pace import DAY, HOUR, SECOND, WEEK, Pace
+from henka_kernels.season.pace import DAY, HOUR, SECOND, TWO_WEEKS, WEEK, Pace
 
 FIRST_WAIT_ROWS = 8
 LEAST_WAIT_ROWS = 12
 QUIET_WAIT_ROWS = 7168  # less than the history, which a refit must add to the long history whole
 YOUNG_ROWS = 1024  # for a stream whose times do not tell its age
 CYCLES_TO_FIND = 2.25  # by then a refit has found a cycle that is there
+# One channel with a daily cycle is refitted in the hour from this age, to look for a weekly one.
+WEEKLY_REFIT_AGE = TWO_WEEKS + HOUR / 3
 SPREAD_SHARE = 0.25  # a wait is shortened by up to this share of it
 SPREAD_ROWS = 128  # the latest, which decide by how much
 GOLDEN_RATIO = 0.6180339887  # whose multiples fall evenly between whole numbers
@@ -52,7 +55,7 @@ class Schedule:
         born = int(rows["time"][0]) if self.born is None else self.born
         return type(self)(due=self.due, pace=Pace.of(rows["time"]), born=born)
 
-    def after_refit(self, history: History, last_alarm: int | None) -> Self:
+    def after_refit(self, history: History, last_alarm: int | None, cycle: Cycle | None) -> Self:
         """Set the next refit for when the history has grown by a quarter.
 
         Several channels cost more to search, so they wait for a half. A stream that has long been
@@ -62,17 +65,23 @@ class Schedule:
         wait = count // share
         if count == HISTORY and (last_alarm is None or history.end - last_alarm > HISTORY // 2):
             wait = max(wait, min(QUIET_WAIT_ROWS, int(2 * WEEK / (self.pace.mean or 1))))
-        return replace(self, due=_spread(history, max(wait, LEAST_WAIT_ROWS)))
+        due = _spread(history, max(wait, LEAST_WAIT_ROWS))
+        is_daily = cycle is not None and cycle.microseconds == DAY and self.pace.mean > 0
+        if is_daily and self.born is not None and width_of(history.rows) == 1:
+            early = self.born + WEEKLY_REFIT_AGE - history.newest_time
+            rows = math.ceil((early + HOUR * _chance(history)) / self.pace.mean)
+            due = min(due, history.end + rows) if early > 0 else due
+        return replace(self, due=due)
 
     def after_alarm(self, history: History, cycle: Cycle | None) -> Self:
         """Bring the next refit forward. Without a season, the alarm may be an edge of one."""
         wait = HISTORY // 8 if cycle else max(len(history.rows) // 32, 2 * LEAST_WAIT_ROWS)
         return replace(self, due=min(self.due, _spread(history, wait)))
 
-    def youth(self, history: History, cycle: Cycle | None) -> Youth:
+    def youth(self, history: History, cycle: Cycle | None, is_single: bool) -> Youth:
         """Name the cycle that the stream may have, and say when it will be old enough to show it.
 
-        `cycle` is the one in use.
+        `cycle` is the one in use, and `is_single` says that the stream has one channel.
         """
         if self.born is None or not 0 < self.pace.mean <= 6 * HOUR:
             is_young = cycle is None and history.held < YOUNG_ROWS
@@ -80,22 +89,27 @@ class Schedule:
         if cycle is None:
             return Youth("daily", until_time=self.born + round(CYCLES_TO_FIND * DAY))
         if cycle.microseconds == DAY:
-            return Youth("weekly", until_time=self.born + round(CYCLES_TO_FIND * WEEK))
+            age = WEEKLY_REFIT_AGE + HOUR if is_single else CYCLES_TO_FIND * WEEK
+            return Youth("weekly", until_time=self.born + round(age))
         return Youth()
 
 
 def _spread(history: History, wait: int) -> int:
-    """Give the count at which a wait ends, a little early, so that a fleet's refits drift apart.
+    """Give the count at which a wait ends, a little early, so that a fleet's refits drift apart."""
+    return history.end + wait - int(_chance(history) * SPREAD_SHARE * wait)
 
-    How early must not depend on a stream's name, unit, offset or sign. So it goes by where the
+
+def _chance(history: History) -> float:
+    """Draw a number from 0 to 1 that differs among streams.
+
+    It must not depend on a stream's name, unit, offset or sign. So it goes by where the
     stream made its largest recent step, and by the fraction of a second in its newest time, which
-    tells the constant series of different scrape targets apart. Several channels wait in full,
+    tells the constant series of different scrape targets apart. Several channels get 0,
     since their latent model is refitted at fixed counts anyway.
     """
     if width_of(rows := history.rows[-SPREAD_ROWS:]) > 1:
-        return history.end + wait
+        return 0.0
     steps = np.nan_to_num(np.abs(np.diff(rows["value"], prepend=np.nan)))
     place = int(np.argmax(steps >= 0.999 * steps.max()))  # so that rounding decides no tie
     time = history.newest_time if is_timed(rows) else 0
-    chance = (place * GOLDEN_RATIO + time % SECOND / SECOND) % 1
-    return history.end + wait - int(chance * SPREAD_SHARE * wait)
+    return (place * GOLDEN_RATIO + time % SECOND / SECOND) % 1
