@@ -45,12 +45,19 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} fails {{ $value | humanizePercentage }} of its requests"
       - alert: HenkaRefusingSamples
-        expr: rate(henka_remote_write_skipped_samples_total{reason=~"late|invalid"}[5m]) > 0
+        expr: rate(henka_remote_write_skipped_samples_total{reason=~"late|mistimed|invalid"}[5m]) > 0
         for: 30m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} keeps refusing {{ $labels.reason }} samples"
+      - alert: HenkaQueryFailing
+        expr: max by (query) (henka_query_failing) == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The query {{ $labels.query }} fails; see GET /v1/queries"
       - alert: HenkaWebhookBehind
         expr: max by (webhook) (henka_webhook_lag_seconds) > 600
         labels:

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -95,9 +96,12 @@ def test_the_bodies_are_taken(page, server, name):
 def test_the_configurations_are_valid(tmp_path, monkeypatch):
     monkeypatch.setenv("PAGER_SECRET", NEW)
     monkeypatch.setenv("SLACK_URL", "https://example.com/slack")
-    for language in "toml", "yaml":
-        (text,) = blocks("docs/integrations.md", language)
-        (tmp_path / language).write_text(text)
+    queries, telegraf, rules = blocks("docs/collectors.md", "toml")
+    (tmp_path / "toml").write_text(
+        "".join([queries, rules, *blocks("docs/integrations.md", "toml")])
+    )
+    (tmp_path / "yaml").write_text(*blocks("docs/collectors.md", "yaml"))
+    assert list(tomllib.loads(telegraf)) == ["outputs", "inputs"]
     assert [each.name for each in read_config(tmp_path / "toml").webhooks] == [
         "pager",
         "chat",

@@ -18,7 +18,16 @@ from pathlib import Path
 import uvloop
 
 from benchmarks import datasets
-from benchmarks.load.aged_fleet import PER_REQUEST, STEP_SECONDS, Template, fill, grow, scrapes
+from benchmarks.load.aged_fleet import (
+    PER_REQUEST,
+    STEP_SECONDS,
+    Template,
+    fill,
+    grow,
+    posts,
+    scrapes,
+    writes,
+)
 from benchmarks.load.measures import SHIPPED
 from benchmarks.load.wire import Caller, connected
 from benchmarks.report import print_table
@@ -115,14 +124,14 @@ def rows_of(templates: list[Template], with_fleet: bool) -> Iterator[list[str]]:
         yield [f"Redis's memory for one of {fleet}", f"{found.redis_bytes / 1000:.0f} kB", "", ""]
         yield [f"The worker's for one of {fleet}", f"{found.worker_bytes / 1000:.0f} kB", "", ""]
 
-    writes = list(scrapes(templates, STREAMS, WARM_SCRAPES + SCRAPES))
-    theirs, ours = on_prometheus(writes), on_henka(templates, writes)
+    sent = list(scrapes(templates, STREAMS, WARM_SCRAPES + SCRAPES, writes))
+    theirs, ours = on_prometheus(sent), on_henka(templates, sent)
     yield row("Remote write, against Prometheus", ours.microseconds, theirs.microseconds)
-    posts = list(scrapes(templates, STREAMS, WARM_SCRAPES + SCRAPES, as_json=True))
+    posted = list(scrapes(templates, STREAMS, WARM_SCRAPES + SCRAPES, posts))
     others = {
-        "`POST /v1/observations`": on_henka(templates, posts),
-        "SQLite": on_henka(templates, writes, is_sqlite=True),
-        "Two workers": (two := on_henka(templates, writes, "--workers", "2")),
+        "`POST /v1/observations`": on_henka(templates, posted),
+        "SQLite": on_henka(templates, sent, is_sqlite=True),
+        "Two workers": (two := on_henka(templates, sent, "--workers", "2")),
     }
     for what, found in others.items():
         yield row(f"{what}, against remote write", found.microseconds, ours.microseconds)
@@ -131,8 +140,8 @@ def rows_of(templates: list[Template], with_fleet: bool) -> Iterator[list[str]]:
     yield row("The worst scrape, against the median", worst, median, "ms")
     yield from sizes(ours, f"{STREAMS:,} streams")
     if with_fleet:
-        writes = list(scrapes(templates, FLEET_STREAMS, WARM_SCRAPES + FLEET_SCRAPES))
-        fleet = on_henka(templates, writes, "--cache-mib", "6500", every=FLEET_SECONDS)
+        sent = list(scrapes(templates, FLEET_STREAMS, WARM_SCRAPES + FLEET_SCRAPES, writes))
+        fleet = on_henka(templates, sent, "--cache-mib", "6500", every=FLEET_SECONDS)
         what = f"{FLEET_STREAMS:,} streams"
         yield row(f"{what}, against {STREAMS:,}", fleet.microseconds, ours.microseconds)
         yield row(

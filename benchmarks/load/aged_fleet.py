@@ -6,7 +6,7 @@ Each stream repeats whole weeks of a real series from a place of its own, at a s
 import asyncio
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -34,6 +34,8 @@ STEP_SECONDS, WEEK, AGE = 60, 7 * 1440, 30 * 1440  # the last two in samples
 LATER_SAMPLES = 4096
 _WRITE_HEADERS = b"Content-Type: application/x-protobuf\r\nContent-Encoding: snappy"
 
+Builder = Callable[[list[float], int], bytes]  # makes a request of values at a time
+
 
 @dataclass(frozen=True)
 class Template:
@@ -43,7 +45,12 @@ class Template:
 
 
 def target_of(number: int) -> Target:
-    labels = {"__name__": "latency", "instance": f"host-{number}:9100", "job": "web", "zone": "a"}
+    labels = {
+        "__name__": "http_latency",
+        "instance": f"host-{number}:9100",
+        "job": "web",
+        "zone": "a",
+    }
     return targets(labels)[0]
 
 
@@ -89,13 +96,13 @@ async def fill(location: str, templates: list[Template], streams: int) -> None:
 
 
 def scrapes(
-    templates: list[Template], streams: int, count: int, as_json: bool = False
+    templates: list[Template], streams: int, count: int, form: Callable[[list[Target]], Builder]
 ) -> Iterator[list[bytes]]:
     """Yield the requests of each scrape."""
     parts = [
         range(streams)[start : start + PER_REQUEST] for start in range(0, streams, PER_REQUEST)
     ]
-    builders = [(_posts if as_json else _writes)(list(map(target_of, part))) for part in parts]
+    builders = [form(list(map(target_of, part))) for part in parts]
     for turn in range(count):
         at = templates[0].next_time + STEP_SECONDS * turn
         values = [each.values.item(turn) for each in templates]
@@ -105,7 +112,7 @@ def scrapes(
         ]
 
 
-def _writes(targets: list[Target]):
+def writes(targets: list[Target]) -> Builder:
     message = WriteRequest()
     samples = [message.timeseries.add(labels=packed(each.labels)).samples.add() for each in targets]
 
@@ -117,7 +124,7 @@ def _writes(targets: list[Target]):
     return build
 
 
-def _posts(targets: list[Target]):
+def posts(targets: list[Target]) -> Builder:
     def build(values: list[float], at: int) -> bytes:
         entries = [
             {"name": target.stream, "value": None if np.isnan(value) else value, "timestamp": at}
