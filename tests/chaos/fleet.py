@@ -56,7 +56,7 @@ class Fleet:
         for labels, values in zip(self._labels, self._values[: self.count].T, strict=True):
             (target,) = targets(labels)
             path = f"/v1/streams/{target.stream}"
-            detector = Detector(counter=target.is_named_counter, **target.defaults)
+            detector = Detector(counter=bool(target.suffix), **target.defaults)
             assert server.get(f"{path}/observations")["values"] == values.tolist()[-10_000:]
             serial = findings(detector.update(values, times))
             assert findings(e for e in events if e["stream"] == target.stream) == serial

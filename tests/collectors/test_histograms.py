@@ -91,7 +91,7 @@ async def test_buckets_may_come_in_any_requests_in_any_order_and_twice(bench, se
 async def test_a_new_histogram_awaits_buckets_that_it_does_not_yet_know(bench):
     series = scraped(bench)
     await bench.write(*((own | {"__name__": f"x{own['__name__']}"}, each) for own, each in series))
-    for shard in series[1:12:2], series[0:12:2]:  # the first has +Inf
+    for shard in series[1::2], series[0::2]:  # the first has +Inf and the count
         await bench.write(*shard)
         await bench.wait(4)
     await bench.wait(4)
@@ -124,7 +124,7 @@ async def test_stale_buckets_end_it(bench):
 async def test_rules_and_joins_take_its_buckets_or_its_statistics(bench):
     channels = {"slow": 'wait{statistic="p99"}', "quick": 'wait_bucket{le="0.1"}'}
     bench.restart(
-        drop=["xwait_bucket", '{statistic="p95"}', "*_sum", "*_count"],
+        drop=["xwait_bucket", 'wait*{statistic!~"p50|p99|rate|"}', "*_sum", "*_count"],
         settings=[{"match": "wait_bucket", "direction": "up", "counter": True}],
         join=[{"name": "both", "step": "15s", "channels": channels}],
     )

@@ -85,7 +85,8 @@ def test_metadata_reaches_every_worker_and_a_rule_prevails(tmp_path):
     [
         (TOTALS, True, True),
         (np.tile(TOTALS[:50] - 1e7, 6), True, True),  # a process that keeps crashing
-        (TOTALS - 1000 * (np.arange(600) % 100 == 99), False, True),  # as iowait dips
+        (TOTALS - 1000 * (np.arange(600) % 100 == 99), True, True),  # as iowait dips
+        (TOTALS - 1000 * (np.arange(600) % 20 == 19), False, True),
         (np.full(99, 5.0), False, True),
         (np.repeat([3.0, 4, 5, 6], 30), False, True),
         (np.concatenate([np.zeros(300), np.arange(20)]), False, True),  # a backlog that builds up
@@ -94,10 +95,10 @@ def test_metadata_reaches_every_worker_and_a_rule_prevails(tmp_path):
         (RANDOM.normal(100, 1, 30), False, False),
         (np.arange(-9.0, 50), False, True),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_values_tell_a_counter(values, unnamed, named):
-    assert [is_counter_throughout(values, is_named) for is_named in (False, True)] == [
+    assert [is_counter_throughout(values, suffix) for suffix in ("", "_total")] == [
         unnamed,
         named,
     ]
@@ -119,10 +120,37 @@ async def test_clocks_and_start_times_make_no_streams(bench):
             "cold_start_time_seconds": 0.4,
             "memory_bytes": bench.now,
             "io_time_ms": 1.7e9,
-            "uptime_ratio": 1,
+            "bad_timestamp_total": 1,
             "chosen_timestamp": bench.now,
         }
         await bench.write(*(({"__name__": k}, [(bench.now, v)]) for k, v in values.items()))
     counts = {name.split(".")[0]: head[1].count for name, head in (await bench.streams()).items()}
     assert counts == {"last_gc_time_seconds": 16} | dict.fromkeys(list(values)[-5:], 30)
     assert await bench.alarms() == []
+
+
+async def test_a_still_count_that_falls_to_0_is_a_gauge_unless_it_has_a_sum(bench):
+    for value in [10] * 100 + [0] * 30:
+        bench.now += 15
+        metrics = "healthy_count", "wait_count", "wait_sum", "errors_total"
+        await bench.write(*(({"__name__": each}, [(bench.now, value)]) for each in metrics))
+    found = [(each["labels"]["__name__"], each["direction"]) for each in await bench.alarms()]
+    assert found == [("healthy_count", "down")]
+
+
+async def test_a_joins_channels_are_judged_too_and_a_correction_raises_nothing(bench):
+    channels = {"depth": "jobs_count", "faults": "pgfault", "load": "load"}
+    bench.restart(join=[{"name": "host", "step": "15s", "channels": channels}])
+    for turn, load in enumerate(steps(5, 50)[:340].tolist()):
+        bench.now += 15
+        values = {"jobs_count": 100 + turn // 90, "pgfault": TOTALS[turn], "load": load}
+        samples = [({"__name__": metric}, [(bench.now, value)]) for metric, value in values.items()]
+        await bench.write(*samples, metadata=[("jobs_count", GAUGE)] * (turn == 80))
+        if turn % 20 == 1:
+            bench.restart(join=[{"name": "host", "step": "15s", "channels": channels}])
+            await bench.receiver.refresh()
+    depth, faults, _ = (await bench.rows("host"))[-1][1]
+    assert (depth, 25 < faults < 42) == (103, True)
+    notable = [each for each in await bench.alarms() if each["severity"] != "info"]
+    assert 300 in (onsets := {each["onset_index"] for each in notable})
+    assert onsets <= {90, 180, 270, 300}

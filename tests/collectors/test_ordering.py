@@ -10,6 +10,7 @@ import pytest
 from henka import Detector
 from henka.series.ordering import MAX_HELD_SAMPLES
 from tests.collectors.bench import same
+from tests.collectors.latencies import classic, latencies, part_of
 from tests.remote_write import STALE
 from tests.series import findings, steps
 
@@ -100,10 +101,10 @@ async def test_samples_in_order_are_not_delayed(bench):
     assert (len(await bench.rows("door")), delayed < 20) == (300, True), delayed
 
 
-@pytest.mark.parametrize("wrong", [1, 5])
-async def test_samples_dated_23_hours_ahead_blind_nothing_and_are_discarded(bench, wrong):
+@pytest.mark.parametrize(("wrong", "minutes"), [(1, 23 * 60), (5, 23 * 60), (1, 9)])
+async def test_samples_dated_ahead_blind_nothing_and_are_discarded(bench, wrong, minutes):
     await live(bench, 20)
-    ahead = [(bench.now + 23 * 3600 + 15 * i, 9.0) for i in range(wrong)]
+    ahead = [(bench.now + 60 * minutes + 15 * i, 9.0) for i in range(wrong)]
     assert not (await bench.write((LOAD, ahead))).refusals
     for count in range(21, 31):
         await bench.wait(14)
@@ -115,7 +116,7 @@ async def test_samples_dated_23_hours_ahead_blind_nothing_and_are_discarded(benc
 async def test_nor_does_one_that_comes_first_or_last(bench):
     await bench.write((LOAD, [(bench.now + 23 * 3600, 9.0)]))
     await live(bench, 10)
-    await bench.wait(100)
+    await bench.wait(400)
     await bench.write((LOAD, [(bench.now + 23 * 3600, 9.0)]))
     await bench.wait(100)
     assert ({value for _, value in await bench.rows("load")}, bench.skipped("mistimed")) == ({1}, 2)
@@ -125,7 +126,7 @@ async def test_nor_does_one_that_comes_first_or_last(bench):
 async def test_a_sender_whose_clock_stays_ahead_loses_nothing(bench, before):
     await live(bench, before)
     for turn in range(30):
-        await bench.wait(14 if turn != 20 else 200)
+        await bench.wait(14 if turn != 20 else 400)
         await bench.write((LOAD, [(bench.now + 7200, 1.0)]))
     assert len(await bench.rows("load")) == before + 30
 
@@ -151,6 +152,7 @@ async def test_a_pair_of_servers_makes_one_stream_that_fails_over(bench, togethe
         first, second = sent("a", turn, 1.0) * (not 20 <= turn < 40), sent("b", turn, 2.0)
         for request in [first + second] if together else [first, second]:
             assert not (await bench.write(*request)).refusals
+    await bench.wait(100)
     assert [value for _, value in await bench.rows("load")] == [1] * 20 + [2] * 38
     assert same([row for _, row in await bench.rows("host")], [[1.0] * 2] * 20 + [[2.0] * 2] * 37)
     assert [config.labels for config, _ in (await bench.streams("load")).values()] == [LOAD]
@@ -164,3 +166,35 @@ async def test_a_stream_that_new_rules_no_longer_feed_is_not_missed(bench):
     bench.restart(drop=["heat"])
     await bench.wait(200)
     assert [(e["kind"], e["labels"]) for e in await bench.alarms()] == [("absent", LOAD)]
+
+
+async def test_either_server_of_a_pair_fills_the_gap_of_an_outage(bench):
+    first, second = ({"prometheus_replica": each} | LOAD for each in "ab")
+    ours = scrapes(bench, 60, ago=7)
+    theirs = [(at + 7, value) for at, value in ours]
+    for labels, part in (
+        (first, ours[:20]),
+        (second, theirs[50:]),
+        (first, ours[20:]),
+        (second, theirs[20:50]),
+    ):
+        assert not (await bench.write((labels, part))).refusals
+    assert await bench.rows("load") == ours[:50] + theirs[50:]
+
+
+@pytest.mark.parametrize("is_history", [True, False])
+async def test_held_samples_stay_what_they_were_sent_as(bench, is_history):
+    """A step waits behind a gap or for buckets, and a request of the other sort ends that."""
+    samples = scrapes(bench, 400)
+    if is_history:
+        times = [at for at, _ in samples]
+        series = classic("wait", latencies(400, rises_at=300), times)[:-2]
+        await bench.write(*part_of(series, 0, 399), backfill=True)
+        await bench.write(*part_of(series, 399, 400))
+    else:
+        await bench.write((LOAD, samples[:280]))
+        await bench.write((LOAD, samples[290:]))
+        await bench.write((LOAD, samples[280:290]), backfill=True)
+    await bench.wait(12)
+    assert {each["backfill"] for each in await bench.alarms()} == {is_history}
+    assert {progress.count for _, progress in (await bench.streams()).values()} == {400}

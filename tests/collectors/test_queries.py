@@ -128,7 +128,7 @@ def test_one_worker_polls_and_a_kill_leaves_no_gap_or_repeat(tmp_path, location,
 def test_a_failing_query_shows_without_its_secrets_and_recovers(tmp_path, prometheus):
     def answer(_):
         if not is_mended:
-            return 401, {}, b"no"
+            return 401, {}, b'{"error": "not hunter2"}'
         form = dict(parse_qsl(proxy.body.decode()))
         return 200, {}, httpx2.post(f"{prometheus.url}/api/v1/query_range", data=form).content
 
@@ -146,7 +146,7 @@ def test_a_failing_query_shows_without_its_secrets_and_recovers(tmp_path, promet
             assert (query_of(server)["series"], server.get("/v1/incidents")["incidents"]) == (3, [])
     assert (failing["status"], failing["error"]) == (
         "failing",
-        "the server answered 401 Unauthorized",
+        "the server answered 401 Unauthorized: not ***",
     )
     assert 'henka_query_failing{query="sales"} 1.0' in shown
     assert 'henka_query_failures_total{query="sales"} 0.0' not in shown
@@ -185,7 +185,7 @@ async def test_a_past_step_that_cannot_be_evaluated_is_left_out(prometheus, name
     ).raise_for_status()
     pages = await pages_of(prometheus, f"vector(2) * on() {name}", NOW + 1, NOW + 100)
     seconds = {t // 10**6 - NOW for each in pages for t in each.decoded.rows["time"].tolist()}
-    assert set(range(2, 101)) - seconds == {50, 51}
+    assert set(range(2, 101)) - seconds == {50}
     assert any("left out" in warning for each in pages for warning in each.warnings)
     with pytest.raises(QueryError, match=r"422.*duplicate"):
         await pages_of(prometheus, "vector(2) * on() orders", NOW - 900, NOW)

@@ -225,6 +225,8 @@ def test_names_are_stable_valid_and_distinct():
         ('"a.é"=~`\\w\\s`, code=~"\\\\d+",', True),
         ('http_total{absent=~".*"} ', True),
         ("{}", True),
+        ('a.é=~"\\w\\s", code=~"\\Q500\\E|[\\w-.]", path!="~"', True),
+        ('code!="500"', False),
     ],
 )
 def test_selectors_match_as_in_prometheus(selector, expected):
@@ -234,7 +236,7 @@ def test_selectors_match_as_in_prometheus(selector, expected):
 
 @pytest.mark.parametrize(
     "selector",
-    ['a{b="c" or d="e"}', '{a="b"} + {c="d"}', '{a="b"}[5m]', 'a{b.c="d"}', 'a=~"\\d"', " "],
+    ['a{b="c" or d="e"}', '{a="b"} + {c="d"}', '{a="b"}[5m]', 'a{b="c}', "a=~b", " "],
 )
 def test_what_prometheus_would_not_take_for_a_selector_is_refused(selector):
     with pytest.raises(ValueError, match="must be a selector"):

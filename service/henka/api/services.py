@@ -43,7 +43,7 @@ TRIM_SECONDS = 60.0
 EXPIRY_SECONDS = 3600.0
 UPGRADE_RETRY_SECONDS = 2.0  # between attempts to take the lease, while another worker holds it
 
-MAX_QUERIES = 4  # under way at once, of the 20 that Prometheus runs
+MAX_QUERIES = 4  # under way at once on one server, of the 20 that Prometheus runs
 MAX_REPLAYS = 4  # running or waiting
 MAX_LISTINGS = 2  # built at once, since each may take tens of megabytes; the rest wait
 
@@ -61,10 +61,15 @@ class Services:
         self.receiver = Receiver(
             config.prometheus, store, self.writer, max(route_bytes, 2**26), sources, count_report
         )
-        turns = asyncio.Semaphore(MAX_QUERIES)
+        turns = {each.address: asyncio.Semaphore(MAX_QUERIES) for each in config.queries}
         self.pollers = [
             Poller(
-                e, store, self.receiver, self._read_page, turns, QUERY_FAILURES.labels(e.name).inc
+                e,
+                store,
+                self.receiver,
+                self._read_page,
+                turns[e.address],
+                QUERY_FAILURES.labels(e.name).inc,
             )
             for e in config.queries
         ]

@@ -93,7 +93,7 @@ def _detect(query: Query, series: dict[Hashable, Rows]) -> Fleet:
                 raise CommandError("a series of the result has too many labels")
             (target,) = targets_of(Rules(), found)
             values = np.where(np.abs(rows["value"]) <= LARGEST_VALUE, rows["value"], np.nan)
-            settings = {"counter": is_counter_throughout(values, target.is_named_counter)}
+            settings = {"counter": is_counter_throughout(values, target.suffix)}
             own = target.labels | {METRIC_LABEL: target.labels.get(RESULT_LABEL, NAME)}
             own.pop(RESULT_LABEL, None)
             times = rows["time"].astype("datetime64[us]")

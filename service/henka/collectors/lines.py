@@ -50,7 +50,7 @@ def decode_lines(body: bytes, bucket: str, precision: str) -> Iterator[Decoded]:
         elif faulty:
             text = faulty[:80].decode(errors="replace").rstrip()
             faults.append(f"unable to parse {text!r}: a line is name,tag=text field=1.5 [time]")
-        check_size(len(keys) + len(faults), key_bytes, ADVICE)
+        check_size(ADVICE, len(keys) + len(faults), key_bytes)
     yield Decoded.of(keys, times, values, faults=faults)
 
 

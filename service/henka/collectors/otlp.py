@@ -108,7 +108,7 @@ class _Points:
         self._values: list[float] = []
         self._histograms: list[tuple[Hashable, Rows]] = []
         self._faults: list[str] = []
-        self._count = self._key_bytes = 0
+        self._count = self._key_bytes = self._cells = 0
 
     def decoded(self) -> Decoded:
         times, starts = np.array(self._samples, np.int64).reshape(-1, 2).T
@@ -137,7 +137,7 @@ class _Points:
     def _count_in(self, samples: int, place: tuple[str, str, str]) -> None:
         self._count += samples
         self._key_bytes += samples * sum(map(len, place))
-        check_size(self._count, self._key_bytes, ADVICE)
+        check_size(ADVICE, self._count, self._key_bytes)
 
     def _add_numbers(self, family: Family, points: Any) -> None:
         kind = family[-1]
@@ -180,6 +180,9 @@ class _Points:
                 self._histograms.append((_key_of((*place, layout), point), _cells(point, layout)))
             except ValueError as error:
                 self._faults.append(f"{place[2][:200]}: {error}")
+            else:
+                self._cells += len(self._histograms[-1][1])
+                check_size(ADVICE, cells=self._cells)
 
 
 def _key_of(family: Family, point: Any) -> tuple[Any, ...]:

@@ -81,6 +81,12 @@ class Query(WithSettings):
     def request_headers(self) -> dict[str, str]:
         return self.headers | ({"Authorization": f"Bearer {self.token}"} if self.token else {})
 
+    def without_secrets(self, text: str) -> str:
+        """Hide the credentials that a server's answer may repeat."""
+        for secret in filter(None, [self.token, self.address.password, *self.headers.values()]):
+            text = text.replace(secret, "***")
+        return text
+
     def on_grid(self, seconds: float) -> int:
         """Round a Unix time down to a whole number of steps, in milliseconds."""
         return max(int(1000 * seconds), 0) // self.step_ms * self.step_ms

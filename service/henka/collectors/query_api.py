@@ -1,5 +1,6 @@
 """Reads a query's results over any span from Prometheus's API, in pages that the server accepts."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -15,8 +16,8 @@ FIRST_STEPS, MAX_STEPS = 64, 10_000  # in one request. Prometheus allows 11,000.
 PAGE_SAMPLES = 100_000  # about what a page should hold
 MAX_SERIES, MAX_ANSWER_BYTES = 10_000, 32 * 2**20
 TIMEOUT_SECONDS = 130.0  # just over Prometheus's own
-_UNPROCESSABLE = 422
-_MAY_BE_TOO_LONG = 400, 413, _UNPROCESSABLE, 503, 504
+_REFUSED = 400, 422
+_MAY_BE_TOO_LONG = *_REFUSED, 413, 503, 504
 
 
 class QueryError(Exception):
@@ -111,52 +112,70 @@ class RangeReader:
     async def pages(self, after: int, end: int) -> AsyncIterator[Page]:
         """Yield the results at each step past `after`, up to `end`. Both lie on the query's grid.
 
-        A span that the server refuses is asked for in smaller parts. A step at which the query
-        cannot be evaluated is passed over if a later one can, or it would hold up all the rest.
+        A span that the server refuses is asked for in smaller parts. Steps at which the query
+        cannot be evaluated are passed over if the last one can, or they would hold up the rest.
         """
-        step, steps, most = self._query.step_ms, FIRST_STEPS, MAX_STEPS
+        step, steps, most, looks_back = self._query.step_ms, FIRST_STEPS, MAX_STEPS, True
         while after < end:
             stop = min(after + steps * step, end)
             try:
-                page = await self._page(after, stop)
+                page = await self._page(after if looks_back else after + step, after, stop)
             except QueryError as error:
                 if error.status in _MAY_BE_TOO_LONG and stop > after + step:
                     steps = most = max((stop - after) // step // 4, 1)
                     continue
-                if error.status != _UNPROCESSABLE or stop == end:
+                if error.status not in _REFUSED or not looks_back:
                     raise
-                await self._page(end - step, end)
-                page, most = (
-                    Page(Decoded.of([], [], []), stop, [f"a step was left out: {error}"]),
-                    MAX_STEPS,
-                )
-                steps = 0
+                stop, looks_back = await self._next_answered(after, end) - step, False
+                page = Page(Decoded.of([], [], []), stop, [f"steps were left out: {error}"])
+            else:
+                most, looks_back = min(most + most // 4 + 1, MAX_STEPS), True
             yield page
             fitting = PAGE_SAMPLES // max(len(page.decoded.keys), 1)
             after, steps = stop, max(min(4 * steps, most, fitting), 1)
 
-    async def _page(self, after: int, end: int) -> Page:
+    async def _next_answered(self, after: int, end: int) -> int:
+        """Find the next step at which the query can be evaluated. Raise if it cannot at `end`."""
+        await self._page(end, end, end)
+        step, reach = self._query.step_ms, 1
+        while end - after > step:
+            at = after + min(reach, (end - after) // step // 2) * step
+            try:
+                await self._page(at, at, at)
+                end = at
+            except QueryError as error:
+                if error.status not in _REFUSED:
+                    raise
+                after, reach = at, 2 * reach
+        return end
+
+    async def _page(self, start: int, after: int, end: int) -> Page:
         query = self._query
-        times = {"start": after / 1000, "end": end / 1000, "step": query.step_ms / 1000}
+        times = {"start": start / 1000, "end": end / 1000, "step": query.step_ms / 1000}
         # Thanos would otherwise answer with what some of its stores have.
         form = {"query": query.query, "partial_response": "false"} | times
         try:
-            async with self._client.stream(
-                "POST",
-                query.address,
-                data=form,
-                headers=query.request_headers,
-                timeout=TIMEOUT_SECONDS,
-            ) as response:
+            async with (
+                asyncio.timeout(TIMEOUT_SECONDS),
+                self._client.stream(
+                    "POST",
+                    query.address,
+                    data=form,
+                    headers=query.request_headers,
+                    timeout=TIMEOUT_SECONDS,
+                ) as response,
+            ):
                 body = await _bounded_body(response)
-        except httpx2.ReadTimeout:
+        except (httpx2.ReadTimeout, TimeoutError):
             raise QueryError(f"no answer came in {TIMEOUT_SECONDS:.0f} s", 504) from None
         except httpx2.HTTPError as error:
             raise QueryError(
                 f"cannot reach the server: {str(error) or type(error).__name__}"
             ) from None
         if response.status_code != 200:
-            raise QueryError(_cause_of(response, body), response.status_code)
+            raise QueryError(
+                query.without_secrets(_cause_of(response, body))[:600], response.status_code
+            )
         page = await self._read(body, after, end, query.step_ms)
         if page.error:
             raise QueryError(page.error, 413 if "series" in page.error else 0)
@@ -175,6 +194,6 @@ async def _bounded_body(response: httpx2.Response) -> bytes:
 def _cause_of(response: httpx2.Response, body: bytes) -> str:
     status = f"the server answered {response.status_code} {response.reason_phrase}".strip()
     try:
-        return f"{status}: {_Failure.model_validate_json(body).error[:500]}"
+        return f"{status}: {_Failure.model_validate_json(body).error}"
     except ValidationError:
         return status

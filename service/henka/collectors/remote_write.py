@@ -64,8 +64,8 @@ class Scanned(NamedTuple):
 
     def decoded(self) -> Decoded:
         others = self.spans[self.spans[:, 0] != scan.SYMBOL]
-        check_size(len(others), 0, ADVICE)
-        keys, histograms, declared, faults = self._keys(), [], [], []
+        check_size(ADVICE, len(others))
+        keys, histograms, declared, faults, size = self._keys(), [], [], [], 0
         for owner, start, stop in others.tolist():
             try:
                 if owner == scan.METADATA:
@@ -75,6 +75,7 @@ class Scanned(NamedTuple):
                 else:
                     layout, cells = _native(Histogram.FromString(self.message[start:stop]))
                     histograms.append(((keys[owner], layout), cells))
+                    check_size(ADVICE, cells=(size := size + len(cells)))
             except DecodeError:
                 raise _malformed(self.is_v2) from None
             except ValueError as error:
@@ -92,7 +93,7 @@ class Scanned(NamedTuple):
             inputs, stops = (np.frombuffer(text, np.uint8), series, symbols), series[:, 0].copy()
             if (size := scan.write_out_labels(*inputs, np.empty(0, np.uint8), stops)) < 0:
                 raise BodyError(400, "a label refers to a symbol that the request lacks")
-            check_size(0, size, ADVICE)
+            check_size(ADVICE, key_bytes=size)
             scan.write_out_labels(*inputs, written := np.empty(size, np.uint8), stops)
             text, firsts = written.tobytes(), np.concatenate([[0], stops])[:-1]
         else:  # Too many labels are taken for none, without a look at them.
@@ -116,7 +117,7 @@ def scanned(body: bytes, is_v2: bool) -> Scanned:
     if count == scan.MALFORMED:
         raise _malformed(is_v2)
     if count == scan.TOO_MANY:
-        check_size(MAX_SAMPLES + 1, 0, ADVICE)
+        check_size(ADVICE, MAX_SAMPLES + 1)
     return Scanned(
         message, is_v2, series[:count], cells[:rows].view(row_type(1))[:, 0], spans[:found]
     )

@@ -67,6 +67,13 @@ def restructure(old: Pipeline, settings: Settings, start: int, rows: Rows) -> Pi
     return _from_observations(settings, old.channels, start, rows, long, notes)
 
 
+def restart(old: Pipeline) -> Pipeline:
+    """Begin anew at the same count, with no history. The latest alarm gets no more revisions."""
+    pipeline = Pipeline.new(old.settings, old.channels, old.count)
+    pipeline.published = old.published.closed().model_copy(update={"spike": None})
+    return pipeline
+
+
 def recover(
     settings: Settings,
     channels: Channels,

@@ -15,7 +15,12 @@ METRIC_LABEL = "__name__"
 STATISTIC_LABEL = "statistic"  # of the streams that a histogram becomes
 MAX_INSTRUCTIONS = 2500  # in a silence's regular expressions, which bounds their time and memory
 _SELECTOR = re.compile(r"\s*+([\w:.*-]*+)\s*+(?:\{(.*)\})?\s*+", re.DOTALL)
-_STRING = re.compile(r"""`([^`]*+)`|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?""", re.DOTALL)
+# A string with any operator before it, or a name with a dot.
+_TOKEN = re.compile(
+    r"""(?:(=~|!~|!=|=)\s*+)?(?:`([^`]*+)`|("(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?))|([\w.]++)""",
+    re.DOTALL,
+)
+_ESCAPE = re.compile(r"""(\\[abfnrtvxuU0-7\\"'])|\\""")
 _ADVICE = """must be a selector such as http_*{job="api", code=~"5.."}"""
 # Users' expressions run on RE2, whose syntax Prometheus has too, and whose time is linear.
 _RE2 = re2.Options()
@@ -62,10 +67,8 @@ def _conditions(selector: str) -> list[_Condition]:
 
 def _parsed(matchers: str) -> list[Matcher]:
     """Parse what stands between a selector's braces."""
-    # The parser takes escapes even within backticks, and wants a matcher that no empty label meets.
-    quoted = _STRING.sub(lambda e: e[0] if e[1] is None else to_json(e[1]).decode(), matchers)
-    try:
-        found = parse(f'{{_="_",{quoted}}}')
+    try:  # The parser wants a matcher that no empty label meets.
+        found = parse(f'{{_="_",{_TOKEN.sub(_for_parser, matchers)}}}')
     except ValueError as error:
         raise ValueError(f"{_ADVICE}: {str(error)[:200]}") from None
     if not (isinstance(found, VectorSelector) and found.matchers and found.matchers.matchers):
@@ -73,9 +76,26 @@ def _parsed(matchers: str) -> list[Matcher]:
     return list(found.matchers.matchers[1:])
 
 
+def _for_parser(token: re.Match[str]) -> str:
+    """Quote a dotted name, and keep a backslash that escapes nothing, as people type them.
+
+    A value gets a first character that says whether it is a regular expression. The parser would
+    check those in a dialect of its own, and would take escapes even within backticks.
+    """
+    operator, raw, quoted, name = token.groups()
+    if name:
+        return f'"{name}"' if "." in name else name
+    text = _ESCAPE.sub(lambda e: e[1] or r"\\", quoted) if quoted else to_json(raw).decode()
+    if not operator:
+        return text
+    return f"{'!=' if '!' in operator else '='}{text[0]}{operator[-1]}{text[1:]}"
+
+
 def _condition(matcher: Matcher) -> _Condition:
-    label, text, wanted = matcher.name, matcher.value, matcher.op in (MatchOp.Equal, MatchOp.Re)
-    if matcher.op in (MatchOp.Equal, MatchOp.NotEqual):
+    label, text, wanted = matcher.name, matcher.value[1:], matcher.op == MatchOp.Equal
+    if not matcher.value.startswith(("~", "=")):  # a quoted name, which stands alone
+        return _Condition(label, matcher.value.__eq__, wanted)
+    if matcher.value[0] == "=":
         return _Condition(label, text.__eq__, wanted)
     try:
         pattern = re2.compile(text, _RE2)

@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ STALE_BITS = 0x7FF0000000000002  # the NaN with which Prometheus marks a series'
 START = -math.inf  # in place of a bound, in the cell that holds a histogram's start time
 MAX_SAMPLES = 100_000  # in one request
 MAX_KEY_BYTES = 64 * 2**20  # of one request's labels, written out for each series
-MAX_BUCKETS = 2048
+MAX_BUCKETS, MAX_CELLS = 2048, 1_000_000  # of one histogram's sample, and of all in a request
 MAX_READ_LABELS = 1024  # a series with more is refused before any rule can drop it
 
 
@@ -124,7 +125,7 @@ def exponential_cells(
         raise ValueError("a histogram's scale must be from -10 to 20")
     width, counts = zero[0], {-zero[0]: 0.0, zero[0]: zero[1], math.inf: 0.0}
     for sign, buckets in (-1, negative), (1, positive):
-        for index, count in buckets:
+        for index, count in filter(itemgetter(1), buckets):
             edges = (2.0 ** min(i * 2.0**-scale, 1000) for i in (index - 1, index))
             lower, upper = sorted(sign * max(edge, width) for edge in edges)
             counts[upper] = counts.get(upper, 0.0) + count
@@ -143,9 +144,11 @@ def are_stale(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     return found
 
 
-def check_size(samples: int, key_bytes: int, advice: str) -> None:
+def check_size(advice: str, samples: int = 0, key_bytes: int = 0, cells: int = 0) -> None:
     """Refuse a request that is too large once it is decoded."""
     if samples > MAX_SAMPLES:
         raise BodyError(413, f"the request has over {MAX_SAMPLES:,} series or samples; {advice}")
+    if cells > MAX_CELLS:
+        raise BodyError(413, f"its histograms have over {MAX_CELLS:,} buckets; {advice}")
     if key_bytes > MAX_KEY_BYTES:
         raise BodyError(413, f"its series have over {MAX_KEY_BYTES >> 20} MiB of labels; {advice}")

@@ -1,6 +1,7 @@
 """Gathers a request's samples by stream, as appends for a pool and as intakes."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from itertools import compress
 from operator import attrgetter
@@ -103,12 +104,11 @@ async def _other_intakes(routed: Routed) -> list[Samples | Joined]:
     """Make an intake for each stream of a histogram, and for each joined one."""
     intakes: list[Samples | Joined] = []
     joined: dict[str, Joined] = {}
-    metrics = set(map(_METRIC, routed.routes))
-    async for feed, metric, packed in in_turns(await _cells_by_feed(routed)):
+    is_undivided = _is_undivided(routed)
+    async for feed, packed in in_turns(await _cells_by_feed(routed)):
         layout, replica = feed[0].layout, feed[0].replica
         cells = np.frombuffer(packed, row_type(2 if layout else 1))
-        has_count = f"{metric.removesuffix(BUCKET_SUFFIX)}_count" in metrics
-        arrival = Arrival(cells, layout, replica, routed.backfill, routed.in_order, has_count)
+        arrival = Arrival(cells, layout, replica, routed.backfill, routed.in_order, is_undivided)
         for target in feed:
             if target.join is None:
                 intakes.append(Samples(target.stream, target, arrival))
@@ -118,15 +118,29 @@ async def _other_intakes(routed: Routed) -> list[Samples | Joined]:
     return [*intakes, *joined.values()]
 
 
-async def _cells_by_feed(routed: Routed) -> list[tuple[Feed, str, bytes]]:
-    """List each feed that gets samples, with its metric and its cells."""
+def _is_undivided(routed: Routed) -> bool:
+    """Tell whether all classic histograms come with as many sums and counts as last buckets.
+
+    A sender that divides its series among several queues hardly ever sends such a request.
+    """
+    metrics = Counter(map(_METRIC, routed.routes))
+    lasts = Counter(each.metric for each in routed.routes if each.bound == math.inf)
+    return all(
+        lasts[name] == metrics[f"{base}_sum"] == metrics[f"{base}_count"] > 0
+        for name in metrics
+        if (base := name.removesuffix(BUCKET_SUFFIX)) != name
+    )
+
+
+async def _cells_by_feed(routed: Routed) -> list[tuple[Feed, bytes]]:
+    """List each feed that gets samples, with its cells."""
     routes, rows = routed.routes, routed.rows
-    feeds: dict[int, tuple[Feed, str]] = {}
+    feeds: dict[int, Feed] = {}
     parts: dict[int, list[bytes]] = defaultdict(list)
 
     def add(route: Route, plain: bytes, cells: bytes) -> None:
         for feed in route.feeds:
-            feeds[id(feed)] = feed, route.metric
+            feeds[id(feed)] = feed
             parts[id(feed)].append(cells if feed[0].layout else plain)
 
     if places := list(compress(range(len(routes)), map(_FEEDS, routes))):
@@ -144,4 +158,4 @@ async def _cells_by_feed(routed: Routed) -> list[tuple[Feed, str, bytes]]:
                     add(routes[i], plain[16 * start : 16 * end], cells[24 * start : 24 * end])
     async for route, whole in in_turns(routed.histograms):
         add(route, b"", whole.tobytes())
-    return [(*feeds[key], b"".join(each)) for key, each in parts.items()]
+    return [(feeds[key], b"".join(each)) for key, each in parts.items()]

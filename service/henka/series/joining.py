@@ -23,6 +23,7 @@ from henka.schema.errors import InvalidInputError, NoSuchStreamError
 from henka.schema.observations import LARGEST_VALUE, Rows, column_of, make_rows, unpack_rows
 from henka.schema.times import UNTIMED
 from henka.series.decoded import are_stale
+from henka.series.kinds import is_counter_throughout
 from henka.series.ordering import Advance, Arrival, Position, released, samples_in
 from henka.series.rules import Join
 from henka.series.samples import statistic_of, with_current_rules
@@ -30,6 +31,7 @@ from henka.series.targets import Target
 from henka.streams.stream import Stream
 from henka.turns import in_turns
 
+DECIDING_VALUES = 32  # an untyped series' first, which decide whether it is a counter
 MAX_OPEN_CELLS = 20_000  # beyond this many, the oldest open rows count as overdue
 # Once a channel's series has been silent for this long, another series may take over the channel.
 TAKEOVER_SILENCE_MICROS = 300_000_000
@@ -41,7 +43,8 @@ class _Member(BaseModel):
     series: str
     time: int  # of its last sample that has gone into a row
     total: tuple[int, float] | None = None  # for a counter, the time and value of its last total
-    is_counter: bool = False
+    is_counter: bool | None = None  # None in what an earlier release stored
+    first_values: list[float] | None = None  # while they may yet decide that
     statistic: int = 0
     position: Position | None = None
 
@@ -93,7 +96,7 @@ class Joined(Intake):
         for target, arrival in self.parts:
             await joiner.receive(target, arrival)
         unseen = await _count_late_repeats(joiner.repeats, joiner.state, stream, read)
-        joiner.skipped["late"] += unseen
+        joiner.skipped["replica" if self.parts[0][0].replica else "late"] += unseen
         plan = await joiner.plan()
         return plan._replace(duplicates=plan.duplicates + len(joiner.repeats) - unseen)
 
@@ -104,7 +107,6 @@ async def plan_release(stream: Stream, watched_since: float, now: float) -> Plan
     for channel, member in joiner.state.members.items():
         position = member.position
         if position and position.hold and position.hold.is_over(watched_since, now):
-            joiner.backfill = position.kept.backfill
             await joiner.take(channel, released(position, now))
     return await joiner.plan()
 
@@ -113,7 +115,7 @@ class _Joiner:
     """Works out one change of a joined stream."""
 
     def __init__(self, stream: Stream, backfill: bool, now: float) -> None:
-        self._stream, self.backfill, self._now = stream, backfill, now
+        self._stream, self._backfill, self._now = stream, backfill, now
         self.state = _JoinState.model_validate(stream.progress.waiting or {})
         self.repeats: list[tuple[int, str | None]] = []  # as `_count_late_repeats` takes them
         self.skipped: Counter[str] = Counter()
@@ -130,18 +132,36 @@ class _Joiner:
             if not arrival.has_values:
                 return
             member = self.state.members[target.channel] = _Member(
-                series=target.series, time=UNTIMED
+                series=target.series, time=UNTIMED, first_values=[]
             )
-        member.is_counter, member.statistic = target.is_counter, target.statistic
+        member.statistic = target.statistic
         advance = arrival.advance(member.position or Position(member.time), self._now)
+        self._decide_kind(member, target, advance.rows)
         await self.take(target.channel, advance)
         values, step = column_of(advance.old, -1), self.state.step
-        leaves_none = np.isnan(values) | member.is_counter | bool(arrival.layout)
+        leaves_none = np.isnan(values) | bool(member.is_counter) | bool(arrival.layout)
         old = zip(advance.old["time"].tolist(), leaves_none.tolist(), strict=True)
         self.repeats += [
             (at // step * step, None if is_unsure else target.channel)
             for at, is_unsure in compress(old, ~are_stale(values))
         ]
+
+    def _decide_kind(self, member: _Member, target: Target, rows: Rows) -> None:
+        """Read a series as a counter or not from these rows on: as declared, or by its values.
+
+        Rows hold only rates or means. So after a change, the detector can only start afresh.
+        """
+        was = member.total is not None if member.is_counter is None else member.is_counter
+        member.is_counter = was if target.is_counter is None else target.is_counter
+        if target.is_counter is None and member.first_values is not None:
+            values = np.concatenate([member.first_values, rows["value"]])
+            member.is_counter = is_counter_throughout(values, target.suffix)
+            known = values[~np.isnan(values)]
+            member.first_values = known.tolist() if len(known) < DECIDING_VALUES else None
+        if member.is_counter != was and member.time != UNTIMED:
+            member.total, self._stream, self._alters = None, self._stream.restarted(), True
+            for row in self.state.rows.values():
+                row.cells.pop(target.channel, None)
 
     async def take(self, channel: str, advance: Advance) -> None:
         """Add to the open rows the samples of a channel that are ready."""
@@ -155,13 +175,13 @@ class _Joiner:
             if start <= self._stream.progress.newest_time:
                 self.skipped["late"] += 1
             else:
-                opened = _OpenRow(opened=self._now, backfill=self.backfill)
+                opened = _OpenRow(opened=self._now, backfill=advance.backfill)
                 _add_to_row(self.state.rows.setdefault(start, opened), channel, value)
 
     async def plan(self) -> Plan:
         stream, positions = self._stream, [each.position for each in self.state.members.values()]
         hold = min((each.hold for each in positions if each and each.hold), key=sum, default=None)
-        rows, backfill = await self._close_rows(is_patient=self.backfill or hold is not None)
+        rows, backfill = await self._close_rows(is_patient=self._backfill or hold is not None)
         if len(rows):
             stream.detector.check_timing(rows)
         progress = replace(stream.progress, hold=hold, waiting=self.state.model_dump(mode="json"))

@@ -9,13 +9,18 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 COUNTER_SUFFIXES = ("_total", "_count", "_sum", "_bucket")
+WEAK_SUFFIX, SUM_SUFFIX = "_count", "_sum"
 MIN_RISES = 5  # fewer may be the steps of a gauge
 RISES_PER_FALL, RISES_PER_FALL_TO_STAY, MIN_FALLS = 6, 3, 3
 RESET_SHARE, RESET_RISES = 0.1, 2  # a reset leaves at most this share, or so many of the top rise
-RECENT_VALUES = 32  # these alone show that most gauges are gauges
+RISES_PER_SLIGHT_FALL = 50
+JUDGED_VALUES = 512  # the latest, by which a stream is judged
 DATE_MICROS = 20 * 365 * 86_400e6  # a value that lies so near its own time, in its unit, is a date
 
-_CLOCK = re.compile(r"(?:^|[_.])(?:timestamp|uptime)(?:[_.](?:\w*seconds|s|ms|ns))?(?:_total)?$")
+_UNIT = r"[_.](?:\w*seconds|s|ms|ns)"
+_CLOCK = re.compile(
+    rf"(?:^|[_.])(?:timestamp(?:{_UNIT})?|uptime{_UNIT}(?:_total)?|(?:system|process)[_.]uptime)$"
+)
 _SECONDS = re.compile(r"(?:[_.]seconds|_created|(?:boot|start|current|last\w{0,99})[_.]?time)$")
 _MILLISECONDS = re.compile(r"[_.](?:milliseconds|millis|ms)$")
 DATE_UNITS = 1e6, 1e3
@@ -32,10 +37,15 @@ def date_unit(metric: str) -> float:
     return next((unit for pattern, unit in patterns if pattern.search(metric[-200:])), 0.0)
 
 
+def suffix_of(metric: str) -> str:
+    """Give the end of a name that suggests a counter, or nothing."""
+    return next((each for each in COUNTER_SUFFIXES if metric.endswith(each)), "")
+
+
 class _Moves(NamedTuple):
     rises: int
     falls: int
-    dips: int  # the falls that are no resets, and the values below 0
+    dips: int  # the values below 0, and the falls that are neither resets nor slight and rare
     is_long_rising: bool  # whether it rose in the first half too
 
     @classmethod
@@ -43,31 +53,36 @@ class _Moves(NamedTuple):
         values = values[~np.isnan(values)]
         steps = values[1:] - values[:-1]
         rises, falls = np.flatnonzero(steps > 0), np.flatnonzero(steps < 0)
-        left = np.maximum(RESET_SHARE * values[falls], RESET_RISES * steps.max(initial=0))
-        dips = np.count_nonzero(values[falls + 1] > left) + np.count_nonzero(values < 0)
+        top = steps.max(initial=0)
+        is_dip = values[falls + 1] > np.maximum(RESET_SHARE * values[falls], RESET_RISES * top)
+        if len(rises) >= RISES_PER_SLIGHT_FALL * len(falls):
+            is_dip &= -steps[falls] > top
+        dips = np.count_nonzero(is_dip) + np.count_nonzero(values < 0)
         return cls(len(rises), len(falls), int(dips), bool(2 * rises[:1].sum() < len(steps)))
 
 
-def becomes_counter(values: Floats, is_named: bool) -> bool:
+def becomes_counter(values: Floats, suffix: str) -> bool:
     """Tell whether a series that is read as a gauge only ever rises, but for rare resets.
 
-    One that `is_named` like a counter may dip too, as the kernel's `iowait` does.
+    One with a counter's `suffix` may dip too, as the kernel's `iowait` does.
     """
-    if not is_named and _Moves.of(values[-RECENT_VALUES:]).dips:
-        return False
     moves = _Moves.of(values)
     is_rising = moves.rises >= max(MIN_RISES, RISES_PER_FALL * moves.falls)
-    return is_rising and (is_named or (moves.is_long_rising and not moves.dips))
+    return is_rising and (bool(suffix) or (moves.is_long_rising and not moves.dips))
 
 
-def stays_counter(values: Floats, is_named: bool) -> bool:
-    """Tell whether a series that is read as a counter still is one, though it has just fallen."""
+def stays_counter(values: Floats, suffix: str) -> bool:
+    """Tell whether a series that is read as a counter still is one, though it has just fallen.
+
+    Many gauges end in `_count`, so that suffix alone does not make a fall a reset.
+    """
     moves = _Moves.of(values)
-    if moves.dips and not (is_named and moves.rises >= MIN_RISES):
+    is_doubted = moves.dips or (moves.falls and suffix == WEAK_SUFFIX)
+    if is_doubted and not (suffix and moves.rises >= MIN_RISES):
         return False
     return moves.falls < MIN_FALLS or moves.rises >= RISES_PER_FALL_TO_STAY * moves.falls
 
 
-def is_counter_throughout(values: Floats, is_named: bool) -> bool:
-    """Judge a series whose values are all at hand."""
-    return stays_counter(values, is_named) if is_named else becomes_counter(values, is_named)
+def is_counter_throughout(values: Floats, suffix: str) -> bool:
+    """Judge a series by all its values at once."""
+    return stays_counter(values, suffix) if suffix else becomes_counter(values, suffix)

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from henka.ingest.appends import AHEAD_SECONDS
+from henka.schema.errors import InvalidInputError
 from henka.schema.observations import Rows, column_of, row_type, width_of
 from henka.schema.times import UNTIMED
-from henka.series.decoded import Integers, Layout, are_stale
+from henka.series.decoded import MAX_BUCKETS, Integers, Layout, are_stale
 from henka.series.histograms import statistics_of
 from henka.streams.head import Hold
 from henka.streams.rhythm import steps_after
@@ -30,6 +31,7 @@ MIN_WAIT_SECONDS, MAX_WAIT_SECONDS = 10.0, 90.0
 FIRST_WAIT_SECONDS = 6.0  # for a new histogram's other buckets; Prometheus sends every five
 RUN_SAMPLES = 16  # a request with more of one series has left out none between them
 JUMPED_SAMPLES = 3  # so many ahead of the clock, with no other, show that the sender's has jumped
+UNPACED_WAIT_SECONDS = 360.0  # of such a sample, in a series whose pace is not known
 MAX_HELD_SAMPLES, MAX_HELD_CELLS = 4096, 20_000
 
 
@@ -39,7 +41,7 @@ class Kept(NamedTuple):
     layout: Layout | None = None  # None for plain numbers
     held: str = ""  # cells, in base64
     previous: str = ""  # likewise, a histogram's last sample
-    backfill: bool = False  # whether the held ones are
+    backfill_until: int = -1  # the time up to which the held ones are backfill
     is_overtaken: bool = False  # whether the series has gone on, far behind the held ones
 
 
@@ -65,6 +67,7 @@ class Advance(NamedTuple):
     duplicates: int = 0  # of held samples
     skipped: dict[str, int] = {}  # noqa: RUF012
     ends: bool = False  # whether a stale marker follows the rows
+    backfill: bool = False  # whether the rows are
 
 
 @dataclass(slots=True)
@@ -76,7 +79,7 @@ class Arrival:
     replica: str = ""
     backfill: bool = False
     in_order: bool = False  # whether nothing earlier can come
-    has_count: bool = False  # whether a classic histogram's `_count` came too
+    is_undivided: bool = False  # whether its request seems to hold whole classic histograms
     last: tuple[Position, Advance] | None = field(default=None, repr=False)
 
     @property
@@ -95,43 +98,51 @@ class Arrival:
 
     def _advance(self, position: Position, now: float) -> Advance:
         kept = position.kept if position.kept.layout == self.layout else Kept(self.layout)
-        held, times = _unpacked(kept.held, self.layout), self.cells["time"]
-        if self._stands_by(position, held):
-            nothing = self.cells[:0]
-            return Advance(
-                position, _rows_of(nothing, kept), nothing, skipped={"replica": self.size}
-            )
+        held = _unpacked(kept.held, self.layout)
+        cells, replica = self._chosen(position, held)
+        skipped = {"replica": self.size - samples_in(cells, self.layout)} if self.replica else {}
+        if not len(cells):
+            return Advance(position, _rows_of(cells, kept), cells, skipped=skipped)
+        times = cells["time"]
         is_old = times <= position.newest_time
-        old, new = (
-            (self.cells[is_old], self.cells[~is_old]) if is_old.any() else (held[:0], self.cells)
-        )
+        old, new = (cells[is_old], cells[~is_old]) if is_old.any() else (held[:0], cells)
         if len(old) and kept.previous and _is_classic(kept.layout):
             kept = kept._replace(previous=_packed(_with_late_buckets(kept, old)))
-        cells, duplicates, conflicts = _merged(held, new, self.layout)
-        queue = _Queue(position._replace(kept=kept._replace(backfill=self.backfill)), cells, now)
-        if self.in_order or self.backfill or self.replica != position.replica:
+        if self.backfill:  # but no live sample that is held becomes history
+            live = held["time"][held["time"] > kept.backfill_until]
+            until = min(int(times.max()), int(live[0]) - 1) if len(live) else int(times.max())
+            kept = kept._replace(backfill_until=max(until, kept.backfill_until))
+        merged, duplicates, conflicts = _merged(held, new, self.layout)
+        queue = _Queue(position._replace(kept=kept, replica=replica), merged, now)
+        if self.in_order:
             queue.excuse_gaps()
         elif len(times) > RUN_SAMPLES and len(np.unique(times)) > RUN_SAMPLES:
             queue.excuse_gaps(after=times.min(), until=times.max())
-        if self.has_count and len(queue.times) > 1:
+        if self.is_undivided and len(queue.times) > 1:
             queue.is_new_histogram = False
         found = queue.advance()
         if queue.is_too_long(found):
             found = queue.advance_at_last()
-        return found._replace(
-            position=found.position._replace(replica=self.replica),
-            old=old,
-            duplicates=duplicates,
-            skipped=found.skipped | ({"late": conflicts} if conflicts else {}),
-        )
+        skipped |= found.skipped | {"late": conflicts}
+        return found._replace(old=old, duplicates=duplicates, skipped=skipped)
 
-    def _stands_by(self, position: Position, held: Rows) -> bool:
-        """Tell whether these come from another replica, while the series' own keeps up."""
+    def _chosen(self, position: Position, held: Rows) -> tuple[Rows, str]:
+        """Select the cells that are of use, and name the replica that the series then follows.
+
+        Another replica takes over once it is well ahead. Until then it may only fill a gap.
+        """
         if not (self.replica and position.replica) or self.replica == position.replica:
-            return False
+            return self.cells, self.replica
+        times, half_step = self.cells["time"], 1e6 * usual_step(position.steps) / 2
         newest = held["time"].item(-1) if len(held) else position.newest_time
         lead = 0 if position.has_ended else 1e6 * failover_seconds(position.steps)
-        return not (self.has_values and self.cells["time"].max() > newest + lead)
+        is_chosen = times > newest + half_step
+        takes_over = self.has_values and times.max() > newest + lead and is_chosen.any()
+        is_chosen &= takes_over
+        if len(held):
+            is_early = times < held["time"][0] - half_step
+            is_chosen |= is_early & (times > position.newest_time + half_step)
+        return self.cells[is_chosen], self.replica if takes_over else position.replica
 
 
 def released(position: Position, now: float) -> Advance:
@@ -159,11 +170,13 @@ class _Queue:
         self._gap = gap_seconds(position.steps, position.taken)
         steps = self.times - np.concatenate([[max(position.newest_time, 0)], self.times[:-1]])
         is_far = steps > 1e6 * self._gap
-        self._is_ahead = self.times > 1e6 * (now + AHEAD_SECONDS + 60 * position.lead_minutes)
-        self._jumps = (
-            self._is_ahead & (steps > 1e6 * AHEAD_SECONDS) & (is_far | math.isinf(self._gap))
-        )
+        lead = self.times / 1e6 - now - 60 * position.lead_minutes
+        self._jumps = is_far & (lead > 60)
+        if math.isinf(self._gap):
+            self._jumps = (lead > AHEAD_SECONDS) & (steps > 1e6 * AHEAD_SECONDS)
         self._gaps = is_far & ~np.concatenate([[position.has_ended], self._is_marker[:-1]])
+        self._history = int(self.times.searchsorted(kept.backfill_until, "right"))
+        self._gaps[: self._history + bool(self._history)] = False
 
     def excuse_gaps(self, after: float = -1, until: float = math.inf) -> None:
         self._gaps &= (self.times <= after) | (self.times > until)
@@ -186,7 +199,7 @@ class _Queue:
         position, count = self._position, len(self.times)
         is_vast = len(self._cells) > MAX_HELD_SAMPLES
         if self._jumps[0] and not is_vast:
-            is_lone = count < JUMPED_SAMPLES and math.isfinite(self._gap)
+            is_lone = count < JUMPED_SAMPLES and position.taken > 0
             if is_lone or position.kept.is_overtaken:
                 return self._discarded()
         elif self._jumps.any() and not is_vast:
@@ -207,6 +220,8 @@ class _Queue:
         """
         kept, own = self._position.kept, column_of(self._cells, 0)
         bounds = {math.inf, *own.tolist()}
+        if len(bounds) > MAX_BUCKETS:
+            raise InvalidInputError("le", f"a histogram has at most {MAX_BUCKETS:,} buckets")
         bounds.update(column_of(_unpacked(kept.previous, kept.layout), 0).tolist())
         sizes, awaited = self._edges[1:] - self._edges[:-1], np.full(len(self.times), len(bounds))
         if (ends := _are_stale(self._cells) & ~self._is_marker.repeat(sizes)).any():
@@ -216,7 +231,8 @@ class _Queue:
         return lack
 
     def _split(self, ready: int, is_forced: bool = False) -> Advance:
-        """Take so many samples, and hold the rest."""
+        """Take so many samples, and hold the rest. Backfill and live ones need a commit each."""
+        ready, could_take = min(ready, self._history or ready), ready
         position, kept = self._position, self._position.kept
         taken, held = self._cells[: self._edges[ready]], self._cells[self._edges[ready] :]
         taken = taken[~is_stale] if (is_stale := _are_stale(taken)).any() else taken
@@ -229,16 +245,19 @@ class _Queue:
                 taken=position.taken + len(rows),
                 steps=steps_after(position.steps, position.newest_time, rows),
                 lead_minutes=lead_minutes(newest, self._now),
-                has_ended=kept.backfill,
+                has_ended=self._history > 0,
             )
             if kept.layout and not kept.layout.is_delta:
                 previous = _packed(taken[taken["time"].searchsorted(newest) :])
         hold, is_overtaken = None, False
-        if len(held):
+        if ready < could_take:
+            hold = Hold(self._now, 0.0)
+        elif len(held):
             hold, is_overtaken = self._hold(ready, position, is_forced)
-        kept = Kept(kept.layout, _packed(held), previous, kept.backfill, is_overtaken)
+        until = kept.backfill_until if ready < self._history else -1
+        kept = Kept(kept.layout, _packed(held), previous, until, is_overtaken)
         position = position._replace(has_ended=position.has_ended or ends, hold=hold, kept=kept)
-        return Advance(position, rows, taken[:0], ends=ends)
+        return Advance(position, rows, taken[:0], ends=ends, backfill=self._history > 0)
 
     def _hold(self, ready: int, after: Position, is_forced: bool) -> tuple[Hold, bool]:
         """Time the wait of the first sample that is held. Say too whether it `is_overtaken`.
@@ -250,11 +269,14 @@ class _Queue:
         goes_on = not is_forced and first == [self.times[ready]]
         if before.hold and goes_on and (self._jumps[ready] or not ready):
             return before.hold, before.kept.is_overtaken or ready > 0
-        if self._jumps[ready]:
+        if self._jumps[ready] and math.isinf(self._gap):
+            seconds = UNPACED_WAIT_SECONDS
+        elif self._jumps[ready]:
             seconds = max(JUMPED_SAMPLES * usual_step(after.steps), MAX_WAIT_SECONDS)
         elif self._gaps[ready]:
             missing_for = self._now - after.newest_time / 1e6 - usual_step(after.steps)
             seconds = min(max(2 * missing_for, MIN_WAIT_SECONDS), MAX_WAIT_SECONDS)
+            seconds += min(max(self.times.item(ready) / 1e6 - self._now, 0), 60)  # if it is early
         elif self._is_partial is not None and self._is_partial[ready]:
             seconds = MAX_WAIT_SECONDS
         else:

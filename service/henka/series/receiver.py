@@ -156,7 +156,10 @@ class Receiver:
             return config.source not in self._sources
         if not config.expires or config.channels or STATISTIC_LABEL in config.labels:
             return False
-        targets = targets_of(self._rules, Series(config.labels))
+        rules = self._rules
+        if any(label in each for each in rules.keep for label in rules.replica_labels):
+            rules = rules.model_copy(update={"keep": ["*"]})  # since streams lack that label
+        targets = targets_of(rules, Series(config.labels))
         return not any(each.labels == config.labels for each in targets)
 
     async def _valid_histograms(

@@ -4,7 +4,7 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -14,7 +14,7 @@ from henka.ingest.appends import key_of_defaults, terms_of_series
 from henka.schema.names import MAX_LABELS, LabelName, LabelValue
 from henka.schema.selectors import METRIC_LABEL
 from henka.series.decoded import Describe, Kind, Series
-from henka.series.kinds import date_unit
+from henka.series.kinds import SUM_SUFFIX, WEAK_SUFFIX, date_unit
 from henka.series.rules import Rules
 from henka.series.targets import Target, bound_of, targets_of
 from henka.turns import in_parts, in_turns
@@ -53,6 +53,7 @@ class Routes:
         self._rules, self._kind_of, self._limit, self._bytes = rules, kind_of, limit_bytes, 0
         self._routes: dict[Describe, dict[Hashable, Route]] = defaultdict(dict)
         self._feeds: dict[Hashable, Feed] = {}  # so that a histogram's buckets share one
+        self._summed: set[str] = set()  # histograms and summaries, whose `_count` is no gauge
 
     async def find(self, describe: Describe, keys: Sequence[Hashable]) -> list[Route]:
         known, routes = self._routes[describe].get, []
@@ -66,7 +67,10 @@ class Routes:
         """Work out the whole target of a series that has its own stream, which is seldom needed."""
         series = describe(key)
         assert series is not None
-        return self._targets(series)[0]
+        target = self._targets(series)[0]
+        base = target.labels.get(METRIC_LABEL, "").removesuffix(WEAK_SUFFIX)
+        is_of_sum = target.suffix == WEAK_SUFFIX and base in self._summed
+        return replace(target, suffix=SUM_SUFFIX) if is_of_sum else target
 
     def drop(self, describe: Describe, key: Hashable) -> None:
         self._routes[describe][key] = DROPPED
@@ -87,7 +91,7 @@ class Routes:
         if self._bytes > self._limit:
             for each in self._routes.values():
                 each.clear()
-            self._feeds, self._bytes = {}, 0
+            self._feeds, self._summed, self._bytes = {}, set(), 0
         series = describe(key)
         route = self._route_of(series) if series and any(series.labels.values()) else INVALID
         self._routes[describe][key] = route
@@ -95,11 +99,13 @@ class Routes:
         return route
 
     def _route_of(self, series: Series) -> Route:
+        if (name := series.labels.get(METRIC_LABEL, "")).endswith(SUM_SUFFIX):
+            self._summed.add(name.removesuffix(SUM_SUFFIX))
         if not (targets := self._targets(series)):
             return DROPPED
         if not all(_are_valid(each.labels) and len(each.replica) <= 2000 for each in targets):
             return INVALID
-        first, metric = targets[0], sys.intern(series.labels.get(METRIC_LABEL, ""))
+        first, metric = targets[0], sys.intern(name)
         if first.join or first.layout:
             feeds = (self._shared(tuple(each)) for _, each in groupby(targets, lambda t: t.layout))
             return Route(metric, feeds=tuple(feeds), bound=bound_of(series.labels))

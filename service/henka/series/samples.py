@@ -1,6 +1,7 @@
 """Writes one series to its own stream. Times identify samples, so resending them is harmless."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from henka.schema.errors import InvalidInputError, NoSuchStreamError
 from henka.schema.matching import as_bytes
 from henka.schema.observations import Rows, column_of, pack_row, row_type, unpack_rows
 from henka.series.decoded import are_stale
-from henka.series.kinds import becomes_counter, stays_counter
+from henka.series.kinds import JUDGED_VALUES, becomes_counter, stays_counter
 from henka.series.ordering import (
     Advance,
     Arrival,
@@ -27,7 +28,6 @@ from henka.series.targets import Target
 from henka.streams.head import Progress
 from henka.streams.stream import Stream
 
-JUDGED_TOTALS = 512  # the last values of a counter that falls, by which it is judged again
 # A stream's `waiting`: which of a histogram's statistics it has, and what its series keeps.
 _WAITING = TypeAdapter(tuple[int, Kept])
 
@@ -55,17 +55,16 @@ class Samples(Intake):
         stream.detector.check_timing(self.arrival.cells)
         position, _ = _position_of(stream.progress)
         advance = self._with_reset(stream).advance(position, time.time())
-        if "replica" in advance.skipped:
-            plan = Plan.without_rows(stream, alters=False)
-        else:
-            rows = statistic_of(advance.rows, self.target.statistic)
-            is_counter = await _is_counter(stream, rows, self.target, read)
-            stream = await with_current_rules(stream, self.target, read, is_counter)
-            plan = _plan_of(stream, position, advance, self.target.statistic)
+        rows = statistic_of(advance.rows, self.target.statistic)
+        is_counter = await _is_counter(stream, rows, self.target, read)
+        stream = await with_current_rules(stream, self.target, read, is_counter)
         repeats, late = await _count_old(stream.progress, advance.old, self.arrival, read)
-        skipped = advance.skipped | {"late": late + advance.skipped.get("late", 0)}
-        return plan._replace(
-            duplicates=advance.duplicates + repeats, skipped=skipped if self.target.answers else {}
+        skipped = Counter(advance.skipped) + Counter(
+            {"replica" if self.target.replica else "late": late}
+        )
+        return _plan_of(stream, position, advance, self.target.statistic)._replace(
+            duplicates=advance.duplicates + repeats,
+            skipped=dict(skipped) if self.target.answers else {},
         )
 
     def _with_reset(self, stream: Stream) -> Arrival:
@@ -122,18 +121,18 @@ async def _is_counter(stream: Stream, rows: Rows, target: Target, read: Read) ->
     config, detector, values = stream.config, stream.detector, rows["value"]
     if "counter" in target.defaults or "counter" in config.settings:
         return bool(target.defaults.get("counter", config.is_counter))
-    is_counter = detector.settings.counter if stream.progress.count else target.is_named_counter
+    is_counter = detector.settings.counter if stream.progress.count else bool(target.suffix)
     if not is_counter:
         return not detector.history.is_shed and becomes_counter(
-            np.concatenate([detector.history.rows["value"], values]), target.is_named_counter
+            np.concatenate([detector.history.rows["value"][-JUDGED_VALUES:], values]), target.suffix
         )
     totals = np.concatenate([detector.counters.totals if detector.counters else [], values])
     if not (np.diff(totals[~np.isnan(totals)]) < 0).any():
         return True
     if count := stream.progress.count:
-        earlier = await read(max(count - JUDGED_TOTALS, 0), JUDGED_TOTALS)
+        earlier = await read(max(count - JUDGED_VALUES, 0), JUDGED_VALUES)
         values = np.concatenate([earlier.rows["value"], values])
-    return stays_counter(values, target.is_named_counter)
+    return stays_counter(values, target.suffix)
 
 
 def _position_of(progress: Progress) -> tuple[Position, int]:
@@ -160,7 +159,7 @@ def _plan_of(stream: Stream, before: Position, advance: Advance, statistic: int)
         replace(stream, progress=progress, ends=advance.ends),
         statistic_of(advance.rows, statistic),
         alters=after != before,
-        backfill=kept.backfill,
+        backfill=advance.backfill,
     )
 
 

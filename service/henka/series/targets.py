@@ -13,7 +13,7 @@ from henka.schema.durations import seconds_in
 from henka.schema.selectors import METRIC_LABEL, STATISTIC_LABEL, matches
 from henka.series.decoded import START, Layout, Series
 from henka.series.histograms import BOUND_LABEL, BUCKET_SUFFIX, STATISTICS
-from henka.series.kinds import COUNTER_SUFFIXES, is_clock
+from henka.series.kinds import is_clock, suffix_of
 from henka.series.rules import Join, Rules
 
 DEFAULT_SETTINGS = {"false_alarm_every": "1y"}  # so that a thousand series do not page daily
@@ -43,7 +43,7 @@ class Target:
     labels: Labels
     defaults: dict[str, Any]  # the stream's settings, where the user has set none
     series: str  # identifies the series: the name that its stream would have without a join
-    is_named_counter: bool = False
+    suffix: str = ""  # of its metric's name, if that suggests a counter
     source: str = ""
     replica: str = ""
     layout: Layout | None = None  # with the next, if it takes a statistic of a histogram
@@ -52,7 +52,7 @@ class Target:
     is_chosen: bool = False  # whether a query, or a rule's `counter`, says that it is a measurement
     join: Join | None = None
     channel: str = ""
-    is_counter: bool = False  # of a channel
+    is_counter: bool | None = None  # of a channel, if a rule or its type says
 
 
 def targets_of(rules: Rules, series: Series) -> list[Target]:
@@ -93,7 +93,13 @@ def _histogram_targets(rules: Rules, series: Series, own: Labels, sent: Labels) 
     derived = Series({}, "delta" if layout.is_delta else "gauge", layout)
     for number, statistic in enumerate(STATISTICS):
         labels = dict(sorted((own | {STATISTIC_LABEL: statistic}).items()))
-        for each in _plain_targets(rules, derived, labels, [sent, labels], identity=[own, layout]):
+        for each in _plain_targets(
+            rules,
+            derived,
+            labels,
+            [sent | {STATISTIC_LABEL: statistic}, labels],
+            identity=[own, layout],
+        ):
             targets.append(replace(each, layout=layout, statistic=number, answers=not targets))
     return targets
 
@@ -116,11 +122,9 @@ def _plain_targets(
     settings = DEFAULT_SETTINGS | {"pages_alone": metric == "up" or bool(series.source)}
     settings |= _SETTINGS_OF_KIND[series.kind] | given | dict(series.settings)
     settings |= {"counter": False} if series.layout else {}
-    is_named = labels.get(RESULT_LABEL if series.source else METRIC_LABEL, "").endswith(
-        COUNTER_SUFFIXES
-    )
+    suffix = suffix_of(labels.get(RESULT_LABEL, "") if series.source else metric)
     is_chosen = bool(series.source) or "counter" in given
-    own = Target(name, labels, settings, name, is_named, series.source, is_chosen=is_chosen)
+    own = Target(name, labels, settings, name, suffix, series.source, is_chosen=is_chosen)
     joined = [
         _join_target(own, join, channel)
         for join in rules.join
@@ -146,10 +150,11 @@ def _join_target(own: Target, join: Join, channel: str) -> Target:
         shared,
         DEFAULT_SETTINGS | join.settings,
         own.series,
+        own.suffix,
         is_chosen=True,
         join=join,
         channel=channel,
-        is_counter=bool(own.defaults.get("counter", own.is_named_counter)),
+        is_counter=own.defaults.get("counter"),
     )
 
 

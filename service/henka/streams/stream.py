@@ -205,6 +205,10 @@ class Stream:
             detector = Pipeline.new(settings, old.channels)
         return replace(self, config=config, detector=detector, needs_snapshot=True)
 
+    def restarted(self) -> Self:
+        """Forget all that the detector has learnt, since the rows to come mean something else."""
+        return replace(self, detector=rebuild.restart(self.detector), needs_snapshot=True)
+
     def prepare_commit(
         self, run: Run, backfill: bool, producer: str, token: bytes, retain: int
     ) -> Change:
