@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.processes import free_port
@@ -52,7 +53,8 @@ class _Handler(BaseHTTPRequestHandler):
         }.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(text)
+        with suppress(ConnectionError):  # its client may have been stopped
+            self.wfile.write(text)
 
     def do_GET(self):
         self.send_response(200)

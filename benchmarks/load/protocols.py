@@ -56,11 +56,13 @@ def writes_v2(targets: list[Target]) -> Builder:
 
 
 def lines(targets: list[Target]) -> Builder:
-    """One field to a line, which costs most. The protocol has no missing values."""
+    """One field to a line, which costs most. It has no missing values, so the last is repeated."""
     heads = ["http,instance={instance},job={job},zone={zone}".format(**e.labels) for e in targets]
+    last = np.zeros(len(targets))
 
     def build(values: list[float], at: int) -> bytes:
-        pairs = zip(heads, np.nan_to_num(values).tolist(), strict=True)
+        np.copyto(last, values, where=~np.isnan(values))
+        pairs = zip(heads, last.tolist(), strict=True)
         text = "".join(f"{head} latency={value} {at}000000000\n" for head, value in pairs)
         return _request("/api/v2/write", text.encode(), {"Content-Type": "text/plain"})
 

@@ -1,6 +1,7 @@
 """No body makes a decoder or the path behind it fail, or take time out of proportion."""
 
 import json
+import math
 from random import Random
 
 import pytest
@@ -9,6 +10,7 @@ from google.protobuf import json_format
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
 from henka.collectors import lines, otlp, remote_write
+from henka.collectors.protobuf_json import json_reader
 from henka.series.decoded import BodyError
 from tests.collectors.latencies import classic, latencies
 from tests.collectors.test_otlp import START, gauge, point, request_of
@@ -101,3 +103,18 @@ def read_stretched_lines():
 
 def test_long_lines_take_time_in_proportion():
     run_capped(read_stretched_lines, more_mib=200, seconds=40)
+
+
+@pytest.mark.parametrize("as_declared", [False, True])
+def test_json_gives_the_message_that_the_protobuf_library_reads(as_declared):
+    wanted = json_format.ParseDict(EXPORT, ExportMetricsServiceRequest())
+    own = (
+        wanted.resource_metrics[0]
+        .scope_metrics[0]
+        .metrics[0]
+        .gauge.data_points.add(as_double=-math.inf)
+    )
+    own.attributes.add(key="é", value={"bytes_value": bytes(range(256))})
+    own.attributes.add(value={"kvlist_value": {"values": [{"value": {"bool_value": False}}]}})
+    text = json_format.MessageToJson(wanted, preserving_proto_field_name=as_declared)
+    assert json_reader(ExportMetricsServiceRequest)(text.encode()) == wanted

@@ -10,13 +10,13 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
+from henka.collectors.protobuf_json import json_reader
 from henka.schema.observations import Rows
 from henka.schema.selectors import METRIC_LABEL
 from henka.series.decoded import (
@@ -57,6 +57,7 @@ INCIDENTAL = (
 LAST_RESORTS = "process.pid", "process.executable.name", "container.id"
 MAX_RESOURCE_LABELS, MAX_RESOURCE_CHARS, MAX_CACHED_BYTES = 16, 200, 8192
 
+_from_json = json_reader(ExportMetricsServiceRequest)
 _DELTA = metrics_pb2.AGGREGATION_TEMPORALITY_DELTA
 _TEMPORALITIES = _DELTA, metrics_pb2.AGGREGATION_TEMPORALITY_CUMULATIVE
 _NO_VALUE = metrics_pb2.DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK
@@ -68,13 +69,11 @@ Family = tuple[str, str, str, Kind | Layout]
 
 def decode_metrics(body: bytes, is_json: bool) -> Iterator[Decoded]:
     """Yield a request's samples. It is a job, so that a process of its own can run it."""
-    request = ExportMetricsServiceRequest()
     try:
-        if is_json:
-            json_format.Parse(body or b"{}", request, ignore_unknown_fields=True)
-        else:
-            request.ParseFromString(body)
-    except (DecodeError, json_format.ParseError, UnicodeDecodeError) as error:
+        request = (
+            _from_json(body or b"{}") if is_json else ExportMetricsServiceRequest.FromString(body)
+        )
+    except (DecodeError, ValueError) as error:
         cause = str(error)[:300]
         raise BodyError(400, f"the body is not an ExportMetricsServiceRequest: {cause}") from None
     points = _Points()

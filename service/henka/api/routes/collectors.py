@@ -25,8 +25,6 @@ from henka.schema.errors import InvalidInputError
 
 INLINE_BYTES = 2**19  # a longer remote write takes over a millisecond, and is scanned in a thread
 JSON = "application/json"
-# OTLP's JSON takes ten times as long as other bodies of its size.
-OTLP_JSON_WEIGHT = 10
 Backfill = Annotated[bool, Query(description="Record alarms, but page nobody.")]
 Bucket = Annotated[str, Query(max_length=200, description="It becomes the label `bucket`.")]
 Precision = Annotated[str, Query(description="The unit of times: ns, us, ms, s, m or h.")]
@@ -73,8 +71,7 @@ async def export_metrics(request: Request, backfill: Backfill = False) -> Respon
     if media_type not in (PROTOBUF, JSON):
         raise HTTPException(415, f"send {PROTOBUF} or {JSON}")
     body, is_json = decompressed_body(request), media_type == JSON
-    weight = len(body) * (OTLP_JSON_WEIGHT if is_json else 1)
-    decoded = next(await run_job(request, weight, otlp.decode_metrics, body, is_json))
+    decoded = next(await run_job(request, len(body), otlp.decode_metrics, body, is_json))
     report = await services(request).receiver.receive(decoded, otlp.describe, backfill)
     answer = ExportMetricsServiceResponse()
     if report.refusals:
