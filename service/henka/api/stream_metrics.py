@@ -1,7 +1,8 @@
 """Metrics about streams and alarms. Each scrape reads the store, so all replicas agree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
@@ -21,6 +22,20 @@ _STREAM_SERIES = (
     (GaugeMetricFamily, "evidence_bits", "evidence_bits", "The evidence for a change."),
     (CounterMetricFamily, "alarms", "alarm_count", "Alarms raised, without revisions."),
     (CounterMetricFamily, "observations", "count", "Observations applied."),
+)
+# Each gauge's name, value and help text.
+_Gauges = Sequence[tuple[str, Callable[[Any], float], str]]
+_WEBHOOK_SERIES: _Gauges = (
+    ("lag_seconds", lambda e: e.lag_seconds, "The age of the oldest event that waits."),
+    (
+        "set_aside",
+        lambda e: len(e.set_aside),
+        "Events that the receiver refused, of the last 1,000.",
+    ),
+)
+_QUERY_SERIES: _Gauges = (
+    ("failing", lambda e: e.status == "failing", "Whether its last poll failed."),
+    ("lag_seconds", lambda e: e.lag_seconds, "How far it is behind."),
 )
 
 
@@ -53,34 +68,8 @@ class StreamMetrics:
         for severity in SEVERITIES[1:]:
             incidents.add_metric([severity], self.roll_call.open_incidents.get(severity, 0))
         yield incidents
-        yield from self._webhook_metrics()
-        yield from self._query_metrics()
-
-    def _query_metrics(self) -> Iterator[Metric]:
-        failing, lags = (
-            GaugeMetricFamily(f"henka_query_{name}", meaning, labels=["query"])
-            for name, meaning in (
-                ("failing", "Whether its last poll failed."),
-                ("lag_seconds", "How far it is behind."),
-            )
-        )
-        for each in self.queries:
-            failing.add_metric([each.name], each.status == "failing")
-            lags.add_metric([each.name], each.lag_seconds)
-        yield from (failing, lags)
-
-    def _webhook_metrics(self) -> Iterator[Metric]:
-        lags, refused = (
-            GaugeMetricFamily(f"henka_webhook_{name}", meaning, labels=["webhook"])
-            for name, meaning in (
-                ("lag_seconds", "The age of the oldest event that waits."),
-                ("set_aside", "Events that the receiver refused, of the last 1,000."),
-            )
-        )
-        for each in self.webhooks:
-            lags.add_metric([each.name], each.lag_seconds)
-            refused.add_metric([each.name], len(each.set_aside))
-        yield from (lags, refused)
+        yield from _gauges("webhook", self.webhooks, _WEBHOOK_SERIES)
+        yield from _gauges("query", self.queries, _QUERY_SERIES)
 
     def _alarm_metrics(self) -> Iterator[Metric]:
         """List the newest alarms and count the rest. No info alarm takes a notable one's place."""
@@ -104,6 +93,16 @@ class StreamMetrics:
             "summary": alarm.summary,
             "link": link_to(self.public_url, alarm.id),
         }
+
+
+def _gauges(
+    label: str, views: Sequence[WebhookView | QueryView], gauges: _Gauges
+) -> Iterator[Metric]:
+    for name, value_of, meaning in gauges:
+        family = GaugeMetricFamily(f"henka_{label}_{name}", meaning, labels=[label])
+        for view in views:
+            family.add_metric([view.name], value_of(view))
+        yield family
 
 
 def _is_notable(recent: tuple[float, Alarm]) -> bool:

@@ -11,10 +11,10 @@ import numpy as np
 
 from henka.ingest.appends import NO_DEFAULTS, NO_TERMS, TERMS, Appends
 from henka.schema.observations import Rows, row_type
+from henka.series.arrivals import Arrival
 from henka.series.decoded import Integers, are_stale
 from henka.series.histograms import BUCKET_SUFFIX
 from henka.series.joining import Joined
-from henka.series.ordering import Arrival
 from henka.series.routes import Feed, Route
 from henka.series.samples import Samples
 from henka.series.targets import Target

@@ -22,9 +22,11 @@ from henka.schema.durations import seconds_in
 from henka.schema.errors import InvalidInputError, NoSuchStreamError
 from henka.schema.observations import LARGEST_VALUE, Rows, column_of, make_rows, unpack_rows
 from henka.schema.times import UNTIMED
+from henka.series.arrivals import Arrival
+from henka.series.cells import samples_in
 from henka.series.decoded import are_stale
 from henka.series.kinds import is_counter_throughout
-from henka.series.ordering import Advance, Arrival, Position, released, samples_in
+from henka.series.ordering import Advance, Position, released
 from henka.series.rules import Join
 from henka.series.samples import statistic_of, with_current_rules
 from henka.series.targets import Target

@@ -6,30 +6,33 @@ before it come. Otherwise the roll call ends it, or the limit on held samples do
 """
 
 import math
-from base64 import b64decode, b64encode
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from henka.ingest.appends import AHEAD_SECONDS
 from henka.schema.errors import InvalidInputError
-from henka.schema.observations import Rows, column_of, row_type, width_of
+from henka.schema.observations import Rows, column_of
 from henka.schema.times import UNTIMED
-from henka.series.decoded import MAX_BUCKETS, Integers, Layout, are_stale
+from henka.series.cells import (
+    Mask,
+    are_markers,
+    is_classic,
+    packed,
+    samples_in,
+    time_edges,
+    unpacked,
+)
+from henka.series.decoded import MAX_BUCKETS, Layout
 from henka.series.histograms import statistics_of
 from henka.streams.head import Hold
 from henka.streams.rhythm import steps_after
-from henka_kernels.rhythm import Steps, failover_seconds, gap_seconds, usual_step
-
-Mask = NDArray[np.bool_]
+from henka_kernels.rhythm import Steps, gap_seconds, usual_step
 
 # Senders double their pause after each failure, up to a minute. So a sample that has been missing
 # for some time comes within about as long again, and it is awaited for twice that.
 MIN_WAIT_SECONDS, MAX_WAIT_SECONDS = 10.0, 90.0
 FIRST_WAIT_SECONDS = 6.0  # for a new histogram's other buckets; Prometheus sends every five
-RUN_SAMPLES = 16  # a request with more of one series has left out none between them
 JUMPED_SAMPLES = 3  # so many ahead of the clock, with no other, show that the sender's has jumped
 UNPACED_WAIT_SECONDS = 360.0  # of such a sample, in a series whose pace is not known
 MAX_HELD_SAMPLES, MAX_HELD_CELLS = 4096, 20_000
@@ -70,103 +73,23 @@ class Advance(NamedTuple):
     backfill: bool = False  # whether the rows are
 
 
-@dataclass(slots=True)
-class Arrival:
-    """One request's samples of one series. A histogram's streams share it, and the work on it."""
-
-    cells: Rows  # a plain number's cell is its row
-    layout: Layout | None = None
-    replica: str = ""
-    backfill: bool = False
-    in_order: bool = False  # whether nothing earlier can come
-    is_undivided: bool = False  # whether its request seems to hold whole classic histograms
-    last: tuple[Position, Advance] | None = field(default=None, repr=False)
-
-    @property
-    def size(self) -> int:
-        return samples_in(self.cells, self.layout)
-
-    @property
-    def has_values(self) -> bool:
-        return not _are_stale(self.cells).all()
-
-    def advance(self, position: Position, now: float) -> Advance:
-        """Add the samples to those that a series holds, and take out what is ready."""
-        if self.last is None or self.last[0] != position:
-            self.last = position, self._advance(position, now)
-        return self.last[1]
-
-    def _advance(self, position: Position, now: float) -> Advance:
-        kept = position.kept if position.kept.layout == self.layout else Kept(self.layout)
-        held = _unpacked(kept.held, self.layout)
-        cells, replica = self._chosen(position, held)
-        skipped = {"replica": self.size - samples_in(cells, self.layout)} if self.replica else {}
-        if not len(cells):
-            return Advance(position, _rows_of(cells, kept), cells, skipped=skipped)
-        times = cells["time"]
-        is_old = times <= position.newest_time
-        old, new = (cells[is_old], cells[~is_old]) if is_old.any() else (held[:0], cells)
-        if len(old) and kept.previous and _is_classic(kept.layout):
-            kept = kept._replace(previous=_packed(_with_late_buckets(kept, old)))
-        if self.backfill:  # but no live sample that is held becomes history
-            live = held["time"][held["time"] > kept.backfill_until]
-            until = min(int(times.max()), int(live[0]) - 1) if len(live) else int(times.max())
-            kept = kept._replace(backfill_until=max(until, kept.backfill_until))
-        merged, duplicates, conflicts = _merged(held, new, self.layout)
-        queue = _Queue(position._replace(kept=kept, replica=replica), merged, now)
-        if self.in_order:
-            queue.excuse_gaps()
-        elif len(times) > RUN_SAMPLES and len(np.unique(times)) > RUN_SAMPLES:
-            queue.excuse_gaps(after=times.min(), until=times.max())
-        if self.is_undivided and len(queue.times) > 1:
-            queue.is_new_histogram = False
-        found = queue.advance()
-        if queue.is_too_long(found):
-            found = queue.advance_at_last()
-        skipped |= found.skipped | {"late": conflicts}
-        return found._replace(old=old, duplicates=duplicates, skipped=skipped)
-
-    def _chosen(self, position: Position, held: Rows) -> tuple[Rows, str]:
-        """Select the cells that are of use, and name the replica that the series then follows.
-
-        Another replica takes over once it is well ahead. Until then it may only fill a gap.
-        """
-        if not (self.replica and position.replica) or self.replica == position.replica:
-            return self.cells, self.replica
-        times, half_step = self.cells["time"], 1e6 * usual_step(position.steps) / 2
-        newest = held["time"].item(-1) if len(held) else position.newest_time
-        lead = 0 if position.has_ended else 1e6 * failover_seconds(position.steps)
-        is_chosen = times > newest + half_step
-        takes_over = self.has_values and times.max() > newest + lead and is_chosen.any()
-        is_chosen &= takes_over
-        if len(held):
-            is_early = times < held["time"][0] - half_step
-            is_chosen |= is_early & (times > position.newest_time + half_step)
-        return self.cells[is_chosen], self.replica if takes_over else position.replica
-
-
 def released(position: Position, now: float) -> Advance:
     """End the wait of the samples that a series holds."""
     kept = position.kept
-    return _Queue(position, _unpacked(kept.held, kept.layout), now).advance_at_last()
+    return Queue(position, unpacked(kept.held, kept.layout), now).advance_at_last()
 
 
-def samples_in(cells: Rows, layout: Layout | None) -> int:
-    """Count cells as their sender would: a whole histogram is one sample."""
-    return len(np.unique(cells["time"])) if layout and layout.is_whole else len(cells)
-
-
-class _Queue:
+class Queue:
     """A series' cells after its newest time, in order, and the reasons for each time to wait."""
 
     def __init__(self, position: Position, cells: Rows, now: float) -> None:
         self._position, self._cells, self._now = position, cells, now
-        kept, times, is_stale = position.kept, cells["time"], _are_stale(cells)
-        self._edges = _edges(times)
+        kept, times, is_stale = position.kept, cells["time"], are_markers(cells)
+        self._edges = time_edges(times)
         self.times = times[self._edges[:-1]]
         self._is_marker = np.logical_and.reduceat(is_stale, self._edges[:-1])
-        self._is_partial = self._lack_buckets() if _is_classic(kept.layout) else None
-        self.is_new_histogram = _is_classic(kept.layout) and not kept.previous
+        self._is_partial = self._lack_buckets() if is_classic(kept.layout) else None
+        self.is_new_histogram = is_classic(kept.layout) and not kept.previous
         self._gap = gap_seconds(position.steps, position.taken)
         steps = self.times - np.concatenate([[max(position.newest_time, 0)], self.times[:-1]])
         is_far = steps > 1e6 * self._gap
@@ -211,7 +134,7 @@ class _Queue:
         kept, nothing = self._position.kept, self._cells[:0]
         position = self._position._replace(hold=None, kept=Kept(kept.layout, "", kept.previous))
         skipped = {"mistimed": samples_in(self._cells, kept.layout)}
-        return Advance(position, _rows_of(nothing, kept), nothing, skipped=skipped)
+        return Advance(position, rows_of(nothing, kept), nothing, skipped=skipped)
 
     def _lack_buckets(self) -> Mask:
         """Tell which samples lack a bucket that the last one had, or that another here has.
@@ -222,9 +145,9 @@ class _Queue:
         bounds = {math.inf, *own.tolist()}
         if len(bounds) > MAX_BUCKETS:
             raise InvalidInputError("le", f"a histogram has at most {MAX_BUCKETS:,} buckets")
-        bounds.update(column_of(_unpacked(kept.previous, kept.layout), 0).tolist())
+        bounds.update(column_of(unpacked(kept.previous, kept.layout), 0).tolist())
         sizes, awaited = self._edges[1:] - self._edges[:-1], np.full(len(self.times), len(bounds))
-        if (ends := _are_stale(self._cells) & ~self._is_marker.repeat(sizes)).any():
+        if (ends := are_markers(self._cells) & ~self._is_marker.repeat(sizes)).any():
             firsts = np.unique(own[ends], return_index=True)[1]
             awaited -= np.sort(self._cells["time"][ends][firsts]).searchsorted(self.times)
         lack: Mask = sizes < np.maximum(awaited, 2)
@@ -235,8 +158,8 @@ class _Queue:
         ready, could_take = min(ready, self._history or ready), ready
         position, kept = self._position, self._position.kept
         taken, held = self._cells[: self._edges[ready]], self._cells[self._edges[ready] :]
-        taken = taken[~is_stale] if (is_stale := _are_stale(taken)).any() else taken
-        rows, ends = _rows_of(taken, kept), bool(ready and self._is_marker[ready - 1])
+        taken = taken[~is_stale] if (is_stale := are_markers(taken)).any() else taken
+        rows, ends = rows_of(taken, kept), bool(ready and self._is_marker[ready - 1])
         previous = kept.previous
         if len(rows):
             newest = rows["time"].item(-1)
@@ -248,14 +171,14 @@ class _Queue:
                 has_ended=self._history > 0,
             )
             if kept.layout and not kept.layout.is_delta:
-                previous = _packed(taken[taken["time"].searchsorted(newest) :])
+                previous = packed(taken[taken["time"].searchsorted(newest) :])
         hold, is_overtaken = None, False
         if ready < could_take:
             hold = Hold(self._now, 0.0)
         elif len(held):
             hold, is_overtaken = self._hold(ready, position, is_forced)
         until = kept.backfill_until if ready < self._history else -1
-        kept = Kept(kept.layout, _packed(held), previous, until, is_overtaken)
+        kept = Kept(kept.layout, packed(held), previous, until, is_overtaken)
         position = position._replace(has_ended=position.has_ended or ends, hold=hold, kept=kept)
         return Advance(position, rows, taken[:0], ends=ends, backfill=self._history > 0)
 
@@ -265,7 +188,7 @@ class _Queue:
         A wait begins anew whenever the series moves on, unless the sample is ahead of the clock.
         """
         before = self._position
-        first = _unpacked(before.kept.held[:32], before.kept.layout)["time"][:1].tolist()
+        first = unpacked(before.kept.held[:32], before.kept.layout)["time"][:1].tolist()
         goes_on = not is_forced and first == [self.times[ready]]
         if before.hold and goes_on and (self._jumps[ready] or not ready):
             return before.hold, before.kept.is_overtaken or ready > 0
@@ -288,63 +211,8 @@ def lead_minutes(newest_time: int, arrived: float) -> int:
     return max(int((newest_time / 1e6 - arrived) // 60), 0)
 
 
-def _merged(held: Rows, new: Rows, layout: Layout | None) -> tuple[Rows, int, int]:
-    """Sort cells, and keep the first of those that share a time and a bound.
-
-    Count the samples that repeat a kept one, and those that differ from it.
-    """
-    cells = np.frombuffer(held.tobytes() + new.tobytes(), new.dtype) if len(held) else new
-    times = cells["time"]
-    bounds = column_of(cells, 0) if layout else np.zeros(len(cells))
-    is_later = times[1:] > times[:-1]
-    if (is_later | ((times[1:] == times[:-1]) & (bounds[1:] > bounds[:-1]))).all():
-        return cells, 0, 0
-    order = np.lexsort((bounds, times))
-    cells, times, bounds = cells[order], times[order], bounds[order]
-    is_first = np.concatenate([[True], (times[1:] != times[:-1]) | (bounds[1:] != bounds[:-1])])
-    bits = _values_of(cells).view(np.int64)
-    differs = bits != bits[is_first][is_first.cumsum() - 1]
-    repeats, conflicts = cells[~is_first & ~differs], cells[differs]
-    return cells[is_first], samples_in(repeats, layout), samples_in(conflicts, layout)
-
-
-def _with_late_buckets(kept: Kept, old: Rows) -> Rows:
-    """Add to a classic histogram's last sample the buckets that came after it was taken."""
-    previous = _unpacked(kept.previous, kept.layout)
-    late = old[(old["time"] == previous["time"][0]) & ~_are_stale(old)]
-    return _merged(previous, late, kept.layout)[0]
-
-
-def _rows_of(cells: Rows, kept: Kept) -> Rows:
+def rows_of(cells: Rows, kept: Kept) -> Rows:
+    """Give the rows that ready cells make: themselves, or a histogram's statistics."""
     if kept.layout is None:
         return cells
-    return statistics_of(_unpacked(kept.previous, kept.layout), cells, kept.layout)
-
-
-def _edges(times: Integers) -> Integers:
-    """List where each time's cells begin, and then where the last one's stop."""
-    is_edge = np.ones(len(times) + 1, bool)
-    is_edge[1:-1] = times[1:] != times[:-1]
-    return is_edge.nonzero()[0]
-
-
-def _is_classic(layout: Layout | None) -> bool:
-    return layout is not None and not layout.is_whole
-
-
-def _values_of(cells: Rows) -> NDArray[np.float64]:
-    return column_of(cells, width_of(cells) - 1)
-
-
-def _are_stale(cells: Rows) -> Mask:
-    return are_stale(_values_of(cells))
-
-
-def _packed(cells: Rows) -> str:
-    return b64encode(cells.tobytes()).decode()
-
-
-def _unpacked(text: str, layout: Layout | None) -> Rows:
-    """Decode cells, or as many as are whole in the beginning of such a text."""
-    data, kind = b64decode(text), row_type(2 if layout else 1)
-    return np.frombuffer(data, kind, len(data) // kind.itemsize)
+    return statistics_of(unpacked(kept.previous, kept.layout), cells, kept.layout)

@@ -13,17 +13,11 @@ from henka.ingest.overlap import retained_since
 from henka.schema.errors import InvalidInputError, NoSuchStreamError
 from henka.schema.matching import as_bytes
 from henka.schema.observations import Rows, column_of, pack_row, row_type, unpack_rows
+from henka.series.arrivals import Arrival
+from henka.series.cells import samples_in
 from henka.series.decoded import are_stale
 from henka.series.kinds import JUDGED_VALUES, becomes_counter, stays_counter
-from henka.series.ordering import (
-    Advance,
-    Arrival,
-    Kept,
-    Position,
-    lead_minutes,
-    released,
-    samples_in,
-)
+from henka.series.ordering import Advance, Kept, Position, lead_minutes, released
 from henka.series.targets import Target
 from henka.streams.head import Progress
 from henka.streams.stream import Stream
