@@ -88,10 +88,11 @@ async def test_buckets_may_come_in_any_requests_in_any_order_and_twice(bench, se
     assert same(await statistics(bench), await statistics(bench, "xwait"))
 
 
-async def test_a_new_histogram_awaits_buckets_that_it_does_not_yet_know(bench):
+@pytest.mark.parametrize("first", [0, 1])
+async def test_a_new_histogram_awaits_buckets_that_it_does_not_yet_know(bench, first):
     series = scraped(bench)
     await bench.write(*((own | {"__name__": f"x{own['__name__']}"}, each) for own, each in series))
-    for shard in series[1::2], series[0::2]:  # the first has +Inf and the count
+    for shard in series[first::2], series[1 - first :: 2]:  # the odd ones have +Inf and the count
         await bench.write(*shard)
         await bench.wait(4)
     await bench.wait(4)

@@ -190,8 +190,11 @@ class Queue:
         before = self._position
         first = unpacked(before.kept.held[:32], before.kept.layout)["time"][:1].tolist()
         goes_on = not is_forced and first == [self.times[ready]]
+        lacks_buckets = self._is_partial is not None and self._is_partial[ready]
         if before.hold and goes_on and (self._jumps[ready] or not ready):
-            return before.hold, before.kept.is_overtaken or ready > 0
+            is_only_new = not (self._jumps[ready] or self._gaps[ready] or lacks_buckets)
+            hold = Hold(before.hold.since, FIRST_WAIT_SECONDS) if is_only_new else before.hold
+            return hold, before.kept.is_overtaken or ready > 0
         if self._jumps[ready] and math.isinf(self._gap):
             seconds = UNPACED_WAIT_SECONDS
         elif self._jumps[ready]:
@@ -200,7 +203,7 @@ class Queue:
             missing_for = self._now - after.newest_time / 1e6 - usual_step(after.steps)
             seconds = min(max(2 * missing_for, MIN_WAIT_SECONDS), MAX_WAIT_SECONDS)
             seconds += min(max(self.times.item(ready) / 1e6 - self._now, 0), 60)  # if it is early
-        elif self._is_partial is not None and self._is_partial[ready]:
+        elif lacks_buckets:
             seconds = MAX_WAIT_SECONDS
         else:
             seconds = FIRST_WAIT_SECONDS
