@@ -60,7 +60,8 @@ class Sender:
 
     async def _attempt(self, identity: str, body: Callable[[], bytes]) -> tuple[int, str, bytes]:
         """Post once. Return the status, the header Retry-After, and the start of the answer."""
-        await asyncio.sleep(self._free_at - time.monotonic())
+        while (pause := self._free_at - time.monotonic()) > 0:  # uvloop's timers may end early
+            await asyncio.sleep(pause)
         endpoint, content, answer = self._endpoint, body(), b""
         headers = endpoint.headers(identity, content)
         request = self._http.stream("POST", endpoint.address, content=content, headers=headers)
