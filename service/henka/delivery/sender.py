@@ -60,8 +60,8 @@ class Sender:
 
     async def _attempt(self, identity: str, body: Callable[[], bytes]) -> tuple[int, str, bytes]:
         """Post once. Return the status, the header Retry-After, and the start of the answer."""
-        while (pause := self._free_at - time.monotonic()) > 0:  # uvloop's timers may end early
-            await asyncio.sleep(pause)
+        while (pause := self._free_at - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(pause)  # which under uvloop may end a millisecond early
         endpoint, content, answer = self._endpoint, body(), b""
         headers = endpoint.headers(identity, content)
         request = self._http.stream("POST", endpoint.address, content=content, headers=headers)
