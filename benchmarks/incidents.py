@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,16 @@ from benchmarks.paging_score import Tally
 from benchmarks.parallel import in_parallel
 from benchmarks.report import print_table
 from benchmarks.scenarios import Values
-from henka.incidents.fleet import replay, run_stream
 from henka.incidents.grouper import Grouper
 from henka.incidents.groups import GROUP_BY, populations_of
 from henka.incidents.members import Member
+from henka.incidents.replay import members_of, replay
+from henka.offline.results import of_stream
+from henka.offline.runs import run_series
+from henka.schema.observations import make_rows
+from henka.schema.settings import parse_settings
 from henka.series.targets import DEFAULT_SETTINGS
+from henka.tables.table import Series
 
 WEEK_ROWS = 10_080
 TIMES = 1.7e9 + 60 * np.arange(3 * WEEK_ROWS)
@@ -100,7 +106,19 @@ def _notices_drop(
 def _events(stream: tuple[int, Values]) -> list[Member]:
     i, values = stream
     settings = DEFAULT_SETTINGS | {"pages_alone": False}
-    return run_stream(f"s{i}", values, TIMES[: len(values)], _labels(i), settings).events
+    return stream_events(f"s{i}", values, TIMES[: len(values)], _labels(i), settings)
+
+
+def stream_events(
+    name: str, values: Values, times: Values, labels: dict[str, str], settings: dict[str, Any]
+) -> list[Member]:
+    """Give the alarms and revisions of one live stream, as a server's grouper would get them."""
+    series, parsed = (
+        Series(name, [name], make_rows(values, times), labels),
+        parse_settings(settings),
+    )
+    events = [of_stream(e, series) for e in run_series(series, parsed, with_last_rows=False).events]
+    return members_of(events, series.rows, parsed.pages_alone)
 
 
 def _labels(i: int) -> dict[str, str]:

@@ -2,10 +2,11 @@
 
 import pytest
 
-from henka.files.reading import FileError, Hints
-from henka.files.series import read_series
+from henka.files.reading import Hints
+from henka.files.series import read_dataset
 from henka.schema.observations import listed
 from henka.schema.times import to_datetime
+from henka.tables.choices import TableError
 
 DAYS = ["2014-02-14T00:00:00+00:00", "2014-02-15T00:00:00+00:00", "2014-02-16T00:00:00+00:00"]
 YEARS = ["1871-01-01T00:00:00+00:00", "1872-01-01T00:00:00+00:00", "1875-01-01T00:00:00+00:00"]
@@ -13,11 +14,12 @@ YEARS = ["1871-01-01T00:00:00+00:00", "1872-01-01T00:00:00+00:00", "1875-01-01T0
 
 def series(text, *columns, **hints):
     data = text if isinstance(text, bytes) else text.encode()
-    return read_series(data, "f", Hints(list(columns), **hints))
+    return read_dataset(data, Hints(list(columns), **hints))
 
 
 def read(text, *columns, **hints):
-    rows = series(text, *columns, **hints).rows
+    (only,) = series(text, *columns, **hints).series
+    rows = only.rows
     times = [to_datetime(time) for time in rows["time"]]
     return listed(rows), times[0] and [time.isoformat() for time in times]
 
@@ -195,5 +197,5 @@ def test_a_lone_or_chosen_column_is_data_whatever_it_looks_like():
     ],
 )
 def test_what_cannot_be_read_is_named(text, cause):
-    with pytest.raises(FileError, match=cause):
+    with pytest.raises(TableError, match=cause):
         read(text)

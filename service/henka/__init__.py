@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from henka.client.errors import ServerError, UnavailableError
     from henka.client.uploads import Receipt
     from henka.detection.detector import Detector
-    from henka.detection.offline import Result, detect
-    from henka.incidents.fleet import Fleet, detect_each
+    from henka.offline.library import detect, detect_each
+    from henka.offline.results import Fleet, Result
     from henka.schema.alarms import Alarm
     from henka.schema.incidents import Incident
     from henka.schema.settings import Settings
@@ -38,15 +38,15 @@ _MODULES = {
     "AsyncClient": "client.asynchronous",
     "Client": "client.blocking",
     "Detector": "detection.detector",
-    "Fleet": "incidents.fleet",
+    "Fleet": "offline.results",
     "Incident": "schema.incidents",
     "Receipt": "client.uploads",
-    "Result": "detection.offline",
+    "Result": "offline.results",
     "ServerError": "client.errors",
     "Settings": "schema.settings",
     "UnavailableError": "client.errors",
-    "detect": "detection.offline",
-    "detect_each": "incidents.fleet",
+    "detect": "offline.library",
+    "detect_each": "offline.library",
 }
 
 

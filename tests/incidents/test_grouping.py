@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 import henka
+from benchmarks.incidents import stream_events
 from henka.formats.alarms import Context
-from henka.incidents.fleet import replay, run_stream
 from henka.incidents.grouper import Grouper
 from henka.incidents.groups import GROUP_BY
+from henka.incidents.replay import replay
 from henka.schema.incidents import Silence
 from tests.alarms import life
 from tests.incidents.fleets import START, Hosts, row_of
@@ -124,7 +125,7 @@ def test_a_table_may_be_a_frame_with_an_index_of_times_or_have_none():
     ("arguments", "message"),
     [
         ({"frame": [1, 2, 3]}, "frame: must be a table"),
-        ({"frame": pd.DataFrame([[1, 2]], columns=["a", "a"])}, "2 columns called 'a'"),
+        ({"frame": pd.DataFrame([[1, 2]], columns=["a", "a"])}, "same name, 'a'"),
         ({"frame": {"a": [1], "b": ["x"]}}, "^b: values"),
         ({"frame": {"a": [1]}, "labels": {"b": {}}}, "no column 'b'"),
         ({"frame": {"a": [1]}, "pages_alone": "no"}, "pages_alone"),
@@ -151,13 +152,13 @@ def test_a_storm_makes_few_revisions_and_leaves_nothing_behind():
 def grouped(hosts, lone, silences=(), verdicts=lambda grouper, now: None):
     """Group the alarms of hosts of which only those in `lone` page alone."""
     runs = [
-        run_stream(name, values, hosts.times, hosts.labels[name], {"pages_alone": i in lone})
+        stream_events(name, values, hosts.times, hosts.labels[name], {"pages_alone": i in lone})
         for i, (name, values) in enumerate(hosts.columns.items())
     ]
     grouper, revisions = Grouper(GROUP_BY), []
     grouper.silences = silences
     for now in hosts.times.tolist():
-        events = [each for run in runs for each in run.events if each.heard == now]
+        events = [each for run in runs for each in run if each.heard == now]
         revisions += replay(grouper, events, now + 30)
         verdicts(grouper, now + 30)
     return list({each.id: each for each in revisions}.values())

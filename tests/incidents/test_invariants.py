@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from benchmarks.incidents import stream_events
 from henka.formats import incidents as formats
 from henka.formats.alarms import Context
-from henka.incidents.fleet import run_stream
 from henka.incidents.grouper import Grouper
 from henka.incidents.groups import GROUP_BY
 from henka.incidents.records import changed_records, restored
@@ -25,8 +25,8 @@ def events_of(seed):
         labels, settings = {"job": f"j{i % 2}", "host": f"h{i % 5}"}, {"pages_alone": i % 3 == 0}
         column, times = values.reshape(ROWS, -1)[:, 0], 1.7e9 + 60 * np.arange(ROWS)
         lag = random.choice([0, 0, 200, 5000])
-        run = run_stream(f"s{i}", column, times, labels, settings)
-        events += [(each.heard + lag, each) for each in run.events]
+        run = stream_events(f"s{i}", column, times, labels, settings)
+        events += [(each.heard + lag, each) for each in run]
     return sorted(events, key=lambda each: each[0])
 
 

@@ -7,9 +7,10 @@ from random import Random
 
 import pytest
 
-from henka.files.reading import FileError, FileTooLongError, Hints
-from henka.files.series import read_series
+from henka.files.reading import FileTooLongError, Hints
+from henka.files.series import read_dataset
 from henka.schema import selectors
+from henka.tables.choices import TableError
 from tests.robustness.caps import run_capped
 from tests.robustness.mutations import FILES, SELECTORS, damaged, options, stretched
 
@@ -37,9 +38,9 @@ def read(text, **given):
     """Anything but a refusal or a result that can be served is a fault."""
     with warnings.catch_warnings(action="error", category=RuntimeWarning):
         try:
-            series = read_series(text.encode(), "", Hints(**given))
-            texts = [*series.columns, *series.notes]
-        except FileError as error:
+            found = read_dataset(text.encode(), Hints(**given))
+            texts = [*found.series[0].columns, *found.notes, *(e.name for e in found.series)]
+        except TableError as error:
             texts = [str(error)]
     "".join(texts).encode()
 
@@ -91,7 +92,7 @@ def test_a_damaged_file_is_read_or_refused():
 )
 def test_a_file_beyond_the_limits_is_refused_however_it_is_laid_out(text):
     with pytest.raises(FileTooLongError, match="over 10 lines or 20 values"):
-        read_series(text.encode(), "", Hints(max_lines=10, max_values=20))
+        read_dataset(text.encode(), Hints(max_lines=10, max_values=20))
 
 
 @pytest.mark.parametrize(

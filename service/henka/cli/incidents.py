@@ -10,6 +10,7 @@ import typer
 
 from henka.cli.errors import CommandError
 from henka.cli.inputs import DEFAULT_URL, AsJson, Url, connected
+from henka.cli.terminal import printable
 
 if TYPE_CHECKING:
     from henka.schema.incidents import Incident, Silence
@@ -123,11 +124,6 @@ def _silence_line(silence: "Silence") -> str:
 
     span = f"from {format_time(silence.starts)} until {format_time(silence.ends)}"
     return printable(f"{silence.id}  {silence.match}  {span}  {silence.comment}".rstrip())
-
-
-def printable(text: str) -> str:
-    """Keep users' text from steering the terminal."""
-    return "".join(each if each.isprintable() else " " for each in text)
 
 
 def _labels(pairs: list[str] | None) -> dict[str, str]:

@@ -14,11 +14,12 @@ import typer
 from henka.api.options import Options
 from henka.cli.access import checked_url
 from henka.cli.errors import CommandError
-from henka.files.reading import FileError, Hints
+from henka.files.reading import Hints
+from henka.tables.choices import TableError
 
 if TYPE_CHECKING:
     from henka.client.blocking import Client
-    from henka.files.series import Series
+    from henka.tables.table import Dataset
 
 log = logging.getLogger(__name__)
 
@@ -29,10 +30,27 @@ def _file_option(name: str, meaning: str, **details: Any) -> Any:
     return typer.Option(name, help=meaning, rich_help_panel="Reading the file", **details)
 
 
-FILE_ARGUMENT = typer.Argument(metavar="FILE", help="CSV, TSV or JSON Lines; - is standard input.")
+FILE_ARGUMENT = typer.Argument(metavar="FILE", help="CSV, TSV, JSON or .xlsx; - is standard input.")
 File = Annotated[str, FILE_ARGUMENT]
 Columns = Annotated[
     list[str] | None, _file_option("--column", "A column to read. By default, all.", metavar="NAME")
+]
+By = Annotated[
+    list[str] | None,
+    _file_option(
+        "--by", "A column that tells series apart, or none. By default, inferred.", metavar="NAME"
+    ),
+]
+Each = Annotated[
+    bool | None, _file_option("--each/--no-each", "Each column is a series, and not a channel.")
+]
+Axis = Annotated[
+    str | None,
+    _file_option("--axis", "The column of times, or of names such as commits.", metavar="NAME"),
+]
+SheetName = Annotated[
+    str | None,
+    _file_option("--sheet", "A workbook's sheet. By default, the longest.", metavar="NAME"),
 ]
 Untimed = Annotated[bool, _file_option("--untimed", "Ignore the file's times.")]
 Encoding = Annotated[str, _file_option("--encoding", "Such as utf-16 or cp1252.")]
@@ -56,20 +74,20 @@ Url = Annotated[
 ]
 
 
-def read_file(file: str, hints: Hints) -> "Series":
+def read_file(file: str, hints: Hints) -> "Dataset":
     """Read a file, or standard input for `-`, and log the reader's notes as warnings."""
-    from henka.files.series import read_series
+    from henka.files.series import read_dataset
 
     try:
         data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-        series = read_series(data, "standard input" if file == "-" else Path(file).name, hints)
+        dataset = read_dataset(data, hints)
     except OSError as error:
         raise CommandError(f"cannot read {file}: {error.strerror}") from None
-    except FileError as error:
+    except TableError as error:
         raise CommandError(error) from None
-    for note in series.notes:
+    for note in dataset.notes:
         log.warning("%s", note)
-    return series
+    return dataset
 
 
 @contextmanager

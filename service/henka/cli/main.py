@@ -15,12 +15,16 @@ from henka.cli.inputs import (
     DEFAULT_URL,
     FILE_ARGUMENT,
     AsJson,
+    Axis,
+    By,
     Columns,
     Dates,
     Decimal,
+    Each,
     Encoding,
     File,
     KeepEmpty,
+    SheetName,
     Timezone,
     Untimed,
     Url,
@@ -51,6 +55,10 @@ def _query_option(metavar: str, meaning: str, **details: Any) -> Any:
     return typer.Option(metavar=metavar, help=meaning, rich_help_panel=panel, **details)
 
 
+def _gate_option(meaning: str, *names: str, **details: Any) -> Any:
+    return typer.Option(*names, help=meaning, rich_help_panel="A gate for CI", **details)
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"henka {__version__}")
@@ -74,8 +82,11 @@ def detect(
     file: Annotated[str | None, FILE_ARGUMENT] = None,
     as_json: AsJson = False,
     columns: Columns = None,
+    by: By = None,
+    each: Each = None,
+    axis: Axis = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="OUT.png", help="Draw the series and its alarms.")
+        Path | None, typer.Option(metavar="OUT.png", help="Draw the series that changed.")
     ] = None,
     untimed: Untimed = False,
     method: Annotated[
@@ -89,7 +100,9 @@ def detect(
     min_change: Annotated[
         str | None, typer.Option(metavar="SIZE", help="Leave out smaller changes: 5, or 10%.")
     ] = None,
-    direction: Annotated[str | None, typer.Option(help="Only changes up, or down.")] = None,
+    direction: Annotated[
+        str | None, typer.Option(help="Only changes up, or down: the worse way.")
+    ] = None,
     spikes: Annotated[
         str | None, typer.Option(help="Alarm at a few far values: on, off, or auto if timed.")
     ] = None,
@@ -105,11 +118,22 @@ def detect(
     max_latent_dimension: Annotated[
         int | None, typer.Option(help="The most hidden factors considered.")
     ] = None,
+    sheet: SheetName = None,
     encoding: Encoding = Hints.encoding,
     decimal: Decimal = None,
     dates: Dates = None,
     timezone: Timezone = None,
     keep_empty: KeepEmpty = False,
+    fail_on: Annotated[
+        Literal["info", "warning", "critical"] | None,
+        _gate_option("Exit with 3 if an alarm is at least so severe."),
+    ] = None,
+    last: Annotated[
+        int | None, _gate_option("Fail only for onsets in the last N rows.", min=1, metavar="N")
+    ] = None,
+    markdown: Annotated[
+        bool, _gate_option("Print a summary for a pull request.", "--markdown")
+    ] = False,
     prometheus: Annotated[
         str | None, _query_option("URL", "Its address. A token goes in HENKA_PROMETHEUS_TOKEN.")
     ] = None,
@@ -130,35 +154,62 @@ def detect(
         "frontier_size": frontier_size,
         "max_latent_dimension": max_latent_dimension,
     }
-    hints = Hints(columns or [], untimed, encoding, decimal, dates, timezone, keep_empty)
-    if file is None:
-        if not (prometheus and query):
-            raise typer.BadParameter("give a FILE, or both --prometheus and --query")
-        if plot or method != "live" or hints != Hints([]):
-            raise typer.BadParameter("--plot, --method and the options for reading need a FILE")
-        from henka.cli import queries
-
-        queries.run(prometheus, query, since or "14d", step or "1m", settings, as_json)
-        return
-    if prometheus or query or since or step:
+    hints = Hints(
+        columns or [],
+        by or [],
+        each,
+        axis,
+        untimed,
+        sheet,
+        encoding,
+        decimal,
+        dates,
+        timezone,
+        keep_empty,
+    )
+    if as_json and markdown:
+        raise typer.BadParameter("give either --json or --markdown")
+    if last and not fail_on:
+        raise typer.BadParameter("--last goes with --fail-on")
+    if file is None and not (prometheus and query):
+        raise typer.BadParameter("give a FILE, or both --prometheus and --query")
+    if file is None and (method != "live" or hints != Hints()):
+        raise typer.BadParameter("--method and the options for reading need a FILE")
+    if file is not None and (prometheus or query or since or step):
         raise typer.BadParameter("--prometheus, --query, --since and --step go without a FILE")
-    series = read_file(file, hints)
-    if method == "live":
-        from henka.cli import detect
-
-        detect.run(series, settings, as_json, plot)
-    else:
+    if method != "live" and (fail_on or markdown):
+        raise typer.BadParameter("--fail-on and --markdown need alarms, which --method lacks")
+    source = "standard input" if file == "-" else Path(file or "").name
+    if file is not None and method != "live":
         from henka.cli import methods
 
-        methods.run(series, method, settings, as_json, plot)
+        methods.run(source, read_file(file, hints), method, settings, as_json, plot)
+        return
+    dataset = None if file is None else read_file(file, hints)
+    from henka.cli import detect
+
+    form: Any = "json" if as_json else "markdown" if markdown else "text"
+    output = detect.Output(form, plot, fail_on, last)
+    if dataset:
+        detect.run(source, dataset, settings, output)
+    else:
+        from henka.cli import queries
+
+        queries.run(prometheus or "", query or "", since or "14d", step or "1m", settings, output)
 
 
 @app.command()
 def send(
     file: File,
-    stream: Annotated[str, typer.Option(metavar="NAME", help="The stream, created if new.")],
+    stream: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The stream, created if new; of many, their prefix."),
+    ] = None,
     url: Url = DEFAULT_URL,
     columns: Columns = None,
+    by: By = None,
+    each: Each = None,
+    axis: Axis = None,
     untimed: Untimed = False,
     start_index: Annotated[
         int | None, typer.Option(min=0, help="The stream's index for the file's first row.")
@@ -168,6 +219,7 @@ def send(
     backfill: Annotated[
         bool, typer.Option("--backfill", help="It is history: record its alarms, but page nobody.")
     ] = False,
+    sheet: SheetName = None,
     encoding: Encoding = Hints.encoding,
     decimal: Decimal = None,
     dates: Dates = None,
@@ -175,11 +227,23 @@ def send(
     keep_empty: KeepEmpty = False,
 ) -> None:
     """Post a file to a server. Sending it again changes nothing."""
-    from henka.cli.send import run
+    from henka.cli.send import Sender
 
-    hints = Hints(columns or [], untimed, encoding, decimal, dates, timezone, keep_empty)
+    hints = Hints(
+        columns or [],
+        by or [],
+        each,
+        axis,
+        untimed,
+        sheet,
+        encoding,
+        decimal,
+        dates,
+        timezone,
+        keep_empty,
+    )
     with connected(url, batch) as client:
-        run(client, read_file(file, hints), stream, start_index, backfill, as_json)
+        Sender(client, start_index, backfill).run(read_file(file, hints), stream, as_json)
 
 
 @app.command()

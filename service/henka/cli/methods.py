@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from henka.cli.errors import CommandError, settings_as_options
-from henka.cli.output import print_table
-from henka.files.series import Series
+from henka.cli.output import print_table, save_figure
 from henka.schema.durations import counted
 from henka.schema.errors import InvalidInputError
 from henka.schema.settings import Settings, parse_settings
 from henka.schema.times import format_time, to_datetime
+from henka.tables.table import Dataset
 from henka_kernels import exact
 from henka_kernels.runtime.records import Floats, Integers
 
@@ -47,12 +47,20 @@ class Outcome(BaseModel):
 
 
 def run(
-    series: Series, method: str, given: dict[str, Any], as_json: bool, plot: Path | None
+    source: str,
+    dataset: Dataset,
+    method: str,
+    given: dict[str, Any],
+    as_json: bool,
+    plot: Path | None,
 ) -> None:
     """Standardise the series, run the method, and show the result.
 
     The code length is converted back to the series' own units.
     """
+    if dataset.series[1:]:
+        raise CommandError(f"--method takes one series, and the file has {len(dataset.series):,}")
+    (series,) = dataset.series
     settings, values = _settings(method, given), series.rows["value"]
     if (missing := np.isnan(values)).any():
         row = int(np.argwhere(missing)[0][0])
@@ -81,7 +89,7 @@ def run(
         ],
         sequence=sequence.tolist(),
     )
-    _show(series, outcome, as_json, plot)
+    _show(source, dataset, outcome, as_json, plot)
 
 
 def _settings(method: str, given: dict[str, Any]) -> Settings:
@@ -148,16 +156,19 @@ def _runs(sequence: Integers) -> list[tuple[int, int]]:
     return list(pairwise([0, *(np.flatnonzero(np.diff(sequence)) + 1).tolist(), len(sequence)]))
 
 
-def _show(series: Series, outcome: Outcome, as_json: bool, plot: Path | None) -> None:
+def _show(
+    source: str, dataset: Dataset, outcome: Outcome, as_json: bool, plot: Path | None
+) -> None:
+    (series,) = dataset.series
     what = "order" if outcome.latent_dimension is None else "latent dimension"
     title = (
-        f"{series.source}: {counted(outcome.count, 'observation')} by {outcome.method}, "
+        f"{source}: {counted(outcome.count, 'observation')} by {outcome.method}, "
         f"{counted(len(outcome.segments), 'segment')}, {outcome.code_length_bits:,.1f} bits"
     )
     if plot:
-        from henka.cli.plot import draw_sequence  # noqa: PLC0415
+        from henka.offline.drawing import draw_sequence  # noqa: PLC0415
 
-        draw_sequence(series, outcome.sequence, what, title, plot)
+        save_figure(draw_sequence(series, outcome.sequence, what, dataset.axis, title), plot)
     if as_json:
         print(outcome.model_dump_json())
         return

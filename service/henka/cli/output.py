@@ -1,24 +1,53 @@
 """Progress bars and the table of alarms."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
+from henka.cli.errors import CommandError
 from henka.schema.alarms import Alarm
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+REDRAW_SECONDS = 0.1
 
 
 @contextmanager
 def progress_bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a progress bar. The bar shows only on a terminal."""
     console = Console(stderr=True)
-    with Progress(
-        console=console, transient=True, disable=not (shown and console.is_terminal)
-    ) as bar:
-        task = bar.add_task(title, total=total)
-        yield lambda done: bar.advance(task, done)
+    if not (shown and console.is_terminal):
+        yield lambda _: None
+        return
+    # It has no thread to redraw it, since that would keep the work from being forked.
+    with Progress(console=console, transient=True, auto_refresh=False) as bar:
+        task, drawn = bar.add_task(title, total=total), 0.0
+
+        def advance(done: int) -> None:
+            nonlocal drawn
+            bar.advance(task, done)
+            if time.monotonic() > drawn + REDRAW_SECONDS:
+                bar.refresh()
+                drawn = time.monotonic()
+
+        yield advance
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    from henka.offline.drawing import save  # noqa: PLC0415
+
+    try:
+        save(figure, path)
+    except (OSError, ValueError) as error:
+        raise CommandError(f"cannot write the plot: {error}") from None
 
 
 def described(alarm: Alarm) -> str:
@@ -47,8 +76,8 @@ def print_table(figures: Sequence[str], words: Sequence[str], rows: list[list[st
         table.add_column(heading, no_wrap=heading != words[-1])
     for row in rows:
         table.add_row(*row)
-    console = Console(markup=False, highlight=False)
+    console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
-        console.width = 200  # one line for each row, for grep
+        console.width = 1000  # one line for each row, for grep
     console.print()
     console.print(table)

@@ -12,23 +12,22 @@ import httpx2
 import numpy as np
 from pydantic import ValidationError
 
+from henka.cli.detect import Output, run_fleet
 from henka.cli.errors import CommandError, settings_as_options
-from henka.cli.incidents import printable
-from henka.cli.output import described, print_table, progress_bar
+from henka.cli.output import progress_bar
+from henka.cli.terminal import printable
 from henka.collectors.queries import Query
 from henka.collectors.query_api import QueryError, RangeReader
-from henka.incidents.fleet import Fleet, grouped, run_stream
-from henka.incidents.groups import GROUP_BY
-from henka.schema.alarms import NOTABLE, is_at_least
-from henka.schema.durations import counted, seconds_in
-from henka.schema.observations import LARGEST_VALUE, Rows, unpack_rows
+from henka.offline.parallel import Job
+from henka.schema.durations import seconds_in
+from henka.schema.observations import LARGEST_VALUE, Rows, make_rows, unpack_rows
 from henka.schema.selectors import METRIC_LABEL
 from henka.schema.settings import parse_settings
-from henka.schema.times import format_time
 from henka.series.decoded import are_stale
 from henka.series.kinds import is_counter_throughout
 from henka.series.rules import Rules
 from henka.series.targets import RESULT_LABEL, targets_of
+from henka.tables.table import Series
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +37,7 @@ _OPTIONS = {"url": "--prometheus", "history": "--since", "token": "HENKA_PROMETH
 
 
 def run(
-    url: str, expression: str, since: str, step: str, settings: dict[str, Any], as_json: bool
+    url: str, expression: str, since: str, step: str, settings: dict[str, Any], output: Output
 ) -> None:
     """Read a query's past as a server would, and print its incidents and alarms."""
     given = {name: value for name, value in settings.items() if value is not None}
@@ -57,11 +56,8 @@ def run(
         raise CommandError(printable(f"the query failed: {error}")) from None
     if not series:
         raise CommandError(f"the query has no result in the last {since}")
-    fleet = _detect(query, series)
-    if as_json:
-        print(fleet.model_dump_json())
-    else:
-        _print_fleet(fleet, query)
+    jobs = [_job(query, key, rows) for key, rows in series.items()]
+    run_fleet(expression, f", {query.step} apart", jobs, output)
 
 
 async def _read(query: Query) -> dict[Hashable, Rows]:
@@ -85,51 +81,14 @@ async def _read(query: Query) -> dict[Hashable, Rows]:
     return {key: unpack_rows(1, *parts.pop(key)) for key in list(parts) if any(parts[key])}
 
 
-def _detect(query: Query, series: dict[Hashable, Rows]) -> Fleet:
-    runs, labels = {}, []
-    with progress_bar("Detecting", len(series), shown=True) as advance:
-        for key, rows in series.items():
-            if (found := query.describe(key)) is None:
-                raise CommandError("a series of the result has too many labels")
-            (target,) = targets_of(Rules(), found)
-            values = np.where(np.abs(rows["value"]) <= LARGEST_VALUE, rows["value"], np.nan)
-            settings = {"counter": is_counter_throughout(values, target.suffix)}
-            own = target.labels | {METRIC_LABEL: target.labels.get(RESULT_LABEL, NAME)}
-            own.pop(RESULT_LABEL, None)
-            times = rows["time"].astype("datetime64[us]")
-            runs[target.stream] = run_stream(
-                target.stream, values, times, own, settings | target.defaults
-            )
-            labels.append(own)
-            advance(1)
-    return grouped(runs, labels, GROUP_BY)
-
-
-def _print_fleet(fleet: Fleet, query: Query) -> None:
-    """Print the incidents, which would have paged, and then the notable alarms."""
-    notable = [each for each in fleet.alarms if is_at_least(each.severity, NOTABLE)]
-    values = sum(each.count for each in fleet.results.values())
-    print(
-        f"{len(fleet.results):,} series with {counted(values, 'value')}, {query.step} apart: "
-        f"{counted(len(fleet.incidents), 'incident')} would have paged. "
-        f"{len(notable):,} of {counted(len(fleet.alarms), 'alarm')} are notable."
-    )
-    incidents = [
-        [
-            format_time(each.opened_time),
-            each.severity,
-            each.resolution or "open",
-            printable(each.title),
-        ]
-        for each in fleet.incidents
-        if each.opened_time
-    ]
-    alarms = [
-        [format_time(each.onset_time), each.severity, each.stream or "", described(each)]
-        for each in notable
-        if each.onset_time
-    ]
-    if incidents:
-        print_table((), ("opened", "severity", "outcome", "incident"), incidents)
-    if alarms:
-        print_table((), ("onset", "severity", "stream", "what changed"), alarms)
+def _job(query: Query, key: Hashable, rows: Rows) -> Job:
+    """Give a result's series the labels and settings that a server would."""
+    if (found := query.describe(key)) is None:
+        raise CommandError("a series of the result has too many labels")
+    (target,) = targets_of(Rules(), found)
+    values = np.where(np.abs(rows["value"]) <= LARGEST_VALUE, rows["value"], np.nan)
+    settings = {"counter": is_counter_throughout(values, target.suffix)} | target.defaults
+    labels = target.labels | {METRIC_LABEL: target.labels.get(RESULT_LABEL, NAME)}
+    labels.pop(RESULT_LABEL, None)
+    rows = make_rows(values, rows["time"].astype("datetime64[us]"))
+    return Series(target.stream, [target.stream], rows, labels), parse_settings(settings)

@@ -1,178 +1,162 @@
-"""Parses common date formats into microseconds. The order of day and month is never guessed."""
+"""Parses common date formats into microseconds. The order of day and month is never guessed.
+
+Each cell is rewritten as ISO 8601, so that every form has the same rules for years and zones.
+"""
 
 import re
-import warnings
 from contextlib import suppress
-from typing import Any
+from datetime import datetime
+from functools import lru_cache
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from henka.files.numbers import MAX_CHARS
-from henka.files.reading import Column, FileError, Hints
+from henka.files.reading import Cells, Hints
+from henka.schema.times import EARLIEST, LATEST, to_micros
+from henka.tables.choices import TableError
+from henka.tables.table import Integers, is_sorted
 
-Micros = NDArray[np.int64]
-
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_TIME_SUFFIX = r"(?:(?:[T_:]|,? +(?:at |@ )?)\d{1,2}[:h]?.*)?"
-_NUMERIC_DATE = re.compile(rf"(\d{{1,2}})([-/.]) ?(\d{{1,2}})\2 ?(\d{{4}}|\d\d)({_TIME_SUFFIX})")
-_YEAR_FIRST = re.compile(rf"(\d{{4}})[-/.年](\d{{1,2}})(?:[-/.月](\d{{1,2}})日?({_TIME_SUFFIX}))?")
-_NAMED_MONTH_DATE = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:\d{{1,2}}[-/. ]*{_MONTH}[-/, ]*(?:\d{{4}}|\d\d)"
-    rf"|{_MONTH}[- ](?:\d{{1,2}}(?:st|nd|rd|th)?,? )?\d{{4}}|\d{{4}}[- ]{_MONTH}[- ]\d{{1,2}}"
-    rf"|{_MONTH} +\d{{1,2}} [\d:]+ (?:UTC )?\d{{4}}){_TIME_SUFFIX}",
-    re.IGNORECASE,
+FIRST_SHORT_YEAR = 1950  # a year of two digits lies in the century that begins here
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = re.compile(rf"(?i)({'|'.join(_MONTHS)})(?:[a-z]*(?:ary|ch|il|ust|ber)|[tey])?\.?")
+_FILLER = re.compile(
+    r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)|\bat\b|[T_@日]\W*$"
 )
-COMPACT_DATE = re.compile(
-    r"((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))"
-    r"(?:[T_ ]?((?:[01]\d|2[0-3])(?:[0-5]\d){0,2})(Z|[-+][\d:]+)?)?"
+_ISO = re.compile(r"\d{4}-(\d\d-\d\d($|[T ]\d\d)|W\d\d)")
+_CLOCK = re.compile(
+    r"(?i)(?<![\d+-])(?P<hour>\d\d?)(?=[:h]\d\d| ?[AP]M)(?:[:h](?P<minute>\d\d))?"
+    r"(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)? ?(?P<utc>Z|UTC|GMT)?"
+    r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: \(.*\)| [A-Z]{3,5}$)?)?"
 )
-_QUARTER = re.compile(r"\d{4}-?Q[1-4]")
-# Offsets such as GMT+2 are rewritten, since pandas would give them POSIX's opposite sign.
-_NAMED_OFFSET = re.compile(r" ?(?:GMT|UTC|(?<= ))([-+])(\d{1,2}):?(\d\d)?(?: \(.*\)| [A-Z]+)?$")
-_OFFSET = re.compile(r":\d\d(?:[.,]\d+)? ?(?:Z|UTC|GMT|[-+]\d\d)")
-TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?", re.IGNORECASE)
-# For each order, the positions of the year, the month and the day among a date's three numbers.
-_ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
-_ADVICE = "Give its form with --dates, such as '%d.%m.%Y %H:%M', or pass --untimed"
-SERIAL_EPOCH_DAYS = 25_569  # from a spreadsheet's day 0 to 1970
+_COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)[T_ ]?((?:\d\d){0,3})(\.\d+)?(Z|[-+][\d:]+)?")
+_NUMERIC = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)")
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?)|月)?|[- ]?Q([1-4]))")
+TIME_OF_DAY = re.compile(r"(?i)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?")
+# For each order, the groups of `_NUMERIC` that hold the year, the month and the day.
+_ORDERS = {"day-first": (4, 3, 1), "month-first": (4, 1, 3), "year-first": (1, 3, 4)}
 
 
 def is_date(cell: str) -> bool:
     """Tell whether a cell is written as a date. One that could also be a number does not count."""
-    if len(cell) > MAX_CHARS or re.fullmatch(r"\d+(\.\d+)?", cell):
-        return False
-    return any(
-        pattern.fullmatch(cell)
-        for pattern in (_YEAR_FIRST, _NUMERIC_DATE, _NAMED_MONTH_DATE, COMPACT_DATE, _QUARTER)
-    )
+    return not re.fullmatch(r"[-+]?\d*\.?\d*", cell) and any(parse(cell, e) for e in _ORDERS)
 
 
-def read_dates(column: Column, hints: Hints) -> Micros:
-    """Parse a column of dates into Unix microseconds. Raise `FileError` at the first bad cell."""
-    if hints.dates and "%" in hints.dates:
-        try:
-            times = pd.to_datetime(column.cells, format=hints.dates, errors="coerce", utc=True)
-        except (ValueError, re.error) as error:
-            raise FileError(f"--dates: {error}") from None
-    elif _numeric_date(column.cells[0]):
-        times = _parse_numeric_dates(column, hints.dates)
-    else:
-        times = _parsed([_normalised(cell) for cell in column.cells])
-    if times.hasnans:
-        raise column.error(int(times.isna().argmax()), f"is not a time. {_ADVICE}")
-    return to_utc_micros(times, column, hints)
+def parse(cell: str, form: str) -> datetime | None:
+    """Read a cell in an order or a strptime format. It has a zone only if the cell gives one."""
+    with suppress(ValueError, re.error):
+        if "%" in form:
+            return datetime.strptime(cell, form)  # noqa: DTZ007
+        if _ISO.match(cell):
+            with suppress(ValueError):
+                return datetime.fromisoformat(cell)
+        return datetime.fromisoformat(_as_iso(cell, form)) if len(cell) <= MAX_CHARS else None
+    return None
 
 
-def serial_dates(days: np.ndarray) -> Any:
-    """Convert a spreadsheet's day numbers to times. They are inexact, so round to the second."""
-    return pd.to_datetime(np.rint((days - SERIAL_EPOCH_DAYS) * 86_400), unit="s", utc=True)
+def read_dates(column: Cells, hints: Hints) -> Integers:
+    """Parse a column into Unix microseconds. Raise `TableError` at the first bad cell.
 
-
-def to_utc_micros(times: Any, column: Column, hints: Hints) -> Micros:
-    """Convert parsed times to Unix microseconds.
-
-    Times without an offset are in UTC, unless the hints name a time zone.
+    Of the orders in which every cell is a date, those that leave the rows sorted are preferred.
     """
-    if hints.timezone and not _OFFSET.search(column.cells[0]):
-        forward = 1 if times[0] <= times[-1] else -1
-        zone = _zone(hints.timezone)
-        try:
-            times = times.tz_localize(None)[::forward].tz_localize(zone, ambiguous="infer")[
-                ::forward
-            ]
-        except ValueError as error:
-            raise FileError(f"column {column.name!r} does not fit --timezone: {error}") from None
-    return np.asarray(times.as_unit("us").asi8)
-
-
-def _zone(name: str) -> Any:
-    """Look up a zone's name, or read a fixed offset such as +02:00."""
-    # pandas would read any file that follows the prefix dateutil/.
-    if not name.startswith("dateutil/"):
-        with suppress(LookupError, OSError, TypeError, ValueError):
-            return pd.Timestamp(0, tz=name).tz
-    raise FileError("--timezone must be a zone such as Europe/Berlin")
-
-
-def _parse_numeric_dates(column: Column, given: str | None) -> Any:
-    """Parse dates such as 01/02/2026, in which the order of day, month and year is uncertain.
-
-    Try each possible order, unless one is `given`. Keep the orders in which every cell is a date
-    and, among those, prefer the ones that leave the rows sorted. Raise `FileError` if the remaining
-    orders disagree. If no order fits, return the reading whose first NaT comes latest.
-    """
-    parts = list(map(_numeric_date, column.cells))
-    assert parts[0] is not None
-    orders = ["day-first"] if parts[0][2] == "." else ["day-first", "month-first"]
-    orders += ["year-first"] * (len(parts[0][4]) == 2 and parts[0][2] != ".")
-    readings = {
-        order: _parsed([_reordered(each, _ORDERS[order]) for each in parts])
-        for order in ([given] if given in _ORDERS else orders)
-        if order
-    }
-    valid = {order: times for order, times in readings.items() if not times.hasnans}
+    forms = [hints.dates] if hints.dates and hints.dates != "serial" else list(_ORDERS)
+    if len(forms) > 1 and not (
+        (first := _NUMERIC.search(column.cells[0][:30])) and first[2] != "."
+    ):
+        forms = forms[:1]
+    forms = forms if not _ISO.match(column.cells[0]) else forms[:1]
+    readings = {form: [parse(cell, form) for cell in column.cells] for form in forms}
+    valid = {form: to_utc(list(filter(None, e)), hints) for form, e in readings.items() if all(e)}
     if not valid:
-        return max(readings.values(), key=lambda times: times.isna().argmax())
-    valid = {
-        o: t for o, t in valid.items() if t.is_monotonic_increasing or t.is_monotonic_decreasing
-    } or valid
-    first, *others = valid.values()
-    for other in others:
-        if (differs := first != other).any():
-            choices = " or ".join(f"--dates {order}" for order in valid)
-            reason = f"can be read with its day and month in several orders. Pass {choices}"
-            raise column.error(int(differs.argmax()), reason)
-    return first
+        row = max(times.index(None) for times in readings.values())
+        advice = "Give its form with --dates, such as '%d.%m.%Y %H:%M'"
+        raise column.error(
+            row, "is not a time like those before it" if row else f"is not a time. {advice}"
+        )
+    valid = {form: micros for form, micros in valid.items() if is_sorted(micros)} or valid
+    micros, *others = valid.values()
+    if differs := [int(np.argmax(micros != each)) for each in others if (micros != each).any()]:
+        choices = " or ".join(f"--dates {form}" for form in valid)
+        raise column.error(differs[0], f"can be read in several orders. Pass {choices}")
+    is_short = all(len(re.findall(r"\d", cell)) == 2 for cell in column.cells[:9])
+    if is_short and not hints.dates and np.median(np.diff(np.unique(micros), append=0)) > 3e13:
+        raise column.error(
+            0, "may end with a year or a day. Pass --dates '%b-%y', '%b-%d' or the like"
+        )
+    return micros
 
 
-def _numeric_date(cell: str) -> re.Match[str] | None:
-    return _NUMERIC_DATE.fullmatch(cell) if len(cell) <= MAX_CHARS else None
+def to_utc(times: list[datetime], hints: Hints) -> Integers:
+    """Convert times to Unix microseconds. Those without a zone are in the hints', or else UTC."""
+    micros = np.array(list(map(to_micros, times)), np.int64)
+    if hints.timezone:
+        local = np.array([each.tzinfo is None for each in times])
+        micros[local] = _localised(micros[local], hints.timezone)
+    return np.clip(micros, EARLIEST, LATEST)
 
 
-def _reordered(parts: re.Match[str] | None, order: tuple[int, int, int]) -> str:
-    """Rewrite a numeric date in ISO order. A two-digit year lies between 1969 and 2068."""
-    if not parts:
-        return ""
-    year, month, day = (int(parts.group(1, 3, 4)[place]) for place in order)
-    year += (year < 69) * 2000 + (69 <= year < 100) * 1900
-    return _iso(year, month, day, parts[5])
+def _localised(micros: Integers, zone: str) -> Integers:
+    """Take local times to UTC. One that clocks skipped moves forward.
 
-
-def _normalised(cell: str) -> str:
-    """Rewrite a date in a form that pandas reads correctly.
-
-    Return an empty string if the cell is not written as a date, since pandas would make a date of
-    almost anything.
+    In an hour that they doubled, the second pass begins where the times go back, or else halfway
+    if they are all the same.
     """
-    if len(cell) > MAX_CHARS:
+    import pandas as pd  # noqa: PLC0415
+
+    step = -1 if len(micros) and micros[0] > micros[-1] else 1
+    times = pd.DatetimeIndex(micros[::step].astype("datetime64[us]"))
+    try:
+        if zone.startswith("dateutil/"):  # pandas would read any file that follows
+            raise ValueError
+        early, late = (
+            times.tz_localize(zone, np.full(len(times), is_summer), "shift_forward").asi8.copy()
+            for is_summer in (True, False)
+        )
+    except (LookupError, OSError, TypeError, ValueError, OverflowError, NotImplementedError):
+        raise TableError("--timezone must be a zone such as Europe/Berlin") from None
+    doubled = np.flatnonzero(early != late)
+    is_apart = (np.diff(doubled) > 1) | (np.abs(np.diff(early[doubled])) > 864e8)
+    for rows in np.split(doubled, np.flatnonzero(is_apart) + 1):
+        steps = np.diff(early[rows])
+        halfway = len(rows) if steps.any() else (len(rows) + 1) // 2
+        second = rows[np.argmax(steps < 0) + 1 if (steps < 0).any() else halfway :]
+        early[second] = late[second]
+    return np.asarray(early[::step])
+
+
+def _as_iso(cell: str, order: str) -> str:
+    if parts := _COMPACT.fullmatch(cell):
+        return f"{parts[1]}T{parts[2]:0<6}{parts[3] or ''}{parts[4] or ''}"
+    if not (clock := _CLOCK.search(cell)):
+        return _iso_day(cell.removesuffix(" UTC"), order)
+    hour = int(clock["hour"])
+    hour = hour % 12 + 12 * (clock["half"].upper() == "PM") if clock["half"] else hour
+    zone = (
+        f"{clock['sign']}{clock['hours']:0>2}:{clock['minutes'] or '00'}" if clock["sign"] else ""
+    )
+    day = _iso_day(f"{cell[: clock.start()].rstrip(':')} {cell[clock.end() :]}", order)
+    time = f"{hour:02}:{clock['minute'] or '00'}:{clock['second'] or '00'}"
+    return f"{day}T{time}{zone or 'Z' * bool(clock['utc'])}"
+
+
+@lru_cache(4096)
+def _iso_day(text: str, order: str) -> str:
+    """Rewrite a date without its time of day. Return an empty text if it is none."""
+    text = _FILLER.sub("", text).strip(" ,")
+    if parts := _YEAR_FIRST.fullmatch(text):
+        year, month, day = parts[1], int(parts[2] or 3 * int(parts[4]) - 2), parts[3] or "1"
+    elif parts := _NUMERIC.fullmatch(text):
+        year, digits, day = parts.group(*_ORDERS.get(order, _ORDERS["day-first"]))
+        month = int(digits)
+    elif (name := _MONTH.search(text)) and re.fullmatch(
+        r"[-/., \d]+", rest := _MONTH.sub(" ", text, 1)
+    ):
+        numbers, month = re.findall(r"\d+", rest), _MONTHS.index(name[1].lower()) + 1
+        if not 0 < len(numbers) < 3:
+            return ""
+        is_year_first = len(numbers[0]) == 4 or order == "year-first"
+        year, day, *_ = [*(numbers if is_year_first else numbers[::-1]), "1"]
+    else:
         return ""
-    if parts := _YEAR_FIRST.fullmatch(cell):
-        return _iso(int(parts[1]), int(parts[2]), int(parts[3] or 1), parts[4] or "")
-    if _NAMED_MONTH_DATE.fullmatch(cell):
-        return _with_iso_offset(re.sub(r"(?<=/\d{4}):| @ ", " ", cell))
-    if parts := COMPACT_DATE.fullmatch(cell):
-        return f"{parts[1]}T{parts[2] or '':0<6}{parts[3] or ''}"
-    return cell if _QUARTER.fullmatch(cell) else ""
-
-
-def _with_iso_offset(text: str) -> str:
-    return _NAMED_OFFSET.sub(lambda found: f"{found[1]}{found[2]:0>2}:{found[3] or '00'}", text)
-
-
-def _iso(year: int, month: int, day: int, clock: str) -> str:
-    clock = _with_iso_offset(clock).lstrip("T_:, ").removesuffix(" UTC").replace(",", ".")
-    return f"{year:04}-{month:02}-{day:02} {clock}".rstrip() if 1 <= month <= 12 else ""
-
-
-def _parsed(texts: list[str]) -> Any:
-    """Parse ISO 8601 texts all at once, and any others one by one. A failure gives NaT."""
-    times = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True).as_unit("us")
-    if not (rest := np.flatnonzero(times.isna())).size:
-        return times
-    with warnings.catch_warnings(action="ignore"):
-        others = pd.to_datetime([texts[i] for i in rest], format="mixed", errors="coerce", utc=True)
-    micros = times.asi8.copy()
-    micros[rest] = others.as_unit("us").asi8
-    return pd.to_datetime(micros.view("datetime64[us]"), utc=True)
+    if len(year) == 2:
+        year = str(FIRST_SHORT_YEAR + (int(year) - FIRST_SHORT_YEAR) % 100)
+    return f"{year}-{month:02}-{day:0>2}"

@@ -1,165 +1,144 @@
-"""Sorts a delimited file's rows into the header, the data, and rows to leave out."""
+"""Sorts a file's rows into the header, the data, and rows to leave out.
+
+The lower rows show which columns hold data: numbers, dates or times. Rows above the first that has
+such data are headings, and last rows with a word in place of their date are footers.
+"""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
-from henka.files.axis import AXIS_NAME
 from henka.files.dates import TIME_OF_DAY, is_date
 from henka.files.numbers import is_missing, is_number
-from henka.files.reading import Column, FileError, Hints, Table, check_padding, format_lines
+from henka.files.reading import Cells, Hints, Sheet, format_lines
+from henka.tables.choices import TableError
+from henka.tables.names import AXIS
 
 SAMPLE_ROWS = 100  # the most that are examined to find the data's columns and first row
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
-_FAULTY_VALUE = re.compile(r"(\w+ )?-?\d*\.\d++ ?\w*|\d+\w{1,3}|-?inf|#.*!")  # such as 12ms
+MAX_FOOTER_ROWS = 4
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum(me)?|gesamt|average|mean):?")
+_COMMENT = re.compile(r"#[ a-z]")  # unlike #N/A
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%$€]|[mµn]?s|°[CF]|[kMG]i?[BW]|UTC")
 
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
-    quoted: bool = False  # whether it is one empty cell in quotes
+    quoted: bool = False  # whether it is one empty cell in quotes, which is a missing value
 
 
-def lay_out(rows: list[Row], delimiter: str, characters: int, hints: Hints) -> Table:
+def lay_out(rows: list[Row], delimiter: str, characters: int, hints: Hints) -> Sheet:
     """Arrange rows into named columns, with a note on the rows that were left out."""
-    filled = [row for row in rows if any(row.cells)]
-    if not filled:
-        raise FileError("the file is empty")
+    if not (filled := [row for row in rows if any(row.cells)]):
+        raise TableError("the file is empty")
     places = _data_columns(filled)
-    start = _data_start(filled, places)
+    start, stop = _data_start(filled, places), _data_stop(filled, places)
+    if start >= stop:
+        raise TableError("the file has a header and no rows of numbers")
     header = _header(filled[:start], places)
-    if start == len(filled):
-        raise FileError("the file has a header and no rows of numbers")
-    width = len((header or filled[start]).cells)
+    names = header.cells if header else [""] * len(filled[start].cells)
     left_out = {"above the data": [row.line for row in filled[:start] if row is not header]}
-    first = (filled[start - 1].line if start else 0) + 1
-    body = [row for row in rows if row.line >= first]
-    while not _is_observation(body[-1], width):
+    left_out["totals or notes below the data"] = [row.line for row in filled[stop:]]
+    first = filled[start - 1].line + 1 if start else 1
+    last = filled[stop].line if filled[stop:] else rows[-1].line + 1
+    body = [row for row in rows if first <= row.line < last]
+    while not (any(body[-1].cells) or body[-1].quoted):
         body.pop()
     kept: list[Row] = []
     for row in body:
-        reason = _reason_to_skip(row, header, width, hints, is_last=row.line >= filled[-1].line - 3)
-        if reason and (kept or any(row.cells)):
-            left_out.setdefault(reason, []).append(row.line)
-        elif not reason:
-            kept.append(_fit_to_width(row, width))
-            if not any(row.cells):
-                check_padding(len(kept), width, characters, hints)
-    if not kept:
-        raise FileError("the file has a header and no rows of numbers")
-    names = header.cells if header else [str(place + 1) for place in range(width)]
-    lines = [row.line for row in kept]
-    columns = [Column(name, [row.cells[i] for row in kept], lines) for i, name in enumerate(names)]
+        if not (any(row.cells) or hints.keep_empty or (row.quoted and len(names) == 1)):
+            reason = "empty; pass --keep-empty if they are missing values"
+            left_out.setdefault(reason, []).extend([row.line] * bool(kept))
+        elif row.cells and _COMMENT.match(row.cells[0]):
+            left_out.setdefault("comments", []).append(row.line)
+        elif header and row.cells == names and not _is_data(names[0]):
+            left_out.setdefault("the header again", []).append(row.line)
+        elif len(row.cells) == len(names):
+            kept.append(row)
+        elif any(row.cells[len(names) :] if len(row.cells) > len(names) else row.cells):
+            raise TableError(f"line {row.line} has {len(row.cells)} cells, and not {len(names)}")
+        else:
+            hints.check_padding(len(kept) + 1, len(names), characters)
+            kept.append(Row(row.line, (row.cells + [""] * len(names))[: len(names)]))
+    lines, cells = [row.line for row in kept], zip(*(row.cells for row in kept), strict=True)
     columns = [
-        column if column.name or not i else Column(str(i + 1), column.cells, lines)
-        for i, column in enumerate(columns)
-        if (header and column.name) or any(column.cells)
+        Cells(name or ("" if header and place == 1 else str(place)), list(own), lines)
+        for place, (name, own) in enumerate(zip(names, cells, strict=False), 1)
+        if name or any(own)
     ]
     notes = [f"Left out {format_lines(found)}: {why}." for why, found in left_out.items() if found]
-    if header and all(map(is_number, filter(None, header.cells))):
+    if header and all(map(is_number, filter(None, names))):
         notes.append(f"Line {header.line} is taken for a header of numbers.")
-    return Table(columns, delimiter, notes)
+    return Sheet(columns, delimiter, notes)
 
 
 def _is_data(cell: str) -> bool:
     return is_number(cell) or is_date(cell) or TIME_OF_DAY.fullmatch(cell) is not None
 
 
-def _data_columns(rows: list[Row]) -> set[int]:
-    """Return the positions of the columns in which the last rows are mostly numbers or dates."""
-    votes: dict[int, int] = {}
-    for row in rows[max(len(rows) // 2, len(rows) - SAMPLE_ROWS) :]:
+def _data_columns(rows: list[Row]) -> list[int]:
+    """Return the positions of the columns in which the lower rows mostly hold data."""
+    votes: Counter[int] = Counter()
+    lower = rows[len(rows) // 2 :]
+    for row in lower[:: 1 + len(lower) // max(SAMPLE_ROWS**2 // 10 // len(lower[0].cells), 9)]:
         for place, cell in enumerate(row.cells):
-            votes[place] = votes.get(place, 0) + (1 if _is_data(cell) else -(not is_missing(cell)))
-    return {place for place, vote in votes.items() if vote > 0}
+            votes[place] += 1 if _is_data(cell) else -(not is_missing(cell))
+    return sorted(+votes) or [0]
 
 
-def _data_start(rows: list[Row], places: set[int]) -> int:
-    """Return the position after the last heading row that precedes any clean row of data.
-
-    So a first row with one faulty cell still counts as data, and its error is reported.
-    """
+def _data_start(rows: list[Row], places: list[int]) -> int:
+    """Return the position after the last heading that precedes any row that is mostly data."""
     start = 0
     for i, row in enumerate(rows[:SAMPLE_ROWS]):
-        if _is_heading(row.cells, rows[i + 1 : i + 6]):
+        cells = [row.cells[place] for place in places if place < len(row.cells)]
+        if _is_heading(row.cells, [each.cells[0] for each in rows[i + 1 : i + 6]]):
             start = i + 1
-        elif all(
-            _is_data(c) or is_missing(c) for p, c in enumerate(row.cells) if p in places
-        ) and len(row.cells) > max(places, default=0):
+        elif 2 * sum(map(_is_data, cells)) > len(places):
             break
     return start
 
 
-def _is_heading(cells: list[str], following: list[Row]) -> bool:
-    """Tell whether a row is a title, a comment or a header, rather than data.
+def _is_heading(row: list[str], below: list[str]) -> bool:
+    """Tell whether a row is a title, a comment or a header. `below` has the next rows' first cells.
 
-    Headings usually have words where data has numbers, but pandas may simply number its columns.
+    Headings have words where data has numbers, but pandas may simply number its columns.
     """
-    firsts = [row.cells[0] for row in following]
-    if len(cells) > 1 and not cells[0] and all(cells[1:]) and firsts and all(map(_is_data, firsts)):
-        return not any("." in cell for cell in cells)  # pandas leaves its index unnamed
-    if cells == list(map(str, range(len(cells)))) and firsts:
-        return len(cells) > 2 or all("." in cell for cell in firsts)
-    if cells[0].startswith("#") and not is_missing(cells[0]) and not cells[0].endswith("!"):
+    if len(row) > 1 and not row[0] and all(row[1:]) and below and all(map(_is_data, below)):
+        return not any("." in cell for cell in row)  # pandas leaves its index unnamed
+    if row == list(map(str, range(len(row)))) and below:
+        return len(row) > 2 or all("." in cell for cell in below)
+    if _COMMENT.match(row[0]) or (AXIS.fullmatch(row[0])):
         return True
-    if cells[0] and AXIS_NAME.fullmatch(cells[0]):
-        return True
-    words = [cell for cell in cells if not is_missing(cell)]
-    if len(cells) == 1 and _FAULTY_VALUE.fullmatch(cells[0]):
-        return False
-    return bool(words) and not any(map(_is_data, words))
+    has_words = not all(is_missing(cell) or re.match(r"-?\d*\.\d|#.*!", cell) for cell in row)
+    return has_words and not any(map(_is_data, row))
 
 
-def _header(rows: list[Row], places: set[int]) -> Row | None:
-    """Choose the header among the rows above the data, or return None.
+def _data_stop(rows: list[Row], places: list[int]) -> int:
+    """Return the position of the first of the footers, such as a total or a source."""
+    stop, usual = len(rows), rows[len(rows) // 2].cells
+    dated = [p for p in places if p < len(usual) and is_date(usual[p])] if len(rows) > 3 else []
+    while stop > max(len(rows) - MAX_FOOTER_ROWS, 1):
+        cells = rows[stop - 1].cells
+        word = next((cell for cell in cells if cell and not _is_data(cell)), "")
+        lacks_date = dated and not re.match(r"\d", "".join(cells[dated[0] :][:1]))
+        is_note = len(cells) == 1 < len(usual) and len(rows) > 3
+        if not (word and word not in usual and (_TOTAL.fullmatch(word) or is_note or lacks_date)):
+            break
+        if dated and is_date("".join(cells[dated[0] :][:1])):
+            break
+        stop -= 1
+    return stop
 
-    It is the row that names the most columns. A title fills only the first cell, and a row of units
-    loses to a row of names.
-    """
 
-    def merit(row: Row) -> tuple[int, bool, bool, int]:
+def _header(rows: list[Row], places: list[int]) -> Row | None:
+    """Choose the row above the data that names the most columns. Names beat units and comments."""
+
+    def merit(row: Row) -> tuple[bool, bool, int, bool, bool, int]:
         names = [cell for cell in row.cells if cell]
-        has_axis = any(map(AXIS_NAME.fullmatch, names))
-        return len(names), has_axis, not all(map(_UNIT.fullmatch, names)), row.line
+        has_axis, are_units = any(map(AXIS.fullmatch, names)), all(map(_UNIT.fullmatch, names))
+        is_narrow, is_comment = len(row.cells) == 1, bool(re.match("#.", row.cells[0]))
+        line = row.line if row.cells[0] else -row.line  # units come below names
+        return is_narrow, not is_comment, len(set(names)), has_axis, not are_units, line
 
-    width = max(places, default=0) + 1
-    fitting = [
-        row for row in rows if len(row.cells) >= width and (width == 1 or any(row.cells[1:]))
-    ]
-    if width == 1:
-        fitting = [row for row in fitting if len(row.cells) == 1] or fitting
-    uncommented = [row for row in fitting if not re.match("#.", row.cells[0])]
-    return max(uncommented or fitting, key=merit, default=None)
-
-
-def _is_observation(row: Row, width: int) -> bool:
-    """Tell whether a row is not blank. In a file of one column, `""` is a missing value."""
-    return any(row.cells) or (width == 1 and row.quoted)
-
-
-def _reason_to_skip(row: Row, header: Row | None, width: int, hints: Hints, is_last: bool) -> str:
-    """Return why a row should be left out, or an empty string if it should be kept."""
-    cells = row.cells
-    if not _is_observation(row, width):
-        return "" if hints.keep_empty else "empty; pass --keep-empty if they are missing values"
-    if header and cells == header.cells and not _is_data(cells[0]):
-        return "the header again"
-    if cells[0].startswith("# "):
-        return "comments"
-    return (
-        "totals"
-        if is_last
-        and any(map(_TOTAL.fullmatch, cells))
-        and _TOTAL.fullmatch(next(c for c in cells if not _is_data(c) and c))
-        else ""
-    )
-
-
-def _fit_to_width(row: Row, width: int) -> Row:
-    """Pad an empty row, or drop a long row's empty trailing cells. Refuse any other mismatch."""
-    cells = row.cells
-    if len(cells) == width:
-        return row
-    if not any(cells) or (len(cells) > width and not any(cells[width:])):
-        return row._replace(cells=[*cells, *[""] * width][:width])
-    raise FileError(f"line {row.line} has {len(cells)} cells, where the table has {width}")
+    fitting = [r for r in rows if len(r.cells) > places[-1] and (places == [0] or any(r.cells[1:]))]
+    return max(fitting, key=merit, default=None)

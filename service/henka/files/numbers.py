@@ -1,33 +1,40 @@
-"""Parses numbers with either decimal mark, and with the usual separators of thousands."""
+"""Parses numbers with either decimal mark, separators of thousands, and units."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
 
-from henka.files.reading import Column
+from henka.files.reading import Cells, Hints, format_lines
 from henka.schema.observations import LARGEST_VALUE
+from henka.tables.table import Floats
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "undefined"})
 MAX_CHARS = 80  # no longer cell is tried as a formatted number or a date
-_UNIT_SYMBOLS = "$€£¥%"
-_UNIT_WORD = r" [a-zA-Zμ°][a-zA-Z/]{0,4}"  # as in 100 ms
+MAX_WORD_SHARE = 0.2  # of a column's cells, that are read as missing without being asked
+_PREFIXES = {"": 1.0, "n": 1e-9, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6}
+_PREFIXES |= {"G": 1e9, "T": 1e12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
+_SECONDS = {"sec": 1, "min": 60, "hour": 3600, "hr": 3600, "day": 86_400, "week": 604_800}
+_WORDS: dict[str, dict[str, float]] = {
+    n + s: {"s": size} for n, size in _SECONDS.items() for s in ("", "s")
+}
+_WORDS |= {"m": {"s": 60}, "h": {"s": 3600}, "d": {"s": 86_400}, "Mil": {"": 1e6}, "Bil": {"": 1e9}}
+_MARK = re.compile("[.,]")
 # Digits with an optional unit and sign. Brackets or a trailing minus also make a number negative.
 _FORMATTED_NUMBER = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+])?[{_UNIT_SYMBOLS}]? ?(?P<inner>-)?"
+    r"(?P<open>\()?(?P<sign>[-+])?(?P<symbol>[$€£¥%])? ?(?P<inner>-)?"
     r"(?P<digits>[\d.,][\d.,' ]*?(?:[eE][-+]?\d+)?)"
-    rf"(?: ?[{_UNIT_SYMBOLS}]|{_UNIT_WORD})?(?P<last>-)?(?(open)\))"
+    r"(?: ?(?P<after>[$€£¥%])|(?P<unit> [a-zA-Zμ°][a-zA-Z/]{0,7}|[nμum]?s|[kKMGT]i?B?))?"
+    r"(?P<last>-)?(?(open)\))"
 )
-_OTHER_MARK = {".": ",", ",": "."}
 _DIGITS_BY_MARK = {
     mark: re.compile(
         rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}' ]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
         r"(?:[eE][-+]?\d+)?"
     )
-    for mark, other in _OTHER_MARK.items()
+    for mark, other in (".,", ",.")
 }
 
 
@@ -36,95 +43,122 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    """Tell whether a cell can be read as a number, with either decimal mark."""
-    digits = _sign_and_digits(cell)[1]
-    return any(pattern.fullmatch(digits) for pattern in _DIGITS_BY_MARK.values())
+    return bool(_fitting_marks(cell))
 
 
-def read_numbers(columns: list[Column], decimal: str | None, delimiter: str) -> np.ndarray:
-    """Parse columns into an array of shape (rows, columns), with NaN for missing values.
+def holds_numbers(column: Cells) -> bool:
+    """Tell whether at least half of a column's cells that are not missing are numbers."""
+    cells = [cell for cell in column.cells[:: 1 + len(column.cells) // 31] if not is_missing(cell)]
+    cells = cells or [cell for cell in column.cells if not is_missing(cell)]
+    return 2 * sum(map(is_number, cells)) >= len(cells) > 0
 
-    If a column does not show which decimal mark it uses, it takes that of the other columns.
+
+def decimal_marks(columns: list[Cells], delimiter: str, hints: Hints) -> dict[Cells, str]:
+    """Find each column's decimal mark: as its own cells show it, or else as the others' do.
+
+    It is empty if it is unknown, and a point may separate thousands.
     """
-    has_commas = any("," in "".join(column.cells) for column in columns)
-    if decimal or not (has_commas or delimiter == ";"):
-        return np.array([_parse(column, decimal or ".") for column in columns]).T
-    marks = [_infer_mark(column.cells) for column in columns]
-    proven = set(filter(None, marks))
-    shared = proven.pop() if len(proven) == 1 else None
-    parsed = [
-        _parse(column, mark or shared or _default_mark(column, delimiter))
-        for column, mark in zip(columns, marks, strict=True)
-    ]
-    return np.array(parsed).T
+    has_commas = delimiter == ";" or any("," in "".join(each.cells) for each in columns)
+    if hints.decimal or not has_commas:
+        return dict.fromkeys(columns, hints.decimal or ".")
+    shown = {
+        column: next(
+            (
+                marks
+                for marks in map(_fitting_marks, filter(_MARK.search, column.cells))
+                if len(marks) == 1
+            ),
+            "",
+        )
+        for column in columns
+    }
+    shared = "".join(set(shown.values()))
+    is_plain = {each: delimiter != ";" and "," not in "".join(each.cells) for each in columns}
+    return {
+        c: mark or shared * (len(shared) == 1) or "." * is_plain[c] for c, mark in shown.items()
+    }
 
 
-def _infer_mark(cells: Iterable[str]) -> str | None:
-    """Return the decimal mark of the first cell that can be read with only one, or None."""
-    for cell in cells:
-        if "," in cell or "." in cell:
-            digits = _sign_and_digits(cell)[1]
-            fitting = [
-                mark for mark, pattern in _DIGITS_BY_MARK.items() if pattern.fullmatch(digits)
-            ]
-            if len(fitting) == 1:
-                return fitting[0]
-    return None
+def _fitting_marks(cell: str) -> str:
+    """List the decimal marks with which a cell is a number."""
+    digits = _parts(cell)[0].removeprefix("-")
+    return "".join(mark for mark, pattern in _DIGITS_BY_MARK.items() if pattern.fullmatch(digits))
 
 
-def _default_mark(column: Column, delimiter: str) -> str:
-    """Return "." for a column whose decimal mark is unknown. Raise if a cell is ambiguous."""
-    for row, cell in enumerate(column.cells):
-        if ("," in cell or ("." in cell and delimiter == ";")) and is_number(cell):
-            reason = (
-                "may have three decimals or be in the thousands. Pass --decimal . or --decimal ,"
-            )
-            raise column.error(row, reason)
-    return "."
+def read_numbers(column: Cells, mark: str, hints: Hints) -> tuple[Floats, list[str]]:
+    """Parse a column in the unit of its first number, with NaN for missing values and for words.
 
-
-def _parse(column: Column, mark: str) -> list[float]:
-    """Parse a column with this decimal mark. Refuse a column that mixes units."""
-    numbers: list[float] = []
-    units: set[str] = set()
-    for row, cell in enumerate(column.cells):
-        number = _plain_float(cell) if mark == "." else None
-        if number is None and is_missing(cell):
-            number = math.nan
-        elif number is None:
-            negative, digits = _sign_and_digits(cell)
-            units |= set(re.findall(f"[{_UNIT_SYMBOLS}]|{_UNIT_WORD}$", cell.replace("µ", "μ")))
-            if len(units) > 1:
-                raise column.error(row, "is in another unit than the rows before it")
-            if not _DIGITS_BY_MARK[mark].fullmatch(digits):
-                raise column.error(row, f"is not a number such as 1234{mark}5, nor empty")
-            number = float(re.sub(f"[{_OTHER_MARK[mark]}' ]", "", digits).replace(",", "."))
-            number = -number if negative else number
-        if abs(number) > LARGEST_VALUE:
-            raise column.error(row, "is beyond ±1e50")
-        numbers.append(number)
-    # If any cell has a unit word, all must. Otherwise "2 k" among plain numbers would be read as 2.
-    if any(unit.startswith(" ") for unit in units):
-        for row, cell in enumerate(column.cells):
-            if numbers[row] and _plain_float(cell) == numbers[row]:
-                raise column.error(row, f"lacks the unit{units.pop()} of other rows")
-    return numbers
-
-
-def _plain_float(cell: str) -> float | None:
+    Also return notes on those words, and on a conversion.
+    """
+    for row, cell in enumerate(() if mark else column.cells):
+        if _MARK.search(cell) and is_number(cell):
+            reason = "may have three decimals or be in the thousands"
+            raise column.error(row, f"{reason}. Pass --decimal . or --decimal ,")
+    mark, notes = mark or ".", list[str]()
     with suppress(ValueError):
-        return None if "_" in cell else float(cell)
-    return None
+        if mark == "." and "_" not in "".join(column.cells):
+            numbers = np.array([float(cell or "nan") for cell in column.cells])
+            if not (np.abs(numbers) > LARGEST_VALUE).any():
+                return numbers, notes
+    numbers, words = np.full(len(column.cells), math.nan), []
+    units: dict[str, list[int]] = {}  # each unit's rows
+    symbols, plain = {""}, str.maketrans(mark, ".", ".,' ".replace(mark, ""))
+    for row, cell in enumerate(column.cells):
+        digits, symbol, unit = _parts(cell)
+        if _DIGITS_BY_MARK[mark].fullmatch(digits.removeprefix("-")):
+            numbers[row] = number = float(digits.translate(plain))
+            if abs(number) > LARGEST_VALUE:
+                raise column.error(row, "is beyond ±1e50")
+            if len(symbols := symbols | {symbol}) > 2:
+                raise column.error(row, "is in another unit than the rows before it")
+            if number:
+                units.setdefault(unit, []).append(row)
+        elif re.match(r"\W*\d", cell):
+            raise column.error(row, f"is not a number such as 1234{mark}5, nor empty")
+        elif not is_missing(cell):
+            words.append(row)
+    if len(words) > MAX_WORD_SHARE * len(numbers) and column.name not in hints.columns:
+        advice = "To read its words as missing values, name the column with --column"
+        raise column.error(words[0], f"is not a number. {advice}")
+    if words:
+        lines = format_lines([column.lines[row] for row in words], column.unit)
+        example = column.cells[words[0]][:40]
+        notes.append(f"In {column.name!r}, words such as {example!r} are missing values: {lines}.")
+    if len(units) > 1:
+        _convert(column, numbers, units)
+        notes.append(f"Column {column.name!r} is converted to {next(iter(units)) or 'ones'}.")
+    return numbers, notes
 
 
-def _sign_and_digits(cell: str) -> tuple[bool, str]:
-    """Return whether a number is negative, and its digits without sign, brackets or unit.
+def _convert(column: Cells, numbers: Floats, units: dict[str, list[int]]) -> None:
+    """Scale numbers in place to the first of their units, which must all be of one quantity."""
+    first = _meanings(next(iter(units)))
+    for unit, rows in units.items():
+        own = _meanings(unit)
+        if not (first := {base: size for base, size in first.items() if base in own}):
+            raise column.error(rows[0], "is in another unit than the rows before it")
+        base = max(first, key=len)
+        numbers[rows] = np.clip(numbers[rows] * own[base] / first[base], -1e50, 1e50)
 
-    The digits are empty if the cell does not have the form of a number.
-    """
+
+def _meanings(unit: str) -> dict[str, float]:
+    """Map each base unit of which this may be a multiple to its size. A bare m is no multiple."""
+    found = {unit.removeprefix(p): size for p, size in _PREFIXES.items() if unit.startswith(p)}
+    found |= _WORDS.get(unit, {})
+    return {base: size for base, size in found.items() if base or size >= 1}
+
+
+def _parts(cell: str) -> tuple[str, str, str]:
+    """Return a number's digits with their sign, its symbol and its unit; or else empty texts."""
     if len(cell) <= MAX_CHARS and not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).translate({0x2212: "-", 0x2019: "'"})
     if len(cell) > MAX_CHARS or not (parts := _FORMATTED_NUMBER.fullmatch(cell)):
-        return False, ""
-    signs = [parts["open"], parts["sign"] == "-", parts["inner"], parts["last"]]
-    return any(signs), parts["digits"] if sum(map(bool, signs)) < 2 else ""
+        return "", "", ""
+    signs = "-" * sum(
+        map(bool, (parts["open"], parts["sign"] == "-", parts["inner"], parts["last"]))
+    )
+    return (
+        signs + parts["digits"],
+        parts["symbol"] or parts["after"] or "",
+        (parts["unit"] or "").strip(),
+    )

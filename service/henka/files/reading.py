@@ -1,25 +1,24 @@
 """The types that the file reader shares. It imports little, so that the CLI starts quickly."""
 
 import sys
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from henka.tables.choices import Choices, TableError
 
 MAX_CELLS_PER_CHARACTER = 20  # or a small file with many keys could make a huge, empty table
+MAX_COLUMNS = 5000
 
 
-class FileError(ValueError):
-    """A file cannot be read. The message gives the place, the cause and any option that helps."""
-
-
-class FileTooLongError(FileError):
+class FileTooLongError(TableError):
     """A file is beyond the limits that its `Hints` set."""
 
 
 @dataclass(frozen=True)
-class Hints:
+class Hints(Choices):
     """The user's options for reading a file, which settle what the file leaves ambiguous."""
 
-    columns: list[str] = field(default_factory=list)
-    untimed: bool = False
+    sheet: str | None = None
     encoding: str = "utf-8"
     decimal: str | None = None  # . or ,
     dates: str | None = None  # day-first, month-first, year-first, serial, or a strptime format
@@ -34,36 +33,36 @@ class Hints:
             limits = f"{self.max_lines:,} lines or {self.max_values:,} values"
             raise FileTooLongError(f"the file has over {limits}")
 
+    def check_padding(self, rows: int, columns: int, characters: int) -> None:
+        """Refuse a table that would be far larger than its text, before its gaps are filled in."""
+        self.check_size(rows, cells=rows * columns)
+        if rows * columns > 10**6 + MAX_CELLS_PER_CHARACTER * characters:
+            raise TableError(f"its {rows:,} rows of {columns:,} columns are nearly all empty")
 
-@dataclass(frozen=True)
-class Column:
+
+@dataclass(frozen=True, eq=False)
+class Cells:
     """One column's cells, as text."""
 
     name: str  # its position from 1, if no header names it
     cells: list[str]
-    lines: list[int]  # each cell's line in the file, for error messages
+    lines: Sequence[int]  # each cell's line in the file, for messages
+    unit: str = "line"  # or record, or row
 
-    def error(self, row: int, reason: str) -> FileError:
+    def error(self, row: int, reason: str) -> TableError:
         """Build an error that quotes a cell, and gives its line and column."""
-        place = f"line {self.lines[row]}, column {self.name!r}"
-        return FileError(f"{place}: {self.cells[row][:60]!r} {reason}")
+        place = f"{self.unit} {self.lines[row]}, column {self.name!r}"
+        return TableError(f"{place}: {self.cells[row][:60]!r} {reason}")
 
 
 @dataclass(frozen=True)
-class Table:
-    columns: list[Column]
-    delimiter: str  # empty for JSON
+class Sheet:
+    columns: list[Cells]
+    delimiter: str  # empty for JSON or a workbook
     notes: list[str]  # whatever was left out, or read in a way that may surprise
 
 
-def check_padding(rows: int, columns: int, characters: int, hints: Hints) -> None:
-    """Refuse a table that would be far larger than its text, before its gaps are filled in."""
-    hints.check_size(rows, cells=rows * columns)
-    if rows * columns > 10**6 + MAX_CELLS_PER_CHARACTER * characters:
-        raise FileError(f"its {rows:,} rows of {columns:,} columns are nearly all empty")
-
-
-def format_lines(lines: list[int]) -> str:
+def format_lines(lines: list[int], unit: str = "line") -> str:
     """Format line numbers for a message, as in "lines 3, 7". At most five are listed."""
     more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
-    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
+    return f"{unit}{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"

@@ -1,120 +1,65 @@
-"""Reads a whole file into observations."""
+"""Reads a whole file into the series that it holds."""
 
-import re
-from dataclasses import dataclass
+import unicodedata
 
 import numpy as np
 
-from henka.files.axis import Axis, split_off_axis
-from henka.files.numbers import is_missing, is_number, read_numbers
-from henka.files.reading import Column, FileError, Hints
-from henka.files.table import read_table
-from henka.schema.batch import MAX_CHANNELS, MAX_NAME_CHARS, Batch
-from henka.schema.errors import InvalidInputError
-from henka.schema.observations import Rows, first_step_back, make_rows
-
-_SERIES_NAME = re.compile(
-    r"(host|instance|server|node|pod|device|sensor|series|metric|symbol|ticker)[ _]?(name|id)?|id",
-    re.IGNORECASE,
-)
-
-
-@dataclass(frozen=True)
-class Series:
-    """A file's observations, with the names of the columns that they came from."""
-
-    source: str  # the file's name, for display
-    columns: list[str]
-    axis: str | None  # the name of the column of times or row numbers
-    rows: Rows
-    notes: list[str]  # whatever was left out, or read in a way that may surprise
-
-    @property
-    def batch(self) -> Batch:
-        return Batch(self.rows, tuple(self.columns) if len(self.columns) > 1 else None)
+from henka.files.dates import TIME_OF_DAY, read_dates
+from henka.files.numbers import decimal_marks, holds_numbers, read_numbers
+from henka.files.reading import Cells, Hints
+from henka.files.text import text_sheet
+from henka.files.times import holds_dates, numbers_as_times, with_parts_joined
+from henka.files.workbook import workbook_sheet
+from henka.tables import names
+from henka.tables.choices import TableError
+from henka.tables.roles import assign_roles
+from henka.tables.splitting import split
+from henka.tables.table import Column, Dataset
 
 
-def read_series(data: bytes, source: str, hints: Hints) -> Series:
-    """Read a file's bytes. Raise `FileError` if they are unreadable or ambiguous."""
-    table = read_table(data, hints)
-    axis, columns = split_off_axis(table, hints)
-    columns = (
-        _named_columns(columns, hints.columns)
-        if hints.columns
-        else _numeric_columns(columns, axis, table.notes)
-    )
-    names = [column.name for column in columns]
-    if len(names) > MAX_CHANNELS:
-        raise FileError(f"a stream has at most {MAX_CHANNELS} channels: choose with --column")
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise FileError(f"two columns have the same name, {twice!r}; give each its own")
-    if len(names) > 1 and max(map(len, names)) > MAX_NAME_CHARS:
-        raise FileError(f"a column's name has over {MAX_NAME_CHARS} characters")
-    hints.check_size(0, values=sum(len(column.cells) for column in columns))
-    values = read_numbers(columns, hints.decimal, table.delimiter)
-    if np.isnan(values).all():
-        raise FileError(f"there are no values in {', '.join(map(repr, names)) or 'the file'}")
-    timed = axis and axis.micros is not None
-    rows = _timed_rows(values, axis, table.notes) if axis and timed else make_rows(values)
-    return Series(source, names, axis.column.name if axis else None, rows, table.notes)
+def read_dataset(data: bytes, hints: Hints) -> Dataset:
+    """Read a file's bytes. Raise `TableError` if they are unreadable or ambiguous."""
+    sheet = (workbook_sheet if data.startswith(b"PK\3\4") else text_sheet)(data, hints)
+    columns = with_parts_joined(sheet.columns, hints)
+    marks = decimal_marks(columns, sheet.delimiter, hints)
+    typed = [_typed(each, marks[each], columns, hints) for each in columns]
+    table = assign_roles(typed, hints, sheet.notes)
+    hints.check_size(0, values=len(table) * len(table.data))
+    if all(np.isnan(each.values).all() for each in table.data):
+        raise TableError(f"there are no values in {table.data[0].name!r}")
+    return split(table, hints)
 
 
-def _named_columns(columns: list[Column], wanted: list[str]) -> list[Column]:
-    names = [column.name for column in columns]
-    if absent := [name for name in wanted if name not in names]:
-        raise FileError(
-            f"there is no column {absent[0]!r}; the file has {', '.join(map(repr, names))}"
-        )
-    return [column for column in columns if column.name in wanted]
-
-
-def _numeric_columns(columns: list[Column], axis: Axis | None, notes: list[str]) -> list[Column]:
-    """Keep the columns that have any number.
-
-    If none has, keep the first, so that parsing it reports an error.
-    """
-    numeric = [any(map(is_number, column.cells)) for column in columns]
-    if not any(numeric):
-        return columns[:1]
-    for column, kept in zip(columns, numeric, strict=True):
-        if not kept or _SERIES_NAME.fullmatch(column.name):
-            _refuse_if_it_names_series(column, axis, kept)
-        if not kept:
-            notes.append(f"Left out column {column.name!r}: it has no numbers.")
-    return [column for column, kept in zip(columns, numeric, strict=True) if kept]
-
-
-def _refuse_if_it_names_series(column: Column, axis: Axis | None, is_numeric: bool) -> None:
-    """Refuse a column that seems to say which of several series each row belongs to.
-
-    For example, rows for host a and host b at the same times are two series, not one stream.
-    """
-    kinds = {cell for cell in column.cells if not is_missing(cell)}
-    if axis and 1 < len(kinds) <= len(column.cells) // 2:
-        times = axis.column.cells
-        share_times = len(set(zip(times, column.cells, strict=True))) > 1.5 * len(set(times))
-        if share_times or (_SERIES_NAME.fullmatch(column.name) and not is_numeric):
-            raise FileError(
-                f"column {column.name!r} seems to tell {len(kinds)} series apart. Give each its "
-                "own file or column, or name the values with --column to read them as one"
-            )
-
-
-def _timed_rows(values: np.ndarray, axis: Axis, notes: list[str]) -> Rows:
-    """Pair the values with their times. Reverse a newest-first file, and refuse an unsorted one."""
-    assert axis.micros is not None
+def _typed(column: Cells, mark: str, columns: list[Cells], hints: Hints) -> Column:
+    """Read a column as times, as numbers, or else as words. A lone or chosen one is numbers."""
+    name, cells, is_first = column.name, column.cells, column is columns[0]
+    is_data, kind = name in hints.columns or len(columns) == 1, "times"
     try:
-        rows = make_rows(values, axis.micros.astype("datetime64[us]"))
-    except InvalidInputError as error:
-        raise axis.column.error(int(error.field.rpartition(".")[2]), error.reason) from None
-    if (back := first_step_back(rows)) is None:
-        return rows
-    if first_step_back(rows[::-1]) is None:
-        notes.append("The newest row is first, so rows are read and counted from the bottom.")
-        return rows[::-1].copy()
-    raise axis.column.error(
-        back,
-        "is earlier than the time before it. Sort the rows, pass --timezone if clocks went back, "
-        "or ignore times with --untimed",
-    )
+        if not is_data and holds_dates(column, hints):
+            return Column(name, cells, kind, read_dates(column, hints))
+        if is_data or holds_numbers(column):
+            kind = "times" if is_first and not is_data and names.TIME.fullmatch(name) else "numbers"
+            numbers, notes = read_numbers(column, mark, hints)
+            kind = "times"
+            micros = None if is_data else numbers_as_times(column, numbers, is_first, hints)
+            if micros is None:
+                return Column(name, cells, "numbers", numbers, notes=notes)
+            return Column(
+                name,
+                cells,
+                kind,
+                micros,
+                notes=[f"Column {name!r} is read as times."] * (not names.TIME.fullmatch(name)),
+            )
+        if (
+            is_first
+            and names.TIME.fullmatch(name)
+            and name != hints.axis
+            and not TIME_OF_DAY.fullmatch(cells[0])
+        ):
+            return Column(name, cells, kind, read_dates(column, hints))
+    except TableError as error:
+        return Column(name, cells, kind, error=error)
+    # Texts are equal if they differ only in their spaces or their Unicode form.
+    tidy = {each: " ".join(unicodedata.normalize("NFC", each[:500]).split()) for each in set(cells)}
+    return Column(name, [tidy[each] for each in cells])

@@ -1,7 +1,8 @@
 """An alarm as users see it."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -46,6 +47,10 @@ class ChannelShare(BaseModel):
     share: float
 
 
+def _if_set(default: object, description: str) -> Any:
+    return Field(default=default, description=description, exclude_if=lambda each: each is default)
+
+
 class Alarm(BaseModel):
     model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
 
@@ -80,6 +85,10 @@ class Alarm(BaseModel):
     )
     backfill: bool = Field(default=False, description="Whether history raised it. It pages nobody.")
     summary: str = Field(description="One sentence for a pager.")
+    # Only a run over a whole series sets these, and JSON has them only if they are set.
+    onset_label: str | None = _if_set(None, "Along an axis of names: the onset's.")
+    detected_label: str | None = _if_set(None, "Along an axis of names: the detection's.")
+    unconfirmed: bool = _if_set(False, "Whether the series ended before it could be confirmed.")
 
 
 def first_reaches(event: Alarm, least: Severity) -> bool:
@@ -109,6 +118,11 @@ def move_of(alarm: Alarm) -> float:
 
 def same_lead(one: Alarm, other: Alarm) -> bool:
     return [each.name for each in one.channels[:1]] == [each.name for each in other.channels[:1]]
+
+
+def by_severity(alarms: Iterable[Alarm]) -> list[Alarm]:
+    """Sort alarms from the most severe and, among equals, from the largest."""
+    return sorted(alarms, key=lambda each: (-SEVERITIES.index(each.severity), -each.size))
 
 
 def last_revisions(events: list[Alarm]) -> list[Alarm]:

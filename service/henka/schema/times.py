@@ -29,6 +29,11 @@ def format_time(moment: datetime) -> str:
     return f"{day} {moment:%H:%M} UTC" if moment.hour or moment.minute else day
 
 
+def when(index: int, time: datetime | None) -> str:
+    """Say when an observation came: by its time, or else by its index."""
+    return f"index {index}" if time is None else format_time(time)
+
+
 EARLIEST, LATEST = (
     to_micros(datetime.min.replace(tzinfo=UTC)),
     to_micros(datetime.max.replace(tzinfo=UTC)),

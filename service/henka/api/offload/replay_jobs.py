@@ -1,25 +1,39 @@
 """Jobs that run a temporary detector, and store nothing. Each yields its reply as JSON."""
 
 from collections.abc import Iterator
+from typing import Annotated, Any
 
 from fastapi import HTTPException
 from pydantic import Field
 from pydantic_core import to_json
 
-from henka.detection.offline import Result
 from henka.detection.pipeline import Pipeline
 from henka.detection.trace import Trace, traced
-from henka.files.reading import FileError, FileTooLongError, Hints
+from henka.files.reading import FileTooLongError, Hints
+from henka.files.series import read_dataset
+from henka.offline.results import Fleet, Result
+from henka.offline.runs import run_series
 from henka.schema.batch import Channels
 from henka.schema.model import Model
 from henka.schema.observations import Rows, is_timed
 from henka.schema.settings import Settings
 from henka.streams.catalogue import History
+from henka.tables.choices import TableError
+
+MAX_FILE_SERIES = 5000
+Notes = Annotated[list[str], Field(description="What was left out, or may surprise.")]
+
+
+class FleetFindings(Fleet, frozen=True):
+    """What was found in a file of several series."""
+
+    by: list[str] = Field(description="The columns that tell the series apart.")
+    notes: Notes
 
 
 class Findings(Result, frozen=True):
     columns: list[str]
-    notes: list[str] = Field(description="What was left out, or read in a way that may surprise.")
+    notes: Notes
     observations: History
     trace: Trace
     model: Model
@@ -29,27 +43,31 @@ def trace_rows(settings: Settings, channels: Channels, start: int, rows: Rows) -
     yield to_json(traced(Pipeline.new(settings, channels, start), rows)[1])
 
 
-def detect_in_bytes(body: bytes, hints: Hints, settings: Settings) -> Iterator[bytes]:
-    # Workers import this module too, and pandas would take 50 MB in each.
-    from henka.files.series import read_series  # noqa: PLC0415
-
+def detect_in_bytes(
+    body: bytes, hints: Hints, settings: Settings, stream: str | None
+) -> Iterator[bytes]:
+    """Find the alarms of a file's series or, if `stream` names one of many, all about that one."""
     try:
-        series = read_series(bytes(body), "", hints)
+        dataset = read_dataset(bytes(body), hints)
     except FileTooLongError as error:
         raise HTTPException(413, f"{error}; henka detect has no limit") from None
-    except FileError as error:
+    except TableError as error:
         raise HTTPException(422, str(error)) from None
-    detector = Pipeline.new(settings, series.batch.channels())
-    events, trace = traced(detector, series.rows)
+    if dataset.is_fleet and stream is None:
+        if len(dataset.series) > MAX_FILE_SERIES:
+            raise HTTPException(
+                413, f"the file has over {MAX_FILE_SERIES:,} series; use henka detect"
+            )
+        fleet = Fleet.of([(each, settings) for each in dataset.series], may_share=False)
+        yield to_json(FleetFindings(**dict(fleet), by=dataset.keys, notes=dataset.notes))
+        return
+    if not (series := next((e for e in dataset.series if stream in (None, e.name)), None)):
+        raise HTTPException(422, f"the file has no series {stream!r}")
+    run, rows = run_series(series, settings, with_trace=True), series.rows
+    history = History.of(0, series.batch.channels(), rows, len(rows), is_timed(rows))
+    details: dict[str, Any] = {"observations": history, "trace": run.trace, "model": run.model}
     yield to_json(
         Findings(
-            **dict(Result.of(detector.count, detector.readings(), events)),
-            columns=series.columns,
-            notes=series.notes,
-            observations=History.of(
-                0, detector.channels, series.rows, detector.count, is_timed(series.rows)
-            ),
-            trace=trace,
-            model=detector.model(),
+            **dict(Result.of(series, run)), columns=series.columns, notes=dataset.notes, **details
         )
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from henka.api.admission import BODY_KEY
-from henka.api.offload.replay_jobs import Findings, detect_in_bytes, trace_rows
+from henka.api.offload.replay_jobs import Findings, FleetFindings, detect_in_bytes, trace_rows
 from henka.api.parameters import Name
 from henka.api.problems import error_responses
 from henka.api.replies import reply_of, sliced
@@ -13,6 +13,7 @@ from henka.api.services import services
 from henka.detection.trace import Trace
 from henka.files.reading import Hints
 from henka.schema.batch import MAX_CHANNELS
+from henka.schema.names import MAX_LABELS
 from henka.schema.settings import DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY, Settings, Spikes
 
 MAX_TRACE_ROWS, MAX_TRACE_CELLS = 10_000, 200_000
@@ -45,7 +46,7 @@ async def get_trace(request: Request, name: Name) -> Response:
 @router.post(
     "/v1/detect",
     tags=["Files"],
-    response_model=Findings,
+    response_model=Findings | FleetFindings,
     responses=error_responses(400, 408, 413),
     openapi_extra={"requestBody": _OPENAPI_BODY},
 )
@@ -55,6 +56,13 @@ async def detect_in_file(
     false_alarm_every: Annotated[int, Query(ge=LEAST_EVERY, le=MOST_EVERY)] = DEFAULT_EVERY,
     spikes: Spikes = "auto",
     column: Annotated[list[str] | None, Query(max_length=MAX_CHANNELS)] = None,
+    by: Annotated[list[str] | None, Query(max_length=MAX_LABELS)] = None,
+    each: bool | None = None,
+    axis: str | None = None,
+    stream: Annotated[
+        str | None, Query(description="Of several series, the one to give in full.")
+    ] = None,
+    sheet: ShortText = None,
     untimed: bool = False,
     encoding: ShortText = None,
     decimal: Literal[".", ","] | None = None,
@@ -63,17 +71,16 @@ async def detect_in_file(
     keep_empty: bool = False,
 ) -> Response:
     """What `henka detect` finds in the file that is the body. A read token is enough."""
-    options = (
-        column or [],
-        untimed,
-        encoding or Hints.encoding,
-        decimal,
-        dates,
-        timezone,
-        keep_empty,
+    hints = Hints(
+        *(column or [], by or [], each, axis, untimed, sheet, encoding or Hints.encoding),
+        decimal=decimal,
+        dates=dates,
+        timezone=timezone,
+        keep_empty=keep_empty,
+        max_lines=MAX_FILE_LINES,
+        max_values=MAX_FILE_VALUES,
     )
-    hints = Hints(*options, max_lines=MAX_FILE_LINES, max_values=MAX_FILE_VALUES)
     settings = Settings(false_alarm_every=false_alarm_every, spikes=spikes)
     body = request.scope[BODY_KEY]
-    (text,) = await services(request).replayer.run(detect_in_bytes, body, hints, settings)
+    (text,) = await services(request).replayer.run(detect_in_bytes, body, hints, settings, stream)
     return await reply_of(sliced(text))

@@ -21,7 +21,7 @@ def finding_of(departure: Departure, history: History, pattern: Pattern | None) 
         Trigger.SIZE,
         index=history.end - 1,
         onset=int(points["index"][-departure.points :][0]),
-        bits=_bits_saved(departure),
+        bits=bits_saved(departure.size, departure.points),
         shares=np.maximum(departure.channel_sizes**2, 1e-12),
         size=departure.size,
     )
@@ -29,11 +29,10 @@ def finding_of(departure: Departure, history: History, pattern: Pattern | None) 
     return finding.vetoed(veto_if_foreseen(move, points, departure.points, pattern))
 
 
-def _bits_saved(departure: Departure) -> float:
+def bits_saved(size: float, points: int) -> float:
     """Measure what a level of their own saves on the departed values, under Student's t.
 
     With 6 degrees of freedom and the usual movement as its scale, a value at a size of s saves
     3.5 log2(1 + s^2 / 6) bits. Stating the level costs log2(1 + s).
     """
-    size = departure.size
-    return max(departure.points * 3.5 * math.log2(1 + size**2 / 6) - math.log2(1 + size), 0.0)
+    return max(points * 3.5 * math.log2(1 + size**2 / 6) - math.log2(1 + size), 0.0)

@@ -4,7 +4,7 @@ import math
 from datetime import datetime
 
 from henka.schema.alarms import Regime
-from henka.schema.times import format_time
+from henka.schema.times import when
 from henka_kernels.season.pace import DAY, HOUR
 
 NAMED_CHANNELS = 3
@@ -23,7 +23,7 @@ def summarise(
 
     `interval` is the usual wait between observations, in microseconds, or 0 without times.
     """
-    return f"{_prefix(channel)}{_what(kind, before, after, interval)} at {_when(index, time)}"
+    return f"{_prefix(channel)}{_what(kind, before, after, interval)} at {when(index, time)}"
 
 
 def summarise_spike(
@@ -36,15 +36,15 @@ def summarise_spike(
 ) -> str:
     """Sum up a spike. `end` is the index and time at which it was back, if it is."""
     verb = "spiked" if after.level > before.level else "dipped"
-    text = f"{_prefix(channel)}{verb} {_from_to(before.level, after.level)} at {_when(index, time)}"
-    return f"{text}, and was back at {_when(*end)}" if end else text
+    text = f"{_prefix(channel)}{verb} {_from_to(before.level, after.level)} at {when(index, time)}"
+    return f"{text}, and was back at {when(*end)}" if end else text
 
 
 def summarise_flapping(
     normal: Regime, away: Regime, index: int, time: datetime | None, channel: str | None = None
 ) -> str:
     between = "between {} and {}".format(*_distinct(normal.level, away.level))
-    return f"{_prefix(channel)}started flapping {between} at {_when(index, time)}"
+    return f"{_prefix(channel)}started flapping {between} at {when(index, time)}"
 
 
 def summarise_steps(
@@ -57,7 +57,7 @@ def summarise_steps(
 ) -> str:
     """Sum up several small steps, of which the first came at this index and time."""
     moved = _moved("level", before.level, after.level)
-    return f"{_prefix(channel)}{moved} in {count} steps since {_when(index, time)}"
+    return f"{_prefix(channel)}{moved} in {count} steps since {when(index, time)}"
 
 
 def summarise_jointly(
@@ -69,7 +69,7 @@ def summarise_jointly(
         old, new = dimensions
         what = f"latent dimension {'rose' if new > old else 'fell'} from {old} to {new}"
     names = ", ".join(map(_printable, channels[:NAMED_CHANNELS]))
-    return f"{what} at {_when(index, time)}, most in {names}"
+    return f"{what} at {when(index, time)}, most in {names}"
 
 
 def _prefix(channel: str | None) -> str:
@@ -79,10 +79,6 @@ def _prefix(channel: str | None) -> str:
 def _printable(name: str) -> str:
     """Escape control characters in a name, since a summary is one line and may reach a terminal."""
     return name if name.isprintable() else ascii(name)
-
-
-def _when(index: int, time: datetime | None) -> str:
-    return f"index {index}" if time is None else format_time(time)
 
 
 def _what(kind: str, before: Regime, after: Regime, interval: float) -> str:

@@ -1,5 +1,9 @@
-"""Plots a series and its alarms."""
+"""Draws series and their alarms."""
 
+import io
+import textwrap
+import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,18 +12,21 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from henka.cli.errors import CommandError
-from henka.files.series import Series
-from henka.schema.alarms import Alarm
+from henka.detection.trace import Trace
+from henka.schema.alarms import Alarm, by_severity
 from henka.schema.durations import counted
-from henka.schema.model import Latent
+from henka.schema.model import Latent, Model
 from henka.schema.observations import is_timed
+from henka.tables.row_names import shown_name
+from henka.tables.table import Series
 
 SERIES_COLOUR, ALARM_COLOUR, SHADE_COLOUR = "#23558c", "#c8372d", "#eef1f5"
 INFO_COLOUR = "#7c8594"
 MAX_LABELLED_ALARMS = 24
 MAX_TICKS = 32
+MAX_PANELS, QUIET_PANELS = 24, 6
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a column's name must not start a formula
     "date.converter": "concise",
@@ -29,66 +36,121 @@ _STYLE: Any = {
 }
 
 
-def draw(
+def draw_one(
     series: Series,
     alarms: Sequence[Alarm],
-    dimensions: Sequence[tuple[int, int | None]],
-    latent: Latent | None,
-    path: Path,
-) -> None:
-    """Plot a series with its alarms and, for several channels, its latent model.
-
-    `dimensions` holds pairs of an index and the latent dimension at that index.
-    """
-    rows, names, x = series.rows, series.columns, _x_values(series)
+    source: str,
+    axis: str | None = None,
+    trace: Trace | None = None,
+    model: Model | None = None,
+) -> Figure:
+    """Draw a series with its alarms and, given a trace, its latent dimension and model."""
+    height = 11 if trace else 4.5 if len(series.columns) == 1 else 7
     with rc_context(_STYLE):
-        figure = Figure(figsize=(12, 4.5 if len(names) == 1 else 11), dpi=120, layout="constrained")
-        if len(names) == 1:
-            axes = lowest = figure.subplots()
-            _draw_line(axes, x, rows["value"])
-            axes.set(ylabel=names[0])
-        else:
+        figure = Figure(figsize=(12, height), dpi=120, layout="constrained")
+        if trace:
             panels = figure.subplot_mosaic("xxx;kkk;BBC", height_ratios=(5, 1, 4))
             axes, lowest = panels["x"], panels["k"]
-            _draw_channels(axes, x, rows["value"], names)
-            _draw_dimension(lowest, axes, x, dimensions)
-            _draw_heat_maps(panels["B"], panels["C"], latent)
-        _mark_alarms(axes, x, alarms)
-        lowest.set(xlabel=series.axis if is_timed(rows) else "index")
-        axes.margins(x=0.01)
-        figure.suptitle(f"{series.source}: {counted(len(alarms), 'alarm')}", x=0.01, ha="left")
-        if alarms:
-            figure.legend(loc="outside upper right", ncols=6, frameon=False)
-        _save(figure, path)
-
-
-def draw_sequence(series: Series, sequence: list[int], what: str, title: str, path: Path) -> None:
-    """Plot a series, and below it the order or latent dimension at each index."""
-    rows, names, x = series.rows, series.columns, _x_values(series)
-    with rc_context(_STYLE):
-        figure = Figure(figsize=(12, 5.5 if len(names) == 1 else 8), dpi=120, layout="constrained")
-        axes, lower = figure.subplots(2, height_ratios=(3, 1))
-        if len(names) == 1:
-            _draw_line(axes, x, rows["value"])
-            axes.set(ylabel=names[0])
+            x = _draw_series(axes, series)
+            _draw_dimension(
+                lowest, axes, x, list(zip(trace.indices, trace.latent_dimension, strict=True))
+            )
+            _draw_heat_maps(panels["B"], panels["C"], model.latent if model else None)
         else:
-            _draw_channels(axes, x, rows["value"], names)
-        _draw_dimension(lower, axes, x, list(enumerate(sequence)))
-        lower.set(xlabel=series.axis if is_timed(rows) else "index", ylabel=what.replace(" ", "\n"))
-        figure.suptitle(title, x=0.01, ha="left")
-        _save(figure, path)
+            axes = lowest = figure.subplots()
+            x = _draw_series(axes, series)
+        _mark_alarms(axes, x, alarms)
+        _label_alarms(axes, x, alarms)
+        _name_axes(axes, lowest, series, axis)
+        _title(figure, source, counted(len(alarms), "alarm"))
+    return figure
 
 
-def _x_values(series: Series) -> Any:
-    rows = series.rows
-    return rows["time"].astype("datetime64[us]") if is_timed(rows) else np.arange(len(rows))
+def draw_many(series: Sequence[Series], alarms: Sequence[Alarm], source: str) -> Figure:
+    """Draw a panel for each series that changed, the most severe first. If none did, draw a few."""
+    changed: dict[str | None, list[Alarm]] = defaultdict(list)
+    for alarm in by_severity(alarms):
+        changed[alarm.stream].append(alarm)
+    named: dict[str | None, Series] = {each.name: each for each in series}
+    shown = [named[name] for name in changed][:MAX_PANELS] or list(series[:QUIET_PANELS])
+    across = 1 if len(shown) <= 3 else 2 if len(shown) <= 12 else 3
+    down = -(-len(shown) // across)
+    with rc_context(_STYLE | {"font.size": 8}):
+        figure = Figure(figsize=(12, 0.6 + 1.9 * down), dpi=120, layout="constrained")
+        for place, each in enumerate(shown, 1):
+            axes, own = figure.add_subplot(down, across, place), changed.get(each.name, [])
+            x = _draw_series(axes, each, ticks=12 // across)
+            _mark_alarms(axes, x, sorted(own, key=lambda alarm: alarm.onset_index))
+            what = (
+                textwrap.shorten(own[0].summary.partition("; too")[0], 170 // across) if own else ""
+            )
+            axes.set_title(f"{shown_name(each.name)}\n{what}", loc="left", fontsize=8)
+        rest = f"; the {len(shown)} most severe" * (len(changed) > len(shown))
+        _title(figure, source, f"{len(changed):,} of {len(series):,} series changed{rest}")
+    return figure
 
 
-def _save(figure: Figure, path: Path) -> None:
-    try:
-        figure.savefig(path)
-    except (OSError, ValueError) as error:
-        raise CommandError(f"cannot write the plot: {error}") from None
+def draw_sequence(
+    series: Series, sequence: list[int], what: str, axis: str | None, title: str
+) -> Figure:
+    """Draw a series, and below it the order or latent dimension at each index."""
+    with rc_context(_STYLE):
+        figure = Figure(
+            figsize=(12, 8 if series.columns[1:] else 5.5), dpi=120, layout="constrained"
+        )
+        axes, lower = figure.subplots(2, height_ratios=(3, 1))
+        _draw_dimension(lower, axes, _draw_series(axes, series), list(enumerate(sequence)))
+        _name_axes(axes, lower, series, axis)
+        lower.set(ylabel=what.replace(" ", "\n"))
+        _title(figure, "", title)
+    return figure
+
+
+def save(figure: Figure, target: Path | io.BytesIO) -> None:
+    """Write a figure. Its ticks are made only now, and a name may have letters that no font has."""
+    with rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
+        figure.savefig(target)
+
+
+def as_png(figure: Figure) -> bytes:
+    save(figure, out := io.BytesIO())
+    return out.getvalue()
+
+
+def _title(figure: Figure, source: str, text: str) -> None:
+    """Head a figure, with one legend for the marks of all its panels."""
+    figure.suptitle(f"{source}: {text}" if source else text, x=0.01, ha="left", fontsize=12)
+    pairs = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in figure.axes)
+    if marks := {label: handle for each in pairs for handle, label in each}:
+        figure.legend(marks.values(), marks, loc="outside upper right", ncols=6, frameon=False)
+
+
+def _name_axes(axes: Axes, lowest: Axes, series: Series, axis: str | None) -> None:
+    lowest.set(xlabel=axis if is_timed(series.rows) or series.row_names else "index")
+    if len(series.columns) == 1:
+        axes.set(ylabel=series.columns[0])
+
+
+def _draw_series(axes: Axes, series: Series, ticks: int = 10) -> Any:
+    """Draw a series along its names, its times or its indices, and return the rows' places."""
+    rows, names = series.rows, series.row_names
+    x = (
+        rows["time"].astype("datetime64[us]")
+        if is_timed(rows) and not names
+        else np.arange(len(rows))
+    )
+    if len(series.columns) == 1:
+        _draw_line(axes, x, rows["value"])
+    else:
+        _draw_channels(axes, x, rows["value"], series.columns)
+    if names:
+        shown = [shown_name(name)[:12] for name in names]
+        axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True))
+        axes.xaxis.set_major_formatter(
+            FuncFormatter(lambda i, _: shown[int(i)] if 0 <= i < len(x) else "")
+        )
+    axes.margins(x=0.01)
+    return x
 
 
 def _draw_line(axes: Axes, x: Any, values: Any) -> None:
@@ -147,6 +209,9 @@ def _mark_alarms(axes: Axes, x: Any, alarms: Sequence[Alarm]) -> None:
     for colour, remark in (ALARM_COLOUR, ""), (INFO_COLOUR, " (info)"):
         alike = [alarm for alarm in alarms if _colour_of(alarm) == colour]
         _draw_marks(axes, x, alike, colour, remark)
+
+
+def _label_alarms(axes: Axes, x: Any, alarms: Sequence[Alarm]) -> None:
     for i, alarm in enumerate(alarms if len(alarms) <= MAX_LABELLED_ALARMS else ()):
         axes.annotate(
             f"{alarm.kind.removeprefix('latent_')} {alarm.direction or ''}".strip(),

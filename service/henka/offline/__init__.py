@@ -1,0 +1,1 @@
+"""Runs detectors over whole series, and presents what they find."""

@@ -1,0 +1,1 @@
+"""Divides a table, from a file or a DataFrame, into the series that it holds."""

@@ -1,0 +1,208 @@
+"""Finds a long table's keys: the columns that say which series each row belongs to.
+
+A column is judged by how it would divide the rows, once they are in order along the axis. Its name
+counts too, but is not needed. A column of numbers needs more evidence than one of words, since it
+may be data.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from henka.tables import names
+from henka.tables.choices import NO_KEY, Choices, TableError
+from henka.tables.table import Column, Floats, Integers, Table
+
+MAX_CANDIDATES = 64
+MAX_COMPARED_COLUMNS = 16  # of data. In a wider table, numbers that take turns are data too.
+MIN_SWITCH_SHARE = 0.1  # of neighbouring rows that have different keys, if series are interleaved
+STEADY_SHARE, STEADY_TOLERANCE = 0.7, 0.25  # of gaps, that lie this close to the gap before
+STRONG_RATIO = 0.5
+MIN_BALANCE = 1 / 3  # the rarest key's rows, as a share of the commonest's
+_HOUR, _DAY = 3600 * 10**6, 86_400 * 10**6
+
+
+def find_keys(table: Table, choices: Choices) -> list[Column]:
+    """Find the keys, and note any column that may be one. Raise `TableError` if that is unclear."""
+    columns, groups = _candidates(table, choices), np.zeros(len(table), np.int64)
+    keys: list[Column] = []
+    while True:
+        divisions = [Division(table, each, groups) for each in columns if each not in keys]
+        divisions = [each for each in divisions if each.is_possible]
+        if not (found := next((each for each in divisions if each.is_plain), None)):
+            break
+        keys.append(found.column)
+        groups = found.series_of_rows
+    known = [each.name for each in keys]
+    for each in divisions:
+        name, count = each.column.name, each.column.variety
+        option = choices.option("by", *known, name)
+        if each.is_unclear:
+            raise TableError(
+                f"column {name!r} may tell {count:,} series apart, since the values differ by it. "
+                f"Pass {option} if so, or else {choices.option('by', *(known or [NO_KEY]))}"
+            )
+        if each.is_doubtful:
+            table.notes.append(f"If column {name!r} tells {count:,} series apart, pass {option}.")
+    return keys
+
+
+def _candidates(table: Table, choices: Choices) -> list[Column]:
+    """List the columns that repeat words or whole numbers. The likeliest keys come first."""
+    columns = table.others + table.data * (len(table.data) > 1 and not choices.columns)
+    columns.sort(key=lambda c: (not names.WORDED_KEY.fullmatch(c.name), c.kind != "words"))
+    return [
+        c for c in columns[:MAX_CANDIDATES] if c.is_discrete and 1 < c.variety <= len(table) / 2
+    ]
+
+
+class Division:
+    """What one more key would make of a table's rows, which earlier keys have put into `groups`."""
+
+    def __init__(self, table: Table, column: Column, groups: Integers) -> None:
+        self.column, self._table, self._groups = column, table, groups
+        self._codes, self._are_words = column.codes, column.kind == "words"
+        self._places = np.arange(float(len(table))) if table.places is None else table.places
+        self._group_count = int(groups.max()) + 1
+        self.series_of_rows = subdivided(groups, column)
+        self._sizes = np.bincount(self.series_of_rows)
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether it makes more series, of several rows each. One odd cell makes no key."""
+        lasting = np.count_nonzero(self._sizes > 1)
+        return bool(lasting > self._group_count and len(self._sizes) <= len(self._table) // 2)
+
+    @property
+    def is_plain(self) -> bool:
+        pattern = names.WORDED_KEY if self._are_words else names.NUMBERED_KEY
+        if pattern.fullmatch(self.column.name) or self._fills_a_grid:
+            return True
+        if not self._is_interleaved:
+            return False
+        has_own_times = self._are_words and not self._is_evenly_spaced
+        if self._takes_turns:
+            return has_own_times or self._roughness_ratio < 1 - 5 / np.sqrt(len(self._table) + 100)
+        return has_own_times and self._is_balanced and self._roughness_ratio < STRONG_RATIO
+
+    @property
+    def is_unclear(self) -> bool:
+        """Whether the rows differ by it, though it may be a state of one series, or data."""
+        is_likely = self._is_interleaved and (self._are_words or self._is_balanced)
+        return is_likely and self._roughness_ratio < STRONG_RATIO
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether it may be a key of series that look alike, or that follow each other whole."""
+        if self._are_words:
+            return not self._follows_the_calendar
+        is_in_blocks = self._table.places is None and bool(np.all(np.diff(self._codes) >= 0))
+        is_in_blocks &= self._is_balanced and self._sizes.min() >= self.column.variety
+        return is_in_blocks or (self._is_interleaved and self._takes_turns)
+
+    @cached_property
+    def _neighbours(self) -> tuple[Integers, Integers]:
+        """Each row and the next one along the axis, as things stand."""
+        return _successive(self._groups, self._places)
+
+    @cached_property
+    def _successors(self) -> tuple[Integers, Integers]:
+        """Each row and the next one of the same series, if this is a key."""
+        return _successive(self.series_of_rows, self._places)
+
+    @property
+    def _fills_a_grid(self) -> bool:
+        """Whether rows share their times, and each series has the same number at most of them."""
+        moments = np.unique(self._places, return_inverse=True)[1]
+        span = int(moments.max()) + 1
+        slots = len(np.unique(self._groups * span + moments))
+        _, rows = np.unique(self.series_of_rows * span + moments, return_counts=True)
+        parted, odd = len(rows) - slots, len(rows) - np.bincount(rows).max()
+        density = len(rows) / (slots * len(self._sizes) / self._group_count)
+        is_dense = density >= (0.25 if self._are_words else 0.5)
+        return bool(is_dense and parted >= max(2, slots / 20, 10 * odd))
+
+    @cached_property
+    def _is_interleaved(self) -> bool:
+        if not self._are_words and len(self._table.data) > MAX_COMPARED_COLUMNS:
+            return False
+        earlier, later = self._neighbours
+        switches = np.count_nonzero(self._codes[earlier] != self._codes[later])
+        is_frequent = switches >= max(MIN_SWITCH_SHARE * len(earlier), 2 * len(self._sizes))
+        return bool(is_frequent) and not self._follows_the_calendar
+
+    @property
+    def _is_balanced(self) -> bool:
+        return bool(self._sizes.min() >= MIN_BALANCE * self._sizes.max())
+
+    @cached_property
+    def _follows_the_calendar(self) -> bool:
+        """Whether the weekday, the month or the hour determines it."""
+        if self._table.times is None:
+            return names.CALENDAR.fullmatch(self.column.name) is not None
+        micros, count = self._table.times.values, self.column.variety
+        months = micros.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
+        parts = [micros // _DAY % 7, months % 12] + [micros // _HOUR % 24] * (count > 2)
+        return any(
+            len(np.unique(part * count + self._codes)) == len(np.unique(part)) for part in parts
+        )
+
+    @cached_property
+    def _takes_turns(self) -> bool:
+        """Whether each series comes at a steady rhythm, in time or in rows, between the others."""
+        (earlier, later), series = self._successors, self.series_of_rows
+        ranks = np.lexsort((self._places, self._groups)).argsort()
+        counts = np.maximum(self._sizes - 2, 1)
+        in_runs = np.bincount(series[later], ranks[later] - ranks[earlier] == 1, len(counts))
+        is_steady = _steady(ranks[later] - ranks[earlier], 0)
+        is_steady |= _steady(self._places[later] - self._places[earlier], STEADY_TOLERANCE)
+        shares = np.bincount(series[later][1:], is_steady, len(counts)) / counts
+        is_mixed = np.count_nonzero(in_runs > counts / 2) <= self._group_count
+        return bool(is_mixed and np.minimum(shares, 1).mean() >= STEADY_SHARE)
+
+    @property
+    def _is_evenly_spaced(self) -> bool:
+        """Whether the rows, as things stand, have the rhythm of one series."""
+        earlier, later = self._neighbours
+        gaps = self._places[later] - self._places[earlier]
+        return bool(_steady(gaps, STEADY_TOLERANCE).mean() >= STEADY_SHARE)
+
+    @cached_property
+    def _roughness_ratio(self) -> float:
+        """How much smoother it makes the data: the least ratio of mean squared steps.
+
+        That is about 1 if the series look alike. A column that it determines is no evidence.
+        """
+        others = [each.values for each in self._table.data if each is not self.column]
+        steps = [
+            (
+                _mean_square_step(values, *self._successors),
+                _mean_square_step(values, *self._neighbours),
+            )
+            for values in others[:MAX_COMPARED_COLUMNS]
+        ]
+        return min((apart / mixed for apart, mixed in steps if apart and mixed), default=1.0)
+
+
+def subdivided(groups: Integers, key: Column) -> Integers:
+    """Number the rows' groups from 0, once a key has divided them further."""
+    return np.unique(groups * key.variety + key.codes, return_inverse=True)[1]
+
+
+def _successive(groups: Integers, places: Floats) -> tuple[Integers, Integers]:
+    """Pair each row with the next of its group, and return the earlier rows and the later."""
+    order = np.lexsort((places, groups))
+    is_same = np.diff(groups[order]) == 0
+    return order[:-1][is_same], order[1:][is_same]
+
+
+def _steady(gaps: Floats | Integers, tolerance: float) -> NDArray[np.bool_]:
+    """Tell for each gap but the first whether it is like the one before it."""
+    return np.asarray((gaps[1:] > 0) & (np.abs(np.diff(gaps)) <= tolerance * gaps[1:]))
+
+
+def _mean_square_step(values: Floats, earlier: Integers, later: Integers) -> float:
+    steps = values[later] - values[earlier]
+    steps = steps[~np.isnan(steps)]
+    return float(np.mean(steps**2)) if len(steps) else 0.0
