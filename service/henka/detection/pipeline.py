@@ -134,6 +134,9 @@ class Pipeline:
         A rebuild either passes the seasons that it knows, or has the long history searched even if
         that has not grown.
         """
+        if self.settings.period == "off" and self.history.newest_time == UNTIMED:
+            self.schedule = self.schedule.idle(self.history)
+            return
         self.schedule = self.schedule.with_pace_of(self.history)
         pace, long, had = self.schedule.pace, self.history.long, self.engine.patterns
         if pace.is_fast:

@@ -73,6 +73,10 @@ class Schedule:
             due = min(due, history.end + rows) if early > 0 else due
         return replace(self, due=due)
 
+    def idle(self, history: History) -> Self:
+        """Put off the next refit of a stream that has neither a pace nor a season to learn."""
+        return replace(self, due=history.end + QUIET_WAIT_ROWS)
+
     def after_alarm(self, history: History, cycle: Cycle | None) -> Self:
         """Bring the next refit forward. Without a season, the alarm may be an edge of one."""
         wait = HISTORY // 8 if cycle else max(len(history.rows) // 32, 2 * LEAST_WAIT_ROWS)
@@ -109,7 +113,8 @@ def _chance(history: History) -> float:
     """
     if width_of(rows := history.rows[-SPREAD_ROWS:]) > 1:
         return 0.0
-    steps = np.nan_to_num(np.abs(np.diff(rows["value"], prepend=np.nan)))
+    values, steps = rows["value"], np.zeros(len(rows))
+    np.fmax(np.abs(values[1:] - values[:-1]), 0.0, out=steps[1:])  # which makes 0 of NaN
     place = int(np.argmax(steps >= 0.999 * steps.max()))  # so that rounding decides no tie
     time = history.newest_time if is_timed(rows) else 0
     return (place * GOLDEN_RATIO + time % SECOND / SECOND) % 1

@@ -1,5 +1,6 @@
 """Groups the alarms of whole series as a server would. The data's clock stands in for its own."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
@@ -41,12 +42,24 @@ def incidents_of(
     end: float,
 ) -> list[Incident]:
     """Group the events, in order of time, of streams with these labels. Return last revisions."""
-    grouper = Grouper(group_by)
-    grouper.populations = populations_of(labels, group_by)
-    incidents = list({each.id: each for each in replay(grouper, members, end)}.values())
+    populations, incidents = populations_of(labels, group_by), list[Incident]()
+    for together in _by_onset_label(members):
+        grouper = Grouper(group_by)
+        grouper.populations = populations
+        incidents += {each.id: each for each in replay(grouper, together, end)}.values()
     if members and not members[0].alarm.onset_time:
         return [each.model_copy(update=_NO_TIMES) for each in incidents]
     return incidents
+
+
+def _by_onset_label(members: Sequence[Member]) -> list[list[Member]]:
+    """Keep different commits' changes apart, however close. A return goes with what it undoes."""
+    alarms = {each.alarm.id: each.alarm for each in members}
+    parts: dict[str | None, list[Member]] = defaultdict(list)
+    for each in members:
+        alarm = alarms[each.alarm.id]
+        parts[alarms.get(alarm.reverses or "", alarm).onset_label].append(each)
+    return list(parts.values())
 
 
 def replay(grouper: Grouper, events: Iterable[Member], end: float) -> Iterator[Incident]:

@@ -18,6 +18,7 @@ from henka.schema.batch import Batch
 from henka.schema.errors import InvalidInputError
 from henka.schema.observations import Rows, first_step_back
 from henka.schema.settings import parse_settings
+from henka.tables.row_names import names_runs
 from henka.tables.table import Series
 
 
@@ -26,8 +27,8 @@ def detect(
 ) -> Result:
     """Find the alarms that a live stream of this series would raise, each as last revised.
 
-    The arguments are those of `Detector.update` and of `Detector`. A pandas index of texts, such as
-    commits, names the rows; then a departure in the last ones is reported too, as unconfirmed.
+    The arguments are those of `Detector.update` and of `Detector`. A pandas index of texts names
+    the rows. If they are commits or the like, the whole series is then judged again with hindsight.
     """
     parsed, index, row_names = parse_settings(settings), None, None
     if hasattr(values, "iloc"):
@@ -40,9 +41,12 @@ def detect(
     columns = list(batch.channels() if len(batch.rows) else ())
     name = getattr(values, "name", None)
     rows = _ordered(batch.rows)
-    series = Series("", columns or ["" if name is None else str(name)], rows, {}, row_names)
+    are_runs = bool(row_names and names_runs(str(getattr(index, "name", "")), row_names))
+    series = Series(
+        "", columns or ["" if name is None else str(name)], rows, {}, row_names, are_runs
+    )
     compile_on_first_use()
-    return Result.of(series, run_series(series, parsed, with_last_rows=bool(row_names)), index)
+    return Result.of(series, run_series(series, parsed, with_last_rows=are_runs), index)
 
 
 def detect_each(

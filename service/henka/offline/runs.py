@@ -1,13 +1,14 @@
 """Runs one detector over one whole series."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from henka.detection.pipeline import Pipeline
 from henka.detection.readings import Readings
 from henka.detection.trace import Trace, traced
-from henka.offline.last_rows import least_size, unconfirmed_alarm
-from henka.schema.alarms import Alarm, last_revisions, more_severe, severity_of
+from henka.offline import hindsight
+from henka.schema.alarms import Alarm, more_severe, severity_of
 from henka.schema.model import Model
 from henka.schema.settings import Settings
 from henka.tables.row_names import along_names
@@ -32,11 +33,9 @@ def run_series(
 ) -> Run:
     """Find what a live stream would raise, and then any departure that is still unconfirmed.
 
-    `advance` is told how many rows each step took. Named rows are runs of a benchmark or the like,
-    whose lone outliers are no news, so they raise spikes only on request.
+    `advance` is told how many rows each step took.
     """
-    is_quiet = series.row_names and settings.spikes == "auto"
-    live = settings.model_copy(update={"spikes": "off"}) if is_quiet else settings
+    live = _for_runs(settings) if series.are_runs else settings
     detector, rows, trace = Pipeline.new(live, series.batch.channels()), series.rows, None
     if len(rows):
         detector.check_timing(rows)
@@ -47,31 +46,22 @@ def run_series(
         for start in range(0, len(rows), step):
             events += detector.apply(part := rows[start : start + step])
             advance(len(part))
-    if with_last_rows and settings.spikes != "off":
-        events = _with_unconfirmed(events, detector, is_named=bool(series.row_names))
+    with_last_rows &= settings.spikes != "off"
+    if series.are_runs and len(rows):
+        events = hindsight.reviewed(events, detector, with_last_rows)
+        events = events if settings.direction == "both" else list(map(_regraded, events))
+    elif with_last_rows and len(rows):
+        events = hindsight.with_last_rows(events, detector)
     if series.row_names:
         events = [along_names(each, series.row_names) for each in events]
-        events = events if settings.direction == "both" else list(map(_regraded, events))
     return Run(events, detector.readings(), trace, detector.model() if with_trace else None)
 
 
-def _with_unconfirmed(events: list[Alarm], detector: Pipeline, is_named: bool) -> list[Alarm]:
-    """Mark a spike that has yet to end or last, or else add the last rows' own departure.
-
-    That must be as large as a spike. Along names, it need only be rarer than a false alarm.
-    """
-    spike, budget = detector.published.spike, detector.budget
-    if spike and spike.is_open:
-        return [_unconfirmed(each) if each == spike.alarm else each for each in events]
-    least = least_size(budget.every, len(detector.channels) or 1) if is_named else budget.size
-    alarm = unconfirmed_alarm(detector, last_revisions(events), least)
-    return [*events, _unconfirmed(alarm)] if alarm else events
-
-
-def _unconfirmed(alarm: Alarm) -> Alarm:
-    return alarm.model_copy(
-        update={"unconfirmed": True, "summary": f"{alarm.summary}; unconfirmed"}
-    )
+@lru_cache(16)
+def _for_runs(settings: Settings) -> Settings:
+    """A benchmark's runs have no season, and their lone outliers are no news, unless asked for."""
+    automatic = [name for name in ("spikes", "period") if getattr(settings, name) == "auto"]
+    return settings.model_copy(update=dict.fromkeys(automatic, "off"))
 
 
 def _regraded(alarm: Alarm) -> Alarm:

@@ -6,7 +6,7 @@ import numpy as np
 
 from henka.tables import names
 from henka.tables.choices import NO_KEY, Choices, TableError
-from henka.tables.row_names import HASH
+from henka.tables.row_names import names_runs
 from henka.tables.table import Column, Floats, Table, count_runs, is_sorted
 
 MIN_PLACES = 12  # on an axis whose places recur. With fewer, it is more likely a key.
@@ -45,6 +45,8 @@ def assign_roles(columns: list[Column], choices: Choices, notes: list[str]) -> T
         others=[each for each in rest if each not in data and each.kind != "times"],
         times=None if choices.untimed or not times or times.error else times,
         row_names=row_names,
+        are_runs=row_names is not None
+        and (row_names is chosen or names_runs(row_names.name, row_names.cells)),
         axis=axis,
         places=_places(times or recurring or row_names),
         notes=notes,
@@ -99,7 +101,7 @@ def _row_names(columns: list[Column], other_axis: Column | None) -> Column | Non
         is_called_so = names.ROW_NAMES.fullmatch(column.name) is not None
         if not is_called_so and (other_axis or column.kind != "words"):
             continue
-        are_hashes = all(HASH.fullmatch(str(cell)) for cell in column.cells[:MIN_PLACES])
+        are_hashes = names_runs("", column.cells)
         if column.kind == "numbers" and not column.error:
             fits = np.mean(np.diff(column.values, prepend=0) < 0) <= 1 / MIN_PLACES
         elif is_called_so or (are_hashes and not names.WORDED_KEY.fullmatch(column.name)):

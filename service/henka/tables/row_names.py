@@ -6,9 +6,16 @@ from datetime import datetime
 
 from henka.schema.alarms import Alarm
 from henka.schema.times import when
+from henka.tables.names import ROW_NAMES
 
 HASH = re.compile(r"[0-9a-f]{6,64}")
 SHORT_HASH_CHARS, MAX_SHOWN_CHARS = 7, 60
+
+
+def names_runs(column: str, cells: Sequence[object]) -> bool:
+    """Tell whether a column is called as commits or builds are, or holds hashes."""
+    are_hashes = all(HASH.fullmatch(str(cell)) for cell in cells[:12])
+    return are_hashes or ROW_NAMES.fullmatch(column) is not None
 
 
 def along_names(alarm: Alarm, names: Sequence[str], first: int = 0) -> Alarm:

@@ -63,7 +63,7 @@ def _label_columns(table: Table, keys: list[Column], groups: Integers) -> list[C
 def _wants_each(table: Table, data: list[Column], choices: Choices) -> bool:
     """Decide whether each column is a series. Many benchmarks' results are no joint stream."""
     count, option = len(data), choices.option("each")
-    most = MAX_AUTO_TRACKED_CHANNELS if table.row_names else MAX_CHANNELS
+    most = MAX_AUTO_TRACKED_CHANNELS if table.are_runs else MAX_CHANNELS
     if choices.each is None and count > most:
         table.notes.append(f"Each of the {count:,} columns is read as a series of its own.")
         return True
@@ -148,4 +148,12 @@ def _series(
             if keys and len(part) == 1:
                 own = {COLUMN_LABEL: columns[0][:MAX_NAME_CHARS]} | labels
             values = np.column_stack([each.values[rows] for each in part])
-            yield Series(name, columns, make_rows(values, times), own, row_names, rows)
+            yield Series(
+                name,
+                columns,
+                make_rows(values, times),
+                own,
+                row_names,
+                table.are_runs and bool(row_names),
+                rows,
+            )

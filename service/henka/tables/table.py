@@ -57,7 +57,8 @@ class Table:
     data: list[Column]
     others: list[Column]  # keys that the user chose, and whatever is neither data nor the axis
     times: Column | None
-    row_names: Column | None  # such as commits
+    row_names: Column | None
+    are_runs: bool  # whether those name commits, builds or the like
     axis: Column | None  # one of those two, or a column of row numbers
     places: Floats | None  # the rows' places along the axis, equal for simultaneous ones
     notes: list[str]  # whatever was left out, or read in a way that may surprise
@@ -75,6 +76,7 @@ class Series:
     rows: Rows
     labels: dict[str, str] = field(default_factory=dict)
     row_names: Sequence[str] | None = None
+    are_runs: bool = False  # whether the rows' names are those of commits, builds or the like
     positions: Integers | None = None  # of its rows in the table
 
     @property
