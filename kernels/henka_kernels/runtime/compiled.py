@@ -2,6 +2,8 @@
 
 import ast
 import hashlib
+import os
+import re
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -11,6 +13,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime.nrt import rtsys
 from numba.extending import register_jitable
 
 from henka_kernels.runtime.cache_folder import ensure_cache_folder
@@ -22,9 +26,22 @@ F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 ROOT = Path(__file__).parents[2]  # the folder that holds the package
 ENTRY_POINTS: list[Any] = []  # numba's dispatchers, of this package's modules that are imported
+_IMPORT = re.compile(rb"^ *(from [\w.]+ import (?:\([^)]*\)|.*)|import [\w., ]+(?= *#|\r?$))", re.M)
 _PYTHON = f"{sys.version_info.major}{sys.version_info.minor}"
 
 ensure_cache_folder(Path(__file__).parents[1])
+
+
+class _QuickCache(FunctionCache):
+    """Loads machine code without first loading numba's compiler, and with it SciPy.
+
+    That would take a fifth of a short command's time. Only the memory manager is needed.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
 
 def kernel(function: F) -> F:
@@ -39,8 +56,10 @@ def entry_point(function: F) -> F:
     numba names a cache entry after the function, and notices a change only in the function's own
     file. So a digest of that module and of all the kernel modules it imports is added to the name.
     """
-    function.__qualname__ += "_" + source_digest(function.__module__, ROOT, Path(getfile(function)))
-    dispatcher: Any = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
+    function.__qualname__ += "_" + _loaded_digest(function.__module__, getfile(function))
+    dispatcher: Any = numba.njit(nogil=True, **OPTIONS)(function)
+    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        dispatcher._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
     if _file_of(function.__module__, ROOT):
         ENTRY_POINTS.append(dispatcher)
     return cast(F, dispatcher)
@@ -52,6 +71,11 @@ def is_cached() -> bool:
         any(Path(each.stats.cache_path).glob(f"*.{each.py_func.__qualname__}-*.py{_PYTHON}*.nbi"))
         for each in ENTRY_POINTS
     )
+
+
+@cache
+def _loaded_digest(module: str, file: str) -> str:
+    return source_digest(module, ROOT, Path(file))
 
 
 def source_digest(module: str, root: Path, file: Path | None = None) -> str:
@@ -75,21 +99,21 @@ def _file_of(module: str, root: Path) -> Path | None:
     parts = module.split(".")
     if parts[0] != __name__.partition(".")[0]:
         return None
-    places = root.joinpath(*parts).with_suffix(".py"), root.joinpath(*parts, "__init__.py")
-    return next(filter(Path.is_file, places), None)
+    stem = os.sep.join([str(root), *parts])  # noqa: PTH118, since pathlib would slow every start
+    return next(map(Path, filter(os.path.isfile, (f"{stem}.py", f"{stem}/__init__.py"))), None)
 
 
 @cache
 def _imported_names(source: bytes, package: str) -> frozenset[str]:
-    """List every dotted name that the import statements of a module in `package` may load."""
+    """List every dotted name that the import statements of a module in `package` may load.
+
+    Only those statements are parsed, since parsing it all would slow every start.
+    """
     names: set[str] = set()
-    nodes: list[ast.AST] = [ast.parse(source)]
-    for node in nodes:
+    for node in ast.parse(b"\n".join(_IMPORT.findall(source))).body:
         if isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
             base = resolve_name("." * node.level + (node.module or ""), package)
             names |= {base, *(f"{base}.{alias.name}" for alias in node.names)}
-        else:  # expressions hold no imports, and walking them would slow every start
-            nodes += (part for part in ast.iter_child_nodes(node) if not isinstance(part, ast.expr))
     return frozenset(names)

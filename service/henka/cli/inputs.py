@@ -2,6 +2,7 @@
 
 # ruff: noqa: PLC0415
 
+import gc
 import logging
 import sys
 from collections.abc import Iterator
@@ -88,6 +89,20 @@ def read_file(file: str, hints: Hints) -> "Dataset":
     for note in dataset.notes:
         log.warning("%s", note)
     return dataset
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """Keep the garbage collector from going through what a block makes, then or later.
+
+    Modules and a file's cells last until the command ends, and are many.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

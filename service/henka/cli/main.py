@@ -29,6 +29,7 @@ from henka.cli.inputs import (
     Untimed,
     Url,
     connected,
+    lasting_objects,
     read_file,
 )
 from henka.cli.serve import StoreOption, serve
@@ -185,8 +186,9 @@ def detect(
 
         methods.run(source, read_file(file, hints), method, settings, as_json, plot)
         return
-    dataset = None if file is None else read_file(file, hints)
-    from henka.cli import detect
+    with lasting_objects():
+        dataset = None if file is None else read_file(file, hints)
+        from henka.cli import detect
 
     form: Any = "json" if as_json else "markdown" if markdown else "text"
     output = detect.Output(form, plot, fail_on, last)

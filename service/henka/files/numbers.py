@@ -43,7 +43,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_fitting_marks(cell))
+    return cell.replace(".", "", 1).isdecimal() or bool(_fitting_marks(cell))
 
 
 def holds_numbers(column: Cells) -> bool:
