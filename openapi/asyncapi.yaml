@@ -186,6 +186,25 @@ components:
           description: One sentence for a pager.
           title: Summary
           type: string
+        onset_label:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: 'Along an axis of names: the onset''s.'
+          title: Onset Label
+        detected_label:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: 'Along an axis of names: the detection''s.'
+          title: Detected Label
+        unconfirmed:
+          default: false
+          description: Whether the series ended before it could be confirmed.
+          title: Unconfirmed
+          type: boolean
       required:
       - id
       - revision

@@ -142,6 +142,16 @@ def test_a_file_is_tried_with_spikes_on_request(page, server, tmp_path):
     expect(spikes).to_have_count(1)
 
 
+def test_a_file_of_many_series_shows_the_one_that_changed_first(page, server, tmp_path):
+    pairs = zip(steps(20, 20), steps(100, 110), strict=True)
+    (tmp_path / "f.csv").write_text("zq,v\n" + "".join(f"a,{a}\nb,{b}\n" for a, b in pairs))
+    page.goto(f"{server.url}/#/file")
+    page.locator("input[type=file]").set_input_files(tmp_path / "f.csv")
+    expect(alarms(page)).to_contain_text(["level rose from 100"])
+    page.get_by_label("Series").select_option(label="a: 0 alarms")
+    expect(alarms(page)).to_have_count(0)
+
+
 def test_channels_show_their_shares_and_matrices_and_their_names_stay_text(page, server, name):
     markup = '<img src=x onerror="alert(1)">'
     names, rows = [f"{markup}{i}" for i in range(10)], generate("dim_1_to_2", 1).values

@@ -2,9 +2,11 @@
 
 # ruff: noqa: PLC0415
 
+import io
 import os
+import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import typer
 
@@ -292,6 +294,8 @@ def main() -> None:
     # Kubernetes and Docker set this to tcp://HOST:PORT if there is a service named henka.
     if "://" in os.environ.get("HENKA_PORT", ""):
         del os.environ["HENKA_PORT"]
+    # A name may have letters that the terminal lacks.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         app(prog_name="henka")
     except CommandError as error:

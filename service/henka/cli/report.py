@@ -101,9 +101,8 @@ def _alarm_table(alarms: Sequence[Alarm]) -> str:
 
 def _table(headings: Sequence[str], rows: list[list[str]]) -> str:
     lines = [[each.capitalize() for each in headings], ["---"] * len(headings), *rows]
-    return "".join(
-        "| " + " | ".join(re.sub(r"\\*\|", r"\\|", c) for c in cells) + " |\n" for cells in lines
-    )
+    escaped = ([cell.replace("|", r"\|") for cell in cells] for cells in lines)
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in escaped)
 
 
 def _code(text: str, most: int = MAX_CODE_CHARS) -> str:

@@ -17,11 +17,11 @@ from henka.tables.choices import TableError
 from henka.tables.table import Integers, is_sorted
 
 FIRST_SHORT_YEAR = 1950  # a year of two digits lies in the century that begins here
+_YEAR_MICROS = 365.25 * 86_400e6
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = re.compile(rf"(?i)({'|'.join(_MONTHS)})(?:[a-z]*(?:ary|ch|il|ust|ber)|[tey])?\.?")
-_FILLER = re.compile(
-    r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)|\bat\b|[T_@日]\W*$"
-)
+_FILLER = re.compile(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)\w*|(?<=\d)(st|[nr]d|th)|(at|[T_@日])\W*$")
+_DAY_AND_YEAR = re.compile(r"[-/., ]*+(\d++[-/., ]*+){1,2}")
 _ISO = re.compile(r"\d{4}-(\d\d-\d\d($|[T ]\d\d)|W\d\d)")
 _CLOCK = re.compile(
     r"(?i)(?<![\d+-])(?P<hour>\d\d?)(?=[:h]\d\d| ?[AP]M)(?:[:h](?P<minute>\d\d))?"
@@ -58,30 +58,25 @@ def read_dates(column: Cells, hints: Hints) -> Integers:
 
     Of the orders in which every cell is a date, those that leave the rows sorted are preferred.
     """
-    forms = [hints.dates] if hints.dates and hints.dates != "serial" else list(_ORDERS)
-    if len(forms) > 1 and not (
-        (first := _NUMERIC.search(column.cells[0][:30])) and first[2] != "."
-    ):
-        forms = forms[:1]
-    forms = forms if not _ISO.match(column.cells[0]) else forms[:1]
+    first = column.cells[0]
+    is_open = not (_ISO.match(first) or "." in first[:3]) and _NUMERIC.search(first[:MAX_CHARS])
+    given = [hints.dates] if hints.dates and hints.dates != "serial" else None
+    forms = given or list(_ORDERS)[: 3 if is_open else 1]
     readings = {form: [parse(cell, form) for cell in column.cells] for form in forms}
     valid = {form: to_utc(list(filter(None, e)), hints) for form, e in readings.items() if all(e)}
     if not valid:
         row = max(times.index(None) for times in readings.values())
-        advice = "Give its form with --dates, such as '%d.%m.%Y %H:%M'"
-        raise column.error(
-            row, "is not a time like those before it" if row else f"is not a time. {advice}"
-        )
+        advice = ". Give its form with --dates, such as '%d.%m.%Y %H:%M'"
+        raise column.error(row, "is not a time" + (" like those before it" if row else advice))
     valid = {form: micros for form, micros in valid.items() if is_sorted(micros)} or valid
     micros, *others = valid.values()
     if differs := [int(np.argmax(micros != each)) for each in others if (micros != each).any()]:
         choices = " or ".join(f"--dates {form}" for form in valid)
         raise column.error(differs[0], f"can be read in several orders. Pass {choices}")
-    is_short = all(len(re.findall(r"\d", cell)) == 2 for cell in column.cells[:9])
-    if is_short and not hints.dates and np.median(np.diff(np.unique(micros), append=0)) > 3e13:
-        raise column.error(
-            0, "may end with a year or a day. Pass --dates '%b-%y', '%b-%d' or the like"
-        )
+    # Jan-05 is a month if the next is Feb-05, but may be a day if the next is Jan-06.
+    is_short = len(re.findall(r"\d", first)) == 2 and not given
+    if is_short and np.any(np.abs(np.diff(micros) / _YEAR_MICROS - 1) < 0.01):
+        raise column.error(0, "may hold a year or a day. Give its form, as in --dates %b-%d")
     return micros
 
 
@@ -130,9 +125,7 @@ def _as_iso(cell: str, order: str) -> str:
         return _iso_day(cell.removesuffix(" UTC"), order)
     hour = int(clock["hour"])
     hour = hour % 12 + 12 * (clock["half"].upper() == "PM") if clock["half"] else hour
-    zone = (
-        f"{clock['sign']}{clock['hours']:0>2}:{clock['minutes'] or '00'}" if clock["sign"] else ""
-    )
+    zone = clock["sign"] and f"{clock['sign']}{clock['hours']:0>2}:{clock['minutes'] or '00'}"
     day = _iso_day(f"{cell[: clock.start()].rstrip(':')} {cell[clock.end() :]}", order)
     time = f"{hour:02}:{clock['minute'] or '00'}:{clock['second'] or '00'}"
     return f"{day}T{time}{zone or 'Z' * bool(clock['utc'])}"
@@ -147,12 +140,8 @@ def _iso_day(text: str, order: str) -> str:
     elif parts := _NUMERIC.fullmatch(text):
         year, digits, day = parts.group(*_ORDERS.get(order, _ORDERS["day-first"]))
         month = int(digits)
-    elif (name := _MONTH.search(text)) and re.fullmatch(
-        r"[-/., \d]+", rest := _MONTH.sub(" ", text, 1)
-    ):
-        numbers, month = re.findall(r"\d+", rest), _MONTHS.index(name[1].lower()) + 1
-        if not 0 < len(numbers) < 3:
-            return ""
+    elif (name := _MONTH.search(text)) and _DAY_AND_YEAR.fullmatch(_MONTH.sub(" ", text, 1)):
+        numbers, month = re.findall(r"\d+", text), _MONTHS.index(name[1].lower()) + 1
         is_year_first = len(numbers[0]) == 4 or order == "year-first"
         year, day, *_ = [*(numbers if is_year_first else numbers[::-1]), "1"]
     else:

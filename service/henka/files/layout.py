@@ -14,8 +14,7 @@ from henka.files.reading import Cells, Hints, Sheet, format_lines
 from henka.tables.choices import TableError
 from henka.tables.names import AXIS
 
-SAMPLE_ROWS = 100  # the most that are examined to find the data's columns and first row
-MAX_FOOTER_ROWS = 4
+MAX_HEADING_ROWS, SAMPLED_ROWS, MAX_FOOTER_ROWS = 100, 31, 4
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum(me)?|gesamt|average|mean):?")
 _COMMENT = re.compile(r"#[ a-z]")  # unlike #N/A
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%$€]|[mµn]?s|°[CF]|[kMG]i?[BW]|UTC")
@@ -31,6 +30,7 @@ def lay_out(rows: list[Row], delimiter: str, characters: int, hints: Hints) -> S
     """Arrange rows into named columns, with a note on the rows that were left out."""
     if not (filled := [row for row in rows if any(row.cells)]):
         raise TableError("the file is empty")
+    hints.check_padding(1, max(len(row.cells) for row in filled), characters)
     places = _data_columns(filled)
     start, stop = _data_start(filled, places), _data_stop(filled, places)
     if start >= stop:
@@ -39,13 +39,10 @@ def lay_out(rows: list[Row], delimiter: str, characters: int, hints: Hints) -> S
     names = header.cells if header else [""] * len(filled[start].cells)
     left_out = {"above the data": [row.line for row in filled[:start] if row is not header]}
     left_out["totals or notes below the data"] = [row.line for row in filled[stop:]]
-    first = filled[start - 1].line + 1 if start else 1
-    last = filled[stop].line if filled[stop:] else rows[-1].line + 1
-    body = [row for row in rows if first <= row.line < last]
-    while not (any(body[-1].cells) or body[-1].quoted):
-        body.pop()
+    above = filled[start - 1].line if start else 0
+    last = max([filled[stop - 1].line, *(row.line for row in rows if row.quoted)])
     kept: list[Row] = []
-    for row in body:
+    for row in (each for each in rows if above < each.line <= last):
         if not (any(row.cells) or hints.keep_empty or (row.quoted and len(names) == 1)):
             reason = "empty; pass --keep-empty if they are missing values"
             left_out.setdefault(reason, []).extend([row.line] * bool(kept))
@@ -79,8 +76,7 @@ def _is_data(cell: str) -> bool:
 def _data_columns(rows: list[Row]) -> list[int]:
     """Return the positions of the columns in which the lower rows mostly hold data."""
     votes: Counter[int] = Counter()
-    lower = rows[len(rows) // 2 :]
-    for row in lower[:: 1 + len(lower) // max(SAMPLE_ROWS**2 // 10 // len(lower[0].cells), 9)]:
+    for row in rows[len(rows) // 2 :: 1 + len(rows) // SAMPLED_ROWS // 2]:
         for place, cell in enumerate(row.cells):
             votes[place] += 1 if _is_data(cell) else -(not is_missing(cell))
     return sorted(+votes) or [0]
@@ -89,42 +85,41 @@ def _data_columns(rows: list[Row]) -> list[int]:
 def _data_start(rows: list[Row], places: list[int]) -> int:
     """Return the position after the last heading that precedes any row that is mostly data."""
     start = 0
-    for i, row in enumerate(rows[:SAMPLE_ROWS]):
+    for i, row in enumerate(rows[:MAX_HEADING_ROWS]):
         cells = [row.cells[place] for place in places if place < len(row.cells)]
-        if _is_heading(row.cells, [each.cells[0] for each in rows[i + 1 : i + 6]]):
+        if _is_heading(row.cells, [each.cells[0] for each in rows[i + 1 : i + 6]], is_top=not i):
             start = i + 1
         elif 2 * sum(map(_is_data, cells)) > len(places):
             break
     return start
 
 
-def _is_heading(row: list[str], below: list[str]) -> bool:
+def _is_heading(row: list[str], below: list[str], is_top: bool) -> bool:
     """Tell whether a row is a title, a comment or a header. `below` has the next rows' first cells.
 
     Headings have words where data has numbers, but pandas may simply number its columns.
     """
-    if len(row) > 1 and not row[0] and all(row[1:]) and below and all(map(_is_data, below)):
+    is_above_data = bool(below) and all(map(_is_data, below))
+    if len(row) > 1 and not row[0] and all(row[1:]) and is_above_data:
         return not any("." in cell for cell in row)  # pandas leaves its index unnamed
     if row == list(map(str, range(len(row)))) and below:
         return len(row) > 2 or all("." in cell for cell in below)
-    if _COMMENT.match(row[0]) or (AXIS.fullmatch(row[0])):
+    if _COMMENT.match(row[0]) or (AXIS.fullmatch(row[0]) and (is_top or is_above_data)):
         return True
     has_words = not all(is_missing(cell) or re.match(r"-?\d*\.\d|#.*!", cell) for cell in row)
     return has_words and not any(map(_is_data, row))
 
 
 def _data_stop(rows: list[Row], places: list[int]) -> int:
-    """Return the position of the first of the footers, such as a total or a source."""
-    stop, usual = len(rows), rows[len(rows) // 2].cells
-    dated = [p for p in places if p < len(usual) and is_date(usual[p])] if len(rows) > 3 else []
-    while stop > max(len(rows) - MAX_FOOTER_ROWS, 1):
-        cells = rows[stop - 1].cells
-        word = next((cell for cell in cells if cell and not _is_data(cell)), "")
-        lacks_date = dated and not re.match(r"\d", "".join(cells[dated[0] :][:1]))
-        is_note = len(cells) == 1 < len(usual) and len(rows) > 3
-        if not (word and word not in usual and (_TOTAL.fullmatch(word) or is_note or lacks_date)):
-            break
-        if dated and is_date("".join(cells[dated[0] :][:1])):
+    """Return the position of the first footer: a total, or words where other rows have a date."""
+    stop, usual = len(rows), rows[len(rows) // 2 - 1].cells
+    dated = [place for place in places if place < len(usual) and is_date(usual[place])][:1]
+    for row in rows[:0:-1][:MAX_FOOTER_ROWS]:
+        word = next((cell for cell in row.cells if cell and not _is_data(cell)), "")
+        word = row.cells[0] if len(row.cells) == 1 < len(usual) and dated else word
+        has_date = any(is_date(c) or c[:1].isdigit() for p in dated for c in row.cells[p : p + 1])
+        is_odd = len(rows) > 3 and (dated or len(row.cells) == 1 < len(usual))
+        if word in (*usual, "") or has_date or not (is_odd or _TOTAL.fullmatch(word)):
             break
         stop -= 1
     return stop

@@ -1,6 +1,5 @@
 """Parses numbers with either decimal mark, separators of thousands, and units."""
 
-import math
 import re
 import unicodedata
 from contextlib import suppress
@@ -16,26 +15,19 @@ MAX_CHARS = 80  # no longer cell is tried as a formatted number or a date
 MAX_WORD_SHARE = 0.2  # of a column's cells, that are read as missing without being asked
 _PREFIXES = {"": 1.0, "n": 1e-9, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6}
 _PREFIXES |= {"G": 1e9, "T": 1e12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
-_SECONDS = {"sec": 1, "min": 60, "hour": 3600, "hr": 3600, "day": 86_400, "week": 604_800}
-_WORDS: dict[str, dict[str, float]] = {
-    n + s: {"s": size} for n, size in _SECONDS.items() for s in ("", "s")
-}
-_WORDS |= {"m": {"s": 60}, "h": {"s": 3600}, "d": {"s": 86_400}, "Mil": {"": 1e6}, "Bil": {"": 1e9}}
+_PREFIXES |= {"Mil": 1e6, "Bil": 1e9, "Tri": 1e12}
+_SECONDS = {"sec": 1, "m": 60, "min": 60, "h": 3600, "hour": 3600, "d": 86_400, "day": 86_400}
 _MARK = re.compile("[.,]")
 # Digits with an optional unit and sign. Brackets or a trailing minus also make a number negative.
 _FORMATTED_NUMBER = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+])?(?P<symbol>[$€£¥%])? ?(?P<inner>-)?"
+    r"(?P<open>\()?(?:(?P<minus>-)|\+)?(?P<symbol>[$€£¥%])? ?(?P<inner>-)?"
     r"(?P<digits>[\d.,][\d.,' ]*?(?:[eE][-+]?\d+)?)"
-    r"(?: ?(?P<after>[$€£¥%])|(?P<unit> [a-zA-Zμ°][a-zA-Z/]{0,7}|[nμum]?s|[kKMGT]i?B?))?"
+    r"(?: ?(?:(?P<after>[$€£¥%])|(?P<unit>(?<= )[a-zA-Zμ°][a-zA-Z/]{0,7}|[nμum]?s|[kKMGT]i?B?)))?"
     r"(?P<last>-)?(?(open)\))"
 )
-_DIGITS_BY_MARK = {
-    mark: re.compile(
-        rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}' ]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-        r"(?:[eE][-+]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
-}
+_WITH_POINT = r"((\d+|[1-9]\d?\d?([,' ]\d{3})+)([.]\d*)?|[.]\d+)([eE][-+]?\d+)?"
+_WITH_COMMA = _WITH_POINT.translate(str.maketrans(".,", ",."))
+_DIGITS_BY_MARK = {".": re.compile(_WITH_POINT), ",": re.compile(_WITH_COMMA)}
 
 
 def is_missing(cell: str) -> bool:
@@ -61,22 +53,14 @@ def decimal_marks(columns: list[Cells], delimiter: str, hints: Hints) -> dict[Ce
     has_commas = delimiter == ";" or any("," in "".join(each.cells) for each in columns)
     if hints.decimal or not has_commas:
         return dict.fromkeys(columns, hints.decimal or ".")
-    shown = {
-        column: next(
-            (
-                marks
-                for marks in map(_fitting_marks, filter(_MARK.search, column.cells))
-                if len(marks) == 1
-            ),
-            "",
-        )
-        for column in columns
-    }
-    shared = "".join(set(shown.values()))
+    shown = {column: _shown_mark(column.cells) for column in columns}
+    shared = marks if len(marks := "".join(set(shown.values()))) == 1 else ""
     is_plain = {each: delimiter != ";" and "," not in "".join(each.cells) for each in columns}
-    return {
-        c: mark or shared * (len(shared) == 1) or "." * is_plain[c] for c, mark in shown.items()
-    }
+    return {each: shown[each] or shared or "." * is_plain[each] for each in columns}
+
+
+def _shown_mark(cells: list[str]) -> str:
+    return next((e for e in map(_fitting_marks, filter(_MARK.search, cells)) if len(e) == 1), "")
 
 
 def _fitting_marks(cell: str) -> str:
@@ -100,7 +84,7 @@ def read_numbers(column: Cells, mark: str, hints: Hints) -> tuple[Floats, list[s
             numbers = np.array([float(cell or "nan") for cell in column.cells])
             if not (np.abs(numbers) > LARGEST_VALUE).any():
                 return numbers, notes
-    numbers, words = np.full(len(column.cells), math.nan), []
+    numbers, words = np.full(len(column.cells), np.nan), []
     units: dict[str, list[int]] = {}  # each unit's rows
     symbols, plain = {""}, str.maketrans(mark, ".", ".,' ".replace(mark, ""))
     for row, cell in enumerate(column.cells):
@@ -137,14 +121,15 @@ def _convert(column: Cells, numbers: Floats, units: dict[str, list[int]]) -> Non
         own = _meanings(unit)
         if not (first := {base: size for base, size in first.items() if base in own}):
             raise column.error(rows[0], "is in another unit than the rows before it")
-        base = max(first, key=len)
+        base = min(first, key=len)
         numbers[rows] = np.clip(numbers[rows] * own[base] / first[base], -1e50, 1e50)
 
 
 def _meanings(unit: str) -> dict[str, float]:
     """Map each base unit of which this may be a multiple to its size. A bare m is no multiple."""
     found = {unit.removeprefix(p): size for p, size in _PREFIXES.items() if unit.startswith(p)}
-    found |= _WORDS.get(unit, {})
+    if seconds := _SECONDS.get(unit.removesuffix("s") if len(unit) > 2 else unit):
+        found["s"] = seconds
     return {base: size for base, size in found.items() if base or size >= 1}
 
 
@@ -154,11 +139,5 @@ def _parts(cell: str) -> tuple[str, str, str]:
         cell = unicodedata.normalize("NFKC", cell).translate({0x2212: "-", 0x2019: "'"})
     if len(cell) > MAX_CHARS or not (parts := _FORMATTED_NUMBER.fullmatch(cell)):
         return "", "", ""
-    signs = "-" * sum(
-        map(bool, (parts["open"], parts["sign"] == "-", parts["inner"], parts["last"]))
-    )
-    return (
-        signs + parts["digits"],
-        parts["symbol"] or parts["after"] or "",
-        (parts["unit"] or "").strip(),
-    )
+    signs = "".join("-" for name in ("open", "minus", "inner", "last") if parts[name])
+    return signs + parts["digits"], parts["symbol"] or parts["after"] or "", parts["unit"] or ""

@@ -34,8 +34,10 @@ class Hints(Choices):
             raise FileTooLongError(f"the file has over {limits}")
 
     def check_padding(self, rows: int, columns: int, characters: int) -> None:
-        """Refuse a table that would be far larger than its text, before its gaps are filled in."""
+        """Refuse a table that is too wide, or would be far larger than its text once padded."""
         self.check_size(rows, cells=rows * columns)
+        if columns > MAX_COLUMNS:
+            raise TableError(f"the table has over {MAX_COLUMNS:,} columns")
         if rows * columns > 10**6 + MAX_CELLS_PER_CHARACTER * characters:
             raise TableError(f"its {rows:,} rows of {columns:,} columns are nearly all empty")
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from henka.files.reading import MAX_COLUMNS, Cells, Hints, Sheet
+from henka.files.reading import Cells, Hints, Sheet
 from henka.tables.choices import TableError
 
-MAX_KEY_CHARS = 500  # with those of the objects around it, which bounds their depth too
+MAX_CHARS = 500  # of a cell, or of a key with those around it, which bounds their depth too
 START = re.compile(r"\s*+(?://.*+\s*+)?(?:\{|\[\s*+(?:\{|\[|-?[\d.]++\s*+,))")
 _BETWEEN = re.compile(r"(?:[\s,]++|//.*+)*+")
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
@@ -20,26 +20,20 @@ def json_sheet(text: str, hints: Hints) -> Sheet:
     JSON Lines have a record on each line. Any other document holds one array of records. Among
     several such, each record also gets its own document's other keys, such as a commit.
     """
-    documents = list(_documents(text))
-    are_lines = len(documents) > 1 and documents[1][0] <= documents[0][1] + 1
-    are_lines &= documents[0][0] == documents[0][1]
-    tables = [([each], {}) if are_lines else _table_in(each) for *_, each in documents]
-    count, row = sum(len(records) for records, _ in tables), 0
+    lines, ends, values = map(list, zip(*_documents(text), strict=True))
+    are_lines = len(lines) > 1 and lines[0] == ends[0]
+    tables = [(values, {})] if are_lines else list(map(_table_in, values))
+    records = [(each, others if tables[1:] else {}) for table, others in tables for each in table]
     columns: dict[str, list[str]] = {}
-    for records, others in tables:
-        for record in records:
-            for name, value in ((others if len(tables) > 1 else {}) | _flattened(record)).items():
-                if name not in columns:
-                    if len(columns) == MAX_COLUMNS:
-                        raise TableError(f"the records have over {MAX_COLUMNS:,} different keys")
-                    hints.check_padding(count, len(columns) + 1, len(text))
-                    columns[name] = [""] * count
-                if value is not None:
-                    columns[name][row] = "[…]" if type(value) is list else _text(value)
-            row += 1
-    lines = [line for line, *_ in documents] if are_lines else list(range(1, count + 1))
-    unit = "line" if are_lines else "record"
-    return Sheet([Cells(_text(key), each, lines, unit) for key, each in columns.items()], "", [])
+    for row, (record, others) in enumerate(records):
+        for name, value in (others | _flattened(record)).items():
+            if name not in columns:
+                hints.check_padding(len(records), len(columns) + 1, len(text))
+                columns[name] = [""] * len(records)
+            if value is not None:
+                columns[name][row] = "[…]" if type(value) is list else _text(value)
+    places = (lines, "line") if are_lines else (range(1, len(records) + 1), "record")
+    return Sheet([Cells(_text(key), cells, *places) for key, cells in columns.items()], "", [])
 
 
 def _documents(text: str) -> Iterator[tuple[int, int, Any]]:
@@ -59,8 +53,8 @@ def _documents(text: str) -> Iterator[tuple[int, int, Any]]:
 
 def _table_in(document: Any) -> tuple[list[Any], dict[str, Any]]:
     """Return a document's records, and its other keys. Arrays of one length are columns."""
-    if isinstance(document, list):
-        return document, {}
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document], {}
     keys = _flattened(document)
     arrays = {name: each for name, each in keys.items() if isinstance(each, list) and each}
     tables = [name for name, each in arrays.items() if isinstance(each[0], dict | list)]
@@ -68,11 +62,8 @@ def _table_in(document: Any) -> tuple[list[Any], dict[str, Any]]:
         raise TableError(f"both {tables[0]!r} and {tables[1]!r} hold records; keep only one")
     if tables:
         return keys.pop(tables[0]), keys
-    if len(set(map(len, arrays.values()))) == 1:
-        return [
-            dict(zip(arrays, row, strict=True)) for row in zip(*arrays.values(), strict=True)
-        ], {}
-    return [document], {}
+    rows = zip(*arrays.values(), strict=True) if len(set(map(len, arrays.values()))) == 1 else ()
+    return [dict(zip(arrays, row, strict=True)) for row in rows] or [document], {}
 
 
 def _flattened(record: Any, prefix: str = "") -> dict[str, Any]:
@@ -81,10 +72,8 @@ def _flattened(record: Any, prefix: str = "") -> dict[str, Any]:
         record = dict(enumerate(record if isinstance(record, list) else [record], 1))
     own, inner = {}, dict[str, Any]()
     for key, value in record.items():
-        if len(name := f"{prefix}{key}") > MAX_KEY_CHARS:
-            raise TableError(
-                f"the key that begins {name[:40]!r} has over {MAX_KEY_CHARS} characters"
-            )
+        if len(name := f"{prefix}{key}") > MAX_CHARS:
+            raise TableError(f"the key {name[:40]!r}… has over {MAX_CHARS} characters")
         if isinstance(value, dict):
             inner |= _flattened(value, f"{name}.")
         else:
@@ -94,4 +83,4 @@ def _flattened(record: Any, prefix: str = "") -> dict[str, Any]:
 
 def _text(value: Any) -> str:
     """Replace halves of characters, which JSON can spell and no output can hold."""
-    return str(value).strip().encode(errors="replace").decode()
+    return str(value)[:MAX_CHARS].strip().encode(errors="replace").decode()

@@ -4,13 +4,12 @@ import unicodedata
 
 import numpy as np
 
-from henka.files.dates import TIME_OF_DAY, read_dates
+from henka.files.dates import read_dates
 from henka.files.numbers import decimal_marks, holds_numbers, read_numbers
 from henka.files.reading import Cells, Hints
 from henka.files.text import text_sheet
-from henka.files.times import holds_dates, numbers_as_times, with_parts_joined
+from henka.files.times import as_times, holds_dates, with_parts_joined
 from henka.files.workbook import workbook_sheet
-from henka.tables import names
 from henka.tables.choices import TableError
 from henka.tables.roles import assign_roles
 from henka.tables.splitting import split
@@ -32,32 +31,18 @@ def read_dataset(data: bytes, hints: Hints) -> Dataset:
 
 def _typed(column: Cells, mark: str, columns: list[Cells], hints: Hints) -> Column:
     """Read a column as times, as numbers, or else as words. A lone or chosen one is numbers."""
-    name, cells, is_first = column.name, column.cells, column is columns[0]
-    is_data, kind = name in hints.columns or len(columns) == 1, "times"
+    name, cells, is_first, kind = column.name, column.cells, column is columns[0], "times"
+    is_data, has_numbers = name in hints.columns or len(columns) == 1, holds_numbers(column)
     try:
-        if not is_data and holds_dates(column, hints):
+        if not is_data and holds_dates(column, is_first and not has_numbers, hints):
             return Column(name, cells, kind, read_dates(column, hints))
-        if is_data or holds_numbers(column):
-            kind = "times" if is_first and not is_data and names.TIME.fullmatch(name) else "numbers"
+        if is_data or has_numbers:
+            kind = "numbers"
             numbers, notes = read_numbers(column, mark, hints)
             kind = "times"
-            micros = None if is_data else numbers_as_times(column, numbers, is_first, hints)
-            if micros is None:
-                return Column(name, cells, "numbers", numbers, notes=notes)
-            return Column(
-                name,
-                cells,
-                kind,
-                micros,
-                notes=[f"Column {name!r} is read as times."] * (not names.TIME.fullmatch(name)),
-            )
-        if (
-            is_first
-            and names.TIME.fullmatch(name)
-            and name != hints.axis
-            and not TIME_OF_DAY.fullmatch(cells[0])
-        ):
-            return Column(name, cells, kind, read_dates(column, hints))
+            if not is_data and (micros := as_times(column, numbers, is_first, hints)) is not None:
+                return Column(name, cells, kind, micros)
+            return Column(name, cells, "numbers", numbers, notes=notes)
     except TableError as error:
         return Column(name, cells, kind, error=error)
     # Texts are equal if they differ only in their spaces or their Unicode form.

@@ -7,7 +7,7 @@ import re
 
 from henka.files import records
 from henka.files.layout import Row, lay_out
-from henka.files.reading import MAX_COLUMNS, Hints, Sheet
+from henka.files.reading import Hints, Sheet
 from henka.tables.choices import TableError
 
 SAMPLE_LINES = 50  # examined to infer the delimiter
@@ -43,7 +43,7 @@ def _decoded(data: bytes, encoding: str) -> str:
         if codecs.lookup(encoding).name in _NOT_FOR_FILES:
             raise LookupError
         text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
-        if "\0" in text[:100]:
+        if text.count("\0", 0, 1000) > 2:  # as UTF-16 has
             raise UnicodeError
         return text.encode().decode("utf-8-sig")  # UTF-7 can spell halves of characters
     except UnicodeError:
@@ -99,8 +99,6 @@ def _split_rows(lines: list[str], delimiter: str) -> list[Row]:
     rows, number = [], 1
     try:
         for cells in reader:
-            if len(cells) > MAX_COLUMNS:
-                raise TableError(f"line {number} has over {MAX_COLUMNS:,} cells")
             rows.append(Row(number, list(map(str.strip, cells)), lines[number - 1] == '""'))
             number = reader.line_num + 1
     except csv.Error as error:

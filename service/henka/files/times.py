@@ -17,6 +17,7 @@ _DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _MICROS_PER_UNIX_UNIT = {1e8: 1e6, 1e11: 1e3, 1e14: 1.0, 1e17: 1e-3}
 _RECENT_MICROS = 1e15, 2.2e15  # 2001 to 2039
 _SERIAL_DAYS = 20_000, 80_000  # a spreadsheet's day numbers from 1954 to 2119
+_DAYS = re.compile("date|time|day")
 _SERIAL_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001
 
 
@@ -38,49 +39,46 @@ def with_parts_joined(columns: list[Cells], hints: Hints) -> list[Cells]:
     return [joined if each is parts[0] else each for each in columns if each not in parts[1:]]
 
 
-def holds_dates(column: Cells, hints: Hints) -> bool:
-    if "%" in (hints.dates or "") and parse(column.cells[0], hints.dates or ""):
+def holds_dates(column: Cells, leads_with_words: bool, hints: Hints) -> bool:
+    """Tell whether a column has dates, or should have, as a first one that is called so."""
+    name, first, form = column.name, column.cells[0], hints.dates or ""
+    if names.ROW_NAMES.fullmatch(name) and first.count(".") == 2:  # such as version 1.2.10
+        return False
+    if any(map(is_date, column.cells[:3])) or ("%" in form and parse(first, form)):
         return True
-    is_version = names.ROW_NAMES.fullmatch(column.name) and column.cells[0].count(".") == 2
-    return not is_version and any(map(is_date, column.cells[:3]))
+    is_called_so = leads_with_words and names.TIME.fullmatch(name) and name != hints.axis
+    return bool(is_called_so and not TIME_OF_DAY.fullmatch(first))
 
 
-def numbers_as_times(
-    column: Cells, numbers: Floats, is_first: bool, hints: Hints
-) -> Integers | None:
+def as_times(column: Cells, numbers: Floats, is_first: bool, hints: Hints) -> Integers | None:
     """Read years, compact dates, a spreadsheet's days or Unix times, or else return None.
 
     So that a counter or a duration stays data, a column must be named as times, or come first and
-    rise. Unless it does both, its values must be plausible too.
+    rise. Unless it is named and also first or in order, its values must be recent too.
     """
-    name, least, most = column.name.lower(), numbers.min(), numbers.max()
-    is_chosen = column.name == hints.axis
+    name, is_chosen = column.name.lower(), column.name == hints.axis
+    least, most = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     is_named = is_chosen or not name or names.TIME.fullmatch(column.name)
     rises = is_first and np.all(np.diff(numbers) > 0) and not names.INDEX.fullmatch(name)
     if not (is_named or rises):
         return None
+    is_sure, gaps = is_named and (is_first or is_chosen or is_sorted(numbers)), np.isnan(numbers)
+    if is_sure and gaps.any():
+        raise column.error(int(gaps.argmax()), "is no place on an axis")
     are_years = is_first and 1500 <= least <= most <= 2100 and not np.any(numbers % 1)
-    if are_years or (
-        name.startswith("year") and 1 <= least <= most <= 9999 and is_sorted(numbers, 0.8)
-    ):
+    if are_years or (is_sure and name.startswith("year") and 1 <= least <= most <= 9999):
         years = (np.floor(numbers) - 1970).astype("datetime64[Y]")
         start, end = (each.astype("datetime64[D]").astype(int) for each in (years, years + 1))
         return np.asarray(start + np.floor(numbers % 1 * (end - start)), np.int64) * 86_400_000_000
     if is_named and all(parse(cell, "") for cell in column.cells):
         return read_dates(column, hints)
-    is_sure = is_named and (is_first or is_chosen or is_sorted(numbers))
-    if (
-        is_sure
-        and _SERIAL_DAYS[0] <= least <= most <= _SERIAL_DAYS[1]
-        and re.search("date|time|day", name)
-    ):
+    if is_sure and _SERIAL_DAYS[0] <= least <= most <= _SERIAL_DAYS[1] and _DAYS.search(name):
         if hints.dates != "serial" and "date" not in name:
-            reason = "may be a spreadsheet's date. Pass --dates serial if so, or else --untimed"
-            raise column.error(0, reason)
+            raise column.error(0, "may be a day number. Pass --dates serial, or else --untimed")
         seconds = np.rint(numbers * 86_400).tolist()  # since day numbers are inexact
         return to_utc([_SERIAL_EPOCH + timedelta(0, each) for each in seconds], hints)
     for size, unit in _MICROS_PER_UNIX_UNIT.items():
         is_recent = _RECENT_MICROS[0] < least * unit <= most * unit < _RECENT_MICROS[1]
-        if is_recent or (is_sure and size <= least <= most < 100 * size):
+        if (is_recent and not gaps.any()) or (is_sure and size <= least <= most < 100 * size):
             return np.rint(numbers * unit).astype(np.int64)
     return None

@@ -9,7 +9,7 @@ import pandas as pd
 
 from henka.files.dates import read_dates
 from henka.files.reading import Cells, Hints
-from henka.files.times import holds_dates, numbers_as_times
+from henka.files.times import as_times, holds_dates
 from henka.schema.errors import InvalidInputError
 from henka.schema.observations import make_rows
 from henka.tables import names
@@ -25,6 +25,8 @@ _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 @dataclass(frozen=True)
 class Keywords(Choices):
     """The choices of a caller in Python."""
+
+    ABOUT_DATA = ""
 
     def option(self, name: str, *values: str) -> str:
         return f"{name}={values[0] if len(values) == 1 else list(values)!r}" if values else name
@@ -100,11 +102,11 @@ def _column(name: str, values: Any, has_times: bool) -> Column:
             if has_times or not names.TIME.fullmatch(name):
                 return Column(name, values.array, kind, numbers)
         texts = Cells(name, values.astype("string").fillna("").tolist(), range(len(values)), "row")
-        if are_numbers and (micros := numbers_as_times(texts, numbers, False, Hints())) is not None:
+        if are_numbers and (micros := as_times(texts, numbers, False, Hints())) is not None:
             return Column(name, texts.cells, "times", micros)
         if are_numbers:
             return Column(name, values.array, kind, numbers)
-        if holds_dates(texts, Hints()):
+        if holds_dates(texts, False, Hints()):
             return Column(name, texts.cells, kind, read_dates(texts, Hints()))
         return Column(name, texts.cells)
     except InvalidInputError as error:

@@ -119,7 +119,7 @@ class _Channel:
         }
 
     def redated(self, alarms: Sequence[Alarm], least: float) -> Iterator[Alarm]:
-        """Revise the alarms that a step nearby explains, if it differs in its onset or its kind."""
+        """Revise the alarms that a step nearby explains, if its onset, kind or size differs."""
         onsets, reach = self._onsets(alarms), AFTER_POINTS // 2
         for alarm, onset, around in self._surroundings(alarms):
             others = [each for each in onsets if each != onset]
@@ -131,11 +131,19 @@ class _Channel:
             ):
                 continue
             new = self._description(step)
-            is_same = (
-                alarm.direction in (None, new["direction"])
-                and new["onset_index"] <= alarm.detected_index
-            )
-            if is_same and (step.onset, "level") != (onset, alarm.kind):
+            if (
+                alarm.direction not in (None, new["direction"])
+                or new["onset_index"] > alarm.detected_index
+            ):
+                continue
+            size = max(alarm.size, step.size)
+            is_graded = severity_of(size) != severity_of(alarm.size)
+            if is_graded or (step.onset, "level") != (onset, alarm.kind):
+                is_return = alarm.severity != severity_of(alarm.size) or alarm.reverses
+                new |= {
+                    "size": size,
+                    "severity": alarm.severity if is_return else severity_of(size),
+                }
                 new |= {"revision": alarm.revision + 1, "previous_severity": alarm.severity}
                 yield alarm.model_copy(update=new)
 

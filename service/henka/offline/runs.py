@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from henka.detection.pipeline import Pipeline
 from henka.detection.readings import Readings
+from henka.detection.reporting.gate import veto_by_settings
 from henka.detection.trace import Trace, traced
 from henka.offline import hindsight
-from henka.schema.alarms import Alarm, more_severe, severity_of
+from henka.schema.alarms import Alarm, last_revisions, more_severe, severity_of
 from henka.schema.model import Model
 from henka.schema.settings import Settings
 from henka.tables.row_names import along_names
 from henka.tables.table import Series
+from henka_kernels.mechanisms import Veto
 
 STEP_VALUES = 50_000  # between reports of progress
 
@@ -49,7 +51,7 @@ def run_series(
     with_last_rows &= settings.spikes != "off"
     if series.are_runs and len(rows):
         events = hindsight.reviewed(events, detector, with_last_rows)
-        events = events if settings.direction == "both" else list(map(_regraded, events))
+        events = events if settings.direction == "both" else _regressions(events, settings)
     elif with_last_rows and len(rows):
         events = hindsight.with_last_rows(events, detector)
     if series.row_names:
@@ -59,12 +61,26 @@ def run_series(
 
 @lru_cache(16)
 def _for_runs(settings: Settings) -> Settings:
-    """A benchmark's runs have no season, and their lone outliers are no news, unless asked for."""
+    """Adapt settings to a benchmark's runs, which have no season, and whose outliers are no news.
+
+    Hindsight needs the changes in both directions, so that setting is applied afterwards.
+    """
     automatic = [name for name in ("spikes", "period") if getattr(settings, name) == "auto"]
-    return settings.model_copy(update=dict.fromkeys(automatic, "off"))
+    return settings.model_copy(update=dict.fromkeys(automatic, "off") | {"direction": "both"})
 
 
-def _regraded(alarm: Alarm) -> Alarm:
-    """Grade a move the worse way by its size, since an improvement that is lost is a regression."""
-    severity = more_severe(alarm.severity, severity_of(alarm.size))
-    return alarm if alarm.reverses else alarm.model_copy(update={"severity": severity})
+def _regressions(events: list[Alarm], settings: Settings) -> list[Alarm]:
+    """Keep the moves in the worse direction. One that undoes an improvement counts by its size."""
+    wanted = {
+        e.id for e in last_revisions(events) if veto_by_settings(e, settings) != Veto.DIRECTION
+    }
+    return [
+        each.model_copy(
+            update={
+                "severity": more_severe(each.severity, severity_of(each.size)),
+                "reverses": None,
+            }
+        )
+        for each in events
+        if each.id in wanted
+    ]

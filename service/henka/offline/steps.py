@@ -5,7 +5,7 @@ At each position, with the up to 16 values from there on and the up to 32 before
     c = mean of the later values - mean of the earlier ones
     size = |c| / max(the RMS of such contrasts elsewhere, 0.4 times their third highest peak)
 
-That is the size of `henka_kernels.size.contrast`, with lone outliers clipped by hindsight.
+That is the size of `henka_kernels.size.contrast`, without lone outliers.
 """
 
 import math
@@ -27,7 +27,8 @@ LEVEL_POINTS = 64  # on either side, by which a step is dated and described
 MIN_POINTS = 9
 YOUTH_POINTS = 8  # in a series of n values, a threshold is 1 + this / n times as high
 HABIT_COUNT = 3
-OUTLIER_SPREADS = 2.5  # from the median of five neighbours
+WANDERING_SPREADS = 1.5  # a series that strays further than this times its noise wanders
+OUTLIER_SPREADS = 3.0  # from the median of five neighbours
 MAX_BURST_POINTS = 2  # a departure of so few values is judged against the series' outliers
 BACK_SPREADS = 3.0  # a newest value that falls this far short of the others has gone back
 
@@ -48,7 +49,7 @@ class StepSearch:
 
         `onsets` are those of the changes that are known, in order.
         """
-        x = self._clipped[regime.start : regime.stop]
+        x = self._despiked[regime.start : regime.stop]
         is_last = regime.stop == len(self.values)
         stop = len(x) if is_last else len(x) - MIN_BEFORE_POINTS + 1
         if not len(at := np.arange(max(first - regime.start, MIN_BEFORE_POINTS), stop)):
@@ -78,17 +79,17 @@ class StepSearch:
         return clipped_spread(np.diff(self.values[:-1])) / math.sqrt(2)
 
     @cached_property
-    def _clipped(self) -> Floats:
+    def _despiked(self) -> Floats:
         """The values without lone outliers. The last has no later neighbour, and stays."""
         x, limit = self.values, OUTLIER_SPREADS * self._spread
         padded = np.concatenate([x[2:0:-1], x, x[-1:], x[-1:]])
         centres = np.sort(sliding_window_view(padded, 5))[:, 2]
-        return np.asarray(np.clip(x, centres - limit, centres + limit))
+        return np.where(np.abs(x - centres) > limit, centres, x)
 
     def _dated(self, regime: range, rough: int, near: np.ndarray) -> int:
         """Choose the onset by least squares, on values clipped to about the two levels.
 
-        `_clipped` would not do, since a median that spans the step blurs it.
+        `_despiked` would not do, since a median that spans the step blurs it.
         """
         x, margin = self.values[regime.start : regime.stop], OUTLIER_SPREADS * self._spread
         low, high = sorted((median(x[:rough][-BEFORE_POINTS:]), median(x[rough:][:AFTER_POINTS])))
@@ -102,7 +103,7 @@ class StepSearch:
 
         Return the larger difference, in its standard errors.
         """
-        before, after = self._clipped[regime.start : onset], self._clipped[onset : regime.stop]
+        before, after = self._despiked[regime.start : onset], self._despiked[onset : regime.stop]
         if min(len(before), len(after)) < MIN_BEFORE_POINTS or not before.std() * after.std():
             return math.inf
         error = math.sqrt(1 / len(before) + 1 / len(after))
@@ -120,14 +121,27 @@ class StepSearch:
 
     def _usual(self, onsets: Sequence[int], width: int, baseline: int) -> float:
         """Measure the usual contrast without the changes, in standard deviations of white noise."""
-        is_burst = width <= MAX_BURST_POINTS
-        x = self.values[:-width] if is_burst else self._clipped
-        regimes = (x[start:stop] for start, stop in pairwise([0, *onsets, len(x)]))
-        level = np.concatenate([each - median(each) for each in regimes if len(each)])
-        width, spread = 1 if is_burst else width, clipped_spread(level)
+        if is_burst := width <= MAX_BURST_POINTS:
+            level, width = _about_levels(self.values[:-width], onsets), 1
+        else:
+            level = _about_levels(self._despiked, onsets)
+        spread = clipped_spread(level)
         scores = _scores(level, np.arange(1, len(level)), width, baseline)
         typical = math.sqrt(np.mean(np.minimum(scores, RMS_CLIP * spread) ** 2))
-        return max(spread, typical, PEAK_SHARE * np.sort(scores)[-HABIT_COUNT * width :][0])
+        usual = max(spread, typical, PEAK_SHARE * np.sort(scores)[-HABIT_COUNT * width :][0])
+        if is_burst:
+            return float(usual)
+        if not spread:  # as where a coarse timer mostly gives one value, and now and then the next
+            flickers = np.sort(_about_levels(self.values, onsets) ** 2)[: 1 - HABIT_COUNT]
+            return float(max(usual, 2 * math.sqrt(flickers.mean())))
+        # A series that wanders has few independent contrasts, which understate the usual one.
+        return float(usual * max(spread / (WANDERING_SPREADS * self._spread or spread), 1.0))
+
+
+def _about_levels(x: Floats, onsets: Sequence[int]) -> Floats:
+    """Take each regime's median from its values."""
+    regimes = (x[start:stop] for start, stop in pairwise([0, *onsets, len(x)]))
+    return np.concatenate([each - median(each) for each in regimes if len(each)])
 
 
 def _scores(x: Floats, at: np.ndarray, after: int, before: int) -> Floats:

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 NO_KEY = "none"  # in `by`: the rows are one series
 
@@ -17,6 +18,8 @@ class Choices:
     each: bool | None = None  # whether each column is a series; by default, if they are too many
     axis: str | None = None
     untimed: bool = False
+
+    ABOUT_DATA: ClassVar[str] = " Name it with --column to read it as data."
 
     def option(self, name: str, *values: str) -> str:
         """Write an option as its user would, for a message."""

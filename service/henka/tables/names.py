@@ -19,7 +19,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 INDEX = _pattern(_INDEX)
 TIME = _pattern(_TIME)
-AXIS = _pattern(f"{_INDEX}|{_TIME}|hour|commit")
+AXIS = _pattern(f"{_INDEX}|{_TIME}|hour|commit|sha|revision")
 CLOCK = _pattern(r"\d+|.{0,80}(time|hour|clock|zeit|heure|hora|ora|tid).{0,80}")
 CALENDAR = _pattern(r"(minute|hour|(week)?day|week|month|quarter|season|dow)([ _].*)?")
 ROW_NAMES = _pattern(rf"{_PREFIX}({_REVISIONS})([ _.]?(id|sha|hash|number))?")

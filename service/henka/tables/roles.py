@@ -140,9 +140,16 @@ def _remarks(
     if (spare := [repr(each.name) for each in rest if each.kind == "times"]) and not choices.axis:
         choice = f"; choose the axis with {choices.option('axis')}"
         notes.append(f"Left out the times in {', '.join(spare[:MAX_LISTED])}{choice}.")
-    if axis and axis.name and axis.kind == "numbers" and not choices.axis:
-        advice = "Name it with --column to read it as data"
-        notes.append(f"Column {axis.name!r} is taken for the axis, so rows go by index. {advice}.")
+    if (
+        axis
+        and axis.name
+        and not choices.axis
+        and str(axis.cells[0]).replace(".", "", 1).isdecimal()
+        and (axis.kind != "words")
+    ):
+        how = "and read as times" if axis is times else "so rows go by index"
+        if not (axis is times and names.TIME.fullmatch(axis.name)):
+            notes.append(f"Column {axis.name!r} is taken for the axis, {how}.{choices.ABOUT_DATA}")
     if choices.untimed and times and not times.error and not is_sorted(times.values):
         notes.append(f"The rows are not in the order of {times.name!r}, which is ignored.")
     return notes

@@ -23,7 +23,7 @@ export function fileView(signal) {
     "label.drop",
     picker,
     invitation,
-    h("span.quiet", "CSV, TSV or JSON Lines, up to 8 MiB. Nothing is stored."),
+    h("span.quiet", "CSV, TSV, JSON or .xlsx, up to 8 MiB. Nothing is stored."),
   );
   const slider = h("input", {
     type: "range",
@@ -44,11 +44,17 @@ export function fileView(signal) {
     h("div.stack"),
     h("div.pair"),
   ];
-  const hints = hintFields(detect);
+  const hints = hintFields(() => {
+    fill(streams);
+    detect();
+  });
+  const streams = h("select", { onchange: detect });
+  const chooser = h("label.row", { hidden: true }, h("strong", "Series"), streams);
   const more = h("details", h("summary", "Options for reading the file"), hints);
   const controls = h(
     "section.card",
     { hidden: true },
+    chooser,
     h("label.row.sensitivity", h("strong", "Sensitivity"), slider, meaning),
     h("label.row", h("strong", "Spikes"), spikes),
     more,
@@ -59,7 +65,7 @@ export function fileView(signal) {
     h("div.stack", detail, charts.element, model),
     rail.element,
   );
-  let file, found, series, selectedId, running;
+  let file, found, series, selectedId, running, shownStream;
 
   function describe() {
     const words = `aims at one false alarm in ${whole(EVERY[slider.value])} observations`;
@@ -71,6 +77,7 @@ export function fileView(signal) {
     if (!chosen) return;
     [file, found, picker.value] = [chosen, null, ""];
     hints.reset();
+    fill(streams);
     drop.classList.add("filled");
     fill(invitation, file.name);
     controls.hidden = false;
@@ -84,6 +91,7 @@ export function fileView(signal) {
     const parameters = {
       ...given,
       column: given.column.split(",").map((name) => name.trim()),
+      by: given.by.split(",").map((name) => name.trim()),
       false_alarm_every: EVERY[slider.value],
       spikes: spikes.value,
     };
@@ -92,11 +100,15 @@ export function fileView(signal) {
     try {
       if (file.size > MOST_BYTES)
         throw new Error("This file is over 8 MiB. The command henka detect has no limit.");
-      const isNew = !found;
-      found = await request("v1/detect", parameters, {
-        body: file,
-        signal: AbortSignal.any([signal, running.signal]),
-      });
+      const isNew = !found || shownStream !== streams.value;
+      const options = { body: file, signal: AbortSignal.any([signal, running.signal]) };
+      let reply = await request("v1/detect", parameters, options);
+      chooser.hidden = !reply.results;
+      if (reply.results) {
+        listStreams(reply.results);
+        reply = await request("v1/detect", { ...parameters, stream: streams.value }, options);
+      }
+      [found, shownStream] = [reply, streams.value];
       [series, selectedId, results.hidden] = [new Series(found.observations, false), null, false];
       fill(
         invitation,
@@ -119,6 +131,18 @@ export function fileView(signal) {
     }
     notes.hidden = !notes.firstChild;
     results.removeAttribute("aria-busy");
+  }
+
+  /** Offer a file's series, those with the most alarms first, and keep the choice. */
+  function listStreams(results) {
+    const chosen = streams.value;
+    const counts = Object.entries(results).map(([name, each]) => [name, each.alarms.length]);
+    counts.sort((one, other) => other[1] - one[1]);
+    fill(
+      streams,
+      counts.map(([value, count]) => h("option", { value }, `${value}: ${counted(count, "alarm")}`)),
+    );
+    if (chosen in results) streams.value = chosen;
   }
 
   function draw() {
@@ -183,10 +207,13 @@ function hintFields(onchange) {
     "form.hints",
     { onchange, onsubmit: (event) => event.preventDefault() },
     text("column", "all, or names with commas"),
+    text("by", "as the file shows"),
+    text("axis", "as the file shows"),
+    text("sheet", "the longest"),
     choice("dates", ["day-first", "month-first", "year-first", "serial"]),
     choice("decimal", [".", ","]),
     text("timezone", "UTC"),
     text("encoding", "utf-8"),
-    h("div.field", flag("untimed"), flag("keep_empty")),
+    h("div.field", flag("each"), flag("untimed"), flag("keep_empty")),
   );
 }

@@ -1,5 +1,7 @@
 """Reading files."""
 
+import gzip
+
 import pytest
 
 from henka.files.reading import Hints
@@ -168,19 +170,18 @@ def test_a_lone_or_chosen_column_is_data_whatever_it_looks_like():
         ("value\n", "no rows"),
         ("date,v\n2014-02-14,\n", "no values"),
         ("value\n1\noops\n", "line 3, column 'value': 'oops' is not a number"),
-        ("value\n1\ninf\n", "line 3, .* beyond"),
+        ("value\n1\n1e60\n", "line 3, .* beyond"),
         ("12,5\n-3,25\n7,0\n", "decimal comma"),
         ("value\n1,5\n", "--decimal"),
         ("a,b\n1.5,2\n3.5\n4,5\n", "line 3 has 1 cells"),
         ("a,b\n5,x\n3,2\n", "line 2, column 'b': 'x' is not a number"),
-        ("value\n12ms\n3\n4\n", "line 2, .* not a number"),
+        ("value\n12ms\n3\n4\n", "line 3, .* another unit"),
         ('a,b\n"2,515",7\n987,4\n', "line 2, .* --decimal"),
         ("a;b\n2.515;7\n987;4\n", "line 2, .* --decimal"),
         ("a;b\n2,5;7\n9.87;4\n", "line 3, .* such as 1234,5"),
         ("a b\n10 100\n11 101\n", "one number or several"),
-        ("v\n900 ms\n1.2 s\n", "another unit"),
-        ("v\n900\n1.2 k\n", "lacks the unit k"),
-        ("ts,host,v\n1e9,a,1\n2e9,b,2\n3e9,a,3\n4e9,b,4\n", "'host' seems to tell"),
+        ("v\n900 ms\n1.2 MB\n", "another unit"),
+        ("v\n900\n1.2 m\n", "another unit"),
         ("v\n$1\n€2\n", "another unit"),
         ('a,b\n1.5,"2\n3.5,4\n', "line 2 has a quotation mark"),
         ('{"v": 1}\n{"v": }\n', "line 2 is not JSON"),
@@ -188,11 +189,18 @@ def test_a_lone_or_chosen_column_is_data_whatever_it_looks_like():
         ("date,v\n26/03/01,1\n26/03/02,2\n", "--dates year-first"),
         ("time,v\n45352,1\n45353,2\n", "--dates serial"),
         ("date,v\n2014-02-14,1\nnow,2\n", "line 3, .* not a time"),
-        ("ts,host,v\n1e9,a,1\n1e9,b,2\n2e9,a,3\n2e9,b,4\n", "'host' seems to tell 2 series"),
         ("a,a\n5,1\n3,2\n", "same name"),
         ("date,v\n02/03/2014,1\n", "line 2, .* --dates day-first or --dates month-first"),
         ("date,v\n2014-02-14,1\n,2\n", "line 3, .* not a time"),
-        ("date,v\n2014-02-14,1\n2014-02-16,2\n2014-02-15,3\n", "line 4, .* earlier"),
+        ("day,v\nJan-05,1\nJan-06,2\n", "a year or a day.* --dates %b-%d"),
+        ("v\n1\n2\n1O\n4\n5\n6\n7\n", "line 4, .* not a number"),
+        ("t,v\n1,5\n,6\n3,7\n", "line 3, .* no place on an axis"),
+        ('[{"v": 1}, {"v": "1x2"}, {"v": 3}]', "record 2, column 'v'"),
+        ('{"a": [{"v": 1}],\n "b": [{"v": 2}]}', "both 'a' and 'b' hold records"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x01\x10", "a picture or another binary file"),
+        (gzip.compress(b"v\n1\n2\n"), "a picture or another binary file"),
+        (b"PK\3\4 and no more", "no readable .xlsx"),
+        ("größe\n1\n".encode("cp1252"), "not UTF-8 .* --encoding"),
         ("value\n1\n".encode("utf-16"), "not UTF-8 .* --encoding"),
     ],
 )
