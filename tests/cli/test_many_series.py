@@ -80,6 +80,20 @@ def test_a_summary_keeps_users_text_as_text(name):
     assert codes[2].endswith(f"at {COMMITS[195]} | <b>")
 
 
+@pytest.mark.parametrize("onset", [50, 199, 200])
+@pytest.mark.parametrize("options", [[], ["--each", "--fail-on", "warning", "--last", "1"]])
+def test_a_summary_has_its_alarm_whether_the_job_fails_or_not(onset, options):
+    run = detect(results(a=onset), "--markdown", *options)
+    assert run.returncode == 3 * (onset == 199 and bool(options))
+    assert run.stdout.count("level rose") == (onset < 200)
+
+
+def test_a_first_run_passes_and_says_that_it_is_too_early():
+    document = json.dumps({"sha": COMMITS[0], "results": [{"name": "a", "median": 1.5}]}, indent=1)
+    options = "--axis", "sha", "--by", "name", "--fail-on", "info"
+    assert "1 series had under 9 rows" in henka("detect", "-", *options, input=document).stdout
+
+
 def hosts():
     times = pd.date_range("2026-01-01", periods=200, freq="min", name="time")
     wide = results(**{"web 1": 120, "web_1": 200}).set_axis(times)

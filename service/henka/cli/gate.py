@@ -8,6 +8,7 @@ from henka.schema.durations import counted
 from henka.tables.table import Series
 
 FAILED_STATUS = 3
+MIN_JUDGED_ROWS = 9
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ def judge(
     failures = [each for each in alarms if is_at_least(each.severity, least) and is_recent(each)]
     found = f"Failed: {counted(len(failures), 'alarm')}" if failures else "Passed: no alarm"
     span = f" began in the last {counted(last, 'row')}" if last else ""
-    return Verdict(by_severity(failures), f"{found} of severity {least} or more{span}.")
+    short = sum(len(each.rows) < MIN_JUDGED_ROWS for each in series)
+    caveat = f" {short:,} series had under {MIN_JUDGED_ROWS} rows, too few to judge." * bool(short)
+    return Verdict(by_severity(failures), f"{found} of severity {least} or more{span}.{caveat}")
 
 
 def _ages_of_names(series: Sequence[Series]) -> Mapping[str, int]:

@@ -50,16 +50,16 @@ class Report:
         others = by_severity(each for each in self.alarms if each.id not in failed)
         title = self.verdict.sentence if self.verdict else f"{counted(len(self.alarms), 'alarm')}"
         parts = [f"### Henka: {title}", _code(f"{self.source}: {self.headline}", 1000)]
-        parts += [_alarm_table(failures)] * bool(failures)
-        rest = []
-        if self.incidents:
-            rows = [[_code(a), b, c, _code(d)] for a, b, c, d in _incident_rows(self.incidents)]
-            rest.append(_table(_INCIDENT_HEADINGS, rows) + _more(self.incidents, MAX_INCIDENTS))
-        rest += [_alarm_table(others)] * bool(others)
-        if self.verdict and others:
-            summary = f"<summary>{counted(len(others), 'other alarm')}</summary>"
-            rest = [f"<details>{summary}", *rest, "</details>"]
-        parts += rest * bool(others or not self.verdict)
+        if failures:
+            parts.append(_alarm_table(failures))
+        if others:
+            rows = [
+                [_code(a), b, c, _code(d)] for a, b, c, d in _incident_rows(self.incidents or ())
+            ]
+            more = _more(self.incidents or (), MAX_INCIDENTS)
+            rest = [_table(_INCIDENT_HEADINGS, rows) + more] * bool(rows) + [_alarm_table(others)]
+            summary = f"<details><summary>{counted(len(others), 'other alarm')}</summary>"
+            parts += [summary, *rest, "</details>"] if self.verdict else rest
         parts += ["\n".join(f"- {_code(note, 500)}" for note in self.notes[:9])] * bool(self.notes)
         return "\n\n".join(each.rstrip() for each in parts)
 

@@ -23,7 +23,9 @@ def json_sheet(text: str, hints: Hints) -> Sheet:
     lines, ends, values = map(list, zip(*_documents(text), strict=True))
     are_lines = len(lines) > 1 and lines[0] == ends[0]
     tables = [(values, {})] if are_lines else list(map(_table_in, values))
-    records = [(each, others if tables[1:] else {}) for table, others in tables for each in table]
+    if not tables[1:]:  # whose other keys are constants, of use only as the axis
+        tables = [(tables[0][0], {k: v for k, v in tables[0][1].items() if k == hints.axis})]
+    records = [(each, others) for table, others in tables for each in table]
     columns: dict[str, list[str]] = {}
     for row, (record, others) in enumerate(records):
         for name, value in (others | _flattened(record)).items():

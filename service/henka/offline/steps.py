@@ -10,13 +10,12 @@ That is the size of `henka_kernels.size.contrast`, without lone outliers.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from henka_kernels.robust import clipped_spread, median
 from henka_kernels.runtime.records import Floats
@@ -43,18 +42,20 @@ class Step(NamedTuple):
 @dataclass(frozen=True)
 class StepSearch:
     values: Floats  # (n,), none missing, with n at least `MIN_POINTS`
+    _scores: dict[range, Floats] = field(default_factory=dict)  # of each regime, once measured
 
     def best(self, onsets: Sequence[int], regime: range, first: int, least: float) -> Step | None:
         """Find the best step in a regime, at `first` or later, if its size is at least `least`.
 
         `onsets` are those of the changes that are known, in order.
         """
-        x = self._despiked[regime.start : regime.stop]
-        is_last = regime.stop == len(self.values)
+        x, is_last = self._despiked[regime.start : regime.stop], regime.stop == len(self.values)
         stop = len(x) if is_last else len(x) - MIN_BEFORE_POINTS + 1
         if not len(at := np.arange(max(first - regime.start, MIN_BEFORE_POINTS), stop)):
             return None
-        scores = _scores(x, at, AFTER_POINTS, BEFORE_POINTS)
+        if regime not in self._scores:
+            self._scores[regime] = _scores(x, np.arange(1, len(x)), AFTER_POINTS, BEFORE_POINTS)
+        scores = self._scores[regime][at[0] - 1 : at[-1]]
         least *= 1 + YOUTH_POINTS / len(self.values)
         if scores.max() <= max(0.8 * least * self._spread, RELATIVE_ROUNDING * abs(x[-1])):
             return None
@@ -83,7 +84,7 @@ class StepSearch:
         """The values without lone outliers. The last has no later neighbour, and stays."""
         x, limit = self.values, OUTLIER_SPREADS * self._spread
         padded = np.concatenate([x[2:0:-1], x, x[-1:], x[-1:]])
-        centres = np.sort(sliding_window_view(padded, 5))[:, 2]
+        centres = np.sort([padded[i : i + len(x)] for i in range(5)], axis=0)[2]
         return np.where(np.abs(x - centres) > limit, centres, x)
 
     def _dated(self, regime: range, rough: int, near: np.ndarray) -> int:
