@@ -63,7 +63,11 @@ def test_the_commands_run_and_print_what_is_shown(page, server, redis, tmp_path)
 
 
 PRINTED = {
-    "docs/library-and-cli.md": ["level rose", "cart.latency level rose from 100 to 150"],
+    "docs/library-and-cli.md": [
+        "level rose",
+        "2026-03-09 00:00:00+01:00  web-2",
+        "cart.latency level rose from 100 to 150",
+    ],
     "docs/seasons.md": ["288.0 level fell from 499 to 0"],
     "docs/incidents.md": ["latency rose 48% on 10 hosts of rack=r1 recovered"],
     "docs/theses.md": ["orders 0 then 1"],

@@ -4,7 +4,6 @@ Each cell is rewritten as ISO 8601, so that every form has the same rules for ye
 """
 
 import re
-from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 
@@ -22,7 +21,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH = re.compile(rf"(?i)({'|'.join(_MONTHS)})(?:[a-z]*(?:ary|ch|il|ust|ber)|[tey])?\.?")
 _FILLER = re.compile(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)\w*|(?<=\d)(st|[nr]d|th)|(at|[T_@日])\W*$")
 _DAY_AND_YEAR = re.compile(r"[-/., ]*+(\d++[-/., ]*+){1,2}")
-_ISO = re.compile(r"\d{4}-(\d\d-\d\d($|[T ]\d\d)|W\d\d)")
+_ISO = re.compile(r"\d{4}-(\d\d-\d\d([T ]\d\d(:\d\d[\d:.]*+)?(Z|[-+]\d\d(:\d\d)?)?)?|W[-\d]+)")
 _CLOCK = re.compile(
     r"(?i)(?<![\d+-])(?P<hour>\d\d?)(?=[:h]\d\d| ?[AP]M)(?:[:h](?P<minute>\d\d))?"
     r"(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)? ?(?P<utc>Z|UTC|GMT)?"
@@ -43,14 +42,12 @@ def is_date(cell: str) -> bool:
 
 def parse(cell: str, form: str) -> datetime | None:
     """Read a cell in an order or a strptime format. It has a zone only if the cell gives one."""
-    with suppress(ValueError, re.error):
+    try:
         if "%" in form:
             return datetime.strptime(cell, form)  # noqa: DTZ007
-        if _ISO.match(cell):
-            with suppress(ValueError):
-                return datetime.fromisoformat(cell)
-        return datetime.fromisoformat(_as_iso(cell, form)) if len(cell) <= MAX_CHARS else None
-    return None
+        return datetime.fromisoformat(cell if _ISO.fullmatch(cell) else _as_iso(cell, form))
+    except (ValueError, re.error):
+        return None
 
 
 def read_dates(column: Cells, hints: Hints) -> Integers:
@@ -59,7 +56,9 @@ def read_dates(column: Cells, hints: Hints) -> Integers:
     Of the orders in which every cell is a date, those that leave the rows sorted are preferred.
     """
     first = column.cells[0]
-    is_open = not (_ISO.match(first) or "." in first[:3]) and _NUMERIC.search(first[:MAX_CHARS])
+    is_open = re.search(r"(?<![\d:])\d\d?([-/]) ?\d\d?\1", first[:20]) and not _YEAR_FIRST.match(
+        first
+    )
     given = [hints.dates] if hints.dates and hints.dates != "serial" else None
     forms = given or list(_ORDERS)[: 3 if is_open else 1]
     readings = {form: [parse(cell, form) for cell in column.cells] for form in forms}
@@ -119,6 +118,8 @@ def _localised(micros: Integers, zone: str) -> Integers:
 
 
 def _as_iso(cell: str, order: str) -> str:
+    if len(cell) > MAX_CHARS:
+        return ""
     if parts := _COMPACT.fullmatch(cell):
         return f"{parts[1]}T{parts[2]:0<6}{parts[3] or ''}{parts[4] or ''}"
     if not (clock := _CLOCK.search(cell)):

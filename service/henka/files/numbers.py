@@ -80,8 +80,8 @@ def read_numbers(column: Cells, mark: str, hints: Hints) -> tuple[Floats, list[s
             raise column.error(row, f"{reason}. Pass --decimal . or --decimal ,")
     mark, notes = mark or ".", list[str]()
     with suppress(ValueError):
-        if mark == "." and "_" not in "".join(column.cells):
-            numbers = np.array([float(cell or "nan") for cell in column.cells])
+        if not re.search("[_.]" if mark == "," else "_", "".join(column.cells)):
+            numbers = np.array([float(cell.replace(mark, ".") or "nan") for cell in column.cells])
             if not (np.abs(numbers) > LARGEST_VALUE).any():
                 return numbers, notes
     numbers, words = np.full(len(column.cells), np.nan), []

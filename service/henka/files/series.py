@@ -2,8 +2,6 @@
 
 import unicodedata
 
-import numpy as np
-
 from henka.files.dates import read_dates
 from henka.files.numbers import decimal_marks, holds_numbers, read_numbers
 from henka.files.reading import Cells, Hints
@@ -11,6 +9,7 @@ from henka.files.text import text_sheet
 from henka.files.times import as_times, holds_dates, with_parts_joined
 from henka.files.workbook import workbook_sheet
 from henka.tables.choices import TableError
+from henka.tables.names import TIME
 from henka.tables.roles import assign_roles
 from henka.tables.splitting import split
 from henka.tables.table import Column, Dataset
@@ -24,8 +23,6 @@ def read_dataset(data: bytes, hints: Hints) -> Dataset:
     typed = [_typed(each, marks[each], columns, hints) for each in columns]
     table = assign_roles(typed, hints, sheet.notes)
     hints.check_size(0, values=len(table) * len(table.data))
-    if all(np.isnan(each.values).all() for each in table.data):
-        raise TableError(f"there are no values in {table.data[0].name!r}")
     return split(table, hints)
 
 
@@ -37,7 +34,7 @@ def _typed(column: Cells, mark: str, columns: list[Cells], hints: Hints) -> Colu
         if not is_data and holds_dates(column, is_first and not has_numbers, hints):
             return Column(name, cells, kind, read_dates(column, hints))
         if is_data or has_numbers:
-            kind = "numbers"
+            kind = "times" if is_first and TIME.fullmatch(name) and not is_data else "numbers"
             numbers, notes = read_numbers(column, mark, hints)
             kind = "times"
             if not is_data and (micros := as_times(column, numbers, is_first, hints)) is not None:

@@ -48,9 +48,7 @@ def _decoded(data: bytes, encoding: str) -> str:
         return text.encode().decode("utf-8-sig")  # UTF-7 can spell halves of characters
     except UnicodeError:
         if _CONTROL_BYTE.search(data[:4096]) and data[:2] not in (codecs.BOM_LE, codecs.BOM_BE):
-            raise TableError(
-                "the file is a picture or another binary file. Give CSV, JSON or .xlsx, unpacked"
-            ) from None
+            raise TableError("the file is a picture or another binary file, not a table") from None
         raise TableError(
             f"the file is not {encoding.upper()} text. Save it as CSV UTF-8, "
             "or name its encoding, as in --encoding utf-16 or --encoding cp1252"
@@ -105,7 +103,5 @@ def _split_rows(lines: list[str], delimiter: str) -> list[Row]:
         if "field limit" in str(error) and '"' not in lines[number - 1]:
             raise TableError(f"line {number} has a cell that is too long") from None
         odd = next((i for i, line in enumerate(lines, 1) if line.count('"') % 2), number)
-        raise TableError(
-            f"line {odd} has a quotation mark that is out of place ({error})"
-        ) from None
+        raise TableError(f"line {odd} has a quotation mark out of place ({error})") from None
     return rows

@@ -3,13 +3,14 @@
 from datetime import UTC, datetime, timedelta
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 MICROSECOND = timedelta(microseconds=1)
 UNTIMED = -(2**63)  # stands in for the time of an observation that has no timestamp
 
 
 def to_micros(moment: datetime) -> int:
     """Convert a datetime to Unix microseconds. One without an offset is taken as UTC."""
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // MICROSECOND
+    return (moment - (EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // MICROSECOND
 
 
 def from_micros(micros: int) -> datetime:

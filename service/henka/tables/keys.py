@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from henka.tables import names
 from henka.tables.choices import NO_KEY, Choices, TableError
-from henka.tables.table import Column, Floats, Integers, Table
+from henka.tables.table import Column, Floats, Integers, Table, count_distinct
 
 MAX_CANDIDATES = 64
 MAX_COMPARED_COLUMNS = 16  # of data. In a wider table, numbers that take turns are data too.
@@ -116,7 +116,9 @@ class Division:
         """Whether rows share their times, and each series has the same number at most of them."""
         moments = np.unique(self._places, return_inverse=True)[1]
         span = int(moments.max()) + 1
-        slots = len(np.unique(self._groups * span + moments))
+        slots = count_distinct(self._groups * span + moments)
+        if slots == len(moments):
+            return False
         _, rows = np.unique(self.series_of_rows * span + moments, return_counts=True)
         parted, odd = len(rows) - slots, len(rows) - np.bincount(rows).max()
         density = len(rows) / (slots * len(self._sizes) / self._group_count)
@@ -145,7 +147,7 @@ class Division:
         months = micros.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
         parts = [micros // _DAY % 7, months % 12] + [micros // _HOUR % 24] * (count > 2)
         return any(
-            len(np.unique(part * count + self._codes)) == len(np.unique(part)) for part in parts
+            count_distinct(part * count + self._codes) == count_distinct(part) for part in parts
         )
 
     @cached_property

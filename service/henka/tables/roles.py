@@ -130,6 +130,8 @@ def _check_data(data: list[Column]) -> None:
     for column in data:
         if column.error or column.kind != "numbers":
             raise column.error or TableError(f"column {column.name!r} holds {column.kind}")
+    if all(np.isnan(each.values).all() for each in data):
+        raise TableError(f"there are no values in {data[0].name!r}")
 
 
 def _remarks(

@@ -12,7 +12,7 @@ from henka.schema.observations import make_rows
 from henka.schema.settings import MAX_AUTO_TRACKED_CHANNELS
 from henka.tables.choices import NO_KEY, Choices, TableError
 from henka.tables.keys import find_keys, subdivided
-from henka.tables.table import Column, Dataset, Integers, Series, Table, count_runs
+from henka.tables.table import Column, Dataset, Integers, Series, Table, count_distinct, count_runs
 
 COLUMN_LABEL = "metric"  # names a keyed series' column, so that an incident can say what moved
 MAX_SERIES = 100_000
@@ -84,7 +84,7 @@ def _check_is_one_series(table: Table, rows: Integers, choices: Choices, keys: l
     if (axis := table.times or table.row_names) is None:
         return
     codes, as_one = axis.codes[rows], choices.option("by", *(keys or [NO_KEY]))
-    places, steps = len(np.unique(codes)), np.diff(codes)
+    places, steps = count_distinct(codes), np.diff(codes)
     if axis is table.row_names and count_runs(codes) > 1.5 * places:
         raise TableError(
             f"the names in {axis.name!r} come again and again. Pass "

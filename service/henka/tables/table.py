@@ -101,5 +101,9 @@ def is_sorted(numbers: NDArray[Any], share: float = 1.0) -> bool:
     return bool(max(np.sum(steps >= 0), np.sum(steps <= 0)) >= share * len(steps))
 
 
+def count_distinct(codes: Integers) -> int:
+    return count_runs(np.sort(codes))  # which is several times as fast as `np.unique`
+
+
 def count_runs(codes: Integers) -> int:
     return int(np.count_nonzero(np.diff(codes))) + 1
