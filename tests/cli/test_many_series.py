@@ -114,6 +114,16 @@ def test_send_makes_a_labelled_stream_of_each_series_and_can_be_repeated(server,
     assert f"%) at {COMMITS[150]}" in send(results(a=150, b=200), "--each")
 
 
+def test_without_a_prefix_two_files_of_the_same_hosts_share_no_stream(server, name):
+    for column in f"{name}.cpu", f"{name}.memory":
+        text = hosts().rename(columns={"value": column}).to_csv()
+        assert (
+            "400 observations accepted"
+            in henka("send", "-", "--url", server.url, input=text).stdout
+        )
+        assert server.get(f"/v1/streams/{column}.web_1")["count"] == 200
+
+
 def test_the_server_finds_what_the_command_does(server):
     for frame, query, options in (hosts(), "", []), (results(a=199, b=9), "each=true", ["--each"]):
         reply = server.http.post(f"/v1/detect?{query}", content=frame.to_csv()).json()

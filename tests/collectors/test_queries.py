@@ -197,7 +197,7 @@ def test_detect_shows_what_would_have_paged(prometheus):
     incident = fleet["incidents"][-1]
     assert datetime.fromisoformat(incident["onset_time"]).timestamp() == ONSET
     assert (shown.returncode, incident["title"] in shown.stdout) == (0, True), shown.stderr
-    assert (shown.stdout[:9], incident["title"][:12]) == ("3 series ", "orders fell ")
+    assert (shown.stdout[:16], incident["title"][:12]) == ("orders: 3 series", "orders fell ")
 
 
 @pytest.mark.parametrize(

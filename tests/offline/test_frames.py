@@ -56,6 +56,7 @@ def test_a_table_of_alarms_keeps_the_callers_index(name):
         lambda frame: frame.assign(timestamp=frame.pop("when").astype("int64")),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Column .zq. tells series apart")
 def test_a_long_frame_has_a_stream_for_each_key(names, arrange):
     frame = arrange(hosts(names))
     fleet = henka.detect_each(frame)
@@ -71,10 +72,22 @@ def test_a_long_frame_has_a_stream_for_each_key(names, arrange):
         henka.detect(frame)
 
 
+@pytest.mark.filterwarnings("ignore:Column")
+def test_an_index_is_never_data_and_its_inner_steps_are_no_key():
+    frame = pd.DataFrame({"a": steps(100, 110)})
+    assert list(henka.detect_each(frame, 1.7e9 + 60 * np.arange(600)).results) == ["a"]
+    frame.index = pd.MultiIndex.from_product([[1, 2], range(300)], names=["seed", "step"])
+    assert list(henka.detect_each(frame).results) == ["1", "2"]
+    frame.index = pd.MultiIndex.from_product(
+        [range(1970, 2020), range(12)], names=["year", "month"]
+    )
+    assert len(henka.detect(frame.a).alarms) == 1
+
+
 def test_unordered_rows_are_sorted_with_a_warning():
     frame = hosts().sample(frac=1, random_state=0)
     with pytest.warns(UserWarning, match="sorted by 'when'"):
-        assert list(henka.detect_each(frame).to_frame().index) == [600]
+        assert list(henka.detect_each(frame, by="zq").to_frame().index) == [600]
 
 
 def test_results_draw_themselves_and_keep_names_as_text():

@@ -55,6 +55,24 @@ def test_a_burst_that_is_over_is_no_alarm(rows):
     assert found(runs((rows, 30))) == []
 
 
+@pytest.mark.parametrize("last", [(30, 70), (30, 30, 70), (30, 0, 30), (30, 0, 0, 30)])
+def test_the_newest_regression_is_dated_by_itself_though_another_came_just_before(last):
+    for seed in range(10):
+        alarms = found(runs((slice(-len(last), None), last), seed=seed, count=40))
+        assert alarms[-1] == (39, "up", True)
+
+
+def test_an_improvement_in_one_channel_hides_no_regression_in_another():
+    frame = pd.DataFrame({"a": runs((-1, -60), seed=1), "b": runs((-1, 30), seed=2)})
+    assert [each.channels[0].name for each in henka.detect(frame, direction="up").alarms] == ["b"]
+
+
+def test_a_coarse_timers_flicker_is_no_step():
+    flickers = np.round(np.random.default_rng(0).normal(5, 0.3, (200, 300)))
+    alarms = henka.detect_each(pd.DataFrame(flickers, COMMITS)).alarms
+    assert sum(each.id.split("-")[1].startswith("step") for each in alarms) == 0
+
+
 def test_a_last_outlier_like_many_before_is_no_alarm():
     assert found(runs(([10, 47, 90, 101, 160, 199], 25))) == []
 

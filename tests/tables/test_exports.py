@@ -75,6 +75,20 @@ EXPORTS = {
     "a total in any language": (lines("Datum;v", "{};{}") + "Yhteensä;2001.5\n", "line 42: totals"),
     "a source and a count": (lines("t,v", "{},{}") + "(40 rows)\nSource: us\n", "lines 42, 43"),
     "one odd space": (lines("t,host,v", "{},web one,{}").replace("b o", "b\xa0o", 1), "'host'"),
+    "a title as wide as the table, and three headers": (
+        lines("TOA5,CR1000,7,x\nTIMESTAMP,v\nTS,DEG C\n,Avg", "{},{}"),
+        "lines 1, 3, 4",
+    ),
+    "records beside deeper ones": (
+        json.dumps(
+            {"host": {"caches": [{"size": 1}]}, "runs": [{"t": t, "v": v} for t, v in ROWS]}
+        ),
+        "",
+    ),
+    "columns in a record": (
+        json.dumps({"Results": [{"Times": [t for t, _ in ROWS], "Values": VALUES}]}),
+        "",
+    ),
     "a workbook": (workbook(data=[["time", "v"], *CELLS]), ""),
     "a workbook with a cover, a margin, and clocks": (
         workbook(
@@ -144,6 +158,8 @@ def test_many_words_are_missing_values_only_on_request():
         (["512 MiB", "1.5 GiB", "1024 KiB"], [512, 1536, 1]),
         (["900 B", "1.2 kB", "3 MB"], [900, 1200, 3e6]),
         (["831", "1.2 K", "2 Mil"], [831, 1200, 2e6]),
+        (["850.2K", "1.2M", "1.1B"], [850.2, 1200, 1.1e6]),
+        (["900 req/s", "1.2K req/s"], [900, 1200]),
         (["$900", "$1.2K"], [900, 1200]),
         (["900 m", "1.2 km"], [900, 1200]),
         (["900 kb/s", "1.2 Mb/s"], [900, 1200]),
@@ -177,6 +193,7 @@ def times_of(cells, **hints):
         "Sat Jan 31 12:00:00 UTC 2026",
         "January 31st, 2026 at 2:00 pm GMT+2",
         "2026-01-31 21:00",
+        "2026-01-31_21-00-00",
         "Jan 31, 2026 @ 21:00:00.000",
         "2026年1月31日 21:00",
     ],
@@ -185,10 +202,17 @@ def test_a_zone_in_the_cell_beats_the_option(cell):
     assert times_of([cell], timezone="Asia/Tokyo") == ["2026-01-31 12:00"]
 
 
+def test_short_years_keep_their_order_across_the_turn_of_their_century():
+    for cells in ["Nov-49", "Dec-49", "Jan-50"], ["Jan-50", "Dec-49", "Nov-49"]:
+        assert times_of(cells) == ["1949-11-01 00:00", "1949-12-01 00:00", "1950-01-01 00:00"]
+
+
 def test_each_cell_has_its_own_zone_in_any_form():
     cells, hints = ["2026-01-31 12:00", "2026-01-31 13:00Z"], {"timezone": "Europe/Berlin"}
     assert times_of(cells, **hints) == ["2026-01-31 11:00", "2026-01-31 13:00"]
     assert times_of(["2026 031 12 +0000"], dates="%Y %j %H %z", **hints) == ["2026-01-31 12:00"]
+    assert times_of(["2026 031 UTC"], dates="%Y %j %Z", **hints) == ["2026-01-31 00:00"]
+    assert times_of(["2026-01-31 UTC"], **hints) == ["2026-01-31 00:00"]
 
 
 @pytest.mark.parametrize("form", ["1 Jan {}", "01.01.{}", "Jan-{}", "Jan 1, {}", "1-Jan-{}"])

@@ -130,6 +130,52 @@ def test_states_counts_and_the_calendar_are_no_keys(seed):
     assert (dataset.is_fleet, dataset.series[0].row_names) == (False, None)
 
 
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        ("tag", [f"TI-{i}" for i in range(15)]),
+        ("version", list(range(20, 35))),
+        ("quantile", [0.5, 0.9, 0.99]),
+        ("channel", ["#general", "#ops"]),
+        ("ip", ["192.168.100.101", "192.168.100.102"]),
+    ],
+)
+def test_a_key_may_look_like_something_else(name, keys):
+    frame, expected = long_frame(keys, "shared", levels=range(10, 200, 10))
+    assert values_by_name(read(frame.rename(columns={"zq": name}))) == expected
+
+
+@pytest.mark.parametrize(("coarse", "fine"), [("year", "quarter"), ("epoch", "batch")])
+def test_a_finer_part_of_the_axis_is_no_key(coarse, fine):
+    rows = np.arange(ROWS)
+    dataset = read(pd.DataFrame({coarse: 1990 + rows // 4, fine: rows % 4, "v": np.sin(rows)}))
+    assert not dataset.is_fleet
+    assert f"pass --by {fine}" in dataset.notes[-1]
+
+
+def test_years_that_start_again_for_each_key_are_the_axis():
+    frame = pd.DataFrame({"land": np.repeat(["a", "b"], 30), "Year": np.tile(range(1990, 2020), 2)})
+    dataset = read(frame.assign(gdp=np.sin(range(60))))
+    assert (dataset.axis, dataset.keys, dataset.series[0].columns) == ("Year", ["land"], ["gdp"])
+
+
+@pytest.mark.parametrize(("states", "share"), [((0, 1), 0.5), (("ok", "err"), 0.1)])
+def test_a_state_of_an_evenly_spaced_series_is_only_mentioned(states, share):
+    frame = long_frame(("a",), "shared")[0]
+    is_on = np.random.default_rng(0).random(ROWS) < share
+    dataset = read(frame.assign(zq=np.where(is_on, *states[::-1]), v=frame.v + 300 * is_on))
+    assert (dataset.is_fleet, "pass --by zq" in dataset.notes[0]) == (False, True)
+
+
+def test_a_jobs_runner_is_no_key_and_a_rebased_commit_keeps_its_place():
+    frame = long_frame(("a", "b"), "shared")[0].assign(commit=COMMITS * 2)
+    frame["host"] = [f"runner-{i % 6}" for i in range(ROWS)] * 2
+    frame.loc[ROWS - 1, "time"] = START
+    for count in 10, ROWS:
+        dataset = read(frame[frame.index >= ROWS - count])
+        assert (dataset.keys, dataset.series[0].row_names) == (["zq"], COMMITS[-count:])
+
+
 def test_counts_at_repeated_times_are_no_key():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(

@@ -31,7 +31,8 @@ LATER_EVENTS = {
 
 
 def test_a_stored_alarm_keeps_every_field():
-    assert AlarmRecord.model_fields.keys() >= Alarm.model_fields.keys()
+    unstored = Alarm.model_fields.keys() - AlarmRecord.model_fields.keys()
+    assert unstored == {"onset_label", "detected_label", "unconfirmed"}  # which no server sets
     assert decode_alarm(encode_alarm(ALARM)) == ALARM
 
 

@@ -9,7 +9,7 @@ import pytest
 from websockets.sync.server import serve
 
 from henka import Client, Detector
-from henka.formats.alarms import read_alarm
+from henka.formats.alarms import AlarmRecord, read_alarm
 from henka.schema.alarms import Alarm
 from tests.integrations.test_webhooks import bodies, wait_until_all_is_sent
 from tests.processes import Server, free_port, receive
@@ -35,7 +35,10 @@ def test_every_route_gives_them_the_same_new_fields(old_store, tmp_path):  # noq
             messages = server.get("/v1/events")["events"]
             events = [message["alarm"] for message in messages]
             assert len(events) == len(released["events"])
-            assert all(event.keys() == Alarm.model_fields.keys() for event in events)
+            assert all(
+                event.keys() == AlarmRecord.model_fields.keys() - {"type", "format"}
+                for event in events
+            )
             assert all(event["size"] > 0 for event in events)
             assert {e["severity"] for e in events if e["stream"] == "filtered"} == {"critical"}
 

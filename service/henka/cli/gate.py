@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from henka.schema.alarms import Alarm, Severity, by_severity, is_at_least
 from henka.schema.durations import counted
 from henka.tables.table import Series
@@ -33,9 +35,14 @@ def judge(
     failures = [each for each in alarms if is_at_least(each.severity, least) and is_recent(each)]
     found = f"Failed: {counted(len(failures), 'alarm')}" if failures else "Passed: no alarm"
     span = f" began in the last {counted(last, 'row')}" if last else ""
-    short = sum(len(each.rows) < MIN_JUDGED_ROWS for each in series)
+    short = sum(_values_in(each) < MIN_JUDGED_ROWS for each in series)
     caveat = f" {short:,} series had under {MIN_JUDGED_ROWS} rows, too few to judge." * bool(short)
     return Verdict(by_severity(failures), f"{found} of severity {least} or more{span}.{caveat}")
+
+
+def _values_in(series: Series) -> int:
+    """Count the values of a series' emptiest channel."""
+    return int(np.min(np.count_nonzero(~np.isnan(series.rows["value"]), axis=0)))
 
 
 def _ages_of_names(series: Sequence[Series]) -> Mapping[str, int]:

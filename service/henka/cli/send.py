@@ -38,9 +38,7 @@ class Sender:
             raise CommandError("the file is one series: name its stream with --stream")
         if name is not None and not re.fullmatch(NAME, name):
             raise CommandError(f"--stream {NAME_RULE}")
-        names = [
-            stream_name(name, e.name) if dataset.is_fleet else name or "" for e in dataset.series
-        ]
+        names = [_full_name(name, each, dataset) for each in dataset.series]
         count = sum(len(each.rows) for each in dataset.series)
         with progress_bar("Sending", count, count + 1000 * len(names) > 10_000) as advance:
             pairs = list(zip(names, dataset.series, strict=True))
@@ -100,9 +98,16 @@ class Sender:
         print(json.dumps(totals | {"alarms": [e.model_dump(mode="json") for e in alarms]} | own))
 
 
-def stream_name(prefix: str | None, series: str) -> str:
-    """Make a valid name for a series' stream. If it has to change, a digest keeps it distinct."""
-    name = f"{prefix}.{series}" if prefix else series
+def _full_name(prefix: str | None, series: Series, dataset: Dataset) -> str:
+    """Make a valid name for a series' stream. If it has to change, a digest keeps it distinct.
+
+    A key's value alone would name another file's series too, so by default its column comes first.
+    """
+    if prefix and not dataset.is_fleet:
+        return prefix
+    if not (prefix or series.name.endswith(series.columns[0])):
+        prefix = series.columns[0]
+    name = f"{prefix}.{series.name}" if prefix else series.name
     if re.fullmatch(NAME, name):
         return name
     readable = re.sub(r"[^A-Za-z0-9_.:-]+", "_", name).strip("_.:-")[:MAX_READABLE_CHARS]

@@ -4,7 +4,7 @@ Each cell is rewritten as ISO 8601, so that every form has the same rules for ye
 """
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 
 import numpy as np
@@ -19,7 +19,9 @@ FIRST_SHORT_YEAR = 1950  # a year of two digits lies in the century that begins 
 _YEAR_MICROS = 365.25 * 86_400e6
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = re.compile(rf"(?i)({'|'.join(_MONTHS)})(?:[a-z]*(?:ary|ch|il|ust|ber)|[tey])?\.?")
-_FILLER = re.compile(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)\w*|(?<=\d)(st|[nr]d|th)|(at|[T_@日])\W*$")
+_FILLER = re.compile(
+    r"(?i)^(mon|tue|wed|thu|fri|sat|sun)\w*|(?<=[\d ])(st|[nr]d|th|at|[T_@日]\W*$)"
+)
 _DAY_AND_YEAR = re.compile(r"[-/., ]*+(\d++[-/., ]*+){1,2}")
 _ISO = re.compile(r"\d{4}-(\d\d-\d\d([T ]\d\d(:\d\d[\d:.]*+)?(Z|[-+]\d\d(:\d\d)?)?)?|W[-\d]+)")
 _CLOCK = re.compile(
@@ -27,6 +29,7 @@ _CLOCK = re.compile(
     r"(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[AP]M)? ?(?P<utc>Z|UTC|GMT)?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: \(.*\)| [A-Z]{3,5}$)?)?"
 )
+_DASHED_CLOCK = re.compile(r"(?<=\d)[T_ ](\d\d)[-.](\d\d)[-.](?=\d\d$)")
 _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)[T_ ]?((?:\d\d){0,3})(\.\d+)?(Z|[-+][\d:]+)?")
 _NUMERIC = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.年](\d\d?)(?:[-/.月](\d\d?)|月)?|[- ]?Q([1-4]))")
@@ -44,7 +47,8 @@ def parse(cell: str, form: str) -> datetime | None:
     """Read a cell in an order or a strptime format. It has a zone only if the cell gives one."""
     try:
         if "%" in form:
-            return datetime.strptime(cell, form)  # noqa: DTZ007
+            time = datetime.strptime(cell, form)  # noqa: DTZ007
+            return time.replace(tzinfo=time.tzinfo or (UTC if "%Z" in form else None))
         return datetime.fromisoformat(cell if _ISO.fullmatch(cell) else _as_iso(cell, form))
     except (ValueError, re.error):
         return None
@@ -56,9 +60,7 @@ def read_dates(column: Cells, hints: Hints) -> Integers:
     Of the orders in which every cell is a date, those that leave the rows sorted are preferred.
     """
     first = column.cells[0]
-    is_open = re.search(r"(?<![\d:])\d\d?([-/]) ?\d\d?\1", first[:20]) and not _YEAR_FIRST.match(
-        first
-    )
+    is_open = re.match(r"\D{0,12}\d\d?([-/]) ?\d\d?\1|\d\d?:.{0,14}[-/]", first)
     given = [hints.dates] if hints.dates and hints.dates != "serial" else None
     forms = given or list(_ORDERS)[: 3 if is_open else 1]
     readings = {form: [parse(cell, form) for cell in column.cells] for form in forms}
@@ -75,8 +77,14 @@ def read_dates(column: Cells, hints: Hints) -> Integers:
     # Jan-05 is a month if the next is Feb-05, but may be a day if the next is Jan-06.
     is_short = len(re.findall(r"\d", first)) == 2 and not given
     if is_short and np.any(np.abs(np.diff(micros) / _YEAR_MICROS - 1) < 0.01):
-        raise column.error(0, "may hold a year or a day. Give its form, as in --dates %b-%d")
-    return micros
+        raise column.error(0, "may lack its year. If not, give its form, as in --dates %b-%y")
+    return micros if re.search(r"\d{4}", first) else _across_centuries(micros)
+
+
+def _across_centuries(micros: Integers) -> Integers:
+    """Move short years back by a century, where 49 stands next to 50."""
+    centuries = np.cumsum(np.fix(np.diff(micros, prepend=micros[0]) / (90 * _YEAR_MICROS)))
+    return np.asarray(micros - (centuries - centuries.min()).astype(int) * int(100 * _YEAR_MICROS))
 
 
 def to_utc(times: list[datetime], hints: Hints) -> Integers:
@@ -122,8 +130,8 @@ def _as_iso(cell: str, order: str) -> str:
         return ""
     if parts := _COMPACT.fullmatch(cell):
         return f"{parts[1]}T{parts[2]:0<6}{parts[3] or ''}{parts[4] or ''}"
-    if not (clock := _CLOCK.search(cell)):
-        return _iso_day(cell.removesuffix(" UTC"), order)
+    if not (clock := _CLOCK.search(cell := _DASHED_CLOCK.sub(r" \1:\2:", cell))):
+        return _iso_day(cell.removesuffix(" UTC"), order) + "T00Z" * cell.endswith(" UTC")
     hour = int(clock["hour"])
     hour = hour % 12 + 12 * (clock["half"].upper() == "PM") if clock["half"] else hour
     zone = clock["sign"] and f"{clock['sign']}{clock['hours']:0>2}:{clock['minutes'] or '00'}"

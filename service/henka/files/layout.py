@@ -16,7 +16,6 @@ from henka.tables.names import AXIS
 
 MAX_HEADING_ROWS, SAMPLED_ROWS, MAX_FOOTER_ROWS = 100, 31, 4
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum(me)?|gesamt|average|mean):?")
-_COMMENT = re.compile(r"#[ a-z]")  # unlike #N/A
 _UNIT = re.compile(r"[(\[].*[)\]]|[-%$€]|[mµn]?s|°[CF]|[kMG]i?[BW]|UTC")
 
 
@@ -35,8 +34,10 @@ def lay_out(rows: list[Row], delimiter: str, characters: int, hints: Hints) -> S
     start, stop = _data_start(filled, places), _data_stop(filled, places)
     if start >= stop:
         raise TableError("the file has a header and no rows of numbers")
-    header = _header(filled[:start], places)
-    names = header.cells if header else [""] * len(filled[start].cells)
+    if sum(map(is_date, filled[start].cells)) > 9 + sum(map(is_date, filled[stop - 1].cells)):
+        raise TableError(f"the times run along line {filled[start].line}; turn rows into columns")
+    header = _header(filled[:start], places, width := len(filled[start].cells))
+    names = header.cells if header else [""] * width
     left_out = {"above the data": [row.line for row in filled[:start] if row is not header]}
     left_out["totals or notes below the data"] = [row.line for row in filled[stop:]]
     above = filled[start - 1].line if start else 0
@@ -46,7 +47,7 @@ def lay_out(rows: list[Row], delimiter: str, characters: int, hints: Hints) -> S
         if not (any(row.cells) or hints.keep_empty or (row.quoted and len(names) == 1)):
             reason = "empty; pass --keep-empty if they are missing values"
             left_out.setdefault(reason, []).extend([row.line] * bool(kept))
-        elif row.cells and _COMMENT.match(row.cells[0]):
+        elif row.cells and _is_comment(row.cells):
             left_out.setdefault("comments", []).append(row.line)
         elif header and row.cells == names and not _is_data(names[0]):
             left_out.setdefault("the header again", []).append(row.line)
@@ -71,6 +72,10 @@ def lay_out(rows: list[Row], delimiter: str, characters: int, hints: Hints) -> S
 
 def _is_data(cell: str) -> bool:
     return is_number(cell) or is_date(cell) or TIME_OF_DAY.fullmatch(cell) is not None
+
+
+def _is_comment(row: list[str]) -> bool:
+    return row[0][:2] == "# " or bool(re.match("#[a-z]", row[0]) and not any(map(_is_data, row)))
 
 
 def _data_columns(rows: list[Row]) -> list[int]:
@@ -104,7 +109,7 @@ def _is_heading(row: list[str], below: list[str], is_top: bool) -> bool:
         return not any("." in cell for cell in row)  # pandas leaves its index unnamed
     if row == list(map(str, range(len(row)))) and below:
         return len(row) > 2 or all("." in cell for cell in below)
-    if _COMMENT.match(row[0]) or (AXIS.fullmatch(row[0]) and (is_top or is_above_data)):
+    if _is_comment(row) or (AXIS.fullmatch(row[0]) and (is_top or is_above_data)):
         return True
     has_words = not all(is_missing(cell) or re.match(r"-?\d*\.\d|#.*!", cell) for cell in row)
     return has_words and not any(map(_is_data, row))
@@ -125,15 +130,15 @@ def _data_stop(rows: list[Row], places: list[int]) -> int:
     return stop
 
 
-def _header(rows: list[Row], places: list[int]) -> Row | None:
+def _header(rows: list[Row], places: list[int], width: int) -> Row | None:
     """Choose the row above the data that names the most columns. Names beat units and comments."""
 
     def merit(row: Row) -> tuple[bool, bool, int, bool, bool, int]:
         names = [cell for cell in row.cells if cell]
         has_axis, are_units = any(map(AXIS.fullmatch, names)), all(map(_UNIT.fullmatch, names))
-        is_narrow, is_comment = len(row.cells) == 1, bool(re.match("#.", row.cells[0]))
-        line = row.line if row.cells[0] else -row.line  # units come below names
-        return is_narrow, not is_comment, len(set(names)), has_axis, not are_units, line
+        fits, is_comment = len(row.cells) == width, bool(re.match("#.", row.cells[0]))
+        line = -row.line if has_axis or not row.cells[0] else row.line  # units come below names
+        return not is_comment, fits, len(set(names)), has_axis, not are_units, line
 
     fitting = [r for r in rows if len(r.cells) > places[-1] and (places == [0] or any(r.cells[1:]))]
     return max(fitting, key=merit, default=None)

@@ -15,14 +15,15 @@ MAX_CHARS = 80  # no longer cell is tried as a formatted number or a date
 MAX_WORD_SHARE = 0.2  # of a column's cells, that are read as missing without being asked
 _PREFIXES = {"": 1.0, "n": 1e-9, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6}
 _PREFIXES |= {"G": 1e9, "T": 1e12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
-_PREFIXES |= {"Mil": 1e6, "Bil": 1e9, "Tri": 1e12}
+_PREFIXES |= {"Mil": 1e6, "Bil": 1e9, "Tri": 1e12, "B": 1e9}
 _SECONDS = {"sec": 1, "m": 60, "min": 60, "h": 3600, "hour": 3600, "d": 86_400, "day": 86_400}
-_MARK = re.compile("[.,]")
+_MARK, _ADDRESS = re.compile("[.,]"), re.compile(r"[12]?\d?\d(\.[12]\d\d){3}")
 # Digits with an optional unit and sign. Brackets or a trailing minus also make a number negative.
 _FORMATTED_NUMBER = re.compile(
     r"(?P<open>\()?(?:(?P<minus>-)|\+)?(?P<symbol>[$€£¥%])? ?(?P<inner>-)?"
     r"(?P<digits>[\d.,][\d.,' ]*?(?:[eE][-+]?\d+)?)"
-    r"(?: ?(?:(?P<after>[$€£¥%])|(?P<unit>(?<= )[a-zA-Zμ°][a-zA-Z/]{0,7}|[nμum]?s|[kKMGT]i?B?)))?"
+    r"(?: ?(?:(?P<after>[$€£¥%])|"
+    r"(?P<unit>(?:[kKMG] |(?<= ))[a-zA-Zμ°][a-zA-Z/]{0,7}|[nμum]?s|[kKMGTB]i?B?)))?"
     r"(?P<last>-)?(?(open)\))"
 )
 _WITH_POINT = r"((\d+|[1-9]\d?\d?([,' ]\d{3})+)([.]\d*)?|[.]\d+)([eE][-+]?\d+)?"
@@ -42,7 +43,7 @@ def holds_numbers(column: Cells) -> bool:
     """Tell whether at least half of a column's cells that are not missing are numbers."""
     cells = [cell for cell in column.cells[:: 1 + len(column.cells) // 31] if not is_missing(cell)]
     cells = cells or [cell for cell in column.cells if not is_missing(cell)]
-    return 2 * sum(map(is_number, cells)) >= len(cells) > 0
+    return 2 * sum(is_number(e) and not _ADDRESS.fullmatch(e) for e in cells) >= len(cells) > 0
 
 
 def decimal_marks(columns: list[Cells], delimiter: str, hints: Hints) -> dict[Cells, str]:
@@ -127,7 +128,7 @@ def _convert(column: Cells, numbers: Floats, units: dict[str, list[int]]) -> Non
 
 def _meanings(unit: str) -> dict[str, float]:
     """Map each base unit of which this may be a multiple to its size. A bare m is no multiple."""
-    found = {unit.removeprefix(p): size for p, size in _PREFIXES.items() if unit.startswith(p)}
+    found = {unit[len(p) :].strip(): size for p, size in _PREFIXES.items() if unit.startswith(p)}
     if seconds := _SECONDS.get(unit.removesuffix("s") if len(unit) > 2 else unit):
         found["s"] = seconds
     return {base: size for base, size in found.items() if base or size >= 1}

@@ -11,31 +11,34 @@ from henka.tables.choices import TableError
 MAX_CHARS = 500  # of a cell, or of a key with those around it, which bounds their depth too
 START = re.compile(r"\s*+(?://.*+\s*+)?(?:\{|\[\s*+(?:\{|\[|-?[\d.]++\s*+,))")
 _BETWEEN = re.compile(r"(?:[\s,]++|//.*+)*+")
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+
+
+class _Number(str):
+    """A JSON number, kept as its text."""
+
+
+_DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=_Number)
 
 
 def json_sheet(text: str, hints: Hints) -> Sheet:
     """Make each key a column. Nested objects give columns such as value.cpu.
 
-    JSON Lines have a record on each line. Any other document holds one array of records. Among
-    several such, each record also gets its own document's other keys, such as a commit.
+    JSON Lines have a record on each line. Any other document is an array of records, or holds one.
     """
-    lines, ends, values = map(list, zip(*_documents(text), strict=True))
-    are_lines = len(lines) > 1 and lines[0] == ends[0]
-    tables = [(values, {})] if are_lines else list(map(_table_in, values))
-    if not tables[1:]:  # whose other keys are constants, of use only as the axis
-        tables = [(tables[0][0], {k: v for k, v in tables[0][1].items() if k == hints.axis})]
-    records = [(each, others) for table, others in tables for each in table]
-    columns: dict[str, list[str]] = {}
-    for row, (record, others) in enumerate(records):
-        for name, value in (others | _flattened(record)).items():
-            if name not in columns:
-                hints.check_padding(len(records), len(columns) + 1, len(text))
-                columns[name] = [""] * len(records)
-            if value is not None:
-                columns[name][row] = "[…]" if type(value) is list else _text(value)
-    places = (lines, "line") if are_lines else (range(1, len(records) + 1), "record")
-    return Sheet([Cells(_text(key), cells, *places) for key, cells in columns.items()], "", [])
+    documents = list(_documents(text))
+    are_lines, is_alone = documents[0][0] == documents[0][1] and documents[1:], not documents[1:]
+    lines, rows, names = [], [], dict[str, Any]()
+    for line, _, value in documents:
+        is_array = type(value) is list and not are_lines
+        for each in value if is_array else [value]:
+            for record in _records(_flattened(each), not (are_lines or is_array), is_alone):
+                rows.append(record)
+                lines.append(line if are_lines else len(rows))
+                names |= record
+                hints.check_padding(len(rows), len(names), len(text))
+    unit = "line" if are_lines else "record"
+    columns = [Cells(_text(n), [_text(row.get(n)) for row in rows], lines, unit) for n in names]
+    return Sheet(columns, "", [])
 
 
 def _documents(text: str) -> Iterator[tuple[int, int, Any]]:
@@ -53,19 +56,27 @@ def _documents(text: str) -> Iterator[tuple[int, int, Any]]:
         yield first, line, value
 
 
-def _table_in(document: Any) -> tuple[list[Any], dict[str, Any]]:
-    """Return a document's records, and its other keys. Arrays of one length are columns."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document], {}
-    keys = _flattened(document)
-    arrays = {name: each for name, each in keys.items() if isinstance(each, list) and each}
-    tables = [name for name, each in arrays.items() if isinstance(each[0], dict | list)]
-    if len(tables) > 1:
+def _records(keys: dict[str, Any], is_whole: bool, is_alone: bool) -> Iterator[dict[str, Any]]:
+    """Yield an object or, if it is a whole document or has no number, the table that it holds.
+
+    That is its outermost array of records, or its arrays of one length. Each record gets the
+    object's other keys, such as a commit, but for a lone document's numbers, which are constants.
+    """
+    is_open = is_whole or _Number not in map(type, keys.values())
+    arrays = {name: each for name, each in keys.items() if is_open and each and type(each) is list}
+    kinds = (dict, list) if is_whole else (dict,)
+    tables = [name for name, each in arrays.items() if type(each[0]) in kinds]
+    if len(tables) > 1 and tables[0].count(".") == tables[1].count("."):
         raise TableError(f"both {tables[0]!r} and {tables[1]!r} hold records; keep only one")
-    if tables:
-        return keys.pop(tables[0]), keys
-    rows = zip(*arrays.values(), strict=True) if len(set(map(len, arrays.values()))) == 1 else ()
-    return [dict(zip(arrays, row, strict=True)) for row in rows] or [document], {}
+    is_grid = len(set(map(len, arrays.values()))) == 1 and (is_whole or len(arrays) > 1)
+    rows = (dict(zip(arrays, row, strict=True)) for row in zip(*arrays.values(), strict=True))
+    if not (tables or is_grid):
+        yield keys
+        return
+    unwanted = (list, _Number) if is_alone else (list,)
+    rest = {name: each for name, each in keys.items() if type(each) not in unwanted}
+    for each in arrays[tables[0]] if tables else rows:
+        yield from _records(rest | _flattened(each), False, is_alone)
 
 
 def _flattened(record: Any, prefix: str = "") -> dict[str, Any]:
@@ -84,5 +95,6 @@ def _flattened(record: Any, prefix: str = "") -> dict[str, Any]:
 
 
 def _text(value: Any) -> str:
-    """Replace halves of characters, which JSON can spell and no output can hold."""
-    return str(value)[:MAX_CHARS].strip().encode(errors="replace").decode()
+    """Write a cell. Replace halves of characters, which JSON can spell and no output can hold."""
+    text = "" if value is None else "[…]" if type(value) is list else str(value)[:MAX_CHARS]
+    return text.strip().encode(errors="replace").decode()

@@ -29,9 +29,16 @@ def read_dataset(data: bytes, hints: Hints) -> Dataset:
 def _typed(column: Cells, mark: str, columns: list[Cells], hints: Hints) -> Column:
     """Read a column as times, as numbers, or else as words. A lone or chosen one is numbers."""
     name, cells, is_first, kind = column.name, column.cells, column is columns[0], "times"
-    is_data, has_numbers = name in hints.columns or len(columns) == 1, holds_numbers(column)
+    is_data, has_numbers = (
+        name in hints.columns or len(columns) == 1,
+        name not in hints.by and holds_numbers(column),
+    )
     try:
-        if not is_data and holds_dates(column, is_first and not has_numbers, hints):
+        if (
+            name not in hints.by
+            and not is_data
+            and holds_dates(column, is_first and not has_numbers, hints)
+        ):
             return Column(name, cells, kind, read_dates(column, hints))
         if is_data or has_numbers:
             kind = "times" if is_first and TIME.fullmatch(name) and not is_data else "numbers"

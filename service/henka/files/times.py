@@ -28,7 +28,7 @@ def with_parts_joined(columns: list[Cells], hints: Hints) -> list[Cells]:
     if len(parts) > 1 and all(part.cells[0].isdecimal() for part in parts):
         form = "{}-{}-{} {:0>2}:{:0>2}:{:0>2}"
     else:
-        days = (c for c in columns if ":" not in c.cells[0] and is_date(c.cells[0]))
+        days = (c for c in columns if ":" not in "".join(c.cells[:9]) and is_date(c.cells[0]))
         clocks = (c for c in columns if TIME_OF_DAY.fullmatch(c.cells[0]))
         clocks = (c for c in clocks if names.CLOCK.fullmatch(c.name))
         parts, form = [*islice(days, 1), *islice(clocks, 1)], "{} {}"
@@ -65,7 +65,8 @@ def as_times(column: Cells, numbers: Floats, is_first: bool, hints: Hints) -> In
     is_sure, gaps = is_named and (is_first or is_chosen or is_sorted(numbers)), np.isnan(numbers)
     if is_sure and gaps.any():
         raise column.error(int(gaps.argmax()), "is no place on an axis")
-    are_years = is_first and 1500 <= least <= most <= 2100 and not np.any(numbers % 1)
+    are_years = 1500 <= least <= most <= 2100 and not np.any(numbers % 1)
+    are_years &= is_first or name.startswith("year")
     if are_years or (is_sure and name.startswith("year") and 1 <= least <= most <= 9999):
         years = (np.floor(numbers) - 1970).astype("datetime64[Y]")
         start, end = (each.astype("datetime64[D]").astype(int) for each in (years, years + 1))

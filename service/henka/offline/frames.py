@@ -19,6 +19,7 @@ from henka.tables.roles import assign_roles
 from henka.tables.splitting import split
 from henka.tables.table import Column, Dataset, Series, Table
 
+_UNNAMED = "index"
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
@@ -48,10 +49,10 @@ def refuse_many_series(values: Any, timestamps: Any) -> None:
     if values.size and (values.size > len(values) or values.index.nlevels > 1):
         with suppress(ValueError):  # the checks of a stream's values name any other fault
             table = _table_of(pd.DataFrame(values), timestamps, Keywords())
-            keys = [each.name for each in find_keys(table, Keywords())]
+            keys = [each.name for each in find_keys(table, Keywords()) if each.name != _UNNAMED]
     if keys:
         call = f"detect_each(frame, {Keywords().option('by', *keys)})"
-        reason = f"Call {call}, or name the columns in `channels` if they are one"
+        reason = f"Call {call}, or pass its to_numpy() if they are one"
         raise InvalidInputError("values", f"{keys[0]!r} tells several series apart. {reason}")
 
 
@@ -65,12 +66,10 @@ def _table_of(frame: Any, timestamps: Any, choices: Choices) -> Table:
     index = [_level(frame.index, i) for i in range(frame.index.nlevels)]
     if timestamps is not None:
         micros = _micros(timestamps, len(frame))
-        index = [
-            Column("timestamps", micros, "times", micros),
-            *(c for c in index if c.kind != "times"),
-        ]
-    if choices.axis is None and index[0].kind == "times":
-        choices = replace(choices, axis=index[0].name)
+        index = [each for each in index if each.kind != "times"]
+        index.append(Column("timestamps", micros, "times", micros))
+    if choices.axis is None and (times := [each for each in index if each.kind == "times"]):
+        choices = replace(choices, axis=times[0].name)
     has_times = any(each.kind == "times" for each in index)
     columns = [_column(str(name), values, has_times) for name, values in frame.items()]
     return assign_roles(index + columns, choices, [])
@@ -78,12 +77,16 @@ def _table_of(frame: Any, timestamps: Any, choices: Choices) -> Table:
 
 def _level(index: Any, level: int) -> Column:
     values = index.get_level_values(level)
-    column = _column("index" if values.name is None else str(values.name), values, False)
-    if column.kind != "numbers":
-        return column
-    if index.nlevels == 1 and not names.NUMBERED_KEY.fullmatch(column.name):
-        return Column("", range(len(index)), "numbers", np.arange(float(len(index))))
-    return Column(column.name, values.astype(str).tolist())
+    column = _column(_UNNAMED if values.name is None else str(values.name), values, False)
+    if (
+        column.kind == "numbers"
+        and index.nlevels == 1
+        and not names.NUMBERED_KEY.fullmatch(column.name)
+    ):
+        return Column(
+            "", range(len(index)), "numbers", np.arange(float(len(index))), may_be_data=False
+        )
+    return replace(column, may_be_data=False)
 
 
 def _column(name: str, values: Any, has_times: bool) -> Column:

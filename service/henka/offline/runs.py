@@ -37,7 +37,7 @@ def run_series(
 
     `advance` is told how many rows each step took.
     """
-    live = _for_runs(settings) if series.are_runs else settings
+    live = _for_runs(settings, len(series.columns) == 1) if series.are_runs else settings
     detector, rows, trace = Pipeline.new(live, series.batch.channels()), series.rows, None
     if len(rows):
         detector.check_timing(rows)
@@ -60,13 +60,14 @@ def run_series(
 
 
 @lru_cache(16)
-def _for_runs(settings: Settings) -> Settings:
+def _for_runs(settings: Settings, is_single: bool) -> Settings:
     """Adapt settings to a benchmark's runs, which have no season, and whose outliers are no news.
 
-    Hindsight needs the changes in both directions, so that setting is applied afterwards.
+    Hindsight needs one channel's changes in both directions, so that setting is applied afterwards.
     """
     automatic = [name for name in ("spikes", "period") if getattr(settings, name) == "auto"]
-    return settings.model_copy(update=dict.fromkeys(automatic, "off") | {"direction": "both"})
+    direction = {"direction": "both" if is_single else settings.direction}
+    return settings.model_copy(update=dict.fromkeys(automatic, "off") | direction)
 
 
 def _regressions(events: list[Alarm], settings: Settings) -> list[Alarm]:

@@ -67,12 +67,32 @@ class StepSearch:
         contrast = abs(after.mean() - before.mean())
         usual = self._usual(sorted([*onsets, regime.start + onset]), len(after), len(before))
         usual *= math.sqrt(1 / len(after) + 1 / len(before))
-        size = float(contrast / max(usual, contrast / min(len(self.values), MAX_SIZE)))
+        size = self._size(contrast, usual)
         return (
             Step(regime.start + onset, size, x[:onset][-LEVEL_POINTS:], x[onset:][:LEVEL_POINTS])
             if size >= least
             else None
         )
+
+    def newest(self, onsets: Sequence[int], least: float) -> Step | None:
+        """Find a step at the last value, beyond both the one before it and the regime's level.
+
+        `best` would take it for more of a departure that came just before.
+        """
+        x = self.values
+        regime = x[max(onsets, default=0) : -1][-BEFORE_POINTS:]
+        if not len(regime) or abs(x[-1] - x[-2]) <= least * self._spread:
+            return None
+        moves = x[-1] - x[-2], x[-1] - median(regime)
+        size = self._size(min(map(abs, moves)), self._usual(onsets, 1, BEFORE_POINTS))
+        if moves[0] * moves[1] <= 0 or size < least * (1 + YOUTH_POINTS / len(x)):
+            return None
+        before = x[-2:-1] if abs(moves[0]) < abs(moves[1]) - least * self._spread else regime
+        return Step(len(x) - 1, size, before, x[-1:])
+
+    def _size(self, contrast: float, usual: float) -> float:
+        """Divide a contrast by the usual one. A constant has none, and its age stands in."""
+        return float(min(contrast / usual if usual else len(self.values), MAX_SIZE))
 
     @cached_property
     def _spread(self) -> float:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from henka.tables import names
 from henka.tables.choices import NO_KEY, Choices, TableError
-from henka.tables.table import Column, Floats, Integers, Table, count_distinct
+from henka.tables.table import Column, Floats, Integers, Table, count_distinct, count_runs
 
 MAX_CANDIDATES = 64
 MAX_COMPARED_COLUMNS = 16  # of data. In a wider table, numbers that take turns are data too.
@@ -30,10 +30,16 @@ def find_keys(table: Table, choices: Choices) -> list[Column]:
     while True:
         divisions = [Division(table, each, groups) for each in columns if each not in keys]
         divisions = [each for each in divisions if each.is_possible]
-        if not (found := next((each for each in divisions if each.is_plain), None)):
+        plain = [each for each in divisions if each.is_plain]
+        if not (found := min(plain, key=lambda each: not each.fills_a_grid, default=None)):
             break
         keys.append(found.column)
         groups = found.series_of_rows
+        if not found.is_called_so:
+            as_one = choices.option("by", NO_KEY)
+            table.notes.append(
+                f"Column {found.column.name!r} tells series apart. If not, pass {as_one}."
+            )
     known = [each.name for each in keys]
     for each in divisions:
         name, count = each.column.name, each.column.variety
@@ -49,11 +55,14 @@ def find_keys(table: Table, choices: Choices) -> list[Column]:
 
 
 def _candidates(table: Table, choices: Choices) -> list[Column]:
-    """List the columns that repeat words or whole numbers. The likeliest keys come first."""
+    """List the columns that repeat their values, the likeliest keys first."""
     columns = table.others + table.data * (len(table.data) > 1 and not choices.columns)
     columns.sort(key=lambda c: (not names.WORDED_KEY.fullmatch(c.name), c.kind != "words"))
+    are_repeated = table.places is not None and count_distinct(table.places) < len(table)
     return [
-        c for c in columns[:MAX_CANDIDATES] if c.is_discrete and 1 < c.variety <= len(table) / 2
+        each
+        for each in columns[:MAX_CANDIDATES]
+        if (each.is_discrete or are_repeated) and 1 < each.variety <= len(table) / 2
     ]
 
 
@@ -67,6 +76,7 @@ class Division:
         self._group_count = int(groups.max()) + 1
         self.series_of_rows = subdivided(groups, column)
         self._sizes = np.bincount(self.series_of_rows)
+        self._is_finer_time = names.CALENDAR.fullmatch(column.name) is not None
 
     @property
     def is_possible(self) -> bool:
@@ -75,31 +85,53 @@ class Division:
         return bool(lasting > self._group_count and len(self._sizes) <= len(self._table) // 2)
 
     @property
-    def is_plain(self) -> bool:
+    def is_called_so(self) -> bool:
         pattern = names.WORDED_KEY if self._are_words else names.NUMBERED_KEY
-        if pattern.fullmatch(self.column.name) or self._fills_a_grid:
+        return pattern.fullmatch(self.column.name) is not None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a key. A host that only changes between commits is a job's runner."""
+        if self._is_finer_time:
+            return False
+        is_runner = self._table.are_runs and len(self._rows_of_cells) == self._moment_count
+        if self.fills_a_grid or (self.is_called_so and not is_runner):
             return True
         if not self._is_interleaved:
             return False
         has_own_times = self._are_words and not self._is_evenly_spaced
         if self._takes_turns:
-            return has_own_times or self._roughness_ratio < 1 - 5 / np.sqrt(len(self._table) + 100)
-        return has_own_times and self._is_balanced and self._roughness_ratio < STRONG_RATIO
+            return has_own_times or min(self._roughness_ratios) < 1 - 5 / np.sqrt(
+                len(self._table) + 100
+            )
+        return has_own_times and self._is_balanced and min(self._roughness_ratios) < STRONG_RATIO
 
     @property
     def is_unclear(self) -> bool:
         """Whether the rows differ by it, though it may be a state of one series, or data."""
-        is_likely = self._is_interleaved and (self._are_words or self._is_balanced)
-        return is_likely and self._roughness_ratio < STRONG_RATIO
+        if self._is_finer_time or not (
+            self._is_interleaved and (self._are_words or self._is_balanced)
+        ):
+            return False
+        if self._table.places is None or not self._is_evenly_spaced:
+            return min(self._roughness_ratios) < STRONG_RATIO
+        # Such rows are most likely one series, unless all their data differ by more than a flag.
+        is_flag = not self._are_words and set(map(str, self.column.cells[:99])) <= {"0", "1"}
+        return self._is_balanced and not is_flag and max(self._roughness_ratios) < STRONG_RATIO
 
     @property
     def is_doubtful(self) -> bool:
-        """Whether it may be a key of series that look alike, or that follow each other whole."""
+        """Whether it may be a key all the same, as of series that look alike."""
+        if self._is_finer_time:
+            return self.fills_a_grid
         if self._are_words:
             return not self._follows_the_calendar
-        is_in_blocks = self._table.places is None and bool(np.all(np.diff(self._codes) >= 0))
-        is_in_blocks &= self._is_balanced and self._sizes.min() >= self.column.variety
-        return is_in_blocks or (self._is_interleaved and self._takes_turns)
+        sizes = self._sizes
+        if self._is_interleaved:
+            differs = sizes.min() >= sizes.sum() / 20 and min(self._roughness_ratios) < STRONG_RATIO
+            return differs or self._takes_turns
+        are_blocks = self._table.places is None and count_runs(self._codes) == len(sizes)
+        return bool(are_blocks and sizes.min() == sizes.max() >= len(sizes))
 
     @cached_property
     def _neighbours(self) -> tuple[Integers, Integers]:
@@ -111,15 +143,27 @@ class Division:
         """Each row and the next one of the same series, if this is a key."""
         return _successive(self.series_of_rows, self._places)
 
-    @property
-    def _fills_a_grid(self) -> bool:
+    @cached_property
+    def _moments(self) -> Integers:
+        return np.unique(self._places, return_inverse=True)[1]
+
+    @cached_property
+    def _moment_count(self) -> int:
+        """How many places along the axis the groups have, in all."""
+        return count_distinct(self._groups * len(self._table) + self._moments)
+
+    @cached_property
+    def _rows_of_cells(self) -> Integers:
+        """The number of rows that each series has at each of its places."""
+        cells = self.series_of_rows * len(self._table) + self._moments
+        return np.unique(cells, return_counts=True)[1]
+
+    @cached_property
+    def fills_a_grid(self) -> bool:
         """Whether rows share their times, and each series has the same number at most of them."""
-        moments = np.unique(self._places, return_inverse=True)[1]
-        span = int(moments.max()) + 1
-        slots = count_distinct(self._groups * span + moments)
-        if slots == len(moments):
+        if (slots := self._moment_count) == len(self._table):
             return False
-        _, rows = np.unique(self.series_of_rows * span + moments, return_counts=True)
+        rows = self._rows_of_cells
         parted, odd = len(rows) - slots, len(rows) - np.bincount(rows).max()
         density = len(rows) / (slots * len(self._sizes) / self._group_count)
         is_dense = density >= (0.25 if self._are_words else 0.5)
@@ -127,7 +171,8 @@ class Division:
 
     @cached_property
     def _is_interleaved(self) -> bool:
-        if not self._are_words and len(self._table.data) > MAX_COMPARED_COLUMNS:
+        is_wide = len(self._table.data) > MAX_COMPARED_COLUMNS
+        if not self._are_words and (is_wide or not self.column.is_discrete):
             return False
         earlier, later = self._neighbours
         switches = np.count_nonzero(self._codes[earlier] != self._codes[later])
@@ -142,7 +187,7 @@ class Division:
     def _follows_the_calendar(self) -> bool:
         """Whether the weekday, the month or the hour determines it."""
         if self._table.times is None:
-            return names.CALENDAR.fullmatch(self.column.name) is not None
+            return False
         micros, count = self._table.times.values, self.column.variety
         months = micros.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
         parts = [micros // _DAY % 7, months % 12] + [micros // _HOUR % 24] * (count > 2)
@@ -171,20 +216,18 @@ class Division:
         return bool(_steady(gaps, STEADY_TOLERANCE).mean() >= STEADY_SHARE)
 
     @cached_property
-    def _roughness_ratio(self) -> float:
-        """How much smoother it makes the data: the least ratio of mean squared steps.
+    def _roughness_ratios(self) -> list[float]:
+        """How much smoother it makes each column of data, as a ratio of mean squared steps.
 
         That is about 1 if the series look alike. A column that it determines is no evidence.
         """
         others = [each.values for each in self._table.data if each is not self.column]
-        steps = [
-            (
-                _mean_square_step(values, *self._successors),
-                _mean_square_step(values, *self._neighbours),
-            )
-            for values in others[:MAX_COMPARED_COLUMNS]
-        ]
-        return min((apart / mixed for apart, mixed in steps if apart and mixed), default=1.0)
+        ratios = []
+        for values in others[:MAX_COMPARED_COLUMNS]:
+            apart = _mean_square_step(values, *self._successors)
+            mixed = _mean_square_step(values, *self._neighbours)
+            ratios += [apart / mixed] if apart and mixed else []
+        return ratios or [1.0]
 
 
 def subdivided(groups: Integers, key: Column) -> Integers:

@@ -21,7 +21,11 @@ INDEX = _pattern(_INDEX)
 TIME = _pattern(_TIME)
 AXIS = _pattern(f"{_INDEX}|{_TIME}|hour|commit|sha|revision")
 CLOCK = _pattern(r"\d+|.{0,80}(time|hour|clock|zeit|heure|hora|ora|tid).{0,80}")
-CALENDAR = _pattern(r"(minute|hour|(week)?day|week|month|quarter|season|dow)([ _].*)?")
+# Finer parts of the axis. They divide rows as a key would, but into no series.
+CALENDAR = _pattern(
+    r"(millis(econds?)?|ms|seconds?|minute|hour|(week)?day|dow|week|month|quarter|season|year|batch)"
+    r"([ _].*)?"
+)
 ROW_NAMES = _pattern(rf"{_PREFIX}({_REVISIONS})([ _.]?(id|sha|hash|number))?")
 NUMBERED_KEY = _pattern(rf"{_SOURCES}|(({_SOURCES}|{_SUBJECTS})[ _.]?)?id")
 WORDED_KEY = _pattern(rf"{_PREFIX}({_SOURCES}|{_SUBJECTS})([ _.]?(name|id))?|(full)?name|id")

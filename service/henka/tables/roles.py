@@ -35,20 +35,26 @@ def assign_roles(columns: list[Column], choices: Choices, notes: list[str]) -> T
     rest = [each for each in columns if each not in (times, row_names, *counters)]
     data = [each for each in rest if _is_data(each, columns, times, choices)]
     if not data:
+        arrays = [each.name for each in rest if "[…]" in map(str, each.cells[:1])]
+        inside = f"; the arrays in {arrays[0]!r} are not read" if arrays else ""
         beside = f" beside {axis.name!r}" if axis else ""
-        raise TableError(f"there are no values: no column{beside} holds numbers")
+        raise TableError(f"there are no values: no column{beside} holds numbers{inside}")
     _check_data(data)
     notes += [note for each in (*data, times) if each for note in each.notes]
-    notes += _remarks(axis, times, rest, choices)
+    notes += _remarks(times, row_names or axis, rest, choices)
+    are_runs = row_names is not None and (
+        row_names is chosen or names_runs(row_names.name, row_names.cells)
+    )
     return Table(
         data,
         others=[each for each in rest if each not in data and each.kind != "times"],
         times=None if choices.untimed or not times or times.error else times,
         row_names=row_names,
-        are_runs=row_names is not None
-        and (row_names is chosen or names_runs(row_names.name, row_names.cells)),
+        are_runs=are_runs,
         axis=axis,
-        places=_places(times or recurring or row_names),
+        places=_places(
+            row_names if are_runs and not recurring else times or recurring or row_names
+        ),
         notes=notes,
     )
 
@@ -109,15 +115,29 @@ def _row_names(columns: list[Column], other_axis: Column | None) -> Column | Non
         else:  # a first column that has another text in each row, other than a time of day
             fits = column is columns[0] and column.variety > MOST * len(column.cells)
             fits &= ":" not in str(column.cells[0])
-        is_in_runs = not other_axis and 1 < column.variety == count_runs(column.codes)
-        if fits and (column.variety >= MIN_PLACES or is_in_runs):
+        if fits and _follows(column, other_axis, is_sure=is_called_so and are_hashes):
             merits[column] = are_hashes, column.variety
     return max(merits, key=merits.__getitem__, default=None)
 
 
+def _follows(column: Column, other_axis: Column | None, is_sure: bool) -> bool:
+    """Tell whether names come one after another along the rows, unlike those of a key."""
+    is_varied = column.variety >= MIN_PLACES or (is_sure and column.variety > 1)
+    if other_axis is None:
+        return is_varied or 1 < column.variety == count_runs(column.codes)
+    runs = count_runs(column.codes[other_axis.codes.argsort(kind="stable")])
+    is_varied |= column.variety == other_axis.variety > 2
+    return is_varied and runs <= max(1.5 * column.variety, len(column.cells) / 4)
+
+
 def _is_data(column: Column, columns: list[Column], times: Column | None, choices: Choices) -> bool:
     """Tell whether a column is data. A whole constant before the times only numbers the series."""
-    if choices.columns or column.name in choices.by or column.kind != "numbers":
+    if (
+        choices.columns
+        or column.name in choices.by
+        or column.kind != "numbers"
+        or not column.may_be_data
+    ):
         return column.name in choices.columns
     is_early = times is not None and times in columns[columns.index(column) : -1]
     return not (is_early and len(column.cells) > 2 and column.variety == 1 and column.is_discrete)
@@ -135,22 +155,19 @@ def _check_data(data: list[Column]) -> None:
 
 
 def _remarks(
-    axis: Column | None, times: Column | None, rest: list[Column], choices: Choices
+    times: Column | None, axis: Column | None, rest: list[Column], choices: Choices
 ) -> list[str]:
     """Say whatever may surprise about the axis."""
     notes = []
     if (spare := [repr(each.name) for each in rest if each.kind == "times"]) and not choices.axis:
         choice = f"; choose the axis with {choices.option('axis')}"
         notes.append(f"Left out the times in {', '.join(spare[:MAX_LISTED])}{choice}.")
-    if (
-        axis
-        and axis.name
-        and not choices.axis
-        and str(axis.cells[0]).replace(".", "", 1).isdecimal()
-        and (axis.kind != "words")
-    ):
+    if axis and axis.name and axis.kind != "words" and not choices.axis:
+        is_expected = axis is times and (
+            names.TIME.fullmatch(axis.name) or not str(axis.cells[0]).isdecimal()
+        )
         how = "and read as times" if axis is times else "so rows go by index"
-        if not (axis is times and names.TIME.fullmatch(axis.name)):
+        if not is_expected:
             notes.append(f"Column {axis.name!r} is taken for the axis, {how}.{choices.ABOUT_DATA}")
     if choices.untimed and times and not times.error and not is_sorted(times.values):
         notes.append(f"The rows are not in the order of {times.name!r}, which is ignored.")

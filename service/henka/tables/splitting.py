@@ -18,6 +18,7 @@ COLUMN_LABEL = "metric"  # names a keyed series' column, so that an incident can
 MAX_SERIES = 100_000
 MAX_ROWS_PER_NAME = 10  # with more, times say better when something began
 MIN_RESTARTED_ROWS = 20  # on average between steps back, if whole series follow each other
+MOSTLY = 0.65  # of steps in time go one way, where a rebase has left some commits' dates behind
 MAX_LISTED = 8
 
 
@@ -108,7 +109,12 @@ def _in_order(table: Table, groups: list[Integers]) -> list[Integers]:
         steps = np.diff(times := table.times.values[rows])
         if np.all(steps >= 0):
             ordered.append(rows)
-        elif np.all(steps <= 0):
+        elif table.are_runs and np.mean(steps >= 0) > MOSTLY:
+            notes.add(
+                f"The runs keep their order, though some times in {table.times.name!r} go back."
+            )
+            ordered.append(rows)
+        elif np.all(steps <= 0) or (table.are_runs and np.mean(steps < 0) > MOSTLY):
             notes.add("The newest row is first, so rows are read and counted from the bottom.")
             ordered.append(rows[::-1])
         else:
@@ -132,7 +138,9 @@ def _series(
         labels = {c.name[:MAX_NAME_CHARS] or "column": text for c, text in texts.items() if text}
         is_timed = table.times is not None and table.axis is table.times
         times = (
-            table.times.values[rows].astype("datetime64[us]") if table.times and is_timed else None
+            np.maximum.accumulate(table.times.values[rows]).astype("datetime64[us]")
+            if table.times and is_timed
+            else None
         )
         row_names = (
             [str(table.row_names.cells[i]) for i in rows.tolist()] if table.row_names else None

@@ -29,6 +29,7 @@ class Column:
     values: Any = None  # Unix microseconds, or floats with NaN for missing values
     error: TableError | None = None
     notes: Sequence[str] = ()  # to give if it is used
+    may_be_data: bool = True  # unlike a DataFrame's index
 
     @cached_property
     def codes(self) -> Integers:
@@ -101,9 +102,9 @@ def is_sorted(numbers: NDArray[Any], share: float = 1.0) -> bool:
     return bool(max(np.sum(steps >= 0), np.sum(steps <= 0)) >= share * len(steps))
 
 
-def count_distinct(codes: Integers) -> int:
+def count_distinct(codes: NDArray[Any]) -> int:
     return count_runs(np.sort(codes))  # which is several times as fast as `np.unique`
 
 
-def count_runs(codes: Integers) -> int:
+def count_runs(codes: NDArray[Any]) -> int:
     return int(np.count_nonzero(np.diff(codes))) + 1
