@@ -84,10 +84,10 @@ SCENARIOS = {
 }
 
 
-def henka_changes(frame: pd.DataFrame) -> list[Change]:
+def henka_changes(frame: pd.DataFrame, **settings: str) -> list[Change]:
     return [
         (each.stream, each.onset_index, each.direction == "up" and each.kind in ("level", "spike"))
-        for each in henka.detect_each(frame).alarms
+        for each in henka.detect_each(frame, **settings).alarms
     ]
 
 
@@ -113,6 +113,8 @@ def accuracy(otava: Path | None, seeds: range) -> None:
     for title, scenario in SCENARIOS.items():
         frames, truths = zip(*map(scenario.make, seeds), strict=True)
         found = {"Henka": list(map(henka_changes, frames))}
+        unnamed = (each.reset_index(drop=True) for each in frames)
+        found["Without hindsight"] = [henka_changes(each, spikes="off") for each in unnamed]
         if otava:
             found["Otava"] = [changes for _, changes in _otava(otava, frames)]
         for tool, changes in found.items():

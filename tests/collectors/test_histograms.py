@@ -8,8 +8,10 @@ import httpx2
 import numpy as np
 import pytest
 
-from henka.series.decoded import Layout, exponential_cells
+from henka.series.decoded import Layout, Series, exponential_cells
 from henka.series.histograms import statistics_of
+from henka.series.rules import Rules
+from henka.series.targets import targets_of
 from tests.collectors.bench import same
 from tests.collectors.latencies import (
     BOUNDS,
@@ -159,3 +161,8 @@ def test_exponential_buckets_give_the_quantiles_of_the_increase_though_they_merg
     before, after = cells(10**6, old, 5), cells(11 * 10**6, np.concatenate([old, new]), 3)
     (found,) = statistics_of(before, after, Layout(is_exponential=True))["value"]
     np.testing.assert_allclose(found, [*np.quantile(new, [0.5, 0.95, 0.99]), 500], rtol=0.05)
+
+
+def test_a_histograms_streams_keep_their_names_between_releases():
+    series = Series({"__name__": "rpc_seconds", "job": "api"}, layout=Layout())
+    assert targets_of(Rules(), series)[0].stream == "rpc_seconds.api.p50.ed8d27cb4504"

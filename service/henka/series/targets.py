@@ -98,7 +98,7 @@ def _histogram_targets(rules: Rules, series: Series, own: Labels, sent: Labels) 
             derived,
             labels,
             [sent | {STATISTIC_LABEL: statistic}, labels],
-            identity=[own, layout],
+            identity=[own, [layout.is_whole, layout.is_delta, layout.is_exponential]],
         ):
             targets.append(replace(each, layout=layout, statistic=number, answers=not targets))
     return targets
