@@ -176,6 +176,23 @@ def test_a_jobs_runner_is_no_key_and_a_rebased_commit_keeps_its_place():
         assert (dataset.keys, dataset.series[0].row_names) == (["zq"], COMMITS[-count:])
 
 
+def test_a_key_beside_the_chosen_one_is_mentioned():
+    frame = long_frame(("a", "b"), "shared")[0]
+    dataset = read(pd.concat([frame.assign(site="x"), frame.assign(site="y")]), by=["site"])
+    assert "tells 2 series apart, pass --by site --by zq" in dataset.notes[0]
+
+
+def test_a_services_version_names_no_rows():
+    times = pd.date_range(START, periods=600, freq="min")
+    frame = pd.DataFrame(
+        {"time": times, "sha": np.repeat(COMMITS[:20], 30), "v": np.sin(range(600))}
+    )
+    (series,) = read(frame).series
+    assert (series.row_names, series.are_runs) == (None, False)
+    benchmarks = read(frame.assign(benchmark=[f"b{i % 30}" for i in range(600)])).series
+    assert [each.row_names for each in benchmarks] == [COMMITS[:20]] * 30
+
+
 def test_counts_at_repeated_times_are_no_key():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(

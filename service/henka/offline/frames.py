@@ -52,7 +52,7 @@ def refuse_many_series(values: Any, timestamps: Any) -> None:
             keys = [each.name for each in find_keys(table, Keywords()) if each.name != _UNNAMED]
     if keys:
         call = f"detect_each(frame, {Keywords().option('by', *keys)})"
-        reason = f"Call {call}, or pass its to_numpy() if they are one"
+        reason = f"Call {call}, or pass its values and times as arrays if they are one"
         raise InvalidInputError("values", f"{keys[0]!r} tells several series apart. {reason}")
 
 
@@ -78,45 +78,43 @@ def _table_of(frame: Any, timestamps: Any, choices: Choices) -> Table:
 def _level(index: Any, level: int) -> Column:
     values = index.get_level_values(level)
     column = _column(_UNNAMED if values.name is None else str(values.name), values, False)
-    if (
-        column.kind == "numbers"
-        and index.nlevels == 1
-        and not names.NUMBERED_KEY.fullmatch(column.name)
-    ):
-        return Column(
-            "", range(len(index)), "numbers", np.arange(float(len(index))), may_be_data=False
-        )
+    is_key = index.nlevels > 1 or names.NUMBERED_KEY.fullmatch(column.name)
+    if column.kind == "numbers" and not is_key:  # it only numbers the rows
+        column = Column("", range(len(index)), "numbers", np.arange(float(len(index))))
     return replace(column, may_be_data=False)
 
 
 def _column(name: str, values: Any, has_times: bool) -> Column:
-    """Type a column. Unless the rows have times, texts and numbers may be times, as in a file."""
-    inferred, kind = pd.api.types.infer_dtype(values), "times"
+    """Type a column. Texts may be times, as in a file, and so may numbers if the rows have none."""
+    inferred = pd.api.types.infer_dtype(values)
+    are_numbers = values.dtype.kind in "biuf" or inferred in _NUMBERS
     try:
         if inferred in ("datetime64", "datetime", "date", "period"):
             times = pd.PeriodIndex(values).start_time if inferred == "period" else pd.Index(values)
-            return Column(
-                name, values.array, kind, _micros(pd.to_datetime(times, utc=True), len(times))
-            )
-        are_numbers = values.dtype.kind in "biuf" or inferred in _NUMBERS
+            micros = _micros(pd.to_datetime(times, utc=True), len(times))
+            return Column(name, values.array, "times", micros)
         if are_numbers:
-            kind = "numbers"
             numbers = make_rows(values.to_numpy(float, na_value=np.nan))["value"]
-            if has_times or not names.TIME.fullmatch(name):
-                return Column(name, values.array, kind, numbers)
-        texts = Cells(name, values.astype("string").fillna("").tolist(), range(len(values)), "row")
-        if are_numbers and (micros := as_times(texts, numbers, False, Hints())) is not None:
-            return Column(name, texts.cells, "times", micros)
-        if are_numbers:
-            return Column(name, values.array, kind, numbers)
-        if holds_dates(texts, False, Hints()):
-            return Column(name, texts.cells, kind, read_dates(texts, Hints()))
+            may_be_times = not has_times and names.TIME.fullmatch(name)
+            micros = (
+                as_times(_cells(name, values), numbers, False, Hints()) if may_be_times else None
+            )
+            if micros is None:
+                return Column(name, values.array, "numbers", numbers)
+            return Column(name, values.array, "times", micros)
+        if holds_dates(texts := _cells(name, values), False, Hints()):
+            return Column(name, texts.cells, "times", read_dates(texts, Hints()))
         return Column(name, texts.cells)
     except InvalidInputError as error:
+        kind = "numbers" if are_numbers else "times"
         return Column(name, values.array, kind, error=TableError(f"{name}: {error}"))
     except TableError:
-        error_text = f"column {name!r} has unclear times. Convert them with pandas.to_datetime"
-        return Column(name, values.array, "times", error=TableError(error_text))
+        reason = f"column {name!r} has unclear times. Convert them with pandas.to_datetime"
+        return Column(name, values.array, "times", error=TableError(reason))
+
+
+def _cells(name: str, values: Any) -> Cells:
+    return Cells(name, values.astype("string").fillna("").tolist(), range(len(values)), "row")
 
 
 def _micros(times: Any, count: int) -> Any:

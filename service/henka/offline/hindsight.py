@@ -9,11 +9,7 @@ from statistics import NormalDist
 from henka.detection.pipeline import Pipeline
 from henka.offline.channel import Channel, as_unconfirmed
 from henka.offline.steps import AFTER_POINTS, MIN_POINTS
-from henka.schema.alarms import (
-    Alarm,
-    by_severity,
-    last_revisions,
-)
+from henka.schema.alarms import Alarm, by_severity, last_revisions
 from henka_kernels.findings import CONFIRMING_POINTS
 
 RECENT_ROWS = 1024  # by which the last rows are judged

@@ -5,7 +5,7 @@ counts too, but is not needed. A column of numbers needs more evidence than one 
 may be data.
 """
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,32 +24,41 @@ _HOUR, _DAY = 3600 * 10**6, 86_400 * 10**6
 
 
 def find_keys(table: Table, choices: Choices) -> list[Column]:
-    """Find the keys, and note any column that may be one. Raise `TableError` if that is unclear."""
-    columns, groups = _candidates(table, choices), np.zeros(len(table), np.int64)
-    keys: list[Column] = []
+    """Find the keys, unless they are chosen, and note any other column that may be one.
+
+    Raise `TableError` if a column is unclear, and nothing was chosen.
+    """
+    keys = [
+        each for name in dict.fromkeys(choices.by) for each in table.others if each.name == name
+    ]
+    if choices.by and not keys:
+        return []
+    columns, groups = (
+        _candidates(table, choices),
+        reduce(subdivided, keys, np.zeros(len(table), int)),
+    )
     while True:
         divisions = [Division(table, each, groups) for each in columns if each not in keys]
         divisions = [each for each in divisions if each.is_possible]
         plain = [each for each in divisions if each.is_plain]
-        if not (found := min(plain, key=lambda each: not each.fills_a_grid, default=None)):
+        if choices.by or not plain:
             break
+        found = min(plain, key=lambda each: not each.fills_a_grid)
         keys.append(found.column)
         groups = found.series_of_rows
         if not found.is_called_so:
-            as_one = choices.option("by", NO_KEY)
-            table.notes.append(
-                f"Column {found.column.name!r} tells series apart. If not, pass {as_one}."
-            )
+            advice = f"If not, pass {choices.option('by', NO_KEY)}"
+            table.notes.append(f"Column {found.column.name!r} tells series apart. {advice}.")
     known = [each.name for each in keys]
     for each in divisions:
         name, count = each.column.name, each.column.variety
         option = choices.option("by", *known, name)
-        if each.is_unclear:
+        if not choices.by and each.is_unclear:
             raise TableError(
                 f"column {name!r} may tell {count:,} series apart, since the values differ by it. "
                 f"Pass {option} if so, or else {choices.option('by', *(known or [NO_KEY]))}"
             )
-        if each.is_doubtful:
+        if each in plain or (each.is_unclear if choices.by else each.is_doubtful):
             table.notes.append(f"If column {name!r} tells {count:,} series apart, pass {option}.")
     return keys
 

@@ -10,6 +10,7 @@ from henka.tables.row_names import names_runs
 from henka.tables.table import Column, Floats, Table, count_runs, is_sorted
 
 MIN_PLACES = 12  # on an axis whose places recur. With fewer, it is more likely a key.
+MAX_TIMES_PER_NAME = 10  # in a series. With more, the times say better when something began.
 MOST = 0.9
 MAX_LISTED = 40
 
@@ -42,9 +43,8 @@ def assign_roles(columns: list[Column], choices: Choices, notes: list[str]) -> T
     _check_data(data)
     notes += [note for each in (*data, times) if each for note in each.notes]
     notes += _remarks(times, row_names or axis, rest, choices)
-    are_runs = row_names is not None and (
-        row_names is chosen or names_runs(row_names.name, row_names.cells)
-    )
+    are_runs = row_names is not None and names_runs(row_names.name, row_names.cells)
+    are_runs |= chosen is not None and chosen.kind == "words"
     return Table(
         data,
         others=[each for each in rest if each not in data and each.kind != "times"],
@@ -115,9 +115,22 @@ def _row_names(columns: list[Column], other_axis: Column | None) -> Column | Non
         else:  # a first column that has another text in each row, other than a time of day
             fits = column is columns[0] and column.variety > MOST * len(column.cells)
             fits &= ":" not in str(column.cells[0])
+        if fits and other_axis and _lasts_long(column, other_axis, columns):
+            continue
         if fits and _follows(column, other_axis, is_sure=is_called_so and are_hashes):
             merits[column] = are_hashes, column.variety
     return max(merits, key=merits.__getitem__, default=None)
+
+
+def _lasts_long(column: Column, other_axis: Column, columns: list[Column]) -> bool:
+    """Tell whether each name lasts for many times, as a service's version does.
+
+    Each of a commit's benchmarks may have a time of its own, so a likely key is allowed for.
+    """
+    varieties = [c.variety for c in columns if c.kind == "words" and c is not column]
+    series = max((count for count in varieties if count <= len(column.cells) / 2), default=1)
+    times = min(other_axis.variety, len(column.cells) / series)
+    return times > MAX_TIMES_PER_NAME * column.variety
 
 
 def _follows(column: Column, other_axis: Column | None, is_sure: bool) -> bool:

@@ -16,7 +16,6 @@ from henka.tables.table import Column, Dataset, Integers, Series, Table, count_d
 
 COLUMN_LABEL = "metric"  # names a keyed series' column, so that an incident can say what moved
 MAX_SERIES = 100_000
-MAX_ROWS_PER_NAME = 10  # with more, times say better when something began
 MIN_RESTARTED_ROWS = 20  # on average between steps back, if whole series follow each other
 MOSTLY = 0.65  # of steps in time go one way, where a rebase has left some commits' dates behind
 MAX_LISTED = 8
@@ -24,10 +23,7 @@ MAX_LISTED = 8
 
 def split(table: Table, choices: Choices) -> Dataset:
     """Divide a table by its keys, and perhaps by its columns. Raise `TableError` if unclear."""
-    chosen = [
-        each for name in dict.fromkeys(choices.by) for each in table.others if each.name == name
-    ]
-    keys = chosen if choices.by else find_keys(table, choices)
+    keys = find_keys(table, choices)
     numbers = reduce(subdivided, keys, np.zeros(len(table), np.int64))
     groups = np.split(numbers.argsort(kind="stable"), np.bincount(numbers).cumsum()[:-1])
     labels = _label_columns(table, keys, numbers) if keys else []
@@ -133,20 +129,12 @@ def _series(
 ) -> Iterator[Series]:
     """Make a series of each group of rows and each part of the columns."""
     taken: Counter[str] = Counter()
+    clock, names = table.times if table.axis is table.times else None, table.row_names
     for rows in groups:
         texts = {each: str(each.cells[rows[0]])[:MAX_NAME_CHARS] for each in label_columns}
         labels = {c.name[:MAX_NAME_CHARS] or "column": text for c, text in texts.items() if text}
-        is_timed = table.times is not None and table.axis is table.times
-        times = (
-            np.maximum.accumulate(table.times.values[rows]).astype("datetime64[us]")
-            if table.times and is_timed
-            else None
-        )
-        row_names = (
-            [str(table.row_names.cells[i]) for i in rows.tolist()] if table.row_names else None
-        )
-        if is_timed and row_names and len(rows) > MAX_ROWS_PER_NAME * len(set(row_names)):
-            row_names = None
+        times = np.maximum.accumulate(clock.values[rows]).view("datetime64[us]") if clock else None
+        row_names = [str(names.cells[i]) for i in rows.tolist()] if names else None
         for part in parts:
             columns, own = [each.name for each in part], labels
             words = [texts[key] or "(empty)" for key in keys]
@@ -155,13 +143,5 @@ def _series(
             name += f" ({taken[name]})" * (taken[name] > 1)
             if keys and len(part) == 1:
                 own = {COLUMN_LABEL: columns[0][:MAX_NAME_CHARS]} | labels
-            values = np.column_stack([each.values[rows] for each in part])
-            yield Series(
-                name,
-                columns,
-                make_rows(values, times),
-                own,
-                row_names,
-                table.are_runs and bool(row_names),
-                rows,
-            )
+            values = make_rows(np.column_stack([each.values[rows] for each in part]), times)
+            yield Series(name, columns, values, own, row_names, table.are_runs, rows)
