@@ -10,7 +10,6 @@ from websockets.sync.server import serve
 
 from henka import Client, Detector
 from henka.formats.alarms import AlarmRecord, read_alarm
-from henka.schema.alarms import Alarm
 from tests.integrations.test_webhooks import bodies, wait_until_all_is_sent
 from tests.processes import Server, free_port, receive
 from tests.receiver import Receiver
@@ -56,7 +55,7 @@ def test_every_route_gives_them_the_same_new_fields(old_store, tmp_path):  # noq
             assert repeated == [event for event in events if event["stream"] == "counter"] != []
             wait_until_all_is_sent(server)
     sent = [body["data"] for body in bodies(receiver, "pager")]
-    assert [{key: alarm[key] for key in Alarm.model_fields} for alarm in sent] == [
+    assert [{key: alarm[key] for key in events[0]} for alarm in sent] == [
         event for event in events[DELIVERED:] if event["severity"] != "info"
     ]
 
