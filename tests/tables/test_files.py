@@ -198,7 +198,7 @@ def test_a_lone_or_chosen_column_is_data_whatever_it_looks_like():
         ('[{"v": 1}, {"v": "1x2"}, {"v": 3}]', "record 2, column 'v'"),
         ('{"a": [{"v": 1}],\n "b": [{"v": 2}]}', "both 'a' and 'b' hold records"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x01\x10", "a picture or another binary file"),
-        (gzip.compress(b"v\n1\n2\n"), "a picture or another binary file"),
+        (gzip.compress(b"v\n1\n2\n", mtime=0), "a picture or another binary file"),
         (
             "m," + ",".join(f"2026-01-{d}" for d in range(10, 22)) + "\na" + ",1" * 12,
             "run along line 1",
