@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from henka.offline.steps import MIN_POINTS
 from henka.schema.alarms import Alarm, Severity, by_severity, is_at_least
 from henka.schema.durations import counted
 from henka.tables.table import Series
 
 FAILED_STATUS = 3
-MIN_JUDGED_ROWS = 9
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ def judge(
     failures = [each for each in alarms if is_at_least(each.severity, least) and is_recent(each)]
     found = f"Failed: {counted(len(failures), 'alarm')}" if failures else "Passed: no alarm"
     span = f" began in the last {counted(last, 'row')}" if last else ""
-    short = sum(_values_in(each) < MIN_JUDGED_ROWS for each in series)
-    caveat = f" {short:,} series had under {MIN_JUDGED_ROWS} rows, too few to judge." * bool(short)
+    short = sum(_values_in(each) < MIN_POINTS for each in series)
+    caveat = f" {short:,} series had under {MIN_POINTS} rows, too few to judge." * bool(short)
     return Verdict(by_severity(failures), f"{found} of severity {least} or more{span}.{caveat}")
 
 

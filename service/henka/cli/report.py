@@ -4,15 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from henka.cli.gate import Verdict
 from henka.cli.output import described, print_alarms, print_table
 from henka.cli.terminal import printable
 from henka.schema.alarms import Alarm, by_severity
 from henka.schema.durations import counted
 from henka.schema.incidents import Incident
+from henka.schema.texts import shortened
 from henka.schema.times import when
 from henka.tables.row_names import shown_name
+
+if TYPE_CHECKING:  # the gate loads numba, which `henka send` does without
+    from henka.cli.gate import Verdict
 
 MAX_INCIDENTS, MAX_ALARMS = 15, 40
 MAX_CODE_CHARS = 200  # of users' text in a cell, so that a summary fits in a comment
@@ -26,7 +30,7 @@ class Report:
     headline: str
     alarms: Sequence[Alarm]
     incidents: Sequence[Incident] | None  # None for one stream
-    verdict: Verdict | None = None
+    verdict: "Verdict | None" = None
     notes: Sequence[str] = ()
 
     def print_text(self) -> None:
@@ -107,6 +111,6 @@ def _table(headings: Sequence[str], rows: list[list[str]]) -> str:
 
 def _code(text: str, most: int = MAX_CODE_CHARS) -> str:
     """Put text in a code span, in which it cannot link, mention anyone or hold HTML."""
-    text = printable(text if len(text) <= most else f"{text[: most - 1]}…")
+    text = printable(shortened(text, most))
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if fence[1:] or text.endswith("\\") else f"`{text or ' '}`"

@@ -13,9 +13,8 @@ from henka.detection.singles import Singles
 from henka.detection.warm_up import compile_on_first_use
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Batch, Channels
-from henka.schema.errors import InvalidInputError
 from henka.schema.model import Model
-from henka.schema.observations import first_step_back, pack_row, plain_micros
+from henka.schema.observations import check_order, pack_row, plain_micros
 from henka.schema.settings import Settings, parse_settings
 
 POOLING_STREAK = 16  # single values in a row, after which the cost of pooling is likely to pay
@@ -61,9 +60,7 @@ class Detector:
         wanted = pipeline.channels if pipeline.count else batch.channels()
         rows = batch.aligned_to(wanted)
         pipeline.check_timing(rows)
-        goes_back = rows["time"].item(0) < pipeline.history.newest_time
-        if (position := 0 if goes_back else first_step_back(rows)) is not None:
-            raise InvalidInputError(f"timestamps.{position}", "is earlier than the time before it")
+        check_order(rows, pipeline.history.newest_time)
         if wanted != pipeline.channels:
             self._state = Pipeline.new(pipeline.settings, wanted)
         return self._pipeline.apply(rows)

@@ -8,6 +8,7 @@ from henka.tables.choices import Choices, TableError
 
 MAX_CELLS_PER_CHARACTER = 20  # or a small file with many keys could make a huge, empty table
 MAX_COLUMNS = 5000
+MAX_CELL_CHARS = 500  # also of a JSON key with those around it, which bounds their depth
 
 
 class FileTooLongError(TableError):

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from henka.files.reading import Cells, Hints, Sheet
+from henka.files.reading import MAX_CELL_CHARS, Cells, Hints, Sheet
 from henka.tables.choices import TableError
 
-MAX_CHARS = 500  # of a cell, or of a key with those around it, which bounds their depth too
 START = re.compile(r"\s*+(?://.*+\s*+)?(?:\{|\[\s*+(?:\{|\[|-?[\d.]++\s*+,))")
 _BETWEEN = re.compile(r"(?:[\s,]++|//.*+)*+")
 
@@ -85,8 +84,8 @@ def _flattened(record: Any, prefix: str = "") -> dict[str, Any]:
         record = dict(enumerate(record if isinstance(record, list) else [record], 1))
     own, inner = {}, dict[str, Any]()
     for key, value in record.items():
-        if len(name := f"{prefix}{key}") > MAX_CHARS:
-            raise TableError(f"the key {name[:40]!r}… has over {MAX_CHARS} characters")
+        if len(name := f"{prefix}{key}") > MAX_CELL_CHARS:
+            raise TableError(f"the key {name[:40]!r}… has over {MAX_CELL_CHARS} characters")
         if isinstance(value, dict):
             inner |= _flattened(value, f"{name}.")
         else:
@@ -96,5 +95,5 @@ def _flattened(record: Any, prefix: str = "") -> dict[str, Any]:
 
 def _text(value: Any) -> str:
     """Write a cell. Replace halves of characters, which JSON can spell and no output can hold."""
-    text = "" if value is None else "[…]" if type(value) is list else str(value)[:MAX_CHARS]
+    text = "" if value is None else "[…]" if type(value) is list else str(value)[:MAX_CELL_CHARS]
     return text.strip().encode(errors="replace").decode()

@@ -5,8 +5,7 @@ import warnings
 import zipfile
 
 from henka.files.layout import Row, lay_out
-from henka.files.reading import Hints, Sheet
-from henka.files.records import MAX_CHARS
+from henka.files.reading import MAX_CELL_CHARS, Hints, Sheet
 from henka.tables.choices import TableError
 
 MAX_INFLATION = 200  # of a workbook's bytes, as they are unzipped
@@ -31,7 +30,7 @@ def workbook_sheet(data: bytes, hints: Hints) -> Sheet:
             sheets[name].reset_dimensions()  # which some programs state wrongly
             for line, cells in enumerate(sheets[name].values, 1):
                 hints.check_padding(line, width := max(width, len(cells), 1), size)
-                texts = ("" if cell is None else str(cell)[:MAX_CHARS] for cell in cells)
+                texts = ("" if cell is None else str(cell)[:MAX_CELL_CHARS] for cell in cells)
                 rows.append([text.strip().removesuffix(" 00:00:00") for text in texts])
     except TableError:
         raise

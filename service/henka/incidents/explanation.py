@@ -9,6 +9,7 @@ from henka.incidents.members import METRIC_LABELS, Member
 from henka.schema.durations import counted, in_words
 from henka.schema.incidents import Marker, Suspect
 from henka.schema.selectors import STATISTIC_LABEL
+from henka.schema.texts import shortened
 
 Population = Mapping[tuple[str, str], int]  # how many of a group's streams have each label's value
 
@@ -164,5 +165,4 @@ def _after(onset: float, marker: Marker) -> str:
 
 
 def _short(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= MAX_QUOTED_CHARS else f"{text[: MAX_QUOTED_CHARS - 1]}…"
+    return shortened(" ".join(text.split()), MAX_QUOTED_CHARS)

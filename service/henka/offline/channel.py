@@ -10,6 +10,7 @@ from henka.detection.engines.departures import bits_saved
 from henka.detection.pipeline import Pipeline
 from henka.detection.reporting.gate import veto_by_settings
 from henka.detection.reporting.judgement import FULL_RETURN
+from henka.detection.reporting.spikes import spread_of
 from henka.detection.reporting.summary import summarise
 from henka.offline.steps import AFTER_POINTS, MIN_POINTS, Step, StepSearch
 from henka.schema.alarms import (
@@ -82,13 +83,11 @@ class Channel:
         """Revise the alarms that a step nearby explains, if its onset, kind or size differs."""
         onsets, reach = self._onsets(alarms), AFTER_POINTS // 2
         for alarm, onset, around in self._surroundings(alarms):
+            if alarm.kind not in ("level", "dynamics"):
+                continue
             others = [each for each in onsets if each != onset]
             step = self._search.best(others, around, onset - reach, least)
-            if (
-                not step
-                or abs(step.onset - onset) > reach
-                or alarm.kind not in ("level", "dynamics")
-            ):
+            if not step or abs(step.onset - onset) > reach:
                 continue
             new = self._description(step)
             if (
@@ -124,7 +123,7 @@ class Channel:
         before, after = (
             Regime(
                 level=float(values.mean()),
-                spread=float(values.std(ddof=1)) if len(values) > 1 else 0.0,
+                spread=spread_of(values),
                 slope=0.0,
                 autocorrelation=0.0,
                 order=engine.order,

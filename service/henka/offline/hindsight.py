@@ -17,8 +17,8 @@ RECENT_ROWS = 1024  # by which the last rows are judged
 
 def with_last_rows(events: list[Alarm], detector: Pipeline) -> list[Alarm]:
     """Mark a spike that has yet to end or last, or else add a departure that is as large."""
-    if (spike := detector.published.spike) and spike.is_open:
-        return [as_unconfirmed(each) if each == spike.alarm else each for each in events]
+    if (marked := _with_open_spike_marked(events, detector)) is not None:
+        return marked
     alarms, least = last_revisions(events), detector.budget.size
     first = max([detector.count - CONFIRMING_POINTS, *(each.detected_index for each in alarms)]) + 1
     found = [
@@ -34,8 +34,7 @@ def reviewed(events: list[Alarm], detector: Pipeline, with_last_rows: bool) -> l
 
     A step must be rarer than a false alarm. The last rows are judged only once, and so need less.
     """
-    if (spike := detector.published.spike) and spike.is_open:
-        events = [as_unconfirmed(each) if each == spike.alarm else each for each in events]
+    events = _with_open_spike_marked(events, detector) or events
     channels = list(_channels(detector, detector.history.held))
     every = detector.budget.every * max(len(channels), 1)
     least, least_at_end = (
@@ -50,6 +49,13 @@ def reviewed(events: list[Alarm], detector: Pipeline, with_last_rows: bool) -> l
     found = [each for each in found if with_last_rows or not each.unconfirmed]
     events += _largest_at_each_onset(found)
     return sorted(events, key=lambda each: each.revised_index)
+
+
+def _with_open_spike_marked(events: list[Alarm], detector: Pipeline) -> list[Alarm] | None:
+    """Mark the spike that has yet to end or last as unconfirmed. Return None if there is none."""
+    if not ((spike := detector.published.spike) and spike.is_open):
+        return None
+    return [as_unconfirmed(each) if each == spike.alarm else each for each in events]
 
 
 def _channels(detector: Pipeline, rows: int) -> Iterator[Channel]:

@@ -16,9 +16,9 @@ from henka.offline.results import Fleet, Result
 from henka.offline.runs import run_series
 from henka.schema.batch import Batch
 from henka.schema.errors import InvalidInputError
-from henka.schema.observations import Rows, first_step_back
+from henka.schema.observations import check_order
 from henka.schema.settings import parse_settings
-from henka.tables.row_names import names_runs
+from henka.tables.row_names import is_column_of_runs
 from henka.tables.table import Series
 
 
@@ -40,8 +40,8 @@ def detect(
     batch = Batch.of(values, timestamps, channels)
     columns = list(batch.channels() if len(batch.rows) else ())
     name = getattr(values, "name", None)
-    rows = _ordered(batch.rows)
-    are_runs = bool(row_names and names_runs(str(getattr(index, "name", "")), row_names))
+    check_order(rows := batch.rows)
+    are_runs = bool(row_names and is_column_of_runs(str(getattr(index, "name", "")), row_names))
     series = Series(
         "", columns or ["" if name is None else str(name)], rows, {}, row_names, are_runs
     )
@@ -83,12 +83,6 @@ def detect_each(
     return Fleet.of(jobs, group_by, index=index)
 
 
-def _ordered(rows: Rows) -> Rows:
-    if (position := first_step_back(rows)) is not None:
-        raise InvalidInputError(f"timestamps.{position}", "is earlier than the time before it")
-    return rows
-
-
 def _columns_of(frame: Any) -> list[tuple[str, Any]]:
     if not hasattr(frame, "items") or getattr(frame, "ndim", 2) != 2:
         if (table := np.asarray(frame)).ndim != 2:
@@ -104,7 +98,9 @@ def _columns_of(frame: Any) -> list[tuple[str, Any]]:
 def _series_of(name: str, values: Any, timestamps: Any) -> Series:
     try:
         batch = Batch.of(values, timestamps)
-        return Series(name, list(batch.channels()) or [name], _ordered(batch.rows))
+        columns = list(batch.channels()) or [name]
+        check_order(batch.rows)
+        return Series(name, columns, batch.rows)
     except InvalidInputError as error:
         raise InvalidInputError(f"{name}: {error.field}", error.reason) from None
 

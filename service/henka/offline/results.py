@@ -29,7 +29,7 @@ class Source:
     index: Any = field(default=None, compare=False)  # the caller's, if it gave a pandas object
 
 
-class Shown(BaseModel, frozen=True):
+class Presentable(BaseModel, frozen=True):
     """Lets a result be tabled and drawn, and show itself in a notebook."""
 
     _source: Source = PrivateAttr(default_factory=Source)
@@ -66,7 +66,7 @@ class Shown(BaseModel, frozen=True):
         return as_html(self.alarms, getattr(self, "incidents", []), self._repr_png_())
 
 
-class Result(Shown, frozen=True):
+class Result(Presentable, frozen=True):
     count: int
     order: int
     latent_dimension: int | None
@@ -87,7 +87,7 @@ class Result(Shown, frozen=True):
         return result._made_from(Source({None: series}, index))
 
 
-class Fleet(Shown, frozen=True):
+class Fleet(Presentable, frozen=True):
     results: dict[str, Result]  # by stream
     alarms: list[Alarm]  # of all streams, as last revised, in the order in which they were raised
     incidents: list[Incident]  # as last revised, in the order in which they opened

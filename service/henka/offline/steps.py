@@ -26,6 +26,7 @@ LEVEL_POINTS = 64  # on either side, by which a step is dated and described
 MIN_POINTS = 9
 YOUTH_POINTS = 8  # in a series of n values, a threshold is 1 + this / n times as high
 HABIT_COUNT = 3
+SCREENING_SHARE = 0.8  # of a threshold, against white noise; a lower score is not sized
 WANDERING_SPREADS = 1.5  # a series that strays further than this times its noise wanders
 OUTLIER_SPREADS = 3.0  # from the median of five neighbours
 MAX_BURST_POINTS = 2  # a departure of so few values is judged against the series' outliers
@@ -42,7 +43,7 @@ class Step(NamedTuple):
 @dataclass(frozen=True)
 class StepSearch:
     values: Floats  # (n,), none missing, with n at least `MIN_POINTS`
-    _scores: dict[range, Floats] = field(default_factory=dict)  # of each regime, once measured
+    _scores_by_regime: dict[range, Floats] = field(default_factory=dict)
 
     def best(self, onsets: Sequence[int], regime: range, first: int, least: float) -> Step | None:
         """Find the best step in a regime, at `first` or later, if its size is at least `least`.
@@ -53,11 +54,15 @@ class StepSearch:
         stop = len(x) if is_last else len(x) - MIN_BEFORE_POINTS + 1
         if not len(at := np.arange(max(first - regime.start, MIN_BEFORE_POINTS), stop)):
             return None
-        if regime not in self._scores:
-            self._scores[regime] = _scores(x, np.arange(1, len(x)), AFTER_POINTS, BEFORE_POINTS)
-        scores = self._scores[regime][at[0] - 1 : at[-1]]
+        if regime not in self._scores_by_regime:
+            self._scores_by_regime[regime] = _scores(
+                x, np.arange(1, len(x)), AFTER_POINTS, BEFORE_POINTS
+            )
+        scores = self._scores_by_regime[regime][at[0] - 1 : at[-1]]
         least *= 1 + YOUTH_POINTS / len(self.values)
-        if scores.max() <= max(0.8 * least * self._spread, RELATIVE_ROUNDING * abs(x[-1])):
+        if scores.max() <= max(
+            SCREENING_SHARE * least * self._spread, RELATIVE_ROUNDING * abs(x[-1])
+        ):
             return None
         near = at[np.abs(at - at[scores.argmax()]) <= AFTER_POINTS // 2]
         onset = self._dated(regime, int(at[scores.argmax()]), near)

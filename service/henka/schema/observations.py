@@ -83,6 +83,13 @@ def first_step_back(rows: Rows) -> int | None:
     return int(np.argmax(back)) + 1 if back.any() else None
 
 
+def check_order(rows: Rows, newest_time: int = UNTIMED) -> None:
+    """Refuse rows whose times go back, among themselves or from the newest one before them."""
+    goes_back = len(rows) and rows["time"].item(0) < newest_time
+    if (position := 0 if goes_back else first_step_back(rows)) is not None:
+        raise InvalidInputError(f"timestamps.{position}", "is earlier than the time before it")
+
+
 def bytes_of(rows: Rows) -> bytes:
     """Copy rows. Many are copied in parts, between which other threads may run."""
     if rows.nbytes <= COPY_BYTES:

@@ -6,7 +6,7 @@ import numpy as np
 
 from henka.tables import names
 from henka.tables.choices import NO_KEY, Choices, TableError
-from henka.tables.row_names import names_runs
+from henka.tables.row_names import holds_hashes, is_column_of_runs
 from henka.tables.table import Column, Floats, Table, count_runs, is_sorted
 
 MIN_PLACES = 12  # on an axis whose places recur. With fewer, it is more likely a key.
@@ -43,7 +43,7 @@ def assign_roles(columns: list[Column], choices: Choices, notes: list[str]) -> T
     _check_data(data)
     notes += [note for each in (*data, times) if each for note in each.notes]
     notes += _remarks(times, row_names or axis, rest, choices)
-    are_runs = row_names is not None and names_runs(row_names.name, row_names.cells)
+    are_runs = row_names is not None and is_column_of_runs(row_names.name, row_names.cells)
     are_runs |= chosen is not None and chosen.kind == "words"
     return Table(
         data,
@@ -107,7 +107,7 @@ def _row_names(columns: list[Column], other_axis: Column | None) -> Column | Non
         is_called_so = names.ROW_NAMES.fullmatch(column.name) is not None
         if not is_called_so and (other_axis or column.kind != "words"):
             continue
-        are_hashes = names_runs("", column.cells)
+        are_hashes = holds_hashes(column.cells)
         if column.kind == "numbers" and not column.error:
             fits = np.mean(np.diff(column.values, prepend=0) < 0) <= 1 / MIN_PLACES
         elif is_called_so or (are_hashes and not names.WORDED_KEY.fullmatch(column.name)):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from henka.schema.alarms import Alarm
+from henka.schema.texts import escaped, shortened
 from henka.schema.times import when
 from henka.tables.names import ROW_NAMES
 
@@ -12,10 +13,13 @@ HASH = re.compile(r"[0-9a-f]{6,64}")
 SHORT_HASH_CHARS, MAX_SHOWN_CHARS = 7, 60
 
 
-def names_runs(column: str, cells: Sequence[object]) -> bool:
+def holds_hashes(cells: Sequence[object]) -> bool:
+    return all(HASH.fullmatch(str(cell)) for cell in cells[:12])
+
+
+def is_column_of_runs(name: str, cells: Sequence[object]) -> bool:
     """Tell whether a column is called as commits or builds are, or holds hashes."""
-    are_hashes = all(HASH.fullmatch(str(cell)) for cell in cells[:12])
-    return are_hashes or ROW_NAMES.fullmatch(column) is not None
+    return holds_hashes(cells) or ROW_NAMES.fullmatch(name) is not None
 
 
 def along_names(alarm: Alarm, names: Sequence[str], first: int = 0) -> Alarm:
@@ -39,5 +43,4 @@ def shown_name(name: str) -> str:
     """Shorten a row's name for a sentence: a full hash as git does, and other text to one line."""
     if len(name) >= 32 and HASH.fullmatch(name):
         return name[:SHORT_HASH_CHARS]
-    name = name if name.isprintable() else ascii(name)
-    return name if len(name) <= MAX_SHOWN_CHARS else f"{name[: MAX_SHOWN_CHARS - 1]}…"
+    return shortened(escaped(name), MAX_SHOWN_CHARS)

@@ -28,8 +28,8 @@ def describe_spike(finding: Finding, departure: Departure, moment: Moment) -> Al
     old, new = np.split(points["value"], [max(len(points) - departure.points, 0)])
     shared: dict[str, Any] = {"slope": 0.0, "autocorrelation": 0.0}
     shared |= {"order": models.orders[departure.lead], "latent_dimension": models.dimension}
-    before = Regime(level=departure.baseline, spread=_spread(old), **shared)
-    after = Regime(level=float(new.mean()), spread=_spread(new), **shared)
+    before = Regime(level=departure.baseline, spread=spread_of(old), **shared)
+    after = Regime(level=float(new.mean()), spread=spread_of(new), **shared)
     named, now = named_channels(finding.shares, moment.channels), to_datetime(history.newest_time)
     onset_time = to_datetime(history.time_at(finding.onset))
     names = (channel.name for channel in named[:1])
@@ -101,7 +101,7 @@ def as_flapping(spike: Alarm, history: History, lead: int) -> Alarm:
     """Revise a spike that keeps coming back into a rise in variance, which has no end."""
     values = history.points(range(spike.onset_index, history.end), lead)["value"]
     after = spike.after.model_copy(
-        update={"level": float(values.mean()), "spread": _spread(values)}
+        update={"level": float(values.mean()), "spread": spread_of(values)}
     )
     names = (channel.name for channel in spike.channels[:1])
     onset = spike.onset_index, spike.onset_time
@@ -120,5 +120,5 @@ def as_flapping(spike: Alarm, history: History, lead: int) -> Alarm:
     )
 
 
-def _spread(values: Floats) -> float:
+def spread_of(values: Floats) -> float:
     return float(np.std(values - values[0], ddof=1)) if len(values) > 1 else 0.0

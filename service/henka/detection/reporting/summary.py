@@ -4,6 +4,7 @@ import math
 from datetime import datetime
 
 from henka.schema.alarms import Regime
+from henka.schema.texts import escaped
 from henka.schema.times import when
 from henka_kernels.season.pace import DAY, HOUR
 
@@ -68,17 +69,12 @@ def summarise_jointly(
     if dimensions:
         old, new = dimensions
         what = f"latent dimension {'rose' if new > old else 'fell'} from {old} to {new}"
-    names = ", ".join(map(_printable, channels[:NAMED_CHANNELS]))
+    names = ", ".join(map(escaped, channels[:NAMED_CHANNELS]))
     return f"{what} at {when(index, time)}, most in {names}"
 
 
 def _prefix(channel: str | None) -> str:
-    return "" if channel is None else f"{_printable(channel)}: "
-
-
-def _printable(name: str) -> str:
-    """Escape control characters in a name, since a summary is one line and may reach a terminal."""
-    return name if name.isprintable() else ascii(name)
+    return "" if channel is None else f"{escaped(channel)}: "
 
 
 def _what(kind: str, before: Regime, after: Regime, interval: float) -> str:
