@@ -19,9 +19,9 @@ PAGES = [
     "CHANGELOG.md",
     *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md"))),
 ]
-# Left out: this suite itself, the benchmarks, and what needs Docker's engine.
+# Left out: installing, this suite itself, the benchmarks, and what needs Docker's engine.
 NOT_RUN = re.compile(
-    r"^(scripts/(test|install)|\.venv/bin/python -m benchmarks|.*docker ).*$", re.M
+    r"^(scripts/(test|install)|\. \.venv/|\.venv/bin/python -m benchmarks|.*docker ).*$", re.M
 )
 SHELL = """set -e
 henka() { case $1 in serve|watch) $PYTHON -m tests.briefly "$@";; *) $PYTHON -m henka "$@";; esac; }
@@ -63,6 +63,7 @@ def test_the_commands_run_and_print_what_is_shown(page, server, redis, tmp_path)
 
 
 PRINTED = {
+    "docs/getting-started.md": ["2026-03-02 11:40:00  warning  level         119.9        167.6"],
     "docs/library-and-cli.md": [
         "level rose",
         "2026-03-09 00:00:00+01:00  web-2",
@@ -76,7 +77,8 @@ PRINTED = {
 
 
 @pytest.mark.parametrize("page", pages_with("python"))
-def test_the_python_examples_print_their_findings(page, server, capsys):
+def test_the_python_examples_print_their_findings(page, server, capsys, monkeypatch):
+    monkeypatch.chdir(ROOT)
     for code, printed in zip(blocks(page, "python"), PRINTED[page], strict=True):
         exec(code.replace("http://127.0.0.1:8000", server.url), {})
         assert printed in capsys.readouterr().out
