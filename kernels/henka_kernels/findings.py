@@ -8,6 +8,7 @@ import numpy as np
 from henka_kernels.mechanisms import Trigger, Veto
 from henka_kernels.runtime.records import Floats
 
+CALIBRATED_EVERY = 50_000  # the `false_alarm_every` at which the thresholds were measured
 CONFIRMING_POINTS = 5  # a departure of fewer observations is a spike, and no change
 # These find changes in how channels move together.
 JOINT_TRIGGERS = (Trigger.NEW_FACTOR, Trigger.LOST_FACTOR, Trigger.DIMENSION)

@@ -12,6 +12,7 @@ import numpy as np
 from henka_kernels.order import tracker
 from henka_kernels.order.state import Scratch, State
 from henka_kernels.rates import to_rates
+from henka_kernels.readings import Codes, encode
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.memory import clear_record, copy_record
 from henka_kernels.runtime.records import Floats, Integers, Record, Singles, Switches
@@ -31,6 +32,7 @@ class Entry(Record):
     last_total: Annotated[Floats, 1]  # of a counter, with its time or index
     last_tick: Annotated[Integers, 1]
     stop: int  # the count at which a refit, a revisit or a snapshot is due
+    first_recorded: int  # the index of the first row among its codes
     is_timed: bool
     is_counter: bool
     largest_rate: float
@@ -65,6 +67,7 @@ def advance_quiet(
     tables: Singles,
     states: Sequence[State],
     scratches: Sequence[Scratch],
+    codes: Codes,
     on: Switches,
     slots: Integers,
     ends: Integers,
@@ -75,6 +78,7 @@ def advance_quiet(
     `cells` (2 n,) holds the rows, each an int64 time and a value, and `ends` (k,) says where each
     detector's stop. If a row leads to a finding, a departure or something due, the detector stays
     as it was, and its slot is replaced by DECLINED. Slots that are DECLINED already are skipped.
+    `codes` (slots, room, 2) get each row's readings, unless they have no room at all.
     """
     for i in range(len(slots)):
         slot, rows = slots[i], cells[2 * (ends[i - 1] if i else 0) : 2 * ends[i]]
@@ -84,10 +88,16 @@ def advance_quiet(
         _copy_slot(entries, channels, progresses, scans, states, slot, SPARE)
         entry, here = entries[slot], slice(slot, slot + 1)
         times, values = _take_rows(entry, rows)
+        room = np.empty((3, len(times)))
+        bits, unused_bits, orders = room[0], room[1], room[2]
         is_quiet = _scan_is_quiet(entry, channels[here], progresses[here], times, values)
         if is_quiet and entry.shape_bins:
-            values, is_quiet = _deseason(entry, scans[here], tables, times, values, on)
-        if is_quiet and _tracker_is_quiet(entry, states[here], scratches, times, values, on):
+            values, is_quiet = _deseason(entry, scans[here], tables, times, values, on, bits)
+        readings = unused_bits if entry.shape_bins else bits, orders
+        if is_quiet and _tracker_is_quiet(
+            entry, states[here], scratches, times, values, on, readings
+        ):
+            encode(bits, orders, codes[slot, entry.count - entry.first_recorded :][: len(times)])
             entry.count, entry.newest_time = entry.count + len(times), times[-1]
         else:
             _copy_slot(entries, channels, progresses, scans, states, SPARE, slot)
@@ -144,6 +154,7 @@ def _deseason(
     times: Integers,
     values: Floats,
     on: Switches,
+    bits: Floats,
 ) -> tuple[Floats, bool]:
     """Run the pattern's scan. Return its residuals (n,), and whether it raised no alarm."""
     at = np.empty(len(times))
@@ -161,6 +172,7 @@ def _deseason(
         entry.axis == Axis.CELLS.value,
         entry.min_strength,
         on,
+        bits,
     )
     return residuals, not alarmed
 
@@ -173,6 +185,7 @@ def _tracker_is_quiet(
     times: Integers,
     values: Floats,
     on: Switches,
+    readings: tuple[Floats, Floats],
 ) -> bool:
     """Run the tracker. A pattern's residuals come to it without times."""
     clear_record(scratches, 0)
@@ -188,5 +201,6 @@ def _tracker_is_quiet(
         entry.test_weight,
         entry.min_jump_sigmas,
         on,
+        *readings,
     )
     return not outcome

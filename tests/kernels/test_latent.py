@@ -150,10 +150,10 @@ def test_smoothing_is_a_first_order_filter():
 def test_a_tracker_reads_no_row_past_its_finding():
     rows, thresholds = generate("steady_1", 1, 8, 700).values, LatentThresholds(12.0, 12.0)
     rows[600:] += 3
-    tracker = LatentTracker.new(8, 3)
+    tracker, bits = LatentTracker.new(8, 3), np.zeros(700)
     while tracker.index < 600:
-        tracker, _ = tracker.advance(rows[tracker.index : 600], thresholds)
-    whole, finding = tracker.advance(rows[600:], thresholds)
-    exact, _ = tracker.advance(rows[600 : finding.index + 1], thresholds)
+        tracker, _ = tracker.advance(rows[tracker.index : 600], thresholds, bits)
+    whole, finding = tracker.advance(rows[600:], thresholds, bits)
+    exact, _ = tracker.advance(rows[600 : finding.index + 1], thresholds, bits)
     assert finding.index < 650
     np.testing.assert_array_equal(whole.monitor.output.white, exact.monitor.output.white)

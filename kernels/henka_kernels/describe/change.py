@@ -30,6 +30,8 @@ class Side:
     spread: float  # the standard deviation
     slope: float  # per observation, at the usual pace
     autocorrelation: float  # at lag 1
+    span: tuple[int, int] | None = None  # the first and last index of the values described
+    expected: bool = False  # whether a pattern predicted the level for those values
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,14 @@ def describe(
     x /= unit
     explanation = explain(x, time, proposed, allowed, max_order)
     before, after = (
-        Side(centre + unit * s.level, unit * s.spread, unit * s.slope, s.autocorrelation)
-        for s in _describe_sides(x, time, explanation)
+        Side(
+            centre + unit * s.level,
+            unit * s.spread,
+            unit * s.slope,
+            s.autocorrelation,
+            span_of(t[part]),
+        )
+        for s, part in _describe_sides(x, time, explanation)
     )
     rise = {
         "level": after.level - before.level,
@@ -88,6 +96,11 @@ def describe(
         "dynamics": 0.0,
     }[explanation.kind]
     return Change(int(t[explanation.onset]), explanation.kind, _direction(rise), before, after)
+
+
+def span_of(t: Integers) -> tuple[int, int] | None:
+    """Give the first and the last of some indices, if there are any."""
+    return (int(t[0]), int(t[-1])) if len(t) else None
 
 
 def points_until_return(values: Floats, first: int, old_level: float, new_level: float) -> int:
@@ -156,11 +169,11 @@ def _replace_spikes(x: Floats, medians: Floats) -> None:
             x[i] = medians[i]
 
 
-def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> tuple[Side, Side]:
+def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> list[tuple[Side, slice]]:
     """Summarise the values before and after the onset, about a line where there is a trend.
 
     A line's level is read at the onset, except that a new trend's is read at the last value. If the
-    level wanders, only values near the onset are used.
+    level wanders, only values near the onset are used. Each side comes with the part that it used.
     """
     onset, baseline = explanation.onset, explanation.baseline
     wanders = baseline.coefficients.sum() > WANDERING_COEFFICIENT_SUM
@@ -175,14 +188,14 @@ def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> tuple[Sid
     time = t - t[onset]
     if explanation.kind == "trend":
         old_slope = _slope(x[old], time[old]) if baseline.has_trend or wanders else 0.0
-        return (
-            _describe_side(x[old], time[old], old_slope),
-            _describe_side(x[new], time[new] - time[-1], _slope(x[new], time[new])),
-        )
+        return [
+            (_describe_side(x[old], time[old], old_slope), old),
+            (_describe_side(x[new], time[new] - time[-1], _slope(x[new], time[new])), new),
+        ]
     # A slope from a few old values would be carried far into the new regime.
     has_slope = (baseline.has_trend or drifts) and onset >= NEARBY_POINTS
     slope = _slope(x[old], time[old]) if has_slope else 0.0
-    return _describe_side(x[old], time[old], slope), _describe_side(x[new], time[new], slope)
+    return [(_describe_side(x[part], time[part], slope), part) for part in (old, new)]
 
 
 def _slope(x: Floats, time: Floats) -> float:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from henka_kernels.describe.change import Change, describe
+from henka_kernels.describe.change import Change, describe, span_of
 from henka_kernels.robust import clipped_spread, clipped_spread_in_place, median, median_in_place
 from henka_kernels.runtime.compiled import entry_point
 from henka_kernels.runtime.records import Floats, Integers
@@ -36,8 +36,8 @@ def describe_seasonal(
     """
     shape, scale = pattern
     proposed = min(max(int(t.searchsorted(onset)), 3), len(t) - 1)
-    old = slice(max(proposed - MAX_POINTS_BEFORE, 0), proposed - min(proposed // 8, 8))
-    expected = _fit_pattern(values, shape, scale, old)
+    old = part_before(proposed)
+    expected = fit_pattern(values, shape, scale, old)
     errors = (values - expected) / scale
     errors[np.abs(errors) < 1e-6] = 0.0
     if is_level:
@@ -49,23 +49,26 @@ def describe_seasonal(
     # Restate the figures in the units of the data.
     first = int(t.searchsorted(change.onset))
     new = slice(first, None)
-    new_residuals = (values - _fit_pattern(values, shape, scale, new))[new]
+    new_residuals = (values - fit_pattern(values, shape, scale, new))[new]
     spread = clipped_spread(new_residuals) * bool(np.ptp(values[new]))  # 0 for constant values
     unit, departure = float(scale[new].mean()), (values - expected)[new]
     is_ramp = is_level and change.kind == "trend" and spread > 0 and len(t) - first >= RAMP_POINTS
     level_part = slice(-RAMP_POINTS, None) if is_ramp else slice(first, first + STEP_LEVEL_POINTS)
-    level_values = values[level_part]
+    level_values, span = values[level_part], span_of(t[level_part])
     before = replace(
         change.before,
         level=float(expected[level_part].mean()),
         spread=change.before.spread * unit,
         slope=change.before.slope * unit * is_ramp,
+        span=span,
+        expected=True,
     )
     after = replace(
         change.after,
         level=float(level_values[0] + (level_values - level_values[0]).mean()),
         spread=spread,
         slope=change.after.slope * unit * is_ramp,
+        span=span,
     )
     if is_ramp:
         return replace(change, before=before, after=after)
@@ -106,7 +109,12 @@ def _end_of_departure(errors: Floats, onset: int, raised: int) -> int:
     return max(end, onset + 3) if has_ended else len(errors)
 
 
-def _fit_pattern(values: Floats, shape: Floats, scale: Floats, part: slice) -> Floats:
+def part_before(onset: int) -> slice:
+    """Select the values that describe the old regime, which end a little before a position."""
+    return slice(max(onset - MAX_POINTS_BEFORE, 0), onset - min(onset // 8, 8))
+
+
+def fit_pattern(values: Floats, shape: Floats, scale: Floats, part: slice) -> Floats:
     """Fit a + (1 + b) mu to a `part` of the values, and return the fit at every value.
 
     mu is the pattern's `shape`. The fit is weighted by 1 / `scale`^2, and shrinks b towards 0. A
@@ -119,7 +127,7 @@ def _fit_pattern(values: Floats, shape: Floats, scale: Floats, part: slice) -> F
 
 @entry_point
 def _offset_and_gain(values: Floats, shape: Floats, scale: Floats) -> tuple[float, float]:
-    """Return a and 1 + b for `_fit_pattern`, from the values, mu and s (n,) of its part.
+    """Return a and 1 + b for `fit_pattern`, from the values, mu and s (n,) of its part.
 
     With weights w = 1 / s^2, and y = value - mu and mu less their weighted means,
 

@@ -95,11 +95,14 @@ class LatentTracker:
             monitor=None,
         )
 
-    def advance(self, rows: Floats, thresholds: LatentThresholds) -> tuple[Self, Finding | None]:
+    def advance(
+        self, rows: Floats, thresholds: LatentThresholds, bits: Floats
+    ) -> tuple[Self, Finding | None]:
         """Read rows (n, channels), stopping at the next refit or finding.
 
         The new tracker's `index` tells how many were read. A finding's indices are on that count,
-        which leaves out any rows that the caller did not pass.
+        which leaves out any rows that the caller did not pass. `bits` (n,) get the evidence
+        after each row.
         """
         rows, runs, finding = rows[: self.next_refit - self.index], self.broken_runs, None
         may_alarm = thresholds.alarm_nats < math.inf
@@ -109,7 +112,7 @@ class LatentTracker:
                 self.raw_frame, rows, runs, self.index, len(self.raw), may_alarm
             )
             rows = rows[:taken]
-        updated, taken, model_finding = self._filter_and_check(rows, thresholds)
+        updated, taken, model_finding = self._filter_and_check(rows, thresholds, bits)
         raw, index = np.concatenate([self.raw, rows[:taken]]), self.index + taken
         updated = replace(updated, index=index, raw=raw, broken_runs=runs)
         finding = model_finding or finding
@@ -118,13 +121,14 @@ class LatentTracker:
         return updated, finding
 
     def _filter_and_check(
-        self, rows: Floats, thresholds: LatentThresholds
+        self, rows: Floats, thresholds: LatentThresholds, bits: Floats
     ) -> tuple[Self, int, Finding | None]:
         """Filter the rows, and compute the change statistics at each check that falls among them.
 
         Return the updated tracker, the number of rows up to and including the first finding (or
         of all rows), and that finding. The caller advances `index` and `raw`.
         """
+        bits[:] = self.evidence / math.log(2)
         if not (self.frame and self.monitor):
             return self, len(rows), None
         earlier_rows = len(self.monitor.output.white)
@@ -141,6 +145,9 @@ class LatentTracker:
             earlier_rows + checks, self.misfit_factors
         )
         nats = np.maximum(thresholds.nats_per_strength * strengths, 0.0)
+        bits[first_check : len(rows)] = nats.repeat(
+            np.diff(checks, append=len(rows) + 1)
+        ) / math.log(2)
         alarm_nats = thresholds.alarm_nats
         last = int(np.argmax(nats >= alarm_nats)) if nats.max() >= alarm_nats else len(nats) - 1
         misfit_nats = np.concatenate([self.misfit_nats, new_misfit_nats[: last + 1]])
@@ -151,12 +158,16 @@ class LatentTracker:
         if updated.evidence < alarm_nats:
             return updated, len(rows), None
         if taken < len(rows):  # the filters must not have read past the finding
-            return self._filter_and_check(rows[:taken], thresholds)
+            return self._filter_and_check(rows[:taken], thresholds, bits)
         trigger, length, shares = monitor.likeliest_change(
             earlier_rows + taken, self.frame, self.misfit_factors
         )
-        end, bits = self.index + taken, updated.evidence / math.log(2)
-        return updated, taken, Finding(trigger, end - 1, end - length, bits, shares)
+        end = self.index + taken
+        return (
+            updated,
+            taken,
+            Finding(trigger, end - 1, end - length, float(bits[taken - 1]), shares),
+        )
 
     def reset(self, is_seasonal: bool) -> Self:
         """Start as if the stream began here, but keep its misfit and which channels wander."""

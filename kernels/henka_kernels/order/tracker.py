@@ -17,6 +17,7 @@ from henka_kernels.order.null.walk import is_walking
 from henka_kernels.order.shapes import Size, capacity
 from henka_kernels.order.state import Scratch, State, new_state
 from henka_kernels.order.step import WARM_UP_POINTS, Outcome, skip_gap, step
+from henka_kernels.readings import RowReadings
 from henka_kernels.runtime import records
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers, Switches
@@ -37,11 +38,13 @@ def advance(
     test_weight: float,
     min_jump_sigmas: float,
     on: Switches,
+    bits: Floats,
+    orders: Floats,
 ) -> tuple[int, int]:
     """Run `step` on values (n,) until an outcome is other than NOTHING.
 
     Return the number of values read, and the last outcome. `states` and `scratches` each hold one
-    record: see `records.boxed`.
+    record: see `records.boxed`. `bits` and `orders` (n,) get the readings after each value.
     """
     state, scratch = states[0], scratches[0]
     size = Size(max_order + 1, 2 * max_order + 2, slots)
@@ -55,6 +58,7 @@ def advance(
             skip_gap(state, size, scratch, values[i], skipped)
         state.time = times[i] if len(times) else 0
         outcome = step(state, size, scratch, values[i], thresholds)
+        bits[i], orders[i] = odds_bits(state.evidence), state.order
         if outcome != Outcome.NOTHING:
             return i + 1, outcome.value
     return len(values), Outcome.NOTHING.value
@@ -66,8 +70,9 @@ def can_alarm(observed: int) -> bool:
     return observed > WARM_UP_POINTS + CONFIRMING_POINTS
 
 
+@kernel
 def odds_bits(odds: float) -> float:
-    return math.log2(max(odds, 1.0))
+    return math.log2(odds) if odds > 1.0 else 0.0
 
 
 @lru_cache(256)
@@ -132,11 +137,13 @@ class Tracker:
         thresholds: Thresholds,
         times: Integers = UNTIMED,
         interval: float = 0.0,
+        readings: RowReadings | None = None,
     ) -> tuple[int, Finding | None]:
         """Read values (n,) up to the first finding. Return how many were read, and the finding.
 
         If times (n,) come at a regular `interval`, a wait of over 1.5 intervals is a gap. If the
-        state overflows, the tracker starts afresh and returns early with no finding.
+        state overflows, the tracker starts afresh and returns early with no finding. `readings`,
+        of at least n rows, get those of the values that were read.
         """
         scratch, memory, zeros = _scratch(self.max_order, self.slots, threading.get_ident())
         memory[:] = zeros
@@ -154,6 +161,7 @@ class Tracker:
             thresholds.test_weight,
             thresholds.min_jump_sigmas,
             switches(),
+            *(readings or RowReadings.blank(len(values))),
         )
         if not outcome:
             return taken, None

@@ -87,11 +87,14 @@ class Pattern:
             scan.cell_sum = float(((unfinished.values - profile.centre) / profile.unit).sum())
         return replace(self, scan=scan)
 
-    def advance(self, at: Floats, values: Floats, min_strength: float) -> tuple[Self, Floats, bool]:
+    def advance(
+        self, at: Floats, values: Floats, min_strength: float, bits: Floats
+    ) -> tuple[Self, Floats, bool]:
         """Scan values (n,), and stop at an alarm, which needs a `strength` of `min_strength`.
 
         Return the pattern after the values that were read, their residuals, and whether an alarm
         came. A residual is in the stream's units, but divided by its phase's relative noise s.
+        `bits` (n,) get the evidence after each value.
         """
         scan, profile = records.copy(self.scan), self.profile
         residuals, alarmed = scanning.advance(
@@ -104,6 +107,7 @@ class Pattern:
             self.axis == Axis.CELLS,
             min_strength,
             switches(),
+            bits,
         )
         return type(self)(self.axis, profile, scan, self.is_noiseless), residuals, alarmed
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import numpy as np
 
-from henka_kernels.findings import CONFIRMING_POINTS
+from henka_kernels.findings import CALIBRATED_EVERY, CONFIRMING_POINTS
 from henka_kernels.mechanisms import Adjustment, Trigger
 from henka_kernels.runtime.compiled import entry_point, kernel
 from henka_kernels.runtime.records import Floats, Integers, Record, Singles, Switches
@@ -90,16 +90,19 @@ def advance(
     in_cells: bool,
     min_strength: float,
     on: Switches,
+    bits: Floats,
 ) -> tuple[Floats, bool]:
     """Scan new observations (n,), and stop at an alarm, which needs a strength of `min_strength`.
 
     Return the forecast errors over s of those that were read, and whether an alarm came. An error
     is NaN for a missing value, and soon after a large change. `cycle` is the profile's period and
     origin, and `units` its centre and unit. Values and errors are in the stream's own units.
+    `bits` (n,) get the evidence after each value.
     """
     scan, residuals, (centre, unit) = scans[0], np.full(len(values), np.nan), units
     for t in range(len(values)):
         if math.isnan(values[t]):
+            bits[t] = season_bits(scan.strength)
             continue
         position, value = cell_middle(at[t]) if in_cells else at[t], (values[t] - centre) / unit
         phase = _phase_at(table, cycle, position)
@@ -120,9 +123,17 @@ def advance(
                 scan.cell_sum, scan.cell_count = 0.0, 0
             scan.cell_at, scan.cell_sum = position, scan.cell_sum + value
             scan.cell_count += 1
+        bits[t] = season_bits(scan.strength)
         if scan.strength >= min_strength:
             return residuals[: t + 1], True
     return residuals, False
+
+
+@kernel
+def season_bits(strength: float) -> float:
+    """Express a strength as evidence: log2 of the `false_alarm_every` that it just satisfies."""
+    nats = min(strength, 1e3) ** 2 * (math.log(CALIBRATED_EVERY) + 1) - 1
+    return max(nats, 0.0) / math.log(2)
 
 
 @entry_point

@@ -20,6 +20,7 @@ from henka.api.options import Options
 from henka.api.problems import Problem, answer_errors_as_problems, error_responses
 from henka.api.routes import (
     alarms,
+    charts,
     collectors,
     incidents,
     observations,
@@ -58,6 +59,7 @@ def create_app(options: Options) -> FastAPI:
     app.router.routes.append(observations.FAST_ROUTE)
     for routes in (
         observations,
+        charts,
         collectors,
         streams,
         replays,

@@ -87,9 +87,7 @@ class Body(BaseModel):
 class Observations(Body):
     """Either `value` or `values`: numbers, rows, or objects of channels. Null is missing."""
 
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"values": [41.5, None, 43.0], "start_index": 0}]}
-    )
+    model_config = ConfigDict(json_schema_extra={"examples": [{"values": [41.5, None, 43.0]}]})
 
     value: Observation = None
     timestamp: Time | None = None

@@ -14,7 +14,7 @@ from henka.schema.errors import InvalidInputError
 from henka.schema.names import GLOB, MAX_LABELS, NAME, NAME_RULE
 from henka.schema.times import EARLIEST, LATEST, to_micros
 
-Name = Annotated[str, Path(pattern=NAME, examples=["checkout.latency"])]
+Name = Annotated[str, Path(pattern=NAME, examples=["my.latency"])]
 Pattern = Annotated[
     str, Query(pattern=GLOB, description="A stream's name, in which * matches any run.")
 ]
@@ -34,7 +34,7 @@ NAME_PARAMETER = {
     "name": "name",
     "in": "path",
     "required": True,
-    "schema": {"type": "string", "pattern": NAME, "examples": ["checkout.latency"]},
+    "schema": {"type": "string", "pattern": NAME, "examples": ["my.latency"]},
 }
 _is_name = re.compile(NAME).fullmatch
 

@@ -74,7 +74,7 @@ class Services:
             for e in config.queries
         ]
         self.decoder = JobProcess("large bodies", MAX_REQUESTS)
-        self.replayer = JobProcess("files and traces", MAX_REPLAYS)
+        self.replayer = JobProcess("files and previews", MAX_REPLAYS)
         self.listings = asyncio.Semaphore(MAX_LISTINGS)
         self.incidents, self.silences = Incidents(store), Silences(store)
         self.recent_alarms = RecentAlarms(store)

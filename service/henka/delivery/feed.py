@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from henka.delivery.filters import AlarmFilter
 from henka.delivery.messages import Cursor, ExpiredCursorError, FeedEvent
-from henka.formats.alarms import decode_alarm
+from henka.formats.alarms import decode_alarm, excerpt_in
+from henka.formats.excerpts import Excerpt
 from henka.formats.incidents import is_of_stream
 from henka.schema.alarms import Alarm
 from henka.schema.errors import NotFoundError
@@ -84,10 +85,19 @@ class Feed:
         return EventPage(events=found, next=str(cursor))
 
     async def alarm(self, alarm_id: str) -> Alarm:
+        return (await self._alarm_and_event(alarm_id))[0]
+
+    async def excerpt(self, alarm_id: str) -> Excerpt:
+        alarm, event = await self._alarm_and_event(alarm_id)
+        if not (text := excerpt_in(event)):
+            raise NotFoundError("an earlier release raised this alarm, and kept no excerpt")
+        return Excerpt.of(alarm, text)
+
+    async def _alarm_and_event(self, alarm_id: str) -> tuple[Alarm, bytes]:
         event = await self._store.alarm(alarm_id)
         if not (event and (alarm := decode_alarm(event.body))):
             raise NotFoundError("there is no alarm with this id, or it has expired")
-        return alarm
+        return alarm, event.body
 
     async def alarms(self, query: AlarmFilter, after: str | None, limit: int) -> AlarmPage:
         """List a page of the alarms that pass a filter, newest first, each as last revised."""

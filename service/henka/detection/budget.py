@@ -11,12 +11,12 @@ from functools import cached_property, lru_cache
 from henka.schema.alarms import WARNING_SIZE
 from henka.schema.durations import seconds_in
 from henka.schema.settings import DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY
+from henka_kernels.findings import CALIBRATED_EVERY
 from henka_kernels.latent.tracker import LatentThresholds
 from henka_kernels.mechanisms import Trigger, is_on
 from henka_kernels.order.alarms import Thresholds
 from henka_kernels.season.pace import SECOND
 
-CALIBRATED_EVERY = 50_000  # the N at which the kernels' own thresholds were measured
 SIZE_EXPONENT = 0.1
 CHANNEL_CAUTION = 8  # the channels' own trackers together get an eighth of the allowance
 
@@ -87,9 +87,3 @@ def budget_for(false_alarm_every: int | str, mean_wait: float, may_alarm: bool =
         return Budget(false_alarm_every, may_alarm)
     count = seconds_in(false_alarm_every) * SECOND / mean_wait if mean_wait else DEFAULT_EVERY
     return Budget(min(max(count, LEAST_EVERY), MOST_EVERY), may_alarm)
-
-
-def season_bits(strength: float) -> float:
-    """Express a pattern's strength as evidence: log2 of the N whose threshold it just reaches."""
-    nats = min(strength, 1e3) ** 2 * (math.log(CALIBRATED_EVERY) + 1) - 1
-    return max(nats, 0.0) / math.log(2)

@@ -18,13 +18,15 @@ from henka.detection.engines.several import SeveralChannels
 from henka.detection.engines.single import SingleChannel
 from henka.detection.history import History
 from henka.detection.readings import Readings
+from henka.detection.recording import Recording
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.publisher import Published, Publisher
 from henka.detection.schedule import Schedule, Youth
+from henka.formats.recordings import Standing
 from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
 from henka.schema.errors import InvalidInputError
-from henka.schema.model import FindingView, Model
+from henka.schema.model import Model
 from henka.schema.observations import Rows, is_timed
 from henka.schema.settings import Settings
 from henka.schema.times import UNTIMED
@@ -48,6 +50,7 @@ class Pipeline:
     scan: Scan
     engine: Engine
     published: Published = field(default_factory=Published)
+    recording: Recording | None = None  # only if somebody will draw it
 
     @classmethod
     def new(cls, settings: Settings, channels: Channels = (), start: int = 0) -> Self:
@@ -76,6 +79,7 @@ class Pipeline:
             scan=self.scan.__copy__(),
             engine=self.engine.__copy__(),
             published=self.published,
+            recording=self.recording,
         )
 
     def shed(self) -> Self:
@@ -116,7 +120,23 @@ class Pipeline:
                 events += self._report(step, departure, is_due)
             if self.history.end == self.schedule.due:
                 self.refit_seasons()
+            if self.recording:
+                count = self.history.end - start
+                step.readings.orders[count - 1] = self.engine.order  # as after any refit
+                self.recording = self.recording.with_rows(step.readings, count)
+                self._record_standing(self.history.end - 1)
         return events
+
+    def start_recording(self) -> None:
+        """Record the rows from now on, in place of any so far."""
+        self.recording = Recording(self.count)
+        self._record_standing(self.count)
+
+    def _record_standing(self, since: int) -> None:
+        engine, threshold = self.engine, self.budget.threshold_bits
+        dimension = engine.latent_dimension, engine.latent_provisional, engine.settled_dimension
+        if self.recording:
+            self.recording = self.recording.with_standing(Standing(since, threshold, *dimension))
 
     def next_due(self) -> int:
         """Give the count at which the next refit or revisit comes."""
@@ -201,10 +221,10 @@ class Pipeline:
 
     def _report(self, step: Step, departure: Departure | None, revisit_is_due: bool) -> list[Alarm]:
         """Publish what a step calls for, and start a new regime if it found a change."""
-        models, interval = self.engine.current_models(), self.schedule.pace.mean
-        cycle = self.youth(self.cycle()).unknown_cycle(self.history)
-        moment = Moment(self.settings, self.channels, self.history, models, interval, cycle)
+        moment = self.moment()
         outcome = Publisher(moment, self.published).outcome_of(step, departure, revisit_is_due)
+        if self.recording:
+            self.recording = self.recording.with_outcome(moment, self.published, outcome)
         self.published, change, report = outcome.published, outcome.change, outcome.published.report
         if change and report:
             self._start_regime(change, report.alarm.onset_index)
@@ -217,6 +237,11 @@ class Pipeline:
             since = max(report.alarm.onset_index - self.history.start, 0)
             self.scan.allow_for(self.history.rows["value"][since:][-NOISE_ROWS:])
         return outcome.events
+
+    def moment(self) -> Moment:
+        models, interval = self.engine.current_models(), self.schedule.pace.mean
+        cycle = self.youth(self.cycle()).unknown_cycle(self.history)
+        return Moment(self.settings, self.channels, self.history, models, interval, cycle)
 
     def _start_regime(self, finding: Finding, onset: int) -> None:
         if finding.trigger != Trigger.DIMENSION:  # which a refit has already followed
@@ -255,7 +280,7 @@ class Pipeline:
 
     def model(self) -> Model:
         log = self.published.log
-        findings = [FindingView(**dict(entry)) for entry in log.latest]
+        findings = [entry.view() for entry in log.latest]
         vetoes = dict(sorted(log.vetoes.items()))
         return self.engine.model().model_copy(update={"findings": findings, "vetoes": vetoes})
 

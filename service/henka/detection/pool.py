@@ -13,6 +13,7 @@ from henka.detection.counters import Counters
 from henka.detection.engines.single import SingleChannel
 from henka.detection.history import History
 from henka.detection.pipeline import Pipeline
+from henka.detection.recording import Recording
 from henka.detection.reporting.publisher import Published
 from henka.detection.schedule import Schedule
 from henka.schema.observations import LARGEST_VALUE
@@ -51,6 +52,7 @@ class Remainder:
     season: Season  # without its pattern
     is_noiseless: bool  # the pattern's
     published: bytes  # as JSON, which takes a tenth of the memory
+    recording: Recording | None  # without its codes
 
 
 def can_pool(pipeline: Pipeline) -> bool:
@@ -72,16 +74,17 @@ def table_length(pipeline: Pipeline) -> int:
 class Pool:
     """The arrays for `size` detectors, in slots from `FIRST_SLOT` on, and for their patterns.
 
-    They take memory only as they are used.
+    They take memory only as they are used. Each slot can record `recorded_rows` rows.
     """
 
-    def __init__(self, size: int, table_cells: int) -> None:
+    def __init__(self, size: int, table_cells: int, recorded_rows: int = 0) -> None:
         count = FIRST_SLOT + size
         self.entries = records.zeroed_array(Entry, count)
         self.scans = records.zeroed_array(season_scan.Scan, count)
         self.states = records.zeroed_array(State, count, **_SIZES)
         self._channels = records.zeroed_array(Channel, count)
         self._progresses = records.zeroed_array(Progress, count)
+        self._codes = np.zeros((count, recorded_rows, 2), np.uint8)
         self.tables = Arena(table_cells)
         self._scratches = records.zeroed_array(Scratch, 1, **_SIZES)
 
@@ -95,6 +98,7 @@ class Pool:
             self.tables.array,
             self.states,
             self._scratches,
+            self._codes,
             switches(),
             slots,
             ends,
@@ -109,6 +113,10 @@ class Pool:
         records.copy_into(self._progresses, slot, records.memory(pipeline.scan.progress))
         records.copy_into(self.states, slot, records.memory(engine.tracker.state))
         _fill_entry(entry, pipeline, stop)
+        if recording := pipeline.recording:
+            self._codes[slot, : len(recording.table)] = recording.table
+            entry.first_recorded = recording.start
+            entry.stop = min(entry.stop, recording.start + self._codes.shape[1])
         (season,) = engine.seasons
         if pattern := season.pattern:
             self._put_pattern(slot, pattern)
@@ -119,6 +127,7 @@ class Pool:
             season=replace(season, pattern=None),
             is_noiseless=bool(pattern and pattern.is_noiseless),
             published=pipeline.published.model_dump_json(exclude_defaults=True).encode(),
+            recording=recording and replace(recording, codes=b""),
         )
 
     def take(self, slot: int, rest: Remainder) -> Pipeline:
@@ -130,6 +139,7 @@ class Pool:
         if entry.is_counter:
             totals, at = entry.last_total.copy(), entry.last_tick.copy()
             counters = replace(Counters.new(1), totals=totals, at=at)
+        codes = self._codes[slot, : entry.count - entry.first_recorded].tobytes()
         return Pipeline(
             settings,
             channels=(),
@@ -145,6 +155,7 @@ class Pool:
                 Tracker(settings.max_order, settings.frontier_size, state),
             ),
             published=Published.model_validate_json(rest.published),
+            recording=rest.recording and replace(rest.recording, codes=codes),
         )
 
     def release(self, slot: int) -> None:

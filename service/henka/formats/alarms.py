@@ -32,6 +32,8 @@ class _Regime(_Record):
     autocorrelation: float
     order: int
     latent_dimension: int | None
+    span: tuple[int, int] | None = None
+    expected: bool = False
 
 
 class _Share(_Record):
@@ -119,18 +121,25 @@ StoredAlarm = Annotated[
 
 class _EventRecord(AlarmRecord):
     context: Context | None = None
+    excerpt: str | None = None  # as `formats.excerpts` writes it
 
 
-def encode_alarm(alarm: Alarm, context: Context | None = None) -> bytes:
+def encode_alarm(alarm: Alarm, context: Context | None = None, excerpt: str | None = None) -> bytes:
     if context is None:
         return AlarmRecord.of(alarm).model_dump_json().encode()
-    record = _EventRecord.of(alarm).model_copy(update={"context": context})
+    record = _EventRecord.of(alarm).model_copy(update={"context": context, "excerpt": excerpt})
     return record.model_dump_json().encode()
 
 
 def decode_context(event: bytes) -> Context:
     """Read the context of a stored event that `decode_alarm` can read."""
     return Context.model_validate(from_json(event).get("context") or {})
+
+
+def excerpt_in(event: bytes) -> str | None:
+    """Find the excerpt in a stored event that `decode_alarm` can read, if it has one."""
+    found: str | None = from_json(event).get("excerpt")
+    return found
 
 
 def is_backfill(event: bytes) -> bool:
@@ -147,8 +156,9 @@ def decode_alarm(event: bytes) -> Alarm | None:
         return None
 
 
-def encode_alarms(alarms: Iterable[Alarm]) -> bytes:
-    return compressed(b"[%b]" % b",".join(map(encode_alarm, alarms)))
+def encode_alarms(alarms: Iterable[Alarm], *others: bytes) -> bytes:
+    """Write a block's list of events: alarms, and then any encoded records of other types."""
+    return compressed(b"[%b]" % b",".join([*map(encode_alarm, alarms), *others]))
 
 
 def decode_alarms(events: bytes) -> list[Alarm]:

@@ -4,6 +4,7 @@ Compressed bytes begin with a mark that no plain ones do, so a reader takes eith
 """
 
 import struct
+from base64 import b64decode, b64encode
 from collections.abc import Iterable
 
 import cramjam
@@ -44,6 +45,15 @@ def unpack_columns(data: bytes) -> list[Column] | None:
     except (RuntimeError, struct.error) as error:
         raise ValueError(f"compressed numbers are damaged: {error}") from None
     return columns
+
+
+def columns_as_text(columns: Iterable[Column]) -> str:
+    """Compress columns for a field of a JSON record."""
+    return b64encode(pack_columns(columns)).decode()
+
+
+def columns_in_text(text: str) -> list[Column]:
+    return unpack_columns(b64decode(text)) or []
 
 
 def pack_rows(plain: bytes, channels: int) -> bytes:

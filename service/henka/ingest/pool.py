@@ -17,8 +17,10 @@ from henka.schema.times import UNTIMED
 from henka.store.protocol import EXTENSION, TOKEN_BYTES, Extensions
 from henka.streams.head import Config, Progress
 from henka.streams.patches import patched
-from henka.streams.stream import Stream
+from henka.streams.stream import MAX_JOURNAL_ROWS, Stream
 from henka_kernels.pool import DECLINED
+
+STREAM_BYTES = SLOT_BYTES + 2 * MAX_JOURNAL_ROWS  # a slot, with the codes of a journal's rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +60,8 @@ class StreamPool:
     """
 
     def __init__(self, limit_bytes: int) -> None:
-        size = limit_bytes // SLOT_BYTES
-        self._limit, self._pool = limit_bytes, Pool(size, limit_bytes // 4)
+        size = limit_bytes // STREAM_BYTES
+        self._limit, self._pool = limit_bytes, Pool(size, limit_bytes // 4, MAX_JOURNAL_ROWS)
         self._heads = np.zeros(FIRST_SLOT + size, HEAD)
         self._slots: dict[str, int] = {}
         self._streams: list[Pooled | None] = [None] * FIRST_SLOT  # by slot, as far as any was used
@@ -78,12 +80,12 @@ class StreamPool:
     @property
     def size_bytes(self) -> int:
         """The memory that it takes. The arrays keep theirs once they have been used."""
-        slots = (len(self._streams) - FIRST_SLOT) * SLOT_BYTES
+        slots = (len(self._streams) - FIRST_SLOT) * STREAM_BYTES
         return slots + self._pool.tables.size_bytes + self._object_bytes
 
     def has_room_for(self, stream: Stream) -> bool:
         growth = self._pool.tables.growth_bytes(table_length(stream.detector))
-        return self.size_bytes + growth + (0 if self._free else SLOT_BYTES) <= self._limit
+        return self.size_bytes + growth + (0 if self._free else STREAM_BYTES) <= self._limit
 
     def put(self, stream: Stream) -> None:
         """Add a stream that passes `fits_pool`, and for which it has room."""

@@ -32,7 +32,6 @@ from henka.schema.errors import (
     NoSuchStreamError,
     NotFoundError,
 )
-from henka.schema.model import Model
 from henka.schema.observations import Rows
 from henka.store.protocol import TOKEN_BYTES, Store
 from henka.streams.patches import patched
@@ -136,12 +135,13 @@ class Writer:
         finally:
             self._locks.release(name)
 
-    async def model(self, name: str) -> Model:
+    async def current(self, name: str, with_history: bool = False) -> Stream:
+        """Fetch a stream with its detector, to be read and not changed."""
         await self._locks.take(name)
         try:
-            if (stream := await self.cache.fresh(name)) is None:
+            if (stream := await self.cache.fresh(name, with_history)) is None:
                 raise NoSuchStreamError(name)
-            return stream.detector.model()
+            return stream
         finally:
             self._locks.release(name)
 

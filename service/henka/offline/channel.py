@@ -23,6 +23,7 @@ from henka.schema.alarms import (
 )
 from henka.schema.observations import column_of
 from henka.schema.times import to_datetime
+from henka_kernels.describe.change import span_of
 from henka_kernels.findings import CONFIRMING_POINTS
 
 
@@ -128,8 +129,12 @@ class Channel:
                 autocorrelation=0.0,
                 order=engine.order,
                 latent_dimension=engine.latent_dimension,
+                span=span_of(self.indices[first : first + len(values)]),
             )
-            for values in (step.before, step.after)
+            for values, first in (
+                (step.before, step.onset - len(step.before)),
+                (step.after, step.onset),
+            )
         )
         time = to_datetime(self._detector.history.time_at(onset))
         return {

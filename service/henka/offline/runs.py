@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from henka.detection.pipeline import Pipeline
 from henka.detection.readings import Readings
+from henka.detection.recording import Recording
 from henka.detection.reporting.gate import veto_by_settings
-from henka.detection.trace import Trace, traced
+from henka.detection.trace import Trace
 from henka.offline import hindsight
 from henka.schema.alarms import Alarm, last_revisions, more_severe, severity_of
 from henka.schema.model import Model
@@ -24,6 +25,7 @@ class Run(NamedTuple):
     final: Readings
     trace: Trace | None = None
     model: Model | None = None
+    recording: Recording | None = None
 
 
 def run_series(
@@ -38,16 +40,15 @@ def run_series(
     `advance` is told how many rows each step took.
     """
     live = _for_runs(settings, len(series.columns) == 1) if series.are_runs else settings
-    detector, rows, trace = Pipeline.new(live, series.batch.channels()), series.rows, None
+    detector, rows = Pipeline.new(live, series.batch.channels()), series.rows
     if len(rows):
         detector.check_timing(rows)
     if with_trace:
-        events, trace = traced(detector, rows, advance)
-    else:
-        events, step = [], STEP_VALUES // len(series.columns)
-        for start in range(0, len(rows), step):
-            events += detector.apply(part := rows[start : start + step])
-            advance(len(part))
+        detector.start_recording()
+    events, step = [], STEP_VALUES // len(series.columns)
+    for start in range(0, len(rows), step):
+        events += detector.apply(part := rows[start : start + step])
+        advance(len(part))
     with_last_rows &= settings.spikes != "off"
     if series.are_runs and len(rows):
         events = hindsight.reviewed(events, detector, with_last_rows)
@@ -56,7 +57,10 @@ def run_series(
         events = hindsight.with_last_rows(events, detector)
     if series.row_names:
         events = [along_names(each, series.row_names) for each in events]
-    return Run(events, detector.readings(), trace, detector.model() if with_trace else None)
+    if not (recording := detector.recording):
+        return Run(events, detector.readings())
+    trace = Trace.of([recording], events, range(len(rows)))
+    return Run(events, detector.readings(), trace, detector.model(), recording)
 
 
 @lru_cache(16)

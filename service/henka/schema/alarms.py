@@ -40,6 +40,12 @@ class Regime(BaseModel):
     autocorrelation: float = Field(description="The correlation between neighbours.")
     order: int = Field(description="The autoregressive order.")
     latent_dimension: int | None = Field(default=None, description="Null for one channel.")
+    span: tuple[int, int] | None = Field(
+        default=None, description="The first and last index of the observations that it describes."
+    )
+    expected: bool = Field(
+        default=False, description="Whether `level` is what a season predicted for that span."
+    )
 
 
 class ChannelShare(BaseModel):

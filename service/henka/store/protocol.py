@@ -60,7 +60,7 @@ class Event:
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """Retained observations, and the events that they raised."""
+    """Retained observations, and the events that they raised, with the detector's readings."""
 
     end: int  # the index after its last observation
     rows: bytes

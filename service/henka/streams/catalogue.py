@@ -1,23 +1,29 @@
-"""Lists and reads streams. That needs their heads and retained observations, and no detector."""
+"""Lists streams by their heads, and reads what is retained of them."""
 
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
+from henka.detection.recording import Recording
+from henka.detection.trace import Trace
+from henka.formats.alarms import decode_alarms
+from henka.formats.recordings import recordings_in
+from henka.schema.alarms import Alarm
 from henka.schema.batch import Channels
 from henka.schema.errors import NoSuchStreamError
 from henka.schema.names import Glob, label_pairs
 from henka.schema.observations import Rows, listed, listed_times
 from henka.schema.streams import Status, StreamView
-from henka.store.protocol import Head, Store
+from henka.store.protocol import Block, Head, Store
 from henka.streams.codec import UNREADABLE, read_head
 from henka.streams.head import Config, Progress, view_of
 from henka.streams.retained import Retained
+from henka.streams.stream import Stream
 from henka.turns import in_turns
 
 log = logging.getLogger(__name__)
@@ -65,7 +71,7 @@ class Filter:
         return fits and (not self.status or self.status == progress.status(time.time()))
 
 
-class Excerpt(NamedTuple):
+class Window(NamedTuple):
     """A run of a stream's retained observations, with its head as it was then."""
 
     config: Config
@@ -96,7 +102,7 @@ class Catalogue:
                 return StreamPage(streams=found, next=head.name, total=total)
         return StreamPage(streams=found, next=None, total=total)
 
-    async def excerpt(self, name: str, start: int | None, limit: int, most_cells: int) -> Excerpt:
+    async def window(self, name: str, start: int | None, limit: int, most_cells: int) -> Window:
         """Read retained observations from `start` or the oldest. Without `start`, the newest."""
         config, progress = read_head(await self._head(name))
         limit = min(limit, most_cells // (len(config.channels) or 1))
@@ -106,7 +112,20 @@ class Catalogue:
             raise NoSuchStreamError(name)
         retained, (config, progress) = Retained.of(stored), read_head(stored.head)
         start = min(max(start, retained.start), progress.count)
-        return Excerpt(config, progress, start, retained.between(start, start + limit))
+        return Window(config, progress, start, retained.between(start, start + limit))
+
+    async def trace(self, stream: Stream, window: range) -> Trace:
+        """Join what the store has recorded of a window with what the stream has recorded since."""
+        blocks: Sequence[Block] = ()
+        if window.start < stream.recording.start:
+            stored = await self._store.retained(stream.name, window.start, len(window))
+            blocks = stored.blocks if stored else ()
+        recordings: list[Recording] = []
+        events: list[Alarm] = []
+        async for block in in_turns(blocks):
+            recordings += map(Recording.of, recordings_in(block.events))
+            events += decode_alarms(block.events)
+        return Trace.of([*recordings, stream.recording], events, window)
 
     async def _head(self, name: str) -> Head:
         if (head := await self._store.head(name)) is None:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from henka.detection.budget import season_bits
 from henka.streams.head import Progress
 from henka.streams.rhythm import Rhythm
 from henka_kernels.order.tracker import odds_bits
+from henka_kernels.season.scan import season_bits
 
 PATCH = np.dtype(
     [

@@ -13,8 +13,10 @@ from typing import NamedTuple, Self
 from zlib import crc32
 
 from henka.detection import rebuild, snapshot
+from henka.detection.excerpts import excerpt_of
 from henka.detection.long_history import LongHistory
 from henka.detection.pipeline import Pipeline
+from henka.detection.recording import Recording
 from henka.formats.alarms import AlarmRecord, Context, encode_alarm, encode_alarms, read_alarm
 from henka.formats.compression import pack_rows, read_rows
 from henka.formats.snapshots import FORMAT
@@ -35,6 +37,7 @@ from henka.streams.rhythm import steps_after
 log = logging.getLogger(__name__)
 
 JOURNAL_ROWS, JOURNAL_ROWS_OF_CHANNELS = 768, 256  # observations between snapshots, on average
+MAX_JOURNAL_ROWS = JOURNAL_ROWS * 3 // 2
 MAX_UNSTORED_BYTES = 2048  # of a long history that has grown since the snapshot
 MAX_LOWERED = 4  # only the latest change and the latest spike can be revised
 MAX_PRODUCERS = 64  # whose last rows a stream remembers
@@ -76,6 +79,10 @@ class Stream:
     # For the next commit to record: an alarm that it is absent, and that its series has ended.
     new_absence: Alarm | None = None
     ends: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.detector.recording:
+            self.detector.start_recording()
 
     @classmethod
     def new(cls, name: str, vacancy: bytes) -> Self:
@@ -136,6 +143,12 @@ class Stream:
         return cls(head.name, head.token, config, progress, detector, journal, needs_snapshot=True)
 
     @property
+    def recording(self) -> Recording:
+        """What its detector has read since the stored snapshot."""
+        assert self.detector.recording is not None
+        return self.detector.recording
+
+    @property
     def is_new(self) -> bool:
         """Whether no commit has stored it yet."""
         return self.progress.arrived is None
@@ -149,7 +162,13 @@ class Stream:
     def size_bytes(self) -> int:
         long = self.unstored_long.size_bytes if self.unstored_long else 0
         objects = self.config.size_bytes + DETECTOR_OBJECT_BYTES
-        return self.detector.size_bytes + len(self.journal) + long + objects
+        return (
+            self.detector.size_bytes
+            + len(self.journal)
+            + len(self.recording.codes)
+            + long
+            + objects
+        )
 
     @property
     def journal_bytes(self) -> int:
@@ -203,11 +222,14 @@ class Stream:
             detector.settings = settings
         else:
             detector = Pipeline.new(settings, old.channels)
+        detector.recording = old.recording if old.count else None
         return replace(self, config=config, detector=detector, needs_snapshot=True)
 
     def restarted(self) -> Self:
         """Forget all that the detector has learnt, since the rows to come mean something else."""
-        return replace(self, detector=rebuild.restart(self.detector), needs_snapshot=True)
+        detector = rebuild.restart(self.detector)
+        detector.recording = self.detector.recording
+        return replace(self, detector=detector, needs_snapshot=True)
 
     def prepare_commit(
         self, run: Run, backfill: bool, producer: str, token: bytes, retain: int
@@ -233,6 +255,7 @@ class Stream:
             if stream.config.snapshot_format != FORMAT:
                 stream.config = stream.config.model_copy(update={"snapshot_format": FORMAT})
             stored = stream._checkpoint(retain, absences)
+            stream.detector.start_recording()
             stream = type(self)(self.name, token, stream.config, stream.progress, stream.detector)
         commit = Commit(self.name, self.token, token, encode_progress(stream.progress), stored)
         return Change(commit, stream, len(rows), events)
@@ -347,7 +370,7 @@ class Stream:
             block=Block(
                 count,
                 pack_rows(self.journal, len(self.config.channels)),
-                encode_alarms(self.events),
+                encode_alarms(self.events, self.recording.to_bytes()),
             ),
             keep_from=count - retain,
             events=[self._event(each) for each in (*absences, *self.events)],
@@ -371,4 +394,8 @@ class Stream:
             interval=self.detector.schedule.pace.mean / 1e6 or self.progress.rhythm.interval,
             alarm_count=self.progress.alarm_count,
         )
-        return Event(self.name, alarm.id, alarm.revision, encode_alarm(alarm, context))
+        if alarm.kind == "absent":
+            excerpt: str | None = excerpt_of(alarm, self.detector.moment()).to_text()
+        else:
+            excerpt = self.recording.excerpt_for(alarm)
+        return Event(self.name, alarm.id, alarm.revision, encode_alarm(alarm, context, excerpt))

@@ -1,18 +1,22 @@
 """Jobs that run a temporary detector, and store nothing. Each yields its reply as JSON."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import HTTPException
-from pydantic import Field
+from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
+from henka.detection.long_history import LongHistory
 from henka.detection.pipeline import Pipeline
-from henka.detection.trace import Trace, traced
+from henka.detection.trace import Trace
 from henka.files.reading import FileTooLongError, Hints
 from henka.files.series import read_dataset
+from henka.formats.excerpts import Excerpt
 from henka.offline.results import Fleet, Result
-from henka.offline.runs import run_series
+from henka.offline.runs import Run, run_series
+from henka.schema.alarms import Alarm, last_revisions
 from henka.schema.batch import Channels
 from henka.schema.model import Model
 from henka.schema.observations import Rows, is_timed
@@ -37,10 +41,26 @@ class Findings(Result, frozen=True):
     observations: History
     trace: Trace
     model: Model
+    excerpts: dict[str, Excerpt] = Field(description="Those of the alarms in a season, by id.")
+    row_names: list[str] | None = Field(description="Along an axis of names: each row's.")
 
 
-def trace_rows(settings: Settings, channels: Channels, start: int, rows: Rows) -> Iterator[bytes]:
-    yield to_json(traced(Pipeline.new(settings, channels, start), rows)[1])
+class Preview(BaseModel):
+    start_index: int = Field(description="Of the first observation that was replayed.")
+    count: int = Field(description="How many were.")
+    alarms: list[Alarm] = Field(description="Each as last revised, oldest first.")
+
+
+def preview_rows(
+    settings: Settings, channels: Channels, start: int, rows: Rows, long: LongHistory
+) -> Iterator[bytes]:
+    """Replay rows through a new detector, which knows the long history from before them."""
+    detector = Pipeline.new(settings, channels, start)
+    if len(rows) and (earlier := long.before(rows["time"].item(0))).first_time is not None:
+        detector.history = detector.history.with_long(earlier)
+        detector.schedule = replace(detector.schedule, born=earlier.first_time)
+    alarms = last_revisions(detector.apply(rows))
+    yield to_json(Preview(start_index=start, count=len(rows), alarms=alarms))
 
 
 def detect_in_bytes(
@@ -66,8 +86,13 @@ def detect_in_bytes(
     run, rows = run_series(series, settings, with_trace=True), series.rows
     history = History.of(0, series.batch.channels(), rows, len(rows), is_timed(rows))
     details: dict[str, Any] = {"observations": history, "trace": run.trace, "model": run.model}
-    yield to_json(
-        Findings(
-            **dict(Result.of(series, run)), columns=series.columns, notes=dataset.notes, **details
-        )
-    )
+    details |= {"excerpts": dict(_seasonal_excerpts(run)), "row_names": series.row_names or None}
+    result = dict(Result.of(series, run))
+    yield to_json(Findings(**result, columns=series.columns, notes=dataset.notes, **details))
+
+
+def _seasonal_excerpts(run: Run) -> Iterator[tuple[str, Excerpt]]:
+    for alarm in last_revisions(run.events):
+        text = run.recording and run.recording.excerpt_for(alarm)
+        if text and (excerpt := Excerpt.of(alarm, text)).expected:
+            yield alarm.id, excerpt

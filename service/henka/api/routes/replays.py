@@ -5,18 +5,23 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from henka.api.admission import BODY_KEY
-from henka.api.offload.replay_jobs import Findings, FleetFindings, detect_in_bytes, trace_rows
-from henka.api.parameters import Name
+from henka.api.offload.replay_jobs import (
+    Findings,
+    FleetFindings,
+    Preview,
+    detect_in_bytes,
+    preview_rows,
+)
+from henka.api.parameters import KNOWN_PARAMETERS, Name
 from henka.api.problems import error_responses
 from henka.api.replies import reply_of, sliced
 from henka.api.services import services
-from henka.detection.trace import Trace
 from henka.files.reading import Hints
 from henka.schema.batch import MAX_CHANNELS
 from henka.schema.names import MAX_LABELS
 from henka.schema.settings import DEFAULT_EVERY, LEAST_EVERY, MOST_EVERY, Settings, Spikes
 
-MAX_TRACE_ROWS, MAX_TRACE_CELLS = 10_000, 200_000
+MAX_PREVIEW_ROWS, MAX_PREVIEW_CELLS = 10_000, 200_000
 MAX_FILE_LINES, MAX_FILE_VALUES = 200_000, 1_000_000
 _OPENAPI_BODY = {"required": True, "content": {"text/csv": {"schema": {"type": "string"}}}}
 ShortText = Annotated[str | None, Query(max_length=80)]
@@ -25,21 +30,34 @@ router = APIRouter(responses=error_responses(422, 503))
 
 
 @router.get(
-    "/v1/streams/{name}/trace",
+    "/v1/streams/{name}/preview",
     tags=["Streams"],
-    response_model=Trace,
+    response_model=Preview,
+    dependencies=KNOWN_PARAMETERS,
     responses=error_responses(404),
 )
-async def get_trace(request: Request, name: Name) -> Response:
-    """Evidence, order and dimension over time, from a replay of the newest retained observations.
+async def preview_sensitivity(
+    request: Request,
+    name: Name,
+    false_alarm_every: Annotated[
+        int | None,
+        Query(ge=LEAST_EVERY, le=MOST_EVERY, description="By default, the stream's own."),
+    ] = None,
+) -> Response:
+    """The alarms that a new detector raises on the newest retained observations.
 
-    It is what the detector had if the replay starts at index 0 under unchanged settings.
+    It lacks what the stream learnt before them, so compare it with a preview at the stream's own
+    setting, and not with the stream's alarms.
     """
     here = services(request)
     async with here.listings:
-        found = await here.catalogue.excerpt(name, None, MAX_TRACE_ROWS, MAX_TRACE_CELLS)
-    settings, channels = found.config.parsed(), found.config.channels
-    (text,) = await here.replayer.run(trace_rows, settings, channels, found.start, found.rows)
+        found = await here.catalogue.window(name, None, MAX_PREVIEW_ROWS, MAX_PREVIEW_CELLS)
+        long = (await here.local_writer.current(name, with_history=True)).detector.history.long
+    settings = found.config.parsed()
+    if false_alarm_every:
+        settings = settings.model_copy(update={"false_alarm_every": false_alarm_every})
+    stream = found.config.channels, found.start, found.rows, long
+    (text,) = await here.replayer.run(preview_rows, settings, *stream)
     return await reply_of(sliced(text))
 
 

@@ -45,7 +45,7 @@ async def get_observations(
     limit: Annotated[int, Query(ge=1, le=MAX_BATCH_ROWS)] = 10_000,
 ) -> Response:
     """The newest retained observations, or those from `start_index` (or the oldest, if later)."""
-    found = await services(request).catalogue.excerpt(name, start_index, limit, MAX_HISTORY_CELLS)
+    found = await services(request).catalogue.window(name, start_index, limit, MAX_HISTORY_CELLS)
     rows, end = found.rows, found.start + len(found.rows)
     is_timed = found.progress.newest_time != UNTIMED
     return await json_reply(
@@ -110,4 +110,4 @@ async def delete_stream(request: Request, name: Name) -> None:
 @router.get("/v1/streams/{name}/model", responses=error_responses(404))
 async def get_model(request: Request, name: Name) -> Model:
     """The fixed-share weights and the frontier, or for several channels the latent model."""
-    return await services(request).local_writer.model(name)
+    return (await services(request).local_writer.current(name)).detector.model()

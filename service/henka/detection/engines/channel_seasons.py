@@ -1,11 +1,12 @@
 """The seasons of several channels. The joint model reads the residuals of their patterns."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from henka.detection.budget import Budget, season_bits
+from henka.detection.budget import Budget
 from henka.detection.engines.engine import Refit
 from henka.detection.engines.seasons import finding_of, past_of, positions, refit_season
 from henka.detection.history import History
@@ -16,6 +17,7 @@ from henka_kernels.runtime.records import Floats
 from henka_kernels.season import discovery
 from henka_kernels.season.choice import MIN_FIT_POINTS
 from henka_kernels.season.pace import DAY, Pace
+from henka_kernels.season.scan import season_bits
 from henka_kernels.season.season import Season
 
 Seasons = tuple[Season, ...]  # one for each channel
@@ -27,6 +29,7 @@ class Deseasoned(NamedTuple):
     seasons: Seasons  # after the rows
     # (rows, channels): a seasonal channel's residuals, or NaN if it has no noise; others' values
     values: Floats
+    bits: Floats  # the patterns' joint evidence after each row
     alarmed: bool  # whether a pattern raised an alarm at the last of them
 
 
@@ -34,14 +37,30 @@ def advance(seasons: Seasons, rows: Rows, start: int, budget: Budget) -> Deseaso
     """Read rows from index `start`, and stop at the first alarm of any channel's pattern."""
     values, moved, alarmed = np.array(rows["value"], order="C"), list(seasons), False
     seasonal = [(j, season.pattern) for j, season in enumerate(seasons) if season.pattern]
-    for j, pattern in seasonal:
+    bits = np.zeros((len(seasonal), len(rows)))
+    for (j, pattern), own_bits in zip(seasonal, bits, strict=True):
         at, threshold = positions(pattern, rows, start), budget.season(len(seasonal))
-        after, residuals, alarm = pattern.advance(at, values[:, j], threshold)
+        after, residuals, alarm = pattern.advance(at, values[:, j], threshold, own_bits)
         if len(residuals) < len(rows):
             return advance(seasons, rows[: len(residuals)], start, budget)
         values[:, j] = np.nan if pattern.is_noiseless else residuals
         moved[j], alarmed = replace(seasons[j], pattern=after), alarmed or alarm
-    return Deseasoned(tuple(moved), values, alarmed)
+    return Deseasoned(tuple(moved), values, _joint_bits(bits), alarmed)
+
+
+def evidence_bits(seasons: Seasons) -> float:
+    """Give the patterns' joint evidence at the last row."""
+    bits = [season_bits(each.pattern.strength) for each in seasons if each.pattern]
+    return _joint_bits(np.reshape(bits, (-1, 1))).item()
+
+
+def _joint_bits(bits: Floats) -> Floats:
+    """Take the strongest of k patterns' evidence (k, n), less the log2 k that naming it costs.
+
+    So it meets the stream's threshold just when that pattern meets its own.
+    """
+    joint: Floats = (bits - math.log2(len(bits) or 1)).max(axis=0, initial=0.0)
+    return joint
 
 
 def strongest_finding(seasons: Seasons, history: History) -> Finding:

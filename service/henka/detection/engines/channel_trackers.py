@@ -17,6 +17,7 @@ from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Veto
 from henka_kernels.order.alarms import Thresholds
 from henka_kernels.order.tracker import Tracker
+from henka_kernels.readings import RowReadings
 from henka_kernels.runtime.records import Floats, Integers
 
 
@@ -56,10 +57,12 @@ class ChannelTrackers:
         interval: float,
         budget: Budget,
         veto_of: Callable[[Finding], Veto | None],
+        orders: Floats,
     ) -> list[Finding]:
         """Read values (n, channels), and stop at the first finding that no veto stops.
 
         Return the findings up to there, in order. `interval` is the stream's regular one, or 0.
+        `orders` (n,) are raised to the highest of any channel after each row.
         """
         if not self._trackers:
             return []
@@ -70,7 +73,9 @@ class ChannelTrackers:
         found = [
             finding
             for j in range(len(before))
-            for finding in self._follow(j, values[:, j], times, interval, thresholds, veto_of)
+            for finding in self._follow(
+                j, values[:, j], times, interval, thresholds, veto_of, orders
+            )
         ]
         # At one row, those with a veto come first, and then the strongest of the rest.
         found.sort(key=lambda each: (each.index, not each.vetoed_by, -each.bits))
@@ -91,11 +96,14 @@ class ChannelTrackers:
         interval: float,
         thresholds: Thresholds,
         veto_of: Callable[[Finding], Veto | None],
+        orders: Floats,
     ) -> Iterator[Finding]:
         """Advance one channel's tracker, and yield its findings up to the first without a veto."""
         while len(values):
-            taken, found = self._trackers[channel].advance(values, thresholds, times, interval)
-            values, times = values[taken:], times[taken:]
+            tracker, own = self._trackers[channel], RowReadings.blank(len(values))
+            taken, found = tracker.advance(values, thresholds, times, interval, own)
+            np.maximum(orders, own.orders, out=orders)
+            values, times, orders = values[taken:], times[taken:], orders[taken:]
             if found:
                 shares = 1.0 * (np.arange(len(self._trackers)) == channel)
                 found = replace(found, shares=shares, order_before=None)

@@ -12,6 +12,7 @@ from henka.schema.observations import Rows
 from henka.schema.settings import Settings
 from henka_kernels.findings import Finding
 from henka_kernels.order.tracker import Tracker
+from henka_kernels.readings import RowReadings
 from henka_kernels.season.choice import Period
 from henka_kernels.season.pace import Pace
 from henka_kernels.season.past import GivenPeriod
@@ -23,6 +24,7 @@ class Step(NamedTuple):
     """What an engine made of some rows."""
 
     history: History  # extended by the rows that it read
+    readings: RowReadings  # which begin with those of the same rows
     findings: Sequence[Finding] = ()  # in order. Only the last can be without a veto.
     dimension_settled: bool = False  # whether the latest alarm's regime now has a known dimension
 
@@ -92,6 +94,10 @@ class Engine(Protocol):
 
     @property
     def size_bytes(self) -> int: ...
+
+    @property
+    def settled_dimension(self) -> int | None:
+        """The latest latent dimension that had enough evidence for an alarm to state it."""
 
     # `Detector` explains the rest.
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from henka.detection.budget import season_bits
 from henka.detection.engines.engine import Refit
 from henka.detection.history import History
 from henka.schema.durations import seconds_in
@@ -12,11 +11,12 @@ from henka.schema.observations import Rows
 from henka.schema.settings import Settings
 from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Trigger
-from henka_kernels.runtime.records import Floats
+from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season.choice import Axis
 from henka_kernels.season.pace import SECOND, Pace
 from henka_kernels.season.past import GivenPeriod, Past
 from henka_kernels.season.pattern import Pattern
+from henka_kernels.season.scan import season_bits
 from henka_kernels.season.season import Season
 
 
@@ -65,6 +65,11 @@ def positions(pattern: Pattern, rows: Rows, start: int) -> Floats:
     if pattern.axis == Axis.INDEX:
         return np.arange(start, start + len(rows), dtype=float)
     return rows["time"].astype(float)
+
+
+def positions_of(pattern: Pattern, indices: Integers, times: Integers) -> Floats:
+    """Do as `positions`, for any rows."""
+    return (indices if pattern.axis == Axis.INDEX else times).astype(float)
 
 
 def finding_of(pattern: Pattern, history: History, channel: int) -> Finding:

@@ -11,7 +11,7 @@ from typing import IO, NamedTuple, Self
 
 import numpy as np
 
-from henka.detection.budget import Budget, season_bits
+from henka.detection.budget import Budget
 from henka.detection.engines import channel_seasons
 from henka.detection.engines.channel_trackers import ChannelTrackers
 from henka.detection.engines.engine import CurrentModels, Refit, Step
@@ -27,6 +27,7 @@ from henka_kernels.findings import Finding
 from henka_kernels.latent.dimension import UNKNOWN
 from henka_kernels.latent.tracker import MAX_FIT_ROWS, LatentTracker
 from henka_kernels.mechanisms import Trigger, Veto
+from henka_kernels.readings import RowReadings
 from henka_kernels.runtime import storage
 from henka_kernels.runtime.records import Integers
 from henka_kernels.season.pace import Pace
@@ -77,8 +78,12 @@ class SeveralChannels:
         deseasoned = channel_seasons.advance(self.seasons, run.rows, start, budget)
         values = deseasoned.values
         before = self.latent.after_gap(values[0]) if run.ends_gap else self.latent
+        bits = np.full(len(values), before.evidence / math.log(2))
+        orders = np.full(len(values), 0.0 if self.trackers.orders else JOINT_ORDER)
         # The joint model never sees an empty row, so that an outage leaves its window as it was.
-        latent, joint = (before, None) if run.is_empty else before.advance(values, budget.latent)
+        latent, joint = (
+            (before, None) if run.is_empty else before.advance(values, budget.latent, bits)
+        )
         taken = latent.index - before.index or len(values)
 
         def veto_of(finding: Finding) -> Veto | None:
@@ -91,11 +96,13 @@ class SeveralChannels:
             return veto_unless_plain(finding, read, pattern)
 
         times = run.rows["time"][:taken]
-        findings = self.trackers.advance(values[:taken], times, pace.interval, budget, veto_of)
+        findings = self.trackers.advance(
+            values[:taken], times, pace.interval, budget, veto_of, orders[:taken]
+        )
         own = findings.pop() if findings and not findings[-1].vetoed_by else None
         if own and own.index + 1 - start < taken:
             taken = own.index + 1 - start
-            latent, joint = before.advance(values[:taken], budget.latent)
+            latent, joint = before.advance(values[:taken], budget.latent, bits)
         if taken < len(values):
             deseasoned = channel_seasons.advance(self.seasons, run.rows[:taken], start, budget)
         self.seasons, self.latent = deseasoned.seasons, latent
@@ -111,7 +118,8 @@ class SeveralChannels:
             )
         elif own:
             findings.append(own)
-        return self._with_dimension(history, findings, before)
+        readings = RowReadings(np.maximum(bits[:taken], deseasoned.bits), orders)
+        return self._with_dimension(Step(history, readings, findings), before)
 
     @property
     def step_rows(self) -> int:
@@ -135,19 +143,17 @@ class SeveralChannels:
             self.latent = self.latent.without_model()
         return finding.vetoed(veto)
 
-    def _with_dimension(
-        self, history: History, findings: list[Finding], before: LatentTracker
-    ) -> Step:
+    def _with_dimension(self, step: Step, before: LatentTracker) -> Step:
         """Finish a step, with what a refit in it has made of the latent dimension.
 
         A dimension that settles while a regime is young revises the alarm that began the regime.
         Later it is a finding of its own. A stream's first dimension is no change.
         """
-        old, new = before.dimension, self.latent.dimension
+        old, new, history = before.dimension, self.latent.dimension, step.history
         if new.settled in (old.settled, UNKNOWN):
-            return Step(history, findings)
+            return step
         if old.provisional:
-            return Step(history, findings, dimension_settled=new.before != UNKNOWN)
+            return step._replace(dimension_settled=new.before != UNKNOWN)
         lengths = self.latent.code_lengths
         saved_nats = float(lengths[min(old.settled, len(lengths) - 1)] - lengths[new.settled])
         larger = self.latent if new.settled > old.settled else before
@@ -159,7 +165,9 @@ class SeveralChannels:
             shares=larger.weakest_factor_shares(),
             dimension_before=old.settled,
         )
-        return Step(history, [*(each for each in findings if each.vetoed_by), finding])
+        return step._replace(
+            findings=[*(each for each in step.findings if each.vetoed_by), finding]
+        )
 
     def start_regime(self, history: History, onset: int) -> None:
         self.seasons = channel_seasons.restarted(self.seasons, history)
@@ -186,7 +194,7 @@ class SeveralChannels:
             self.patterns,
             self.trackers.orders or [JOINT_ORDER] * len(self.channels),
             DESCRIBING_ORDER,
-            dimension=None if dimension.settled == UNKNOWN else dimension.settled,
+            dimension=self.settled_dimension,
             follows_known_dimension=dimension.before != UNKNOWN,
         )
 
@@ -211,8 +219,7 @@ class SeveralChannels:
 
     @property
     def evidence_bits(self) -> float:
-        seasonal = (season_bits(pattern.strength) for pattern in self.patterns if pattern)
-        return max([self.latent.evidence / math.log(2), *seasonal])
+        return max(self.latent.evidence / math.log(2), channel_seasons.evidence_bits(self.seasons))
 
     @property
     def order(self) -> int:
@@ -227,6 +234,11 @@ class SeveralChannels:
     def latent_dimension(self) -> int | None:
         reported = self.latent.dimension.reported
         return None if reported == UNKNOWN else reported
+
+    @property
+    def settled_dimension(self) -> int | None:
+        settled = self.latent.dimension.settled
+        return None if settled == UNKNOWN else settled
 
     @property
     def latent_provisional(self) -> bool:

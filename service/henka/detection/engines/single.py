@@ -8,7 +8,9 @@ only plain steps count.
 from dataclasses import replace
 from typing import IO, Self
 
-from henka.detection.budget import CALIBRATED_EVERY, Budget, season_bits
+import numpy as np
+
+from henka.detection.budget import Budget
 from henka.detection.engines.engine import CurrentModels, Refit, Step, new_tracker
 from henka.detection.engines.inspection import model_of
 from henka.detection.engines.seasons import finding_of, past_of, positions, refit_season
@@ -18,11 +20,14 @@ from henka.schema.alarms import Alarm
 from henka.schema.model import Model
 from henka.schema.observations import Rows
 from henka.schema.settings import Settings
+from henka_kernels.findings import CALIBRATED_EVERY
 from henka_kernels.mechanisms import Trigger
 from henka_kernels.order.tracker import Tracker
+from henka_kernels.readings import RowReadings
 from henka_kernels.runtime import storage
 from henka_kernels.season.pace import Pace
 from henka_kernels.season.pattern import Pattern
+from henka_kernels.season.scan import season_bits
 from henka_kernels.season.season import Season
 
 RELEARNT_ROWS = 1024  # that the tracker reads again when a season begins or ends
@@ -31,6 +36,7 @@ RELEARNT_ROWS = 1024  # that the tracker reads again when a season begins or end
 class SingleChannel:
     channel_orders = None
     latent_dimension = None
+    settled_dimension = None
     latent_provisional = False
     pending_rows = 256
     step_rows = 1024  # which bounds the work that is done again after a finding
@@ -57,11 +63,12 @@ class SingleChannel:
     ) -> Step:
         if pattern := self.seasons[0].pattern:
             return self._seasonal_step(pattern, history, rows, budget, pace, last_alarm)
+        readings = RowReadings.blank(len(rows))
         taken, finding = self.tracker.advance(
-            rows["value"], budget.tracker, rows["time"], pace.interval
+            rows["value"], budget.tracker, rows["time"], pace.interval, readings
         )
         history = history.extended(rows if taken == len(rows) else rows[:taken])
-        return Step(history, [finding] if finding else ())
+        return Step(history, readings, [finding] if finding else ())
 
     def _seasonal_step(
         self,
@@ -73,25 +80,24 @@ class SingleChannel:
         last_alarm: Alarm | None,
     ) -> Step:
         at, values = positions(pattern, rows, history.end), rows["value"]
-        after, residuals, alarmed = pattern.advance(at, values, budget.season())
-        taken, own = self.tracker.advance(residuals, budget.tracker)
+        bits, trackers = np.zeros(len(rows)), RowReadings.blank(len(rows))
+        after, residuals, alarmed = pattern.advance(at, values, budget.season(), bits)
+        taken, own = self.tracker.advance(residuals, budget.tracker, readings=trackers)
         if taken < len(residuals):
-            after, _, alarmed = pattern.advance(at[:taken], values[:taken], budget.season())
+            after, _, alarmed = pattern.advance(at[:taken], values[:taken], budget.season(), bits)
         self.seasons, pattern = (replace(self.seasons[0], pattern=after),), after
-        history = history.extended(rows[:taken])
+        history, readings = history.extended(rows[:taken]), RowReadings(bits, trackers.orders)
         if own and not alarmed:
-            return Step(
-                history,
-                [own.vetoed(own.vetoed_by or veto_unless_plain(own, history, after, last_alarm))],
-            )
+            veto = own.vetoed_by or veto_unless_plain(own, history, after, last_alarm)
+            return Step(history, readings, [own.vetoed(veto)])
         if not alarmed:
-            return Step(history)
+            return Step(history, readings)
         finding = finding_of(pattern, history, 0)
         if finding.trigger == Trigger.SEASON_RETURN:
-            return Step(history, [finding])
+            return Step(history, readings, [finding])
         season, veto = self.seasons[0].explain_by_timing(past_of(history, pace, 0), finding.onset)
         self.seasons = (season,)
-        return Step(history, [finding.vetoed(veto)])
+        return Step(history, readings, [finding.vetoed(veto)])
 
     def start_regime(self, history: History, onset: int) -> None:
         self.seasons = (self.seasons[0].restarted(history.end - 1, history.newest_time),)

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from henka.detection.engines.engine import CurrentModels
+from henka.detection.engines.seasons import positions_of
 from henka.detection.history import History, Indexed
 from henka.detection.reporting.summary import summarise, summarise_jointly
 from henka.schema.alarms import ChannelShare, Regime
 from henka.schema.times import to_datetime
-from henka_kernels.describe.change import MAX_POINTS_BEFORE, Change, Side, describe
+from henka_kernels.describe.change import MAX_POINTS_BEFORE, Change, Side, describe, span_of
 from henka_kernels.describe.explain import MIN_SIDE_POINTS
 from henka_kernels.describe.seasonal import describe_seasonal
 from henka_kernels.runtime.records import Floats
-from henka_kernels.season.choice import Axis
 from henka_kernels.season.pattern import Pattern
 
 MIN_WAIT_STEPS, MAX_WAIT_STEPS = 1e-3, 16
@@ -71,8 +71,7 @@ def describe_claim(
 
 def expected_by(pattern: Pattern, points: Indexed) -> tuple[Floats, Floats]:
     """Look up the pattern's shape and noise scale at each point."""
-    at = points["index" if pattern.axis == Axis.INDEX else "time"]
-    return pattern.profile.shape_and_scale(at.astype(float))
+    return pattern.profile.shape_and_scale(positions_of(pattern, points["index"], points["time"]))
 
 
 def _change_in_lead(
@@ -84,7 +83,7 @@ def _change_in_lead(
     first, stop = t.searchsorted([claim.onsets.start, claim.onsets.stop]).tolist()
     stop = max(stop, first + 1)  # a fixed onset may fall on a missing value
     if max(first, MIN_SIDE_POINTS) >= min(stop, len(t) - MIN_SIDE_POINTS + 1):
-        return _change_of_few_points(values, int(t.searchsorted(claim.onset)), claim.onset)
+        return _change_of_few_points(points, int(t.searchsorted(claim.onset)), claim.onset)
     onsets = range(t[first], t[stop - 1] + 1)
     if pattern is None:
         return describe(values, t, claim.onset, onsets, models.max_order, _clock(points, interval))
@@ -125,12 +124,13 @@ def _points_to_describe(claim: Claim, history: History) -> Indexed:
     return history.points(window, claim.lead)
 
 
-def _change_of_few_points(values: Floats, split: int, onset: int) -> Change:
+def _change_of_few_points(points: Indexed, split: int, onset: int) -> Change:
     """Describe a change by plain means, where one side has too few values for a model."""
 
-    def side(part: Floats) -> Side:
-        part = part if len(part) else values if len(values) else np.zeros(1)
-        return Side(float(part.mean()), float(part.std()), slope=0.0, autocorrelation=0.0)
+    def side(part: Indexed) -> Side:
+        part = part if len(part) else points
+        values = part["value"] if len(part) else np.zeros(1)
+        return Side(float(values.mean()), float(values.std()), 0.0, 0.0, span_of(part["index"]))
 
-    before, after = side(values[:split]), side(values[split:])
+    before, after = side(points[:split]), side(points[split:])
     return Change(onset, "level", "up" if after.level > before.level else "down", before, after)

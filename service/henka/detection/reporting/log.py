@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from henka.schema.batch import Channels
+from henka.schema.model import FindingView
 from henka_kernels.findings import Finding
 
 KEPT_FINDINGS = 16
@@ -19,6 +20,9 @@ class LoggedFinding(BaseModel, frozen=True):
     evidence_bits: float
     trigger: str
     vetoed_by: str | None
+
+    def view(self) -> FindingView:
+        return FindingView(**dict(self))
 
 
 class FindingLog(BaseModel, frozen=True):

@@ -5,6 +5,7 @@ from henka.detection.reporting.report import Report
 from henka.detection.reporting.summary import summarise
 from henka.schema.alarms import WARNING_SIZE, Alarm, severity_of
 from henka.schema.times import to_datetime
+from henka_kernels.describe.change import span_of
 from henka_kernels.size.habit import COMPARED_POINTS, shift_beneath
 
 
@@ -23,11 +24,16 @@ def slow_shift(held: Alarm, moment: Moment, published_onset: int) -> Report | No
         return None
     before, after = (
         regime.model_copy(
-            update={"level": float(values.mean()), "spread": float(values.std()), "slope": 0.0}
+            update={
+                "level": float(part["value"].mean()),
+                "spread": float(part["value"].std()),
+                "slope": 0.0,
+                "span": span_of(part["index"]),
+            }
         )
-        for regime, values in (
-            (held.before, points["value"][:first][-COMPARED_POINTS:]),
-            (held.after, points["value"][first:]),
+        for regime, part in (
+            (held.before, points[:first][-COMPARED_POINTS:]),
+            (held.after, points[first:]),
         )
     )
     time, name = to_datetime(history.time_at(onset)), held.channels and held.channels[0].name

@@ -23,7 +23,8 @@ def with_step(steps: SmallSteps | None, alarm: Alarm, channel: int) -> SmallStep
 
 def as_one_change(last: Alarm, steps: SmallSteps) -> Alarm:
     """Restate the alarm of the last small step as a change of level since the first."""
-    before = last.before.model_copy(update={"level": last.after.level - steps.total})
+    first = {"level": last.after.level - steps.total, "span": None, "expected": False}
+    before = last.before.model_copy(update=first)
     names = (channel.name for channel in last.channels[:1])
     onset = steps.onset_index, steps.onset_time
     return last.model_copy(

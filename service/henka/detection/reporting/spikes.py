@@ -10,6 +10,7 @@ from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.summary import summarise_flapping, summarise_spike
 from henka.schema.alarms import Alarm, Regime, more_severe, severity_of
 from henka.schema.times import to_datetime
+from henka_kernels.describe.change import span_of
 from henka_kernels.findings import Finding
 from henka_kernels.runtime.records import Floats
 from henka_kernels.size.departures import Stage
@@ -25,11 +26,21 @@ def describe_spike(finding: Finding, departure: Departure, moment: Moment) -> Al
     points = history.latest_points(
         departure.points + SPREAD_POINTS, history.end - has_ended, departure.lead
     )
-    old, new = np.split(points["value"], [max(len(points) - departure.points, 0)])
+    old, new = np.split(points, [max(len(points) - departure.points, 0)])
     shared: dict[str, Any] = {"slope": 0.0, "autocorrelation": 0.0}
     shared |= {"order": models.orders[departure.lead], "latent_dimension": models.dimension}
-    before = Regime(level=departure.baseline, spread=spread_of(old), **shared)
-    after = Regime(level=float(new.mean()), spread=spread_of(new), **shared)
+    before = Regime(
+        level=departure.baseline,
+        spread=spread_of(old["value"]),
+        span=span_of(old["index"]),
+        **shared,
+    )
+    after = Regime(
+        level=float(new["value"].mean()),
+        spread=spread_of(new["value"]),
+        span=span_of(new["index"]),
+        **shared,
+    )
     named, now = named_channels(finding.shares, moment.channels), to_datetime(history.newest_time)
     onset_time = to_datetime(history.time_at(finding.onset))
     names = (channel.name for channel in named[:1])
@@ -80,7 +91,8 @@ def merged(spike: Alarm, later: Alarm) -> Alarm:
 
 def as_spike(change: Alarm, back: Alarm) -> Alarm:
     """Revise a change into a spike, given the alarm that its return would raise."""
-    before, after = change.before, change.after.model_copy(update={"level": back.before.level})
+    during = {"level": back.before.level, "span": (change.onset_index, back.onset_index - 1)}
+    before, after = change.before, change.after.model_copy(update=during)
     onset, end = (change.onset_index, change.onset_time), (back.onset_index, back.onset_time)
     names = (channel.name for channel in change.channels[:1])
     return change.model_copy(
@@ -99,9 +111,10 @@ def as_spike(change: Alarm, back: Alarm) -> Alarm:
 
 def as_flapping(spike: Alarm, history: History, lead: int) -> Alarm:
     """Revise a spike that keeps coming back into a rise in variance, which has no end."""
-    values = history.points(range(spike.onset_index, history.end), lead)["value"]
+    points = history.points(range(spike.onset_index, history.end), lead)
+    values, span = points["value"], span_of(points["index"])
     after = spike.after.model_copy(
-        update={"level": float(values.mean()), "spread": spread_of(values)}
+        update={"level": float(values.mean()), "spread": spread_of(values), "span": span}
     )
     names = (channel.name for channel in spike.channels[:1])
     onset = spike.onset_index, spike.onset_time
