@@ -4,16 +4,26 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
+from henka.delivery.incidents import Incidents
 from henka.ingest.bulk import Writes
 from henka.ingest.posts import Amendment, Post
 from henka.schema.batch import Batch
+from henka.schema.incidents import Marker
 
 SENSORS = ("inlet", "outlet", "flow", "pressure", "torque", "current", "bearing", "casing")
+
+# A fleet gets a bad deploy in one zone after another. Its times are counted in observations.
+ZONES, HOSTS_PER_ZONE = "abc", 4
+FLEET_SECONDS = 5
+DEPLOY_EVERY, ROLLED_BACK_AFTER, TAKES_EFFECT_AFTER = 360, 60, 4
+FLEET_HISTORY = 2 * DEPLOY_EVERY + 24  # so startup comes during the second deploy
 
 
 def _latency(random: Generator) -> Iterator[float]:
@@ -62,6 +72,32 @@ def _sensors(random: Generator) -> Iterator[Any]:
         yield 20 + row
 
 
+def _host_latency(zone: str, lag: int, random: Generator) -> Iterator[float]:
+    """Generate a host's latency, which rises by half while its zone has a bad deploy."""
+    level = random.uniform(80, 110)
+    for i in itertools.count():
+        deploy, age = divmod(i - TAKES_EFFECT_AFTER - lag, DEPLOY_EVERY)
+        is_slow = deploy > 0 and _zone_of(deploy) == zone and age < ROLLED_BACK_AFTER
+        yield level * random.normal(1.5 if is_slow else 1, 0.025)
+
+
+def _zone_of(deploy: int) -> str:
+    return ZONES[(deploy - 1) % len(ZONES)]
+
+
+def _markers(first_time: float) -> Iterator[Marker]:
+    """Generate the fleet's deploys and rollbacks, in order."""
+    for deploy in itertools.count(1):
+        for age, verb in (0, "deploy"), (ROLLED_BACK_AFTER, "roll back"):
+            at = first_time + FLEET_SECONDS * (deploy * DEPLOY_EVERY + age)
+            yield Marker(
+                id=f"m{at:.0f}",
+                text=f"{verb} 1.4.{deploy}",
+                time=datetime.fromtimestamp(at, UTC),
+                labels={"job": "api", "zone": _zone_of(deploy)},
+            )
+
+
 @dataclass(frozen=True)
 class _Source:
     name: str
@@ -70,27 +106,41 @@ class _Source:
     seconds: float  # between observations
     history: int  # observations from before startup
     channels: tuple[str, ...] | None = None
+    seed: int = 1
+
+
+def _host(number: int) -> _Source:
+    zone, host = ZONES[number // HOSTS_PER_ZONE], f"srv-{number + 1:02}"
+    labels = {"job": "api", "zone": zone, "host": host, "metric": "latency"}
+    values = partial(_host_latency, zone, number % HOSTS_PER_ZONE)
+    return _Source(f"{host}.latency", labels, values, FLEET_SECONDS, FLEET_HISTORY, seed=number)
 
 
 SOURCES = (
-    _Source("web.requests", {"team": "web", "unit": "per 15 min"}, _traffic, 900, 1770),
+    _Source("web.requests", {"team": "web"}, _traffic, 900, 1770),
     _Source("plant.sensors", {"team": "plant", "line": "2"}, _sensors, 1, 2000, SENSORS),
-    _Source("pump.vibration", {"team": "plant", "unit": "mm/s"}, _vibration, 0.5, 1250),
-    _Source("checkout.latency", {"team": "web", "unit": "ms"}, _latency, 0.5, 1200),
+    _Source("pump.vibration", {"team": "plant"}, _vibration, 0.5, 1250),
+    _Source("checkout.latency", {"team": "web"}, _latency, 0.5, 1200),
+    *map(_host, range(len(ZONES) * HOSTS_PER_ZONE)),
 )
 
 
 class Demo:
-    def __init__(self, writer: Writes) -> None:
-        self._writer, self._began = writer, time.time()
-        self._values = {each.name: each.values(np.random.default_rng(1)) for each in SOURCES}
+    def __init__(self, writer: Writes, incidents: Incidents) -> None:
+        self._writer, self._incidents, self._began = writer, incidents, time.time()
+        self._values = {e.name: e.values(np.random.default_rng(e.seed)) for e in SOURCES}
+        self._markers = _markers(self._first_time(FLEET_SECONDS, FLEET_HISTORY))
+        self._next_marker = next(self._markers)
         self._counts = dict.fromkeys(self._values, 0)
 
     async def feed(self) -> None:
-        """Post the observations that have become due. Call it in a loop."""
+        """Post the markers and observations that have become due. Call it in a loop."""
+        while self._next_marker.time <= datetime.now(UTC):
+            await self._incidents.mark(self._next_marker)
+            self._next_marker = next(self._markers)
         for source in SOURCES:
             name, count = source.name, self._counts[source.name]
-            first_time = (self._began // source.seconds - source.history) * source.seconds
+            first_time = self._first_time(source.seconds, source.history)
             due = min(int((time.time() - first_time) / source.seconds) + 1, count + 5000)
             if not count:  # create the stream
                 # With seasons on, the fast streams would be too young to know their daily cycle.
@@ -101,3 +151,6 @@ class Demo:
                 values = np.round(list(itertools.islice(self._values[name], due - count)), 3)
                 times = first_time + source.seconds * np.arange(count, due)
                 await self._writer.apply(Post(name, Batch.of(values, times, source.channels)))
+
+    def _first_time(self, seconds: float, history: int) -> float:
+        return (self._began // seconds - history) * seconds

@@ -136,7 +136,7 @@ class Services:
             # has been able to write again.
             PeriodicJob("expire series", expire_series, expiry, delay=expiry),
             *(
-                [PeriodicJob("feed the demo", Demo(self.writer).feed, 0.5)]
+                [PeriodicJob("feed the demo", Demo(self.writer, self.incidents).feed, 0.5)]
                 if self.options.demo
                 else []
             ),

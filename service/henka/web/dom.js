@@ -20,23 +20,49 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** `fill`, for what is redrawn often: it leaves equal children alone, and keeps the focus. */
+const postponed = new Map();
+let isPressed = false;
+
+/** Does as `fill`, for what is redrawn often. It leaves equal children alone and keeps the focus.
+ *
+ * While a pointer is down it waits, since a click is lost if its target is replaced meanwhile.
+ */
 export function refresh(element, children) {
+  if (isPressed) return void postponed.set(element, children);
   const focused = element.contains(document.activeElement) && document.activeElement;
-  const place = [...element.querySelectorAll("a")]
-    .filter((a) => a.href === focused?.href)
-    .indexOf(focused);
-  const wanted = children.filter(isShown);
+  const twins = () =>
+    [...element.querySelectorAll("a, button")].filter((each) => each.href === focused.href);
+  const place = focused && twins().indexOf(focused);
+  const wanted = children.flat(Infinity).filter(isShown);
   wanted.forEach((child, i) => {
     const old = element.children[i];
     if (!old) element.append(child);
     else if (!old.isEqualNode(child)) old.replaceWith(child);
   });
   while (element.children.length > wanted.length) element.lastChild.remove();
-  if (focused && !focused.isConnected) {
-    const twins = [...element.querySelectorAll("a")].filter((a) => a.href === focused.href);
-    twins[place]?.focus({ preventScroll: true });
-  }
+  if (focused && !focused.isConnected) twins()[place]?.focus({ preventScroll: true });
+}
+
+function release() {
+  isPressed = false;
+  for (const [element, children] of postponed) refresh(element, children);
+  postponed.clear();
+}
+
+addEventListener("pointerdown", () => (isPressed = true), true);
+// After the click that follows. A menu takes the pointer without telling of its release.
+for (const type of ["pointerup", "pointercancel", "contextmenu", "change"])
+  addEventListener(type, () => setTimeout(release), true);
+
+/** Makes a labelled `select` from values and their texts. */
+export function choice(label, name, texts) {
+  const options = Object.entries(texts).map(([value, text]) => h("option", { value }, text));
+  return h("label.field", label, h("select", { name }, options));
+}
+
+export function missing(what) {
+  const words = `There is no such ${what}. It may have expired, or belong to another server.`;
+  return h("p.notice", words, " ", h("a", { href: "#/" }, "See what is open now"));
 }
 
 export function chips(labels, most = Infinity) {

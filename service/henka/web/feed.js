@@ -1,10 +1,12 @@
-// The live feed of alarms, and the lists that it keeps up to date.
+// The live feed of alarms and incidents, which tells views when to load again.
 
-import { poll, request, token, watched } from "./api.js";
+import { isAskingForToken, token } from "./access.js";
+import { poll, request, watched } from "./api.js";
 
 const connection = document.getElementById("connection");
 const feed = new EventTarget();
 const RECONNECT_MS = 1500;
+const AGEING_MS = 20_000; // a list says how long ago things happened
 
 export function connect() {
   const url = new URL("v1/alarms/ws", location.href);
@@ -19,57 +21,27 @@ export function connect() {
       show("live", "Live");
       watched(connect, () => {});
     }
-    feed.dispatchEvent(new CustomEvent(message.type, { detail: message.alarm }));
+    feed.dispatchEvent(new CustomEvent("message", { detail: message }));
   };
   socket.onclose = async () => {
-    show("lost", "Reconnecting");
+    if (!isAskingForToken()) show("lost", "Reconnecting");
     // A browser hides why a socket failed. A request tells.
     await watched(connect, () => request("v1/alarms", { limit: 1 }));
+    if (isAskingForToken()) show("", "Not connected");
     setTimeout(connect, RECONNECT_MS);
   };
 }
 
-/** Calls `show` with the newest alarms of one stream or of all, now and whenever they change. */
-export function followAlarms(stream, limit, show, signal) {
-  let alarms = [];
-  let heard = []; // since the list was last asked for, which may not have them
-  let outdated = true;
-  let due = false;
-
-  function merge(alarm) {
-    const place = alarms.findIndex((each) => each.id === alarm.id);
-    if (place < 0 && !alarm.revision)
-      alarms = [{ ...alarm, heard: Date.now() }, ...alarms].slice(0, limit);
-    else if (alarms[place]?.revision < alarm.revision) alarms[place] = alarm;
-  }
-
-  function hear({ detail: alarm }) {
-    if (stream && alarm.stream !== stream) return;
-    heard = [...heard.slice(-limit), alarm];
-    merge(alarm);
-    if (due) return;
-    due = true; // a storm is drawn ten times a second
-    setTimeout(() => ((due = false), signal.aborted || show(alarms)), 100);
-  }
-
-  async function load() {
-    if (outdated) {
-      [outdated, heard] = [false, []];
-      try {
-        ({ alarms } = await request("v1/alarms", { stream, limit }, { signal }));
-      } catch (error) {
-        outdated = true;
-        throw error;
-      }
-      heard.forEach(merge);
-    }
-    show(alarms); // also because their ages move on
-  }
-
-  for (const type of ["alarm", "revision"]) feed.addEventListener(type, hear, { signal });
-  for (const type of ["hello", "gap"])
-    feed.addEventListener(type, () => (outdated = true), { signal });
-  poll(load, 1000, signal);
+/** Runs `load` now, and after each message that `concerns` it or that may follow lost ones.
+ *
+ * Returns a function that runs it again soon.
+ */
+export function follow(load, concerns, signal) {
+  const reload = poll(load, AGEING_MS, signal);
+  const hear = ({ detail }) =>
+    (detail.type === "hello" || detail.type === "gap" || concerns(detail)) && reload();
+  feed.addEventListener("message", hear, { signal });
+  return reload;
 }
 
 function show(state, text) {

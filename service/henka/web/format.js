@@ -42,11 +42,15 @@ export function moment(unixSeconds) {
   return `${new Date(1000 * unixSeconds).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 }
 
-/** When an alarm was raised, in a few characters. */
-export function raised(alarm) {
-  if (!alarm.detected_time) return `raised at ${whole(alarm.detected_index)}`;
-  const minutes = (Date.now() - Date.parse(alarm.detected_time)) / 60_000;
-  if (minutes < -1 || minutes >= 30 * 1440) return alarm.detected_time.slice(0, 10);
+/** Says when an alarm was raised, in a few characters. */
+export function raised({ detected_time, detected_label, detected_index }) {
+  if (detected_time) return ago(detected_time);
+  return `raised at ${shortened(detected_label ?? whole(detected_index), 12)}`;
+}
+
+export function ago(time) {
+  const minutes = (Date.now() - Date.parse(time)) / 60_000;
+  if (minutes < -1 || minutes >= 30 * 1440) return time.slice(0, 10);
   if (minutes < 1) return "just now";
   if (minutes < 60) return `${Math.floor(minutes)} min ago`;
   return minutes < 1440

@@ -1,100 +1,74 @@
-// The list of streams. The server searches and pages it, so its length does not matter.
+// The table of streams. The server searches and pages it, so its length does not matter.
 
-import { alarmLink, alarmList, summary } from "./alarms.js";
-import { orNull, poll, request, streamPath, token, watched } from "./api.js";
-import { chips, fill, h, refresh } from "./dom.js";
-import { followAlarms } from "./feed.js";
-import { counted, raised } from "./format.js";
-import { Series, extent } from "./series.js";
+import { token } from "../access.js";
+import { orNull, poll, request, streamPath } from "../api.js";
+import { Series, extent } from "../charts/series.js";
+import { chips, fill, h, refresh } from "../dom.js";
+import { counted, raised } from "../format.js";
+import { LATENT_DIMENSION, ORDER } from "../terms.js";
+import { alarmLink, summary } from "./alarms.js";
+import { filterForm, pager } from "./paging.js";
 
 const PAGE = 25;
 const SPARK = 300;
-const place = { search: "", starts: [""] }; // kept while another view is open
+const HEADINGS = ["Stream", "Status", "Order", "Latent", "Recent", "Last alarm"];
 
-export function streamsView(signal) {
+export const streamLink = (name) => `#/streams/${encodeURIComponent(name)}`;
+
+export function streamTable(signal) {
+  const get = (path, parameters) => request(path, parameters, { signal });
   const details = new Map(); // by name: what a row needs beside the stream
-  const rail = alarmList({
-    named: true,
-    whenEmpty: "No alarms yet. They appear here as they are raised.",
-  });
-  const [total, rows, welcome] = [h("span.quiet"), h("tbody"), h("div")];
-  const previous = h("button", { onclick: () => turn(place.starts.slice(0, -1)) }, "← Previous");
-  const next = h("button", { onclick: () => turn([...place.starts, page.next]) }, "Next →");
-  const pager = h("div.row", { hidden: true }, previous, next);
-  const search = h("input.search.push", {
+  const [total, rows, welcome] = [h("span.quiet"), h("tbody"), h("div", { hidden: true })];
+  const search = h("input.search", {
     type: "search",
+    name: "search",
     placeholder: "Search names and labels  ( / )",
     "aria-label": "Search names and labels",
-    value: place.search,
-    oninput() {
-      place.search = search.value;
-      clearTimeout(typing);
-      typing = setTimeout(() => turn([""]), 150);
-    },
   });
-  const headings = ["Stream", "Status", "Order", "Latent", "Recent", "Last alarm"];
-  const head = h(
-    "thead",
-    h(
-      "tr",
-      headings.map((text, i) => h(i === 2 || i === 3 ? "th.number" : "th", text)),
-    ),
+  const pages = pager("streams_after", () => reload());
+  const filters = filterForm(search, pages.toFirst);
+  const head = h("tr", HEADINGS.map((text, i) => h(i === 2 || i === 3 ? "th.number" : "th", text)));
+  const table = h(
+    "section.card.flush.list",
+    { "aria-label": "Streams", hidden: true },
+    h("div.row", h("h2", "Streams"), total, h("div.push", filters.element)),
+    h("table.streams", h("thead", head), rows),
+    pages.element,
+    h("p.quiet.small", `${ORDER} ${LATENT_DIMENSION}`),
   );
-  const table = h("div.card.flush", { hidden: true }, h("table.streams", head, rows));
-  let page, typing, loading;
-
-  function turn(starts) {
-    place.starts = starts;
-    next.disabled = true;
-    watched(load, load);
-  }
 
   async function load() {
-    loading?.abort();
-    loading = new AbortController();
-    const options = { signal: AbortSignal.any([signal, loading.signal]) };
-    page = await request(
-      "v1/streams",
-      { search: place.search, after: place.starts.at(-1), limit: PAGE },
-      options,
-    );
-    draw();
-    await Promise.all(page.streams.map((stream) => describe(stream, options).catch(orNull)));
+    const wanted = () => ({ ...filters.values(), after: pages.start(), limit: PAGE });
+    const asked = wanted();
+    const isOutdated = () => JSON.stringify(asked) !== JSON.stringify(wanted());
+    const page = await get("v1/streams", asked);
+    if (isOutdated()) return reload();
+    draw(page);
+    await Promise.all(page.streams.map((stream) => describe(stream).catch(orNull)));
     for (const name of details.keys())
       if (!page.streams.some((each) => each.name === name)) details.delete(name);
-    draw();
+    if (!isOutdated()) draw(page);
   }
 
-  async function describe({ name, incarnation, count, alarm_count, settings }, options) {
+  async function describe({ name, incarnation, count, alarm_count, settings }) {
     const version = [incarnation, count, settings.counter].join();
     if (details.get(name)?.version === version) return;
     const [history, found] = await Promise.all([
-      request(`${streamPath(name)}/observations`, { limit: SPARK }, options),
-      alarm_count && request("v1/alarms", { stream: name, limit: 1 }, options),
+      get(`${streamPath(name)}/observations`, { limit: SPARK }),
+      alarm_count && get("v1/alarms", { stream: name, limit: 1 }),
     ]);
-    details.set(name, {
-      version,
-      series: new Series(history, settings.counter),
-      alarm: found.alarms?.[0],
-    });
+    const series = Series.ofPage(history, settings.counter);
+    details.set(name, { version, series, alarm: found.alarms?.[0] });
   }
 
-  function draw() {
-    fill(
-      total,
-      page.total > 0 && `${place.search.trim() ? "among " : ""}${counted(page.total, "stream")}`,
-    );
+  function draw(page) {
+    fill(total, `${search.value.trim() ? "among " : ""}${counted(page.total, "stream")}`);
     if (page.total || !welcome.firstChild) fill(welcome, !page.total && firstSteps());
-    table.hidden = search.hidden = !page.total;
-    welcome.hidden = page.total > 0;
-    pager.hidden = !page.next && place.starts.length === 1;
-    [previous.disabled, next.disabled] = [place.starts.length === 1, !page.next];
+    [table.hidden, welcome.hidden] = [!page.total, page.total > 0];
+    pages.show(page.next);
     const none = page.next ? "No match so far. Next searches further." : "No stream matches.";
     const shown = page.streams.map((stream) => row(stream, details.get(stream.name) ?? {}));
-    refresh(
-      rows,
-      shown.length ? shown : [h("tr", h("td.quiet", { colspan: headings.length }, none))],
-    );
+    refresh(rows, shown.length ? shown : [h("tr", h("td.quiet", { colspan: HEADINGS.length }, none))]);
   }
 
   function focusSearch(event) {
@@ -104,16 +78,8 @@ export function streamsView(signal) {
   }
 
   addEventListener("keydown", focusSearch, { signal });
-  poll(load, 2000, signal);
-  followAlarms(null, 50, rail.show, signal);
-  const content = h(
-    "div.stack",
-    h("div.row", h("h1", "Streams"), total, search),
-    welcome,
-    table,
-    pager,
-  );
-  return { title: "Streams", element: h("div.split", content, rail.element) };
+  const reload = poll(load, 2000, signal);
+  return h("div", welcome, table);
 }
 
 function row(stream, { series, alarm }) {
@@ -122,7 +88,7 @@ function row(stream, { series, alarm }) {
     "tr",
     h(
       "td",
-      h("a", { href: `#/streams/${encodeURIComponent(stream.name)}` }, stream.name),
+      h("a", { href: streamLink(stream.name) }, stream.name),
       chips(stream.labels, 4),
     ),
     h("td", h(`span.status.${stream.status}`, stream.status)),

@@ -1,0 +1,100 @@
+// An alarm's figures on its chart: the spans that they cover, their levels, and what was expected.
+
+import { apart, figure, seconds } from "../format.js";
+import { countBelow, interpolate } from "./series.js";
+
+const BAND_SPREADS = 2;
+const UNKNOWN_SPAN = 30; // observations across which a level is drawn, if its span is not known
+
+/** Gives the names of an alarm's two sets of figures, for its card and its chart alike. */
+export function sideNames({ kind, before }) {
+  if (before.expected) return ["Expected", "Observed"];
+  return ["Before", kind === "spike" ? "During" : "After"];
+}
+
+export class Figures {
+  /** `excerpt` may be null. */
+  constructor(alarm, excerpt, series) {
+    const figureName = alarm.kind === "variance" ? "spread" : "level";
+    const texts = apart(alarm.before[figureName], alarm.after[figureName]);
+    this.isOfSpread = figureName === "spread";
+    this.sides = [alarm.before, alarm.after].map((regime, i) => ({
+      ...lineOf(alarm, regime, series),
+      name: sideNames(alarm)[i],
+      text: `${this.isOfSpread ? "spread " : ""}${texts[i]}`,
+      colour: i ? "alarm" : "text",
+    }));
+    this.isRise = alarm.after.level >= alarm.before.level;
+    this.expected = excerpt?.expected && {
+      x: series.timed && excerpt.timestamps ? excerpt.timestamps.map(seconds) : excerpt.indices.map((index) => series.placeAnywhere(index)),
+      ...bandOf(excerpt.expected),
+    };
+  }
+
+  /** Lists the values that an axis must reach while this stretch is in view. */
+  valuesWithin(from, to) {
+    const sides = this.sides.filter(({ x }) => x[0] <= to && from <= x[1]);
+    const { x = [], lows = [], highs = [] } = this.expected ?? {};
+    const part = [countBelow(x, from), countBelow(x, to)];
+    return [...sides.flatMap(({ y }) => y), ...lows.slice(...part), ...highs.slice(...part)];
+  }
+
+  shadeSpans(pen) {
+    for (const { x, colour, isKnown, name } of this.sides)
+      if (isKnown && name !== "Expected") pen.shade(...x, colour, colour === "alarm" ? 0.11 : 0.05);
+  }
+
+  drawExpected(pen) {
+    if (!this.expected) return;
+    const { x, values, lows, highs } = this.expected;
+    pen.band(x, lows, highs, "good", 0.16);
+    pen.curve(x, values, "good", { width: 1.3, dash: [4, 3] });
+  }
+
+  drawLevels(pen, hasLabels) {
+    const isSeasonal = this.sides[0].name === "Expected";
+    this.sides.forEach(({ x, y, spread, name, text, colour: own }, i) => {
+      const colour = name === "Expected" ? "good" : own;
+      pen.curve(x, y, colour, { width: 2.2 });
+      for (const sign of this.isOfSpread ? [-1, 1] : [])
+        pen.curve(x, y.map((level) => level + sign * spread), colour, { dash: [2, 2] });
+      if (!hasLabels) return;
+      const isLeft = !i && !isSeasonal;
+      const end = isLeft || isSeasonal ? 1 : 0;
+      pen.label(`${name} ${text}`, x[end], y[end], colour, { isLeft, isBelow: this.isRise === !i });
+    });
+  }
+
+  /** Says what was expected at a place, and which figures cover it. */
+  describe(x) {
+    const expected = this.expected && interpolate(this.expected.x, this.expected.values, x);
+    const side = this.sides.findLast((each) => each.isKnown && each.x[0] <= x && x <= each.x[1]);
+    return [
+      Number.isFinite(expected) && `expected ${figure(expected)}`,
+      side && `counted in ${side.name}`,
+    ].filter(Boolean);
+  }
+}
+
+/** Places a regime's level over its span. On a slope, the level is read at the onset, but a new
+ * trend's at its last value. A season's figures are plain means. */
+function lineOf(alarm, regime, series) {
+  const onset = alarm.onset_index;
+  const isAfter = regime === alarm.after;
+  const span = regime.span ?? (isAfter ? [onset, onset + UNKNOWN_SPAN] : [onset - UNKNOWN_SPAN, onset]);
+  const anchor = isAfter && alarm.kind === "trend" ? span[1] : onset;
+  const slope = alarm.before.expected ? 0 : regime.slope;
+  return {
+    x: [series.placeAnywhere(span[0]) - series.pace / 3, series.placeAnywhere(span[1]) + series.pace / 3],
+    y: span.map((index) => regime.level + slope * (index - anchor)),
+    spread: regime.spread,
+    isKnown: Boolean(regime.span),
+  };
+}
+
+function bandOf({ values, spread }) {
+  const [lows, highs] = [-1, 1].map((sign) =>
+    values.map((value, i) => value + sign * BAND_SPREADS * spread[i]),
+  );
+  return { values, lows, highs };
+}

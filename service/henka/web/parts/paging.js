@@ -1,0 +1,59 @@
+// A list's page and filters. Both live in the address, so that they survive a reload and Back.
+
+import { address, remember } from "../address.js";
+import { h } from "../dom.js";
+
+const TYPING_MS = 200;
+
+/** Makes Previous and Next buttons. The address lists where each page so far began, as `name`. */
+export function pager(name, onturn) {
+  const starts = () => address().query.getAll(name);
+  const button = (text, onclick) => h("button", { type: "button", onclick }, text);
+  const previous = button("← Previous", () => turn(starts().slice(0, -1)));
+  const forward = button("Next →", () => turn([...starts(), next]));
+  const number = h("span.quiet");
+  const element = h("div.row.pager", { hidden: true }, previous, number, forward);
+  let next;
+
+  function turn(list) {
+    remember({ [name]: list });
+    forward.disabled = true; // until it is known where that page ends
+    onturn();
+  }
+
+  return {
+    element,
+    start: () => starts().at(-1),
+    toFirst: () => turn([]),
+    /** Takes where the page after the one in view begins, or null. */
+    show(nextStart) {
+      next = nextStart;
+      [previous.disabled, forward.disabled] = [!starts().length, !next];
+      element.hidden = previous.disabled && forward.disabled;
+      number.textContent = `Page ${starts().length + 1}`;
+    },
+  };
+}
+
+/** Makes a form of named fields, each of which is a parameter of the address. */
+export function filterForm(fields, onchange) {
+  const element = h("form.filters", { oninput, onsubmit: (event) => event.preventDefault() }, fields);
+  let typing;
+
+  function oninput() {
+    remember(Object.fromEntries(new FormData(element)));
+    clearTimeout(typing);
+    typing = setTimeout(() => element.isConnected && onchange(), TYPING_MS);
+  }
+
+  return {
+    element,
+    /** Gives the filters in the address, and makes the fields show them. */
+    values() {
+      const { query } = address();
+      for (const field of element.elements)
+        if (field.value !== (query.get(field.name) ?? "")) field.value = query.get(field.name) ?? "";
+      return Object.fromEntries(new FormData(element));
+    },
+  };
+}
