@@ -481,6 +481,23 @@ components:
           default: null
           description: Null for one channel.
           title: Latent Dimension
+        span:
+          anyOf:
+          - maxItems: 2
+            minItems: 2
+            prefixItems:
+            - type: integer
+            - type: integer
+            type: array
+          - type: 'null'
+          default: null
+          description: The first and last index of the observations that it describes.
+          title: Span
+        expected:
+          default: false
+          description: Whether `level` is what a season predicted for that span.
+          title: Expected
+          type: boolean
       required:
       - level
       - spread
@@ -488,6 +505,8 @@ components:
       - autocorrelation
       - order
       - latent_dimension
+      - span
+      - expected
       title: Regime
       type: object
     Suspect:

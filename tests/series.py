@@ -26,3 +26,25 @@ def findings(alarms):
         | {"reverses": a["reverses"] and a["reverses"].rpartition("-")[2]}
         for a in dicts
     ]
+
+
+def half_hourly(days=30, seed=0):
+    """Times and counts with a daily cycle, which halve for one day and rise for part of another."""
+    rows = np.arange(48 * days)
+    rate = 15_000 - 9000 * np.cos(2 * np.pi * rows / 48) + 2500 * np.sin(4 * np.pi * rows / 48)
+    rate[48 * 17 + 16 :][:48] *= 0.5
+    rate[48 * 25 + 20 :][:20] *= 1.4
+    values = rate * np.random.default_rng(seed).normal(1, 0.03, len(rows))
+    return (1_699_920_000 + 1800 * rows).tolist(), values.round().tolist()
+
+
+def sensors(seed=0):
+    """Names and rows of six channels. A second factor appears at 600, and one steps at 1,100."""
+    random = np.random.default_rng(seed)
+    factors = random.normal(size=(1500, 2))
+    factors[:600, 1] = 0
+    loadings = [[1.2, 1.0, 1.4, 0.9, 1.1, 1.3], [1.5, -1.4, 0, 1.4, 1.3, -1.2]]
+    rows = 50 + factors @ loadings + random.normal(0, 0.7, (1500, 6))
+    rows[1100:, 2] += 12
+    names = ["Accelerometer1RMS", "Accelerometer2RMS", "Current", "Pressure", "Voltage", "Flow"]
+    return names, rows.round(3).tolist()

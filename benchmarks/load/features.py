@@ -34,7 +34,7 @@ def _reads(server: Server, client: Client) -> Features:
         return lambda: server.http.get(path, params=parameters).raise_for_status()
 
     stream = f"/v1/streams/{target_of(5).stream}"
-    get(f"{stream}/trace")()  # which starts the process for traces
+    get(f"{stream}/preview")()  # which starts the process for previews
     yield "A page of streams", get("/v1/streams")
     yield "All n streams, by the client", client.streams
     yield "A search that finds none", get("/v1/streams", search="nothing")
@@ -43,6 +43,8 @@ def _reads(server: Server, client: Client) -> Features:
     yield "`/metrics/streams`", get("/metrics/streams")
     yield "A stream's observations", get(f"{stream}/observations")
     yield "Its trace", get(f"{stream}/trace")
+    yield "Its five-minute means", get(f"{stream}/means")
+    yield "A preview of its alarms", get(f"{stream}/preview")
     yield "Its model", get(f"{stream}/model")
 
 

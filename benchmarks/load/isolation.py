@@ -148,6 +148,11 @@ CASES = {
         read("/v1/streams/long/trace"),
         lambda: [post("long", long_batch())],
     ),
+    "preview": Case(
+        "A preview of 10,000 rows",
+        read("/v1/streams/long/preview"),
+        lambda: [post("long", long_batch())],
+    ),
     "history": Case(
         "Reading 100,000 observations",
         read("/v1/streams/long/observations?limit=100000"),

@@ -46,6 +46,7 @@ def test_one_stream_has_a_gate_too_and_json_stays_json():
     (alarm,) = json.loads(run.stdout)["alarms"]
     assert (run.returncode, alarm["onset_label"], alarm["unconfirmed"]) == (3, COMMITS[-1], True)
     assert "Failed: 1 alarm of severity warning or more began in the last 1 row." in run.stderr
+    assert COMMITS[-1] in run.stderr
 
 
 def test_a_retired_benchmark_fails_no_later_job():

@@ -164,6 +164,18 @@ def grouped(hosts, lone, silences=(), verdicts=lambda grouper, now: None):
     return list({each.id: each for each in revisions}.values())
 
 
+def test_a_title_leads_with_the_move_that_pages():
+    hosts = Hosts().rise(0, 700, by=-48).rise(slice(1, 4), 700)
+    (incident,) = grouped(hosts, [0])
+    assert incident.stream_count == 4
+    assert incident.title.startswith("web.h0.latency fell")
+
+
+def test_a_title_does_not_call_the_last_value_a_spike():
+    (incident,) = Hosts(count=1).rise(0, 899).incidents()
+    assert " rose " in incident.title
+
+
 def test_a_stream_that_pages_alone_neither_ends_nor_silences_a_burst():
     hosts = Hosts().rise(0, 700, 701).rise(slice(10, 30), 701)
     span = {"starts": datetime.fromtimestamp(0, UTC), "ends": datetime.fromtimestamp(2e9, UTC)}

@@ -84,6 +84,11 @@ def test_an_index_is_never_data_and_its_inner_steps_are_no_key():
     assert len(henka.detect(frame.a).alarms) == 1
 
 
+def test_a_column_of_text_is_named_when_it_is_refused():
+    with pytest.raises(ValueError, match="column 'note' is not"):
+        henka.Detector().update(pd.DataFrame({"a": [1.0, 2.0], "note": ["x", "y"]}))
+
+
 def test_unordered_rows_are_sorted_with_a_warning():
     frame = hosts().sample(frac=1, random_state=0)
     with pytest.warns(UserWarning, match="sorted by 'when'"):
@@ -99,6 +104,7 @@ def test_results_draw_themselves_and_keep_names_as_text():
     assert "&lt;script&gt;" in page
     for result in fleet, fleet.results[name], henka.detect(frame), henka.detect_each(frame[:99]):
         assert matplotlib.image.imread(io.BytesIO(result._repr_png_())).std() > 0.01
+    assert matplotlib.image.imread(io.BytesIO(fleet.plot()._repr_png_())).std() > 0.01
     assert pickle.loads(pickle.dumps(fleet)) == fleet
     assert henka.Fleet.model_validate_json(fleet.model_dump_json()) == fleet
     assert "0 alarms" in henka.detect([])._repr_html_()

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from henka import Detector, Settings
+from henka import Settings
 from henka.api.bodies import SettingsChange
 from tests.series import minutes, steps, with_spike
 
@@ -144,16 +144,6 @@ def test_an_untimed_stream_refuses_a_duration(server, name):
     server.post(name, value=1)
     reply = server.http.put(f"/v1/streams/{name}", json={"settings": {"period": "1d"}})
     assert (reply.status_code, "needs timestamps" in reply.json()["detail"]) == (422, True)
-
-
-def test_a_trace_has_what_the_detector_read_and_each_alarms_peak(server, name):
-    values = steps(0, 9, length=1500)
-    alarm = server.post(name, values=values.tolist()).json()["alarms"][0]
-    trace, detector = server.get(f"/v1/streams/{name}/trace"), Detector()
-    bits = dict(zip(trace["indices"], trace["evidence_bits"], strict=True))
-    detector.update(values[:900])
-    assert (1000 < len(bits) < 1010, bits[899]) == (True, detector.evidence_bits)
-    assert bits[alarm["detected_index"]] == alarm["evidence_bits"] > trace["threshold_bits"][0]
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,18 @@ def test_a_store_opens_whole_under_two_servers_and_carries_on(old_store, tmp_pat
     assert "Rebuilding" not in server.log.read_text()  # which is what a damaged snapshot gets
 
 
+def test_charts_have_a_releases_observations_and_readings_of_newer_ones(release, tmp_path):
+    with Server(tmp_path, "--store", sqlite_file(release, tmp_path), *SERVE_OPTIONS) as server:
+        for alarm in server.get("/v1/alarms")["alarms"]:
+            assert server.http.get(f"/v1/alarms/{alarm['id']}/excerpt").status_code == 404
+        for name, series in posted().items():
+            path = f"/v1/streams/{name}"
+            post(server, name, *series.part(series.stored, None))
+            newer = range(series.stored, server.get(path)["count"])
+            assert server.get(f"{path}/trace")["indices"][-len(newer) :] == list(newer), name
+            assert server.http.get(f"{path}/means").status_code == 200
+
+
 @pytest.mark.parametrize("name", posted())
 def test_a_saved_detector_opens_and_carries_on(release, name):
     series = posted()[name]

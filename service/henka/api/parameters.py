@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
+from fastapi.openapi.models import Example
 
 from henka.api.services import services
 from henka.schema.alarms import Severity
@@ -14,7 +15,9 @@ from henka.schema.errors import InvalidInputError
 from henka.schema.names import GLOB, MAX_LABELS, NAME, NAME_RULE
 from henka.schema.times import EARLIEST, LATEST, to_micros
 
-Name = Annotated[str, Path(pattern=NAME, examples=["my.latency"])]
+_NAME_EXAMPLES: dict[str, Example] = {"A stream": {"value": "my.latency"}}
+
+Name = Annotated[str, Path(pattern=NAME, openapi_examples=_NAME_EXAMPLES)]
 Pattern = Annotated[
     str, Query(pattern=GLOB, description="A stream's name, in which * matches any run.")
 ]
@@ -34,7 +37,8 @@ NAME_PARAMETER = {
     "name": "name",
     "in": "path",
     "required": True,
-    "schema": {"type": "string", "pattern": NAME, "examples": ["my.latency"]},
+    "schema": {"type": "string", "pattern": NAME},
+    "examples": _NAME_EXAMPLES,
 }
 _is_name = re.compile(NAME).fullmatch
 

@@ -11,7 +11,7 @@ import typer
 from henka.cli.errors import settings_as_options
 from henka.cli.gate import FAILED_STATUS, judge
 from henka.cli.output import progress_bar, save_figure
-from henka.cli.report import Report
+from henka.cli.report import Report, verdict_lines
 from henka.detection.warm_up import compile_on_first_use
 from henka.offline.parallel import Job
 from henka.offline.results import Fleet, Result
@@ -109,5 +109,6 @@ def _finish(
         print(result.model_dump_json() if output.form == "json" else report.markdown())
     if report.verdict and report.verdict.failures:
         if output.form != "text":
-            log.warning("%s", report.verdict.sentence)
+            for line in verdict_lines(report.verdict):
+                log.warning("%s", line)
         raise typer.Exit(FAILED_STATUS)

@@ -43,9 +43,7 @@ class Report:
                 print(_more(self.incidents, MAX_INCIDENTS), end="")
             print_by_severity(self.alarms)
         if self.verdict:
-            print(f"\n{self.verdict.sentence}")
-            for alarm in self.verdict.failures[:MAX_ALARMS]:
-                print(printable(f"  {f'{alarm.stream}: ' * bool(alarm.stream)}{described(alarm)}"))
+            print("", *verdict_lines(self.verdict), sep="\n")
 
     def markdown(self) -> str:
         """Lead with the alarms that fail the job. Users' text goes in code spans."""
@@ -66,6 +64,14 @@ class Report:
             parts += [summary, *rest, "</details>"] if self.verdict else rest
         parts += ["\n".join(f"- {_code(note, 500)}" for note in self.notes[:9])] * bool(self.notes)
         return "\n\n".join(each.rstrip() for each in parts)
+
+
+def verdict_lines(verdict: "Verdict") -> list[str]:
+    """List the gate's sentence, and then the alarms that fail the job."""
+    return [verdict.sentence] + [
+        printable(f"  {f'{alarm.stream}: ' * bool(alarm.stream)}{described(alarm)}")
+        for alarm in verdict.failures[:MAX_ALARMS]
+    ]
 
 
 def print_by_severity(alarms: Sequence[Alarm]) -> None:

@@ -112,7 +112,9 @@ def serve(
     config: Annotated[
         Path | None,
         _server_option(
-            "config", "Prometheus rules and webhooks.", show_default="henka.toml, if it is here"
+            "config",
+            "Collectors' rules, queries and webhooks.",
+            show_default="henka.toml, if it is here",
         ),
     ] = None,
     public_url: Annotated[

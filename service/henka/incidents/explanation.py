@@ -98,11 +98,17 @@ def title_of(
     marker: Marker | None,
     onset: float,
 ) -> str:
-    """Say what moved, where, and after what. `members` are each stream's strongest, in order."""
+    """Say what moved, where, and after what. `members` are each stream's strongest, in order.
+
+    A move that would have paged by itself leads, so a dead target's title names `up`.
+    """
     moves: dict[tuple[str, str | None], list[Member]] = defaultdict(list)
     for each in members:
         moves[each.metric, each.alarm.direction].append(each)
-    leading = max(moves.values(), key=lambda same: sum(each.strength for each in same))
+    leading = max(
+        moves.values(),
+        key=lambda same: (any(each.pages for each in same), sum(each.strength for each in same)),
+    )
     first, others = leading[0], len(members) - len(leading)
     if all(each.alarm.kind == "absent" for each in members) and len(moves) > 1:
         title, others = f"{len(members):,} streams stopped sending", 0
@@ -122,6 +128,8 @@ def _move(members: Sequence[Member]) -> str:
     """Put the commonest kind of change into words, with its median figure."""
     kind = statistics.mode(each.alarm.kind for each in members)
     alarms = [each.alarm for each in members if each.alarm.kind == kind]
+    if all(each.unconfirmed for each in alarms):  # nothing shows that it will end
+        kind = "level"
     verb = _VERBS.get((kind, alarms[0].direction), "changed its behaviour")
     if kind not in ("level", "spike"):
         return verb

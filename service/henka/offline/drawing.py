@@ -36,6 +36,13 @@ _STYLE: Any = {
 }
 
 
+class Drawing(Figure):
+    """A figure that shows itself in a notebook. A plain one does so only once pyplot has drawn."""
+
+    def _repr_png_(self) -> bytes:
+        return as_png(self)
+
+
 def draw_one(
     series: Series,
     alarms: Sequence[Alarm],
@@ -47,7 +54,7 @@ def draw_one(
     """Draw a series with its alarms and, given a trace, its latent dimension and model."""
     height = 11 if trace else 4.5 if len(series.columns) == 1 else 7
     with rc_context(_STYLE):
-        figure = Figure(figsize=(12, height), dpi=120, layout="constrained")
+        figure = Drawing(figsize=(12, height), dpi=120, layout="constrained")
         if trace:
             panels = figure.subplot_mosaic("xxx;kkk;BBC", height_ratios=(5, 1, 4))
             axes, lowest = panels["x"], panels["k"]
@@ -76,7 +83,7 @@ def draw_many(series: Sequence[Series], alarms: Sequence[Alarm], source: str) ->
     across = 1 if len(shown) <= 3 else 2 if len(shown) <= 12 else 3
     down = -(-len(shown) // across)
     with rc_context(_STYLE | {"font.size": 8}):
-        figure = Figure(figsize=(12, 0.6 + 1.9 * down), dpi=120, layout="constrained")
+        figure = Drawing(figsize=(12, 0.6 + 1.9 * down), dpi=120, layout="constrained")
         for place, each in enumerate(shown, 1):
             axes, own = figure.add_subplot(down, across, place), changed.get(each.name, [])
             x = _draw_series(axes, each, ticks=12 // across)
@@ -95,7 +102,7 @@ def draw_sequence(
 ) -> Figure:
     """Draw a series, and below it the order or latent dimension at each index."""
     with rc_context(_STYLE):
-        figure = Figure(
+        figure = Drawing(
             figsize=(12, 8 if series.columns[1:] else 5.5), dpi=120, layout="constrained"
         )
         axes, lower = figure.subplots(2, height_ratios=(3, 1))

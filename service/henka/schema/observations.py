@@ -137,7 +137,7 @@ def _checked_values(values: Any, names: Sequence[str]) -> NDArray[np.float64]:
             raise TypeError(f"found {array.dtype}")
         numbers = np.atleast_1d(array.astype(np.float64))
     except (TypeError, ValueError, OverflowError):
-        raise InvalidInputError("values", "must be numbers, in rows of one length") from None
+        raise InvalidInputError("values", _why_not_numbers(values)) from None
     if np.ma.isMaskedArray(values):
         numbers[np.ma.getmaskarray(values)] = np.nan
     if numbers.ndim > 2 or numbers.shape[1:] == (0,):
@@ -148,6 +148,16 @@ def _checked_values(values: Any, names: Sequence[str]) -> NDArray[np.float64]:
         field = ".".join(map(str, ["values", *place]))
         raise InvalidInputError(field, f"must lie within ±1e50{named}")
     return numbers[:, 0] if numbers.shape[1:] == (1,) else numbers
+
+
+def _why_not_numbers(values: Any) -> str:
+    types = values.dtypes.items() if hasattr(values, "iloc") and values.ndim == 2 else ()
+    for name in (name for name, dtype in types if dtype.kind not in "biuf"):
+        return (
+            f"must be numbers, and column {name!r} is not. Leave it out or, if it holds times, "
+            "make it the index with pandas.to_datetime. detect_each takes such a table as it is"
+        )
+    return "must be numbers, in rows of one length"
 
 
 def _checked_micros(timestamps: Any, count: int) -> NDArray[np.int64]:

@@ -72,7 +72,9 @@ export function valueAxis(count) {
   const splits = (plot, which, low, high) => {
     const power = 10 ** Math.floor(Math.log10((high - low) / count));
     const ticksBy = (step) =>
-      Array.from({ length: 12 }, (_, i) => (Math.ceil(low / step) + i) * step).filter((n) => n <= high);
+      Array.from({ length: 12 }, (_, i) => (Math.ceil(low / step) + i) * step).filter(
+        (n) => n <= high,
+      );
     const choices = [1, 2, 5, 10].map((n) => ticksBy(n * power));
     return (
       choices.find(({ length }) => length >= 2 && length <= count) ??

@@ -21,12 +21,15 @@ export class Figures {
     this.sides = [alarm.before, alarm.after].map((regime, i) => ({
       ...lineOf(alarm, regime, series),
       name: sideNames(alarm)[i],
-      text: `${this.isOfSpread ? "spread " : ""}${texts[i]}`,
+      text: `${this.isOfSpread ? "spread " : ""}${texts[i]}${alarm.kind === "dynamics" ? `, order ${regime.order}` : ""}`,
       colour: i ? "alarm" : "text",
     }));
     this.isRise = alarm.after.level >= alarm.before.level;
     this.expected = excerpt?.expected && {
-      x: series.timed && excerpt.timestamps ? excerpt.timestamps.map(seconds) : excerpt.indices.map((index) => series.placeAnywhere(index)),
+      x:
+        series.timed && excerpt.timestamps
+          ? excerpt.timestamps.map(seconds)
+          : excerpt.indices.map((index) => series.placeAnywhere(index)),
       ...bandOf(excerpt.expected),
     };
   }
@@ -57,7 +60,12 @@ export class Figures {
       const colour = name === "Expected" ? "good" : own;
       pen.curve(x, y, colour, { width: 2.2 });
       for (const sign of this.isOfSpread ? [-1, 1] : [])
-        pen.curve(x, y.map((level) => level + sign * spread), colour, { dash: [2, 2] });
+        pen.curve(
+          x,
+          y.map((level) => level + sign * spread),
+          colour,
+          { dash: [2, 2] },
+        );
       if (!hasLabels) return;
       const isLeft = !i && !isSeasonal;
       const end = isLeft || isSeasonal ? 1 : 0;
@@ -81,11 +89,15 @@ export class Figures {
 function lineOf(alarm, regime, series) {
   const onset = alarm.onset_index;
   const isAfter = regime === alarm.after;
-  const span = regime.span ?? (isAfter ? [onset, onset + UNKNOWN_SPAN] : [onset - UNKNOWN_SPAN, onset]);
+  const span =
+    regime.span ?? (isAfter ? [onset, onset + UNKNOWN_SPAN] : [onset - UNKNOWN_SPAN, onset]);
   const anchor = isAfter && alarm.kind === "trend" ? span[1] : onset;
   const slope = alarm.before.expected ? 0 : regime.slope;
   return {
-    x: [series.placeAnywhere(span[0]) - series.pace / 3, series.placeAnywhere(span[1]) + series.pace / 3],
+    x: [
+      series.placeAnywhere(span[0]) - series.pace / 3,
+      series.placeAnywhere(span[1]) + series.pace / 3,
+    ],
     y: span.map((index) => regime.level + slope * (index - anchor)),
     spread: regime.spread,
     isKnown: Boolean(regime.span),

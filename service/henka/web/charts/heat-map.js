@@ -21,12 +21,21 @@ export function heatMap(name, matrix, rowNames, columnNames) {
   return [
     h("div.heat", draw(name, cells, ...names, top)),
     h("div.row.scale.quiet.small", figure(-top), h("span.ramp"), `+${figure(top)}`),
-    isPart && h("p.quiet.small", `The ${rows.length} of ${matrix.length} channels with the strongest links.`),
+    isPart &&
+      h(
+        "p.quiet.small",
+        `The ${rows.length} of ${matrix.length} channels with the strongest links.`,
+      ),
   ];
 }
 
 function heaviestRows(matrix, isSquare) {
-  const link = (i, j) => (!isSquare ? Math.abs(matrix[i][j]) : i === j ? 0 : Math.abs(matrix[i][j]) + Math.abs(matrix[j][i]));
+  const link = (i, j) =>
+    !isSquare
+      ? Math.abs(matrix[i][j])
+      : i === j
+        ? 0
+        : Math.abs(matrix[i][j]) + Math.abs(matrix[j][i]);
   const weights = matrix.map((row, i) => row.reduce((sum, _, j) => sum + link(i, j), 0));
   const ranked = [...matrix.keys()].sort((a, b) => weights[b] - weights[a]);
   return ranked.slice(0, MOST_ROWS).sort((a, b) => a - b);
@@ -37,28 +46,31 @@ function draw(name, cells, rows, columns, strongest) {
   const context = canvas.getContext("2d");
   const short = (text) => shortened(text, NAME_LENGTH);
   context.font = canvasFont(11);
-  const longest = (texts) => Math.max(...texts.map((text) => context.measureText(short(text)).width));
+  const longest = (texts) =>
+    Math.max(...texts.map((text) => context.measureText(short(text)).width));
   const height = Math.max(Math.min(26, Math.floor(420 / rows.length)), LEAST_CELL);
-  const width = Math.max(Math.min(56, Math.floor(300 / columns.length)), LEAST_CELL);
+  const width = Math.max(Math.min(56, Math.floor(256 / columns.length)), LEAST_CELL);
   const isUpright = longest(columns) > width - 4;
   const [left, top] = [longest(rows) + 10, isUpright ? longest(columns) + 10 : 20].map(Math.ceil);
   const size = [left + width * columns.length, top + height * rows.length];
   [canvas.width, canvas.height] = size.map((n) => n * devicePixelRatio);
   canvas.style.width = `${size[0]}px`;
   context.scale(devicePixelRatio, devicePixelRatio);
-  [context.font, context.textBaseline, context.textAlign] = [canvasFont(11), "middle", "center"];
+  [context.font, context.textBaseline, context.textAlign] = [canvasFont(10), "middle", "center"];
   cells.forEach((row, i) =>
     row.forEach((value, j) => {
       const [x, y] = [left + j * width, top + i * height];
       const strength = Math.min(Math.abs(value) / strongest, 1);
-      context.fillStyle = value ? colour(value > 0 ? "accent" : "alarm", 0.08 + 0.92 * strength) : colour("page");
+      context.fillStyle = value
+        ? colour(value > 0 ? "accent" : "alarm", 0.08 + 0.92 * strength)
+        : colour("page");
       context.fillRect(x, y, width - 2, height - 2);
       context.fillStyle = colour(strength > 0.6 ? "card" : "text");
-      if (value && width >= 36 && height >= 16)
+      if (value && width >= 32 && height >= 16)
         context.fillText(value.toFixed(2), x + width / 2 - 1, y + height / 2);
     }),
   );
-  [context.fillStyle, context.textAlign] = [colour("quiet"), "right"];
+  [context.font, context.fillStyle, context.textAlign] = [canvasFont(11), colour("quiet"), "right"];
   rows.forEach((text, i) => context.fillText(short(text), left - 8, top + (i + 0.5) * height));
   context.textAlign = isUpright ? "left" : "center";
   columns.forEach((text, j) => {
@@ -71,7 +83,8 @@ function draw(name, cells, rows, columns, strongest) {
 
   function onpointermove({ offsetX, offsetY }) {
     const [i, j] = [(offsetY - top) / height, (offsetX - left) / width].map(Math.floor);
-    canvas.title = cells[i]?.[j] === undefined ? "" : `${columns[j]} → ${rows[i]}: ${figure(cells[i][j], 2)}`;
+    canvas.title =
+      cells[i]?.[j] === undefined ? "" : `${columns[j]} → ${rows[i]}: ${figure(cells[i][j], 2)}`;
   }
 
   return canvas;

@@ -29,7 +29,12 @@ export class LiveStream {
     else if (page.start_index === kept?.end) kept.extend(page).keepLast(MOST_ROWS);
     else {
       this.series = Series.ofPage(page, status.settings.counter);
-      [this.trace, this.means, this.#tracedTo, this.#meansTime] = [null, null, this.series.start, 0];
+      [this.trace, this.means, this.#tracedTo, this.#meansTime] = [
+        null,
+        null,
+        this.series.start,
+        0,
+      ];
     }
     this.status = status;
     if (this.series) await Promise.all([this.#updateTrace(), this.#updateMeans()]);
@@ -65,7 +70,9 @@ export class LiveStream {
     const gone = countBelow(columns.indices, this.series.start);
     for (const [name, old] of Object.entries(columns))
       this.trace[name] = old.slice(gone).concat(more[name]);
-    this.trace.findings = findings.filter(({ index }) => index >= this.series.start).concat(more.findings);
+    this.trace.findings = findings
+      .filter(({ index }) => index >= this.series.start)
+      .concat(more.findings);
   }
 
   async #updateMeans() {

@@ -21,7 +21,10 @@ export function markOf(alarm, series, isSelected = false) {
 export function drawMarks(pen, marks) {
   const hasSelection = marks.some((mark) => mark.isSelected);
   for (const { alarm, onset, detection, end, colour, isSelected } of marks) {
-    const style = { width: isSelected ? 1.8 : 1.1, opacity: isSelected ? 1 : hasSelection ? 0.4 : 0.75 };
+    const style = {
+      width: isSelected ? 1.8 : 1.1,
+      opacity: isSelected ? 1 : hasSelection ? 0.4 : 0.75,
+    };
     if (alarm.kind === "spike") pen.triangle(onset, colour, { half: isSelected ? 6 : 4.5 });
     else if (alarm.kind === "absent") pen.shade(onset, end, colour, 0.12);
     else {
@@ -42,5 +45,8 @@ export function drawMarkers(pen, markers, isLabelled) {
 export function concerns(marker, labels) {
   const names = Object.keys(marker.labels);
   const shared = names.filter((name) => Object.hasOwn(labels, name));
-  return !names.length || (shared.length > 0 && shared.every((name) => labels[name] === marker.labels[name]));
+  return (
+    !names.length ||
+    (shared.length > 0 && shared.every((name) => labels[name] === marker.labels[name]))
+  );
 }

@@ -8,7 +8,12 @@ export function withPen(plot, draw) {
   const { ctx: context, bbox: box } = plot;
   context.save();
   context.beginPath();
-  context.rect(box.left, box.top - 6 * devicePixelRatio, box.width, box.height + 6 * devicePixelRatio);
+  context.rect(
+    box.left,
+    box.top - 6 * devicePixelRatio,
+    box.width,
+    box.height + 6 * devicePixelRatio,
+  );
   context.clip();
   context.scale(devicePixelRatio, devicePixelRatio);
   draw(new Pen(plot));
@@ -32,7 +37,11 @@ class Pen {
   }
 
   upright(x, name, style) {
-    this.#stroke([this.top, this.bottom].map((y) => [this.#x(x), y]), name, style);
+    this.#stroke(
+      [this.top, this.bottom].map((y) => [this.#x(x), y]),
+      name,
+      style,
+    );
   }
 
   curve(xs, ys, name, style) {
@@ -73,9 +82,16 @@ class Pen {
   label(text, x, y, name, { isLeft = false, isBelow = false } = {}) {
     const { context } = this;
     if (this.#x(x) < this.left - 1 || this.#x(x) > this.right + 1) return;
-    [context.font, context.textBaseline, context.textAlign] = [`600 ${canvasFont(11)}`, "middle", "left"];
+    [context.font, context.textBaseline, context.textAlign] = [
+      `600 ${canvasFont(11)}`,
+      "middle",
+      "left",
+    ];
     const width = context.measureText(text).width + 8;
-    const wanted = [this.#x(x) + (isLeft ? -width - 5 : 5), y === null ? 0 : this.#y(y) + (isBelow ? 14 : -14)];
+    const wanted = [
+      this.#x(x) + (isLeft ? -width - 5 : 5),
+      y === null ? 0 : this.#y(y) + (isBelow ? 14 : -14),
+    ];
     const left = Math.max(Math.min(wanted[0], this.right - width), this.left);
     const middle = Math.max(Math.min(wanted[1], this.bottom - 8), this.top + 6);
     context.fillStyle = colour("card", 0.88);

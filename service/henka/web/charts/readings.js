@@ -103,7 +103,7 @@ function dimensionPanel(x, column, marks) {
     note: `${LATENT_DIMENSION} The solid line is the last one that settled, which alarms state. In shaded stretches it was being learnt anew, and the dashed line is the provisional estimate.`,
     lines: [stepped("warm", { width: 1.4, dash: [4, 3] }), stepped("accent", { width: 1.8 })],
     under(pen) {
-      for (let i = isProvisional.indexOf(true); i >= 0; ) {
+      for (let i = isProvisional.indexOf(true); i >= 0;) {
         const stop = isProvisional.indexOf(false, i);
         pen.shade(x[i], x.at(stop), "warm", 0.09);
         i = stop < 0 ? -1 : isProvisional.indexOf(true, stop);
@@ -122,7 +122,11 @@ function stepsPanel(data, marks) {
     data,
     range: () => [-0.08 * top, 1.1 * top],
     axis: axis({ size: AXIS_WIDTH, space: 16, incrs: [1, 2, 4, 8, 16] }),
-    over: (pen) => drawMarks(pen, marks.filter((mark) => mark.isSelected)),
+    over: (pen) =>
+      drawMarks(
+        pen,
+        marks.filter((mark) => mark.isSelected),
+      ),
   };
 }
 

@@ -23,7 +23,7 @@ export function chartStack(signal) {
   const [view, charts, sync] = [new Window(), new Map(), `stack ${stacks++}`];
   const button = (text, act, label = text) =>
     h("button", { type: "button", "aria-label": label, onclick: () => change(act) }, text);
-  const toNewest = button("Paused: go to the newest", () => view.panToEnd());
+  const toNewest = button("Show the newest", () => view.panToEnd());
   const usual = button("Reset", () => view.set(null));
   const all = button("All history", () => view.set(view.all));
   const [key, body] = [h("div.row.keys.quiet.small"), h("div.panels")];
@@ -48,7 +48,10 @@ export function chartStack(signal) {
   function show(along, panels, keys) {
     axis = along;
     view.setData(along);
-    refresh(key, keys.map(([name, text]) => h(`span.key.${name}`, text)));
+    refresh(
+      key,
+      keys.map(([name, text]) => h(`span.key.${name}`, text)),
+    );
     const keyOf = (panel) => JSON.stringify([panel.key, panel.hasXAxis, panel.height, axis.timed]);
     const wanted = new Map(panels.map((panel) => [keyOf(panel), panel]));
     for (const [name, chart] of charts)

@@ -31,10 +31,16 @@ export function timeline(signal) {
     const marks = alarms.map((alarm) => markOf(alarm, series, alarm.id === selected?.id));
     const hasFigures = selected && selected.kind !== "absent";
     const figures = hasFigures ? new Figures(selected, excerpt, series) : null;
-    const panels = [...lanes(marks, figures), ...(trace ? readingPanels(trace, series, marks) : [])];
+    const panels = [
+      ...lanes(marks, figures),
+      ...(trace ? readingPanels(trace, series, marks) : []),
+    ];
     const focus = marks.find((mark) => mark.isSelected);
     // An absence is raised after the last observation.
-    const last = Math.max(series.x.at(-1), Number.isFinite(focus?.detection) ? focus.detection : -Infinity);
+    const last = Math.max(
+      series.x.at(-1),
+      Number.isFinite(focus?.detection) ? focus.detection : -Infinity,
+    );
     const along = {
       timed: series.timed,
       nameOf: (x) => series.nameOf(x),
@@ -61,7 +67,10 @@ export function timeline(signal) {
         hasXAxis: i === names.length - 1 || name === lead,
         x: series.x,
         values: series.columns[series.columnOf(name)],
-        means: series.timed && means && meansOf(name) ? { x: means.x, values: meansOf(name) } : undefined,
+        means:
+          series.timed && means && meansOf(name)
+            ? { x: means.x, values: meansOf(name) }
+            : undefined,
         nameOf: (x) => `${series.timed || series.rowNames ? "" : "index "}${series.nameOf(x)}`,
         marks,
         markers: series.timed ? markers : [],
@@ -85,7 +94,10 @@ export function timeline(signal) {
     const picked = ranked.filter((name) => chosen?.includes(name));
     const names = picked.length ? picked : ranked.filter((name) => usual.includes(name));
     if (listed !== (listed = JSON.stringify(all)))
-      fill(boxes, all.map((value) => h("label", h("input", { type: "checkbox", value }), " ", value)));
+      fill(
+        boxes,
+        all.map((value) => h("label", h("input", { type: "checkbox", value }), " ", value)),
+      );
     for (const box of boxes.querySelectorAll("input")) box.checked = names.includes(box.value);
     fill(summary, `Channels: ${names.length} of ${all.length}`);
     return names.length ? names : all.slice(0, 1);
@@ -106,7 +118,10 @@ export function timeline(signal) {
     }
     if (!alarm) return stack.setRange(null);
     const last = Math.max(alarm.detected_index, alarm.after.span?.[1] ?? 0);
-    const reach = Math.max(alarm.kind === "spike" ? ROWS_AROUND / 3 : ROWS_AROUND, last - alarm.onset_index);
+    const reach = Math.max(
+      alarm.kind === "spike" ? ROWS_AROUND / 3 : ROWS_AROUND,
+      last - alarm.onset_index,
+    );
     const from = series.placeAnywhere(Math.max(alarm.onset_index - reach, series.start));
     const to = series.placeAnywhere(Math.min(last + reach / 2, series.end - 1));
     const raised = series.timed && alarm.detected_time ? seconds(alarm.detected_time) : to;

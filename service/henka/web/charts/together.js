@@ -30,8 +30,15 @@ export class Member {
     const first = Math.max(onset - ROWS_BEFORE, 0);
     const start = this.#isRetained ? this.series.end : first;
     const limit = Math.min(status?.count, first + MOST_ROWS) - start;
-    if (limit > 0 && alarm.id.startsWith(status.incarnation) && (this.#isRetained || !this.series)) {
-      const page = await get(`${streamPath(alarm.stream)}/observations`, { start_index: start, limit });
+    if (
+      limit > 0 &&
+      alarm.id.startsWith(status.incarnation) &&
+      (this.#isRetained || !this.series)
+    ) {
+      const page = await get(`${streamPath(alarm.stream)}/observations`, {
+        start_index: start,
+        limit,
+      });
       if (this.#isRetained && page) this.series.extend(page);
       else if (page?.start_index <= onset) {
         this.series = Series.ofPage(page, status.settings.counter, alarm.onset_index);

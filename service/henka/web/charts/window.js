@@ -39,7 +39,8 @@ export class Window {
     const [first, last] = this.all;
     const width = Math.min(Math.max(wanted[1] - wanted[0], LEAST_STEPS * this.step), last - first);
     const from = Math.max(wanted[0], first);
-    this.#range = from + width >= last - this.step / 2 ? [last - width, last] : [from, from + width];
+    this.#range =
+      from + width >= last - this.step / 2 ? [last - width, last] : [from, from + width];
     if (width === last - first && first === this.usual[0] && last === this.usual[1])
       this.#range = null;
   }

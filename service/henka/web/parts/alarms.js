@@ -4,7 +4,7 @@ import { sideNames } from "../charts/figures.js";
 import { bits } from "../charts/readings.js";
 import { bar, h } from "../dom.js";
 import { apart, counted, figure, moment, percent, raised, seconds, whole } from "../format.js";
-import { EVIDENCE, SIZE } from "../terms.js";
+import { EVIDENCE, LATENT_DIMENSION, ORDER, SIZE } from "../terms.js";
 
 const ARROWS = { up: " ↑", down: " ↓" };
 const MOST_SHARES = 6;
@@ -33,6 +33,12 @@ export function alarmItem(alarm, { isNamed = true, isSelected = false, link = al
 /** Makes an alarm's card. `link` gives another alarm's address, and `actions` go at the end. */
 export function alarmCard(alarm, closeLink, link, actions = null) {
   const hasFigures = alarm.kind !== "absent";
+  const terms = [
+    EVIDENCE,
+    SIZE,
+    alarm.kind === "dynamics" && ORDER,
+    hasDimension(alarm) && LATENT_DIMENSION,
+  ];
   return h(
     `section.card.detail.${alarm.severity}`,
     { "aria-label": "The alarm" },
@@ -41,7 +47,7 @@ export function alarmCard(alarm, closeLink, link, actions = null) {
     hasFigures && [
       story(alarm, link),
       h("div.pair", figuresTable(alarm), alarm.channels.length > 0 && shares(alarm.channels)),
-      h("p.quiet.small", `${EVIDENCE} ${SIZE}`),
+      h("p.quiet.small", terms.filter(Boolean).join(" ")),
     ],
     actions,
   );
@@ -76,6 +82,10 @@ function kind(alarm) {
   return h("span.chip.kind", alarm.kind.replace("_", " ") + (ARROWS[alarm.direction] ?? ""));
 }
 
+function hasDimension(alarm) {
+  return alarm.after.latent_dimension !== null;
+}
+
 function hasEnded(alarm) {
   return (alarm.end_index ?? null) !== null;
 }
@@ -101,14 +111,15 @@ function figuresTable(alarm) {
     !isSpike && Boolean(before.slope || after.slope) && ["Slope", distinct("slope")],
     kind === "dynamics" && ["Autocorrelation", both((each) => each.autocorrelation.toFixed(2))],
     kind === "dynamics" && ["Order", both((each) => each.order)],
-    after.latent_dimension !== null && [
-      "Latent dimension",
-      both((each) => figure(each.latent_dimension)),
-    ],
+    hasDimension(alarm) && ["Latent dimension", both((each) => figure(each.latent_dimension))],
     after.span && ["Observations", both(({ span }) => (span ? whole(span[1] - span[0] + 1) : "–"))],
   ];
   const row = ([name, texts]) =>
-    h("tr", h("td", name), texts.map((text) => h("td.number", text)));
+    h(
+      "tr",
+      h("td", name),
+      texts.map((text) => h("td.number", text)),
+    );
   const names = sideNames(alarm).map((name) => h("th.number", name));
   const head = h("tr", h("th", channels[0] && `In ${channels[0].name}`), names);
   return h("div", h("table.bars.figures", head, rows.filter(Boolean).map(row)));

@@ -4,7 +4,6 @@ import { h } from "../dom.js";
 import { duration, figure, whole } from "../format.js";
 import { EVIDENCE, LATENT_DIMENSION, ORDER } from "../terms.js";
 
-/** Makes the items of a description list. */
 export function streamFacts(stream, series) {
   const { evidence_bits, threshold_bits, latent_dimension, latent_provisional } = stream;
   const dimension =
@@ -13,15 +12,16 @@ export function streamFacts(stream, series) {
       : `${latent_dimension}${latent_provisional ? " (provisional)" : ""}`;
   const facts = [
     ["Observations", whole(stream.count)],
-    ["Order", stream.order, ORDER],
+    [stream.channels ? "Highest order" : "Order", stream.order, ORDER],
     stream.channels && ["Latent dimension", dimension, LATENT_DIMENSION],
     ["Period", stream.period ? periodOf(stream, series) : stream.young ? "too young" : "none"],
     ["Evidence", `${evidence_bits.toFixed(1)} of ${threshold_bits.toFixed(1)} bits`, EVIDENCE],
     ["Alarms", whole(stream.alarm_count)],
   ];
-  return facts
-    .filter(Boolean)
-    .map(([term, text, title]) => h("div", { title }, h("dt", term), h("dd", text)));
+  const item = ([term, text, title]) => h("div", { title }, h("dt", term), h("dd", text));
+  // Each other term has a chart that explains it.
+  const note = stream.channels && h("p.quiet.small", `Each channel has its own order. ${ORDER}`);
+  return [h("dl.facts", facts.filter(Boolean).map(item)), note];
 }
 
 /** Gives the period as a time if the stream has times, by its usual step. */

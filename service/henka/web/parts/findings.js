@@ -26,7 +26,8 @@ export function findings(signal) {
   const [charts, model, card] = [timeline(signal), modelCards(signal), h("div.stack")];
   const incidents = localList("incidents", "Incidents", 5);
   const alarms = localList("alarms", "Alarms", 20, "No change found at this sensitivity.", SIZE);
-  const onchange = () => (location.hash = withQuery("#/file", { series: names.value, alarm: null }));
+  const onchange = () =>
+    (location.hash = withQuery("#/file", { series: names.value, alarm: null }));
   const names = h("select", { onchange });
   const chooser = h("label.row", h("strong", "Series"), names);
   const content = h("div.stack", incidents.element, chooser, card, charts.element);
@@ -44,7 +45,9 @@ export function findings(signal) {
       alarmItem(alarm, { isNamed: Boolean(fleet), isSelected: alarm.id === selected?.id, link });
     element.hidden = false;
     alarms.show((fleet ?? one).alarms, item);
-    incidents.show(fleet?.incidents ?? [], (each) => incidentItem(each, () => link(each.alarms[0])));
+    incidents.show(fleet?.incidents ?? [], (each) =>
+      incidentItem(each, () => link(each.alarms[0])),
+    );
     listSeries(fleet, name);
     const close = withQuery("#/file", { alarm: null, series: name });
     fill(card, selected && alarmCard(selected, close, link)).hidden = !selected;
@@ -56,8 +59,12 @@ export function findings(signal) {
 
   /** Offers a file's series, those with the most alarms first. */
   function listSeries(fleet, chosen) {
-    const counts = Object.entries(fleet?.results ?? {}).map(([name, { alarms }]) => [name, alarms.length]);
-    const option = ([value, count]) => h("option", { value }, `${value}: ${counted(count, "alarm")}`);
+    const counts = Object.entries(fleet?.results ?? {}).map(([name, { alarms }]) => [
+      name,
+      alarms.length,
+    ]);
+    const option = ([value, count]) =>
+      h("option", { value }, `${value}: ${counted(count, "alarm")}`);
     refresh(names, counts.sort((one, other) => other[1] - one[1]).map(option));
     [names.value, chooser.hidden] = [chosen, !fleet];
   }
@@ -68,17 +75,25 @@ export function findings(signal) {
 /** Makes a card that pages a list, newest first. Without `whenEmpty`, an empty one is hidden. */
 function localList(things, title, size, whenEmpty, note) {
   const [list, empty, pages] = [h("ul"), h("p.quiet", whenEmpty), pager(`${things}_after`, draw)];
-  const element = h(
-    `section.card.flush.list.${things}`,
-    { "aria-label": title },
-    [h("h2", title), empty, list, pages.element, note && h("p.quiet.small", note)],
-  );
+  const element = h(`section.card.flush.list.${things}`, { "aria-label": title }, [
+    h("h2", title),
+    empty,
+    list,
+    pages.element,
+    note && h("p.quiet.small", note),
+  ]);
   let all, item;
 
   function draw() {
     const wanted = Number(pages.start());
     const start = wanted < all.length ? wanted : 0;
-    refresh(list, all.toReversed().slice(start, start + size).map(item));
+    refresh(
+      list,
+      all
+        .toReversed()
+        .slice(start, start + size)
+        .map(item),
+    );
     pages.show(start + size < all.length ? start + size : null);
     [empty.hidden, element.hidden] = [all.length > 0, !all.length && !whenEmpty];
   }

@@ -17,7 +17,7 @@ const MOST_REQUESTS = 5; // for one page, since a filter that finds little gives
 export function listing(options, signal) {
   const { title, path, things, size, item, concerns, whenEmpty, note, more, fields = [] } = options;
   const pages = pager(`${things}_after`, () => reload());
-  const filters = filterForm(fields, pages.toFirst);
+  const filters = filterForm(fields, pages, () => reload());
   const [list, remark] = [h("ul"), h("p.quiet", { hidden: true })];
   const announcer = h("span.unseen", { "aria-live": "polite" });
   const footnote = h("p.quiet.small", { hidden: true }, note);

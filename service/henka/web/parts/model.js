@@ -16,7 +16,10 @@ export function modelCards(signal) {
     const { latent, frontier: slots } = model;
     const looks = JSON.stringify([latent?.B, latent?.C, slots, colour("card")]);
     if (drawn === (drawn = looks)) return; // or a wide heat map would scroll back
-    fill(element, latent ? matrices(latent) : slots.length > 0 && [weights(model), frontier(model, series)]);
+    fill(
+      element,
+      latent ? matrices(latent) : slots.length > 0 && [weights(model), frontier(model, series)],
+    );
   }
 
   themeChanges.addEventListener("change", () => shown && show(...shown), { signal });

@@ -24,7 +24,11 @@ export function pager(name, onturn) {
   return {
     element,
     start: () => starts().at(-1),
-    toFirst: () => turn([]),
+    /** Goes back to the first page, which the caller loads. */
+    rewind() {
+      remember({ [name]: [] });
+      previous.disabled = forward.disabled = true;
+    },
     /** Takes where the page after the one in view begins, or null. */
     show(nextStart) {
       next = nextStart;
@@ -35,13 +39,18 @@ export function pager(name, onturn) {
   };
 }
 
-/** Makes a form of named fields, each of which is a parameter of the address. */
-export function filterForm(fields, onchange) {
-  const element = h("form.filters", { oninput, onsubmit: (event) => event.preventDefault() }, fields);
+/** Makes a form of named fields, each a parameter of the address. A change rewinds `pages`. */
+export function filterForm(fields, pages, onchange) {
+  const element = h(
+    "form.filters",
+    { oninput, onsubmit: (event) => event.preventDefault() },
+    fields,
+  );
   let typing;
 
   function oninput() {
     remember(Object.fromEntries(new FormData(element)));
+    pages.rewind();
     clearTimeout(typing);
     typing = setTimeout(() => element.isConnected && onchange(), TYPING_MS);
   }
@@ -52,7 +61,8 @@ export function filterForm(fields, onchange) {
     values() {
       const { query } = address();
       for (const field of element.elements)
-        if (field.value !== (query.get(field.name) ?? "")) field.value = query.get(field.name) ?? "";
+        if (field.value !== (query.get(field.name) ?? ""))
+          field.value = query.get(field.name) ?? "";
       return Object.fromEntries(new FormData(element));
     },
   };

@@ -19,12 +19,20 @@ export function readerOptions(onchange) {
     text("sheet", "the longest"),
     text("encoding", "utf-8"),
     h("div.field", flag("untimed"), flag("keep_empty")),
-    h("datalist", { id: "dates" }, DATES.map((value) => h("option", { value }))),
+    h(
+      "datalist",
+      { id: "dates" },
+      DATES.map((value) => h("option", { value })),
+    ),
   );
 
   function values() {
     const data = new FormData(element);
-    const lines = (name) => data.get(name).split("\n").map((line) => line.trim());
+    const lines = (name) =>
+      data
+        .get(name)
+        .split("\n")
+        .map((line) => line.trim());
     return { ...Object.fromEntries(data), column: lines("column"), by: lines("by") };
   }
 
@@ -47,7 +55,11 @@ function names(name, usually) {
 
 function choice(name, texts) {
   const options = Object.entries({ "": AUTOMATIC, ...texts });
-  const select = h("select", { name }, options.map(([value, words]) => h("option", { value }, words)));
+  const select = h(
+    "select",
+    { name },
+    options.map(([value, words]) => h("option", { value }, words)),
+  );
   return h("label.field", option(name), select);
 }
 

@@ -106,9 +106,7 @@ export function sensitivityCard(name, onpreview, signal) {
 /** Says how two replays differ. Neither knows what the stream had learnt before it began. */
 function comparison(own, tried) {
   const lacking = (these, those) =>
-    these.filter(
-      (a) => !those.some((b) => Math.abs(a.onset_index - b.onset_index) <= ONSET_SLACK),
-    );
+    these.filter((a) => !those.some((b) => Math.abs(a.onset_index - b.onset_index) <= ONSET_SLACK));
   const notable = ({ alarms }) => whole(alarms.filter((each) => each.severity !== "info").length);
   return [
     h(
@@ -130,6 +128,10 @@ function differences(title, alarms) {
   const rest = alarms.length - newest.length;
   return (
     alarms.length > 0 &&
-    h("div", h("h3", title), h("ul", newest.map(item), rest > 0 && h("li.quiet", `and ${whole(rest)} more`)))
+    h(
+      "div",
+      h("h3", title),
+      h("ul", newest.map(item), rest > 0 && h("li.quiet", `and ${whole(rest)} more`)),
+    )
   );
 }

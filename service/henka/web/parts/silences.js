@@ -12,7 +12,11 @@ const changes = new EventTarget();
 /** Makes a button, and the form that it opens with the selector that `suggest` gives. */
 export function silencer(suggest) {
   const outcome = outcomeLine();
-  const button = h("button", { type: "button", "aria-expanded": "false", onclick: toggle }, "Silence…");
+  const button = h(
+    "button",
+    { type: "button", "aria-expanded": "false", onclick: toggle },
+    "Silence…",
+  );
   const form = h(
     "form.filters.silence",
     { hidden: true, onsubmit },

@@ -26,8 +26,11 @@ export function streamTable(signal) {
     "aria-label": "Search names and labels",
   });
   const pages = pager("streams_after", () => reload());
-  const filters = filterForm(search, pages.toFirst);
-  const head = h("tr", HEADINGS.map((text, i) => h(i === 2 || i === 3 ? "th.number" : "th", text)));
+  const filters = filterForm(search, pages, () => reload());
+  const head = h(
+    "tr",
+    HEADINGS.map((text, i) => h(i === 2 || i === 3 ? "th.number" : "th", text)),
+  );
   const table = h(
     "section.card.flush.list",
     { "aria-label": "Streams", hidden: true },
@@ -68,7 +71,10 @@ export function streamTable(signal) {
     pages.show(page.next);
     const none = page.next ? "No match so far. Next searches further." : "No stream matches.";
     const shown = page.streams.map((stream) => row(stream, details.get(stream.name) ?? {}));
-    refresh(rows, shown.length ? shown : [h("tr", h("td.quiet", { colspan: HEADINGS.length }, none))]);
+    refresh(
+      rows,
+      shown.length ? shown : [h("tr", h("td.quiet", { colspan: HEADINGS.length }, none))],
+    );
   }
 
   function focusSearch(event) {
@@ -86,11 +92,7 @@ function row(stream, { series, alarm }) {
   const dimension = stream.latent_dimension;
   return h(
     "tr",
-    h(
-      "td",
-      h("a", { href: streamLink(stream.name) }, stream.name),
-      chips(stream.labels, 4),
-    ),
+    h("td", h("a", { href: streamLink(stream.name) }, stream.name), chips(stream.labels, 4)),
     h("td", h(`span.status.${stream.status}`, stream.status)),
     h("td.number", { "data-label": "order" }, stream.order),
     dimension === null

@@ -39,7 +39,15 @@ function newView() {
   const controls = h("section.card", { hidden: true }, slider.element, spikes, more);
   const notes = h("div.stack", { role: "status", hidden: true });
   const results = findings(new AbortController().signal);
-  const element = h("div.stack", h("h1", "Try a file"), drop, sample, controls, notes, results.element);
+  const element = h(
+    "div.stack",
+    h("h1", "Try a file"),
+    drop,
+    sample,
+    controls,
+    notes,
+    results.element,
+  );
   let file, found; // `file` has a `name` and `bytes`; `found` is what `results.show` takes
 
   async function open(chosen) {
@@ -93,7 +101,8 @@ function newView() {
   async function detect(body, knownFleet, isOutdated) {
     const settings = { false_alarm_every: slider.every(), spikes: spikes.control.value };
     const parameters = { ...reader.values(), ...settings };
-    const post = (more) => request("v1/detect", { ...parameters, ...more }, { method: "POST", body });
+    const post = (more) =>
+      request("v1/detect", { ...parameters, ...more }, { method: "POST", body });
     const all = knownFleet ?? (await post({}));
     if (!all.results || isOutdated()) return { one: all };
     const name = wantedSeries(all);
@@ -103,7 +112,10 @@ function newView() {
   function draw() {
     const all = found.fleet ?? found.one;
     fill(invitation, `${file.name}: ${contents(found)}, ${counted(all.alarms.length, "alarm")}`);
-    fill(notes, all.notes.map((note) => h("p.notice", note))).hidden = !all.notes.length;
+    fill(
+      notes,
+      all.notes.map((note) => h("p.notice", note)),
+    ).hidden = !all.notes.length;
     results.element.ariaBusy = false;
     results.show(found);
   }

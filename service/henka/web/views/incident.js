@@ -91,7 +91,10 @@ export function incidentView(id, signal) {
     });
     const [drawn, later] = await Promise.all([Promise.all(updates), laterMarkers()]);
     charts.show({ ...incident, markers: [...incident.markers, ...later] }, drawn);
-    fill(lanesNote, `The ${whole(drawn.length)} most telling of ${counted(incident.stream_count, "stream")}.`);
+    fill(
+      lanesNote,
+      `The ${whole(drawn.length)} most telling of ${counted(incident.stream_count, "stream")}.`,
+    );
     footer.hidden = drawn.length >= incident.stream_count;
     more.hidden = drawn.length >= byStream.length;
   }
@@ -138,7 +141,8 @@ function story({ onset_time, resolved_time, alarm_count, stream_count }) {
 
 function causes({ suspects, markers, onset_time }) {
   const part = (title, items, note) =>
-    items.length > 0 && h("div", h("h2", title), h("ul.causes", items), note && h("p.quiet.small", note));
+    items.length > 0 &&
+    h("div", h("h2", title), h("ul.causes", items), note && h("p.quiet.small", note));
   const suspect = ({ label, value, score }) =>
     h(score < WEAK ? "li.quiet.small" : "li", h("code", `${label}=${value}`), ` ${percent(score)}`);
   const marker = ({ text, time }) => {
@@ -146,7 +150,10 @@ function causes({ suspects, markers, onset_time }) {
     const when = `${duration(Math.abs(lead))} ${lead < 0 ? "after" : "before"} the onset`;
     return h("li", text, " ", h("span.quiet", { title: moment(seconds(time)) }, when));
   };
-  const parts = [part("Suspects", suspects.map(suspect), SUSPECTS), part("Markers", markers.map(marker))];
+  const parts = [
+    part("Suspects", suspects.map(suspect), SUSPECTS),
+    part("Markers", markers.map(marker)),
+  ];
   return parts.some(Boolean) && h("div.pair", parts);
 }
 

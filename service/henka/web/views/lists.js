@@ -15,7 +15,9 @@ export function incidentsView(signal) {
     title: "Incidents",
     path: "v1/incidents",
     things: "incidents",
-    fields: fieldsWith(choice("Status", "status", { "": "any", open: "open", resolved: "resolved" })),
+    fields: fieldsWith(
+      choice("Status", "status", { "": "any", open: "open", resolved: "resolved" }),
+    ),
     item: (incident) => incidentItem(incident),
     concerns: (message) => message.incident,
     whenEmpty: "No incidents yet. One opens when alarms are worth a page.",

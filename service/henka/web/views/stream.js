@@ -26,7 +26,11 @@ export function streamView(name, signal) {
   const get = (path, parameters = {}) => request(path, parameters, { signal });
   const isOfStream = (message) => message.alarm?.stream === name;
   const [charts, model, outcome] = [timeline(signal), modelCards(signal), outcomeLine()];
-  const [heading, facts, card] = [h("div.row", h("h1", name)), h("dl.facts"), h("div.stack")];
+  const [heading, facts, card] = [
+    h("div.row", h("h1", name)),
+    h("div.stack.tight"),
+    h("div.stack"),
+  ];
   const remark = h("p.notice", { hidden: true });
   const silence = silencer(() => name);
   const sensitivity = sensitivityCard(name, showPreview, signal);
@@ -38,7 +42,8 @@ export function streamView(name, signal) {
       size: 20,
       fields: [choice("Severity", "severity", SEVERITIES)],
       parameters: (filters) => ({ ...filters, stream: name }),
-      item: (alarm) => alarmItem(alarm, { isNamed: false, isSelected: alarm.id === selected?.id, link }),
+      item: (alarm) =>
+        alarmItem(alarm, { isNamed: false, isSelected: alarm.id === selected?.id, link }),
       concerns: isOfStream,
       whenEmpty: "No alarms on this stream.",
       note: SIZE,
@@ -74,7 +79,10 @@ export function streamView(name, signal) {
     refresh(card, [selected && alarmCard(selected, close, link, expectButton())]);
     card.hidden = !selected;
     if (status === undefined) return;
-    const state = status && [h(`span.status.${status.status}`, status.status), chips(status.labels)];
+    const state = status && [
+      h(`span.status.${status.status}`, status.status),
+      chips(status.labels),
+    ];
     refresh(heading, [h("h1", name), state]);
     refresh(facts, status ? streamFacts(status, live.series) : []);
     if (status) sensitivity.show(status.settings.false_alarm_every);
@@ -93,14 +101,22 @@ export function streamView(name, signal) {
     const shared = { selected, excerpt, markers: markers.filter((each) => concerns(each, labels)) };
     if (isPast) {
       const series = excerpt ? Series.ofExcerpt(excerpt) : Series.around(selected);
-      charts.show({ ...shared, series, alarms: [selected], means: live.owns(selected) && live.means });
+      charts.show({
+        ...shared,
+        series,
+        alarms: [selected],
+        means: live.owns(selected) && live.means,
+      });
     } else {
       const others = alarms.filter((alarm) => live.owns(alarm) && alarm.id !== selected?.id);
       const { series, trace, means } = live;
       const all = selected ? [selected, ...others] : others;
       charts.show({ ...shared, series, trace, means, previews, alarms: all, isLive: true });
     }
-    if (mustZoom) charts.zoomTo(isPast ? null : selected);
+    // The feed can bring an alarm before the poll has brought its observations.
+    const isAhead = !isPast && selected?.after.span?.[0] >= live.series.end;
+    if (!mustZoom || isAhead) return;
+    charts.zoomTo(isPast ? null : selected);
     mustZoom = false;
   }
 
@@ -114,7 +130,11 @@ export function streamView(name, signal) {
     const isExpected = live.status.expected.includes(selected.id);
     const text = isExpected ? "No longer expect this" : "Mark as expected";
     const why = `Later alarms like this one ${isExpected ? "are" : "will be"} info, which pages nobody.`;
-    return h("div.row", h("button", { type: "button", onclick: toggleExpected }, text), h("span.quiet.small", why));
+    return h(
+      "div.row",
+      h("button", { type: "button", onclick: toggleExpected }, text),
+      h("span.quiet.small", why),
+    );
   }
 
   function toggleExpected() {
