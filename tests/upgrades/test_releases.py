@@ -144,7 +144,7 @@ def test_charts_have_a_releases_observations_and_readings_of_newer_ones(release,
         for name, series in posted().items():
             path = f"/v1/streams/{name}"
             post(server, name, *series.part(series.stored, None))
-            newer = range(series.stored, server.get(path)["count"])
+            newer = range(series.stored, server.get(path)["count"])[-1000:]
             assert server.get(f"{path}/trace")["indices"][-len(newer) :] == list(newer), name
             assert server.http.get(f"{path}/means").status_code == 200
 

@@ -17,7 +17,7 @@ with (
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": 1280, "height": 860}, device_scale_factor=1.5)
     page.goto(server.url)
-    items(page, "Open incidents").filter(has_text="on 4 hosts").click()
+    items(page, "Open incidents").filter(has_text="zone=b").click()
     expect(panel(page, "srv-")).to_have_count(4)
     page.wait_for_load_state("networkidle")
     page.screenshot(path=Path(__file__).parents[2] / "docs" / "page.png")
