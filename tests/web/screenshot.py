@@ -15,7 +15,7 @@ with (
     sync_playwright() as playwright,
 ):
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1280, "height": 860}, device_scale_factor=1.5)
+    page = browser.new_page(viewport={"width": 1280, "height": 890}, device_scale_factor=1.5)
     page.goto(server.url)
     items(page, "Open incidents").filter(has_text="zone=b").click()
     expect(panel(page, "srv-")).to_have_count(4)
