@@ -178,3 +178,10 @@ def test_a_summary_shows_enough_digits_and_no_empty_percentage(old, new, text):
         Regime(level=level, spread=1, slope=0, autocorrelation=0, order=0) for level in (old, new)
     )
     assert summarise("level", before, after, 7, None) == f"level {text} at index 7"
+
+
+def test_a_slope_that_ends_at_a_step_is_not_carried_into_the_new_level():
+    values = np.random.default_rng(1).normal(np.append(100 + 0.05 * np.arange(400), [20] * 300))
+    alarm = detect(values).alarms[-1]
+    assert (alarm.onset_index, alarm.before.slope) == (400, pytest.approx(0.05, abs=0.005))
+    assert alarm.after.level == pytest.approx(20, abs=1)

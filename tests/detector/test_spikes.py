@@ -129,3 +129,22 @@ def test_three_minutes_at_zero_after_a_rise_are_not_taken_for_its_return():
     values = steady() + 200 * (INDEX >= 800)
     values[1000:1003] = 0
     assert [each.onset_index for each in notable(values, TIMES)] == [800, 1000]
+
+
+def test_a_short_outage_of_two_channels_has_the_figures_of_the_one_that_it_names():
+    rows = steady(3, seed=0) + np.array([0, 200, 0])
+    rows[1000:1008, :2] -= 30, 5
+    (spike,) = notable(rows, TIMES)
+    during = rows[spike.onset_index : spike.end_index, int(spike.channels[0].name)]
+    assert (spike.kind, spike.direction, spike.end_index) == ("spike", "down", 1008)
+    assert spike.after.level == pytest.approx(during.mean())
+
+
+def test_a_seasonal_spike_is_compared_with_what_was_expected_of_the_same_rows():
+    season = 40 * np.sin(2 * np.pi * INDEX / 50)
+    values = steady() + season
+    values[1000:1010] -= 30
+    spike = notable(values, TIMES)[-1]
+    assert (spike.kind, spike.before.span, spike.after.span) == ("spike", *[(1000, 1009)] * 2)
+    assert spike.before.level == pytest.approx(100 + season[1000:1010].mean(), abs=1)
+    assert spike.after.level == pytest.approx(values[1000:1010].mean())

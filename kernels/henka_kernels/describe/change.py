@@ -20,6 +20,7 @@ MAX_BURST_POINTS = 4
 BURST_MEDIANS = 20.0
 NEARBY_POINTS = 16  # A step in a wandering level is measured on this many values on each side.
 WANDERING_COEFFICIENT_SUM = 0.8  # A level wanders if the lag coefficients sum to more than this.
+FLATTER = 0.8  # An old slope has ended, if leaving it out shrinks the new spread to this share.
 
 
 @dataclass(frozen=True)
@@ -195,7 +196,9 @@ def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> list[tupl
     # A slope from a few old values would be carried far into the new regime.
     has_slope = (baseline.has_trend or drifts) and onset >= NEARBY_POINTS
     slope = _slope(x[old], time[old]) if has_slope else 0.0
-    return [(_describe_side(x[part], time[part], slope), part) for part in (old, new)]
+    before, sloped = (_describe_side(x[part], time[part], slope) for part in (old, new))
+    flat = _describe_side(x[new], time[new], 0.0)
+    return [(before, old), (flat if flat.spread < FLATTER * sloped.spread else sloped, new)]
 
 
 def _slope(x: Floats, time: Floats) -> float:

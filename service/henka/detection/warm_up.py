@@ -85,7 +85,9 @@ def compile_tracker(max_order: int, slots: int) -> None:
 
 def _run(values: Any, timestamps: Any = None, counter: bool = False) -> list[Alarm]:
     batch = Batch.of(values, timestamps)
-    return Pipeline.new(Settings(counter=counter), batch.channels()).apply(batch.rows)
+    pipeline = Pipeline.new(Settings(counter=counter), batch.channels())
+    pipeline.start_recording()
+    return pipeline.apply(batch.rows)
 
 
 def _run_pool() -> None:

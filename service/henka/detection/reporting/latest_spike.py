@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from henka.detection.engines.vetoes import PLAIN_SPREADS
-from henka.detection.history import History
+from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.spikes import as_flapping, merged
 from henka.formats.alarms import StoredAlarm
 from henka.schema.alarms import Alarm, same_lead, same_way
@@ -63,10 +63,10 @@ class LatestSpike(BaseModel, frozen=True):
     def _last_sign(self) -> int:
         return max((self.alarm.revised_index, *self.repeats))
 
-    def as_flapping(self, history: History, lead: int) -> Alarm | None:
+    def as_flapping(self, moment: Moment) -> Alarm | None:
         """Revise it into the start of flapping, if it has come back often enough."""
         begins = len(self.repeats) >= FLAPPING_REPEATS and not self.is_flapping
-        return as_flapping(self.alarm, history, lead) if begins else None
+        return as_flapping(self.alarm, moment) if begins else None
 
     def began(self, change: Alarm) -> bool:
         """Tell whether this spike, though it has ended or flaps, was the first sign of a change."""

@@ -145,8 +145,7 @@ class Publisher:
             self._publish_spike(joined or alarm)
         elif veto == Veto.HABIT and self._spike:
             self._spike = self._spike.repeated_by(alarm)
-            lead = self._moment.lead_of(self._spike.alarm.channels)
-            if flapping := self._spike.as_flapping(self._moment.history, lead):
+            if flapping := self._spike.as_flapping(self._moment):
                 self._publish_spike(flapping)
 
     def _end_spike(self, departure: Departure) -> None:
@@ -167,9 +166,11 @@ class Publisher:
             return False
         onset = last.alarm.onset_index
         is_short = last.alarm.kind != "spike" and alarm.onset_index - onset <= MAX_SPIKE_ROWS
-        if not (is_short and self._moment.judge(alarm).is_back(onset)):
+        # The leading channels of both must be back.
+        views = [alarm, alarm.model_copy(update={"channels": last.alarm.channels})]
+        if not (is_short and all(self._moment.judge(each).is_back(onset) for each in views)):
             return False
-        spike = as_spike(last.alarm, alarm)
+        spike = as_spike(last.alarm, alarm, self._moment)
         self._publish(spike)
         if not self._gate.held:
             self._spike = LatestSpike(alarm=self._events[-1])

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from henka.detection.history import History
 from henka.detection.reporting.attribution import named_channels
+from henka.detection.reporting.description import expected_by
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.summary import summarise_flapping, summarise_spike
 from henka.schema.alarms import Alarm, Regime, more_severe, severity_of
@@ -89,10 +89,9 @@ def merged(spike: Alarm, later: Alarm) -> Alarm:
     )
 
 
-def as_spike(change: Alarm, back: Alarm) -> Alarm:
+def as_spike(change: Alarm, back: Alarm, moment: Moment) -> Alarm:
     """Revise a change into a spike, given the alarm that its return would raise."""
-    during = {"level": back.before.level, "span": (change.onset_index, back.onset_index - 1)}
-    before, after = change.before, change.after.model_copy(update=during)
+    before, after = _figures_until(back.onset_index, change, moment)
     onset, end = (change.onset_index, change.onset_time), (back.onset_index, back.onset_time)
     names = (channel.name for channel in change.channels[:1])
     return change.model_copy(
@@ -103,34 +102,47 @@ def as_spike(change: Alarm, back: Alarm) -> Alarm:
             "end_time": back.onset_time,
             "kind": "spike",
             "direction": "up" if after.level > before.level else "down",
+            "before": before,
             "after": after,
             "summary": summarise_spike(before, after, *onset, end, *names),
         }
     )
 
 
-def as_flapping(spike: Alarm, history: History, lead: int) -> Alarm:
+def as_flapping(spike: Alarm, moment: Moment) -> Alarm:
     """Revise a spike that keeps coming back into a rise in variance, which has no end."""
-    points = history.points(range(spike.onset_index, history.end), lead)
-    values, span = points["value"], span_of(points["index"])
-    after = spike.after.model_copy(
-        update={"level": float(values.mean()), "spread": spread_of(values), "span": span}
-    )
+    before, after = _figures_until(moment.history.end, spike, moment)
     names = (channel.name for channel in spike.channels[:1])
     onset = spike.onset_index, spike.onset_time
     return spike.model_copy(
         update={
             "revision": spike.revision + 1,
-            "revised_index": history.end - 1,
+            "revised_index": moment.history.end - 1,
             "previous_severity": spike.severity,
             "end_index": None,
             "end_time": None,
             "kind": "variance",
             "direction": "up",
+            "before": before,
             "after": after,
             "summary": summarise_flapping(spike.before, spike.after, *onset, *names),
         }
     )
+
+
+def _figures_until(stop: int, alarm: Alarm, moment: Moment) -> tuple[Regime, Regime]:
+    """Restate an alarm's figures for its leading channel's values from the onset up to `stop`."""
+    history, lead, before = moment.history, moment.lead_of(alarm.channels), alarm.before
+    points = history.points(range(alarm.onset_index, stop), lead)
+    values, span = points["value"], span_of(points["index"])
+    if span is None:
+        return before, alarm.after
+    if before.expected and before.span and (pattern := moment.models.patterns[lead]):
+        described = history.points(range(before.span[0], before.span[1] + 1), lead)
+        old, new = (expected_by(pattern, each)[0].mean() for each in (described, points))
+        before = before.model_copy(update={"level": float(before.level + new - old), "span": span})
+    figures = {"level": float(values.mean()), "spread": spread_of(values), "slope": 0.0}
+    return before, alarm.after.model_copy(update=figures | {"span": span})
 
 
 def spread_of(values: Floats) -> float:
