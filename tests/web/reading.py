@@ -28,6 +28,14 @@ KEEP_CANVAS_TEXTS = """{
   };
 }"""
 
+# Tells whether the blue line of values crosses a place, given as a share of a chart's width.
+HAS_LINE = """(panel, share) => {
+  const [canvas, area] = ["canvas", ".u-over"].map((each) => panel.querySelector(each));
+  const x = area.offsetLeft + share * area.offsetWidth;
+  const { data } = canvas.getContext("2d").getImageData(x, 0, 1, canvas.height);
+  return data.some((red, i) => i % 4 === 0 && data[i + 2] > red + 80 && data[i + 3] > 80);
+}"""
+
 
 def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
@@ -48,6 +56,10 @@ def panel(page, title):
 def sweep(chart):
     expect(chart.locator("canvas")).to_be_visible()
     return chart.evaluate(SWEEP)
+
+
+def has_line_at(chart, share):
+    return chart.evaluate(HAS_LINE, share)
 
 
 def written_on(chart):

@@ -1,6 +1,7 @@
 """Charts, and their agreement with the cards above them."""
 
 import re
+import time
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from tests.web.reading import (
     assert_fits,
     button,
     card_figures,
+    has_line_at,
     indices_in_view,
     items,
     number,
@@ -42,9 +44,10 @@ def assert_card_matches_chart(page, alarm):
     if figures[""][0] == "Expected":
         line = [number(text.partition("expected")[2]) for text in counted]
         assert np.mean(line) == pytest.approx(number(figures["Level"][0]), rel=0.01)
-    row, word = ("Spread", "spread ") if alarm["kind"] == "variance" else ("Level", "")
-    for side, text in zip(figures[""], figures[row], strict=True):
-        assert any(each.startswith(f"{side} {word}{text}") for each in written_on(lane))
+    for i, side in enumerate(figures[""]):
+        spread = f", spread {figures['Spread'][i]}" if alarm["kind"] == "variance" else ""
+        label = f"{side} {figures['Level'][i]}{spread}"
+        assert any(each.startswith(label) for each in written_on(lane))
 
     bits = re.search(r"evidence is (\S+ bits)", region(page, "The alarm").inner_text())[1]
     evidence = panel(page, "Evidence")
@@ -110,6 +113,33 @@ def test_an_alarm_is_drawn_after_its_observations_and_its_stream_have_gone(page,
         assert np.mean(counted) == pytest.approx(alarm["after"]["level"], abs=0.3)
         server.http.delete(f"/v1/streams/{name}")
         page.reload()
+
+
+def test_a_pause_is_not_drawn_and_pointing_moves_no_chart(open_page, server, name):
+    page, times = open_page(390), minutes(0, 300) + minutes(3000, 3100)
+    alarm = server.post(name, values=steps(100, 108)[:400].tolist(), timestamps=times).json()
+    page.goto(f"{server.url}/#/streams/{name}")
+    lane = panel(page, "Observations")
+    wait_until(lambda: has_line_at(lane, 0.05))
+    assert not has_line_at(lane, 0.5)
+    open_alarm(page, server, alarm["alarms"][-1])
+    place = "(panel) => panel.querySelector('canvas').getBoundingClientRect().top + scrollY"
+    top = panel(page, "Order").evaluate(place)
+    assert sweep(lane)
+    assert panel(page, "Order").evaluate(place) == top
+
+
+def test_an_absence_is_drawn_up_to_the_present(page, server, name):
+    server.http.put(f"/v1/streams/{name}", json={"settings": {"absent_after": "1s"}})
+    server.post(
+        name,
+        values=steps(5, length=60).tolist(),
+        timestamps=[time.time() - 59 + i for i in range(60)],
+    )
+    page.goto(f"{server.url}/#/streams/{name}")
+    expect(page.locator(".keys")).to_have_text("not sending")
+    page.clock.set_fixed_time(time.time() + 600)
+    wait_until(lambda: not has_line_at(panel(page, "Observations"), 0.3))
 
 
 def test_a_lane_fits_what_is_in_view_and_any_channel_can_be_chosen(page, server, name):

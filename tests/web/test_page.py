@@ -77,6 +77,7 @@ def test_alarms_are_filtered_and_paged_and_the_place_survives_reload_and_back(pa
     expect(items(page)).to_contain_text(summaries[:25])
     button(page, "Next →").click()
     expect(items(page)).to_contain_text(summaries[25:50])
+    expect(items(page).first).to_be_in_viewport()
 
     row = items(page).nth(20)
     row.scroll_into_view_if_needed()

@@ -25,6 +25,8 @@ Key = Annotated[
     Field(pattern=r"^[A-Za-z0-9_-]{1,64}$", description="Ends its id, so a retry adds no other."),
 ]
 
+Match = Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(checked_for_cost)]
+
 
 class NewMarker(Body):
     model_config = ConfigDict(
@@ -48,7 +50,7 @@ class NewSilence(Body):
         json_schema_extra={"examples": [{"match": 'job="web"', "ends": "2030-01-01T00:00:00Z"}]}
     )
 
-    match: Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(checked_for_cost)]
+    match: Match
     starts: Time | None = Field(default=None, description="By default, now.")
     ends: Time
     comment: Annotated[str, Field(max_length=MAX_TEXT_CHARS)] = ""

@@ -18,6 +18,7 @@ from henka.schema.batch import Channels
 from henka.schema.errors import NoSuchStreamError
 from henka.schema.names import Glob, label_pairs
 from henka.schema.observations import Rows, listed, listed_times
+from henka.schema.selectors import matches_stream
 from henka.schema.streams import Status, StreamView
 from henka.store.protocol import Block, Head, Store
 from henka.streams.codec import UNREADABLE, read_head
@@ -63,11 +64,13 @@ class Filter:
     labels: frozenset[str] = frozenset()  # each as NAME=VALUE
     words: tuple[str, ...] = ()  # in lower case, each somewhere in the name or the labels
     status: Status | None = None
+    selector: str | None = None
 
     def admits(self, name: str, config: Config, progress: Progress) -> bool:
         pairs = label_pairs(config.labels)
         text = " ".join([name, *pairs]).lower()
         fits = self.labels <= pairs and all(word in text for word in self.words)
+        fits = fits and (not self.selector or matches_stream(self.selector, name, config.labels))
         return fits and (not self.status or self.status == progress.status(time.time()))
 
 

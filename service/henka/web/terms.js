@@ -7,7 +7,7 @@ export const LATENT_DIMENSION =
 export const EVIDENCE =
   "Evidence is how much better a change explains the data than no change does: each bit doubles the odds.";
 export const SIZE =
-  "Size is how far a stream moved, in multiples of how far it usually moves: from 6.8 it is a warning, and from 20 critical.";
+  "Size is how far a stream moved, in multiples of how far it usually moves: from 6.8 it is a warning, and from 20 critical, unless the move is towards normal.";
 
 /** Why evidence that passed its threshold raised no alarm, by the name of the veto. */
 export const VETOES = {
@@ -20,6 +20,9 @@ export const VETOES = {
   direction: "it went the way that the setting direction leaves out",
 };
 export const NO_ONSET = "no start of a change stood out";
+
+/** A stream's status in words. "Silent" would be taken for "silenced". */
+export const statusText = (status) => (status === "silent" ? "not sending" : status);
 
 /** The choices of a filter by least severity. */
 export const SEVERITIES = { "": "any", warning: "warning or worse", critical: "critical" };

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from henka.api.bodies import MAX_BATCH_ROWS, StreamChange, documented_body
 from henka.api.decoding import read_body
+from henka.api.incident_bodies import Match
 from henka.api.parameters import (
     KNOWN_PARAMETERS,
     LISTING,
@@ -69,11 +70,13 @@ async def list_streams(
         str, Query(max_length=200, description="Words that must be in the name or the labels.")
     ] = "",
     status: Status | None = None,
+    match: Annotated[Match | None, Query(description="A selector, as a silence has.")] = None,
     after: PageStart = "",
     limit: Limit = 100,
 ) -> Response:
     """Streams in order of name."""
-    query = Filter(Glob(stream), checked_labels(label), tuple(search.lower().split()), status)
+    words = tuple(search.lower().split())
+    query = Filter(Glob(stream), checked_labels(label), words, status, match)
     return await json_reply(await services(request).catalogue.page(query, after, limit))
 
 

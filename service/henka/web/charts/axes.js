@@ -83,7 +83,9 @@ export function valueAxis(count) {
     );
   };
   const values = (plot, ticks) =>
-    ticks.map((n, i) => tick(apart(n, ticks[i + 1] ?? ticks[i - 1] ?? n)[0], n, ticks));
+    ticks
+      .map((n, i) => tick(apart(n, ticks[i + 1] ?? ticks[i - 1] ?? n)[0], n, ticks))
+      .map((text) => text.replace(/(\.?0+)?e\+?/, "e"));
   return axis({
     size: AXIS_WIDTH,
     splits,
@@ -98,11 +100,13 @@ function tick(text, value, ticks) {
   const brief = (n) =>
     Math.abs(n) >= 1e6 && Math.abs(n) < 1e15
       ? COMPACT.format(n)
-      : (Math.abs(n) >= 1e6 ? n.toExponential(2) : figure(n, 3)).replace(/\.?0+e/, "e");
+      : Math.abs(n) >= 1e6
+        ? n.toExponential(2)
+        : figure(n, 3);
   const isLong = ticks.some(
     (n) => apart(n, ticks[0] === n ? ticks.at(-1) : ticks[0])[0].length > 9,
   );
-  if (!isLong) return text.replace(/\.?0+e/, "e");
+  if (!isLong) return text;
   const areDistinct = new Set(ticks.map(brief)).size === ticks.length;
   return areDistinct || value === ticks[0] ? brief(value) : `+${brief(value - ticks[0])}`;
 }

@@ -15,13 +15,20 @@ export function sideNames({ kind, before }) {
 export class Figures {
   /** `excerpt` may be null. */
   constructor(alarm, excerpt, series) {
-    const figureName = alarm.kind === "variance" ? "spread" : "level";
-    const texts = apart(alarm.before[figureName], alarm.after[figureName]);
-    this.isOfSpread = figureName === "spread";
+    const [levels, spreads] = ["level", "spread"].map((name) =>
+      apart(alarm.before[name], alarm.after[name]),
+    );
+    this.isOfSpread = alarm.kind === "variance";
     this.sides = [alarm.before, alarm.after].map((regime, i) => ({
       ...lineOf(alarm, regime, series),
       name: sideNames(alarm)[i],
-      text: `${this.isOfSpread ? "spread " : ""}${texts[i]}${alarm.kind === "dynamics" ? `, order ${regime.order}` : ""}`,
+      text: [
+        levels[i],
+        this.isOfSpread && `spread ${spreads[i]}`,
+        alarm.kind === "dynamics" && `order ${regime.order}`,
+      ]
+        .filter(Boolean)
+        .join(", "),
       colour: i ? "alarm" : "text",
     }));
     this.isRise = alarm.after.level >= alarm.before.level;
@@ -56,7 +63,7 @@ export class Figures {
 
   drawLevels(pen, hasLabels) {
     const isSeasonal = this.sides[0].name === "Expected";
-    this.sides.forEach(({ x, y, spread, name, text, colour: own }, i) => {
+    this.sides.forEach(({ x, y, spread, name, text, isReadAtEnd, colour: own }, i) => {
       const colour = name === "Expected" ? "good" : own;
       pen.curve(x, y, colour, { width: 2.2 });
       for (const sign of this.isOfSpread ? [-1, 1] : [])
@@ -67,7 +74,7 @@ export class Figures {
           { dash: [2, 2] },
         );
       if (!hasLabels) return;
-      const isLeft = !i && !isSeasonal;
+      const isLeft = (!i || isReadAtEnd) && !isSeasonal;
       const end = isLeft || isSeasonal ? 1 : 0;
       pen.label(`${name} ${text}`, x[end], y[end], colour, { isLeft, isBelow: this.isRise === !i });
     });
@@ -91,7 +98,8 @@ function lineOf(alarm, regime, series) {
   const isAfter = regime === alarm.after;
   const span =
     regime.span ?? (isAfter ? [onset, onset + UNKNOWN_SPAN] : [onset - UNKNOWN_SPAN, onset]);
-  const anchor = isAfter && alarm.kind === "trend" ? span[1] : onset;
+  const isReadAtEnd = isAfter && alarm.kind === "trend";
+  const anchor = isReadAtEnd ? span[1] : onset;
   const slope = alarm.before.expected ? 0 : regime.slope;
   return {
     x: [
@@ -100,6 +108,7 @@ function lineOf(alarm, regime, series) {
     ],
     y: span.map((index) => regime.level + slope * (index - anchor)),
     spread: regime.spread,
+    isReadAtEnd,
     isKnown: Boolean(regime.span),
   };
 }

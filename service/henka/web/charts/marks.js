@@ -34,6 +34,30 @@ export function drawMarks(pen, marks) {
   }
 }
 
+/** Tells how far the axis must reach for a mark. An absence goes on after the last observation. */
+export function reachOf({ alarm, detection, end }, series) {
+  const isAbsence = alarm.kind === "absent" && series.timed;
+  const reach = isAbsence ? Math.max(detection, Math.min(end, Date.now() / 1000)) : detection;
+  return Number.isFinite(reach) ? reach : -Infinity;
+}
+
+/** Lists the keys to what `drawMarks` and `drawMarkers` draw, and to the spans of `figures`. */
+export function keysOf(alarms, markers, figures) {
+  const has = (kind) => alarms.some((alarm) => alarm.kind === kind);
+  const hasLines = alarms.some(({ kind }) => kind !== "spike" && kind !== "absent");
+  const [before, after] = figures?.sides ?? [];
+  return [
+    hasLines && ["onset", "onset"],
+    hasLines && ["detection", "raised"],
+    has("spike") && ["spike", "spike"],
+    has("absent") && ["span", "not sending"],
+    before?.isKnown && before.name === "Before" && ["before", "span of Before"],
+    after?.isKnown && ["span", `span of ${after.name}`],
+    figures?.expected && ["expected", "expected, with its usual band"],
+    markers.length > 0 && ["marker", "marker"],
+  ].filter(Boolean);
+}
+
 export function drawMarkers(pen, markers, isLabelled) {
   markers.forEach(({ time, text }) => {
     pen.upright(seconds(time), "good", { dash: [6, 3], width: 1.4 });

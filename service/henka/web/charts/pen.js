@@ -21,6 +21,8 @@ export function withPen(plot, draw) {
 }
 
 class Pen {
+  #labels = []; // the boxes of those written so far
+
   constructor(plot) {
     [this.plot, this.context] = [plot, plot.ctx];
     const { left, top, width, height } = plot.bbox;
@@ -93,7 +95,11 @@ class Pen {
       y === null ? 0 : this.#y(y) + (isBelow ? 14 : -14),
     ];
     const left = Math.max(Math.min(wanted[0], this.right - width), this.left);
-    const middle = Math.max(Math.min(wanted[1], this.bottom - 8), this.top + 6);
+    let middle = Math.max(Math.min(wanted[1], this.bottom - 8), this.top + 6);
+    const overlaps = (other) =>
+      Math.abs(other.middle - middle) < 15 && other.left < left + width && left < other.right;
+    while (this.#labels.some(overlaps)) middle += 16;
+    this.#labels.push({ left, right: left + width, middle });
     context.fillStyle = colour("card", 0.88);
     context.fillRect(left, middle - 8, width, 16);
     context.fillStyle = colour(name);

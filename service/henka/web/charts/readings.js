@@ -30,8 +30,8 @@ function evidencePanel(x, column, findings, marks) {
   const points = [...raised, ...heldPoints(indices, evidence, threshold, findings, raised)];
   return {
     key: "evidence",
-    heading: h("h2", "Evidence against its threshold"),
-    note: `${EVIDENCE} A dot is an alarm; a very large move raises one even below the threshold. A ring is evidence that was held back: point at it to see why.`,
+    heading: h("h2", "Evidence"),
+    note: `${EVIDENCE} The dashed line is the threshold. A dot is an alarm, which a very large move raises even below that. A ring is evidence that was held back: point at it to see why.`,
     height: 104,
     data: [x, evidence, threshold],
     range: () => [0, HEADROOM * extent(threshold)[1]],

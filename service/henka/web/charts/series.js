@@ -2,6 +2,8 @@
 
 import { moment, seconds, whole } from "../format.js";
 
+const PAUSE_STEPS = 16;
+
 export class Series {
   indices = [];
   x = []; // each row's Unix seconds, or else its index
@@ -74,6 +76,15 @@ export class Series {
   /** The mean distance along the axis from one index to the next. */
   get pace() {
     return (this.x.at(-1) - this.x[0]) / (this.end - 1 - this.start) || 1;
+  }
+
+  /** Lists the stretches of the axis, as pairs of ends, in which no rows came for unusually long. */
+  get pauses() {
+    const { x, indices } = this;
+    const waits = x.slice(1).map((at, i) => (at - x[i]) / (indices[i + 1] - indices[i]));
+    const sorted = Float64Array.from(waits).sort();
+    const longest = PAUSE_STEPS * sorted[sorted.length >> 1];
+    return waits.flatMap((wait, i) => (longest && wait > longest ? [[x[i], x[i + 1]]] : []));
   }
 
   /** Names a place along the axis. */

@@ -5,6 +5,7 @@
 //   heading, note       what stands above and below it
 //   height, axis, lines uPlot's options, with `hasXAxis`
 //   data                uPlot's columns
+//   pauses              stretches of the axis across which no line is drawn
 //   range(from, to)     gives the ends of its value axis while that stretch is in view
 //   under(pen), over(pen)   draw below and above its lines
 //   read(position, reach)   describes the row under the pointer; `reach` is a few pixels of axis
@@ -17,6 +18,7 @@ import { followFingers } from "./touch.js";
 import { Window } from "./window.js";
 
 const POINTER_REACH = 5; // pixels
+const STUB = 2; // pixels of line on each side of a pause, so that a lone value shows
 let stacks = 0;
 
 export function chartStack(signal) {
@@ -72,7 +74,7 @@ export function chartStack(signal) {
   }
 
   function newChart(panel) {
-    const [heading, reading, box] = [h("div.row"), h("span.reading.small.push"), h("div")];
+    const [heading, reading, box] = [h("div.row"), h("span.reading.small"), h("div")];
     const note = h("p.quiet.small");
     const chart = { panel, heading, note };
     chart.element = h("div.panel", h("div.row.above", heading, reading), box, note);
@@ -87,7 +89,7 @@ export function chartStack(signal) {
         y: { range: () => chart.panel.range(...view.ends) },
       },
       axes: [xAxis(axis.timed, panel.hasXAxis, (x) => axis.nameOf(x)), panel.axis],
-      series: [{}, ...panel.lines],
+      series: [{}, ...panel.lines.map((line) => ({ ...line, gaps: gapsOf(chart) }))],
       cursor: {
         y: false,
         points: { show: false },
@@ -162,4 +164,13 @@ export function chartStack(signal) {
     plots().forEach((plot) => plot.destroy());
   });
   return { element, show, setRange: (range) => change(() => view.set(range)) };
+}
+
+/** Makes uPlot's function for a line's gaps, which adds a chart's pauses to those of its nulls. */
+function gapsOf(chart) {
+  return (plot, series, first, last, nullGaps) => {
+    const [pixel, stub] = [(x) => plot.valToPos(x, "x", true), STUB * devicePixelRatio];
+    const paused = (chart.panel.pauses ?? []).map(([a, b]) => [pixel(a) + stub, pixel(b) - stub]);
+    return [...nullGaps, ...paused.filter(([a, b]) => b > a)].sort(([a], [b]) => a - b);
+  };
 }

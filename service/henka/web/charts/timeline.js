@@ -4,7 +4,7 @@ import { fill, h } from "../dom.js";
 import { percent, seconds } from "../format.js";
 import { Figures } from "./figures.js";
 import { lane } from "./lanes.js";
-import { markOf } from "./marks.js";
+import { keysOf, markOf, reachOf } from "./marks.js";
 import { readingPanels } from "./readings.js";
 import { chartStack } from "./stack.js";
 
@@ -36,11 +36,9 @@ export function timeline(signal) {
       ...(trace ? readingPanels(trace, series, marks) : []),
     ];
     const focus = marks.find((mark) => mark.isSelected);
-    // An absence is raised after the last observation.
-    const last = Math.max(
-      series.x.at(-1),
-      Number.isFinite(focus?.detection) ? focus.detection : -Infinity,
-    );
+    const absences = marks.filter(({ alarm }) => alarm.kind === "absent");
+    const reaches = [focus ?? [], absences].flat().map((mark) => reachOf(mark, series));
+    const last = Math.max(series.x.at(-1), ...reaches);
     const along = {
       timed: series.timed,
       nameOf: (x) => series.nameOf(x),
@@ -50,7 +48,7 @@ export function timeline(signal) {
       step: series.pace,
       focus: focus?.onset,
     };
-    stack.show(along, panels, keysFor(content, figures));
+    stack.show(along, panels, keysFor(content, figures, along));
   }
 
   function lanes(marks, figures) {
@@ -58,6 +56,7 @@ export function timeline(signal) {
     const names = series.names ? channelsToShow() : [null];
     const shares = new Map(selected?.channels.map(({ name, share }) => [name, share]));
     const lead = series.names && selected?.channels[0]?.name;
+    const { pauses } = series;
     const meansOf = (name) => means.columns[means.columnOf(name)];
     return names.map((name, i) =>
       lane({
@@ -66,6 +65,7 @@ export function timeline(signal) {
         height: names.length === 1 ? 230 : name === lead ? 160 : 72,
         hasXAxis: i === names.length - 1 || name === lead,
         x: series.x,
+        pauses,
         values: series.columns[series.columnOf(name)],
         means:
           series.timed && means && meansOf(name)
@@ -124,8 +124,7 @@ export function timeline(signal) {
     );
     const from = series.placeAnywhere(Math.max(alarm.onset_index - reach, series.start));
     const to = series.placeAnywhere(Math.min(last + reach / 2, series.end - 1));
-    const raised = series.timed && alarm.detected_time ? seconds(alarm.detected_time) : to;
-    stack.setRange([from, Math.max(to, raised)]);
+    stack.setRange([from, Math.max(to, reachOf(markOf(alarm, series), series))]);
   }
 
   return {
@@ -139,19 +138,20 @@ export function timeline(signal) {
 }
 
 function headingOf(name, share, series) {
-  if (name === null) return h("h2", series.totals ? "Rate" : "Observations");
+  if (name === null)
+    return h(
+      "h2",
+      series.totals ? `Rate, per ${series.timed ? "second" : "observation"}` : "Observations",
+    );
   if (share === undefined) return h("h3.quiet", name);
   return [h("h3.leading", name), h("span.chip", `${percent(share)} of the evidence`)];
 }
 
-function keysFor({ series, alarms, markers = [], previews = [] }, figures) {
+function keysFor({ series, alarms, markers = [], previews = [] }, figures, { all, usual }) {
+  const isOnAxis = ({ time }) => series.timed && all[0] <= seconds(time) && seconds(time) <= all[1];
   return [
-    ["onset", "onset"],
-    ["detection", "raised"],
-    alarms.some(({ kind }) => kind === "spike") && ["spike", "spike"],
-    figures?.sides[1].isKnown && ["span", `span of ${figures.sides[1].name}`],
-    figures?.expected && ["expected", "expected, with its usual band"],
-    series.timed && markers.length > 0 && ["marker", "marker"],
+    ...keysOf(alarms, markers.filter(isOnAxis), figures),
+    (all[0] < usual[0] || all[1] > usual[1]) && ["means", "five-minute means"],
     previews.length > 0 && ["preview", "in the preview"],
   ].filter(Boolean);
 }

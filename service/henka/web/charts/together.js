@@ -7,11 +7,12 @@ import { h } from "../dom.js";
 import { moment, seconds, whole } from "../format.js";
 import { Figures } from "./figures.js";
 import { lane } from "./lanes.js";
-import { markOf } from "./marks.js";
+import { keysOf, markOf, reachOf } from "./marks.js";
 import { Series } from "./series.js";
 import { chartStack } from "./stack.js";
 
-const ROWS_BEFORE = 100;
+const ROWS_BEFORE = 100; // that are in view at first
+const VALUES_BEFORE = 2000; // that are fetched, since a marker may lie further back
 const MOST_ROWS = 10_000;
 
 /** The observations of one of an incident's streams, from a little before its alarm. */
@@ -27,7 +28,11 @@ export class Member {
     const get = (path, parameters = {}) => request(path, parameters, { signal }).catch(orNull);
     const status = await get(streamPath(alarm.stream));
     const onset = Math.min(...alarms.map((each) => each.onset_index));
-    const first = Math.max(onset - ROWS_BEFORE, 0);
+    const reach = Math.max(
+      Math.round(VALUES_BEFORE / (status?.channels?.length ?? 1)),
+      ROWS_BEFORE,
+    );
+    const first = Math.max(onset - reach, 0);
     const start = this.#isRetained ? this.series.end : first;
     const limit = Math.min(status?.count, first + MOST_ROWS) - start;
     if (
@@ -75,29 +80,31 @@ export function together(headingOf, signal) {
     const isTimed = stack === timed;
     const markers = isTimed ? incident.markers : [];
     const nameOf = isTimed ? moment : (x) => (x ? `${x > 0 ? "+" : ""}${whole(x)}` : "onset");
-    const panels = members.map(({ series, alarms, excerpt }, i) =>
+    const figures = members.map(({ series, alarms: [alarm], excerpt }) =>
+      alarm.kind === "absent" ? null : new Figures(alarm, excerpt, series),
+    );
+    const panels = members.map(({ series, alarms }, i) =>
       lane({
         key: alarms[0].stream,
         heading: headingOf(alarms[0]),
         height: members.length > 2 ? 80 : 170,
         hasXAxis: (i === 0 && members.length > 4) || i === members.length - 1,
         x: series.x,
+        pauses: series.pauses,
         values: series.columns[Math.max(series.columnOf(alarms[0].channels[0]?.name), 0)],
         nameOf,
         marks: alarms.map((alarm) => markOf(alarm, series)),
         markers,
-        figures: alarms[0].kind === "absent" ? null : new Figures(alarms[0], excerpt, series),
+        figures: figures[i],
         leads: true,
         isFirst: i === 0,
       }),
     );
-    const keys = [
-      ["onset", isTimed ? "onset" : "onset: streams without times, in observations from it"],
-      ["detection", "raised"],
-      markers.length > 0 && ["marker", "marker"],
-    ];
+    const alarms = members.flatMap((member) => member.alarms);
+    const keys = keysOf(alarms, markers, figures.find(Boolean));
+    if (!isTimed) keys.push(["plain", "Without times, streams are lined up by their onsets."]);
     const along = { timed: isTimed, nameOf, ...stretchOf(incident, members, markers) };
-    stack.show({ ...along, isLive: incident.status === "open" }, panels, keys.filter(Boolean));
+    stack.show({ ...along, isLive: incident.status === "open" }, panels, keys);
   }
 
   return { element: h("div.stack", timed.element, untimed.element), show };
@@ -111,9 +118,11 @@ function stretchOf({ resolved_time }, members, markers) {
     ...members.map((each) => markOf(each.alarms[0], each.series).detection),
   ].filter(Number.isFinite);
   const first = Math.min(...events, ...members.map((each) => each.series.x[0]));
-  const last = Math.max(...events, ...members.map((each) => each.series.x.at(-1)));
+  const reaches = members.map((each) => reachOf(markOf(each.alarms[0], each.series), each.series));
+  const last = Math.max(...events, ...reaches, ...members.map((each) => each.series.x.at(-1)));
+  const start = series.placeAnywhere(alarms[0].onset_index - ROWS_BEFORE);
   const margin = (ROWS_BEFORE / 4) * series.pace;
-  const from = Math.max(Math.min(series.x[0], Math.min(...events) - margin), first);
+  const from = Math.max(Math.min(start, Math.min(...events) - margin), first);
   const end = resolved_time && series.timed ? Math.max(seconds(resolved_time), ...events) : last;
   return {
     all: [first, last],

@@ -95,7 +95,7 @@ function verdict(alarm) {
   return h(
     "div.chips",
     h("span.chip.severity", alarm.severity),
-    h("span.chip", { title: SIZE }, `size ${figure(alarm.size, 2)}`),
+    alarm.kind !== "absent" && h("span.chip", { title: SIZE }, `size ${figure(alarm.size, 2)}`),
     (alarm.reverses || hasEnded(alarm)) && h("span.chip.over", "back to normal"),
   );
 }
@@ -108,7 +108,8 @@ function figuresTable(alarm) {
   const rows = [
     ["Level", distinct("level")],
     !isSpike && ["Spread", distinct("spread")],
-    !isSpike && Boolean(before.slope || after.slope) && ["Slope", distinct("slope")],
+    !isSpike &&
+      Boolean(before.slope || after.slope) && ["Slope, per observation", distinct("slope")],
     kind === "dynamics" && ["Autocorrelation", both((each) => each.autocorrelation.toFixed(2))],
     kind === "dynamics" && ["Order", both((each) => each.order)],
     hasDimension(alarm) && ["Latent dimension", both((each) => figure(each.latent_dimension))],

@@ -14,8 +14,9 @@ export function streamFacts(stream, series) {
     ["Observations", whole(stream.count)],
     [stream.channels ? "Highest order" : "Order", stream.order, ORDER],
     stream.channels && ["Latent dimension", dimension, LATENT_DIMENSION],
-    ["Period", stream.period ? periodOf(stream, series) : stream.young ? "too young" : "none"],
-    ["Evidence", `${evidence_bits.toFixed(1)} of ${threshold_bits.toFixed(1)} bits`, EVIDENCE],
+    ["Period", stream.period ? periodOf(stream, series) : stream.young ? "not yet known" : "none"],
+    ["Evidence", `${evidence_bits.toFixed(1)} bits`, EVIDENCE],
+    ["Threshold", `${threshold_bits.toFixed(1)} bits`, "The evidence that an alarm needs."],
     ["Alarms", whole(stream.alarm_count)],
   ];
   const item = ([term, text, title]) => h("div", { title }, h("dt", term), h("dd", text));

@@ -40,8 +40,8 @@ function weights({ order, order_weights }) {
     ),
   );
   return panel(
-    "Fixed-share weights",
-    `How probable each order is. ${ORDER}`,
+    "Which order fits",
+    `How probable each order is, by its fixed-share weight. ${ORDER}`,
     h("table.bars", rows),
   );
 }
@@ -66,8 +66,8 @@ function frontier(model, series) {
     h("th", "Weight"),
   );
   return panel(
-    "Frontier",
-    "The times at which the current regime may have begun. Bits say how much better than the current one each fits. Weights are their probabilities by the thesis's own method, which knows nothing of alarms or seasons.",
+    "When the present behaviour began",
+    "The detector's frontier: the starts that it is weighing. Bits say how much better each fits than the current one. Weights are their probabilities by fit alone, without regard to alarms or seasons.",
     h("table.bars", head, rows),
   );
 }
@@ -79,14 +79,14 @@ function matrices({ channels, set_aside, B, C }) {
     h("p.quiet.small", `Set aside, for having no noise of their own: ${set_aside.join(", ")}`);
   return [
     panel(
-      "B: who drives whom",
-      "Each column's effect on the next value of each row.",
+      "Who drives whom",
+      "Each column's effect on the next value of each row: the model's matrix B.",
       heatMap("B", B, channels, channels),
       aside,
     ),
     panel(
-      "C: hidden factors",
-      "How strongly each factor moves each channel.",
+      "Hidden factors",
+      "How strongly each factor moves each channel: the model's matrix C.",
       factors.length
         ? heatMap("C", C, channels, factors)
         : h("p", "No factor moves these channels together."),

@@ -18,6 +18,8 @@ export function pager(name, onturn) {
   function turn(list) {
     remember({ [name]: list });
     forward.disabled = true; // until it is known where that page ends
+    if (element.parentElement.getBoundingClientRect().top < 0)
+      element.parentElement.scrollIntoView();
     onturn();
   }
 

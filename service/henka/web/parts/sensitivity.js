@@ -66,7 +66,7 @@ export function sensitivityCard(name, onpreview, signal) {
       const [own, tried] = [await replay({}), await replay({ false_alarm_every: every })];
       if (isOutdated() || signal.aborted || !isTrying) return;
       const buttons = [
-        h("button.primary", { type: "button", onclick: () => apply(every) }, "Apply"),
+        h("button.primary", { type: "button", onclick: apply }, "Apply"),
         h("button", { type: "button", onclick: finish }, "Cancel"),
       ];
       fill(result, comparison(own, tried), h("div.row", buttons));
@@ -78,7 +78,8 @@ export function sensitivityCard(name, onpreview, signal) {
     [result.hidden, result.ariaBusy] = [false, false];
   });
 
-  function apply(every) {
+  function apply() {
+    const every = slider.every();
     outcome.attempt(async () => {
       const json = { settings: { false_alarm_every: every } };
       await request(streamPath(name), {}, { method: "PUT", json });

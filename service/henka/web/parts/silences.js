@@ -2,7 +2,7 @@
 
 import { poll, request } from "../api.js";
 import { choice, h, refresh } from "../dom.js";
-import { moment, seconds } from "../format.js";
+import { counted, moment, seconds } from "../format.js";
 import { outcomeLine } from "./actions.js";
 
 const HOURS = { 1: "1 hour", 4: "4 hours", 12: "12 hours", 24: "1 day", 168: "1 week" };
@@ -41,11 +41,19 @@ export function silencer(suggest) {
       await request("v1/silences", {}, { method: "POST", json });
       toggle();
       changes.dispatchEvent(new Event("change"));
-      return `Those streams page nobody until ${moment(ends)}. Their alarms are still recorded.`;
+      return coverage(await request("v1/streams", { match: json.match }), ends);
     });
   }
 
   return { button, elements: [form, outcome.element] };
+}
+
+/** Says what a new silence covers, from the first page of the streams that match it. */
+function coverage({ streams, next }, ends) {
+  if (!streams.length && !next)
+    return "The silence is added, but no stream matches it now. If that is a mistake, end it below.";
+  const count = `${next ? "at least " : ""}${counted(streams.length, "stream")}`;
+  return `Nobody is paged for ${count} until ${moment(ends)}. Alarms are still recorded.`;
 }
 
 /** Writes a selector for an incident's streams, which takes in few others. */

@@ -5,7 +5,7 @@ import { orNull, poll, request, streamPath } from "../api.js";
 import { Series, extent } from "../charts/series.js";
 import { chips, fill, h, refresh } from "../dom.js";
 import { counted, raised } from "../format.js";
-import { LATENT_DIMENSION, ORDER } from "../terms.js";
+import { LATENT_DIMENSION, ORDER, statusText } from "../terms.js";
 import { alarmLink, summary } from "./alarms.js";
 import { filterForm, pager } from "./paging.js";
 
@@ -93,7 +93,7 @@ function row(stream, { series, alarm }) {
   return h(
     "tr",
     h("td", h("a", { href: streamLink(stream.name) }, stream.name), chips(stream.labels, 4)),
-    h("td", h(`span.status.${stream.status}`, stream.status)),
+    h("td", h(`span.status.${stream.status}`, statusText(stream.status))),
     h("td.number", { "data-label": "order" }, stream.order),
     dimension === null
       ? h("td.number.quiet.absent", "–")

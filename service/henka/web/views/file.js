@@ -88,6 +88,9 @@ function newView() {
       const answer = await detect(asked.bytes, known?.fleet, isOutdated);
       if (isOutdated() || asked !== file) return;
       found = answer;
+      const namesOption = (answer.fleet ?? answer.one).notes.some((note) => note.includes("--"));
+      if (namesOption && !asked.wasRead) more.open = true;
+      asked.wasRead = true;
       draw();
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;

@@ -16,7 +16,7 @@ import { modelCards } from "../parts/model.js";
 import { sensitivityCard } from "../parts/sensitivity.js";
 import { silenceList, silencer } from "../parts/silences.js";
 import { streamLink } from "../parts/streams.js";
-import { SEVERITIES, SIZE } from "../terms.js";
+import { SEVERITIES, SIZE, statusText } from "../terms.js";
 
 const MOST_MARKS = 1000;
 const link = (alarm) => withQuery(alarmLink(alarm));
@@ -80,7 +80,7 @@ export function streamView(name, signal) {
     card.hidden = !selected;
     if (status === undefined) return;
     const state = status && [
-      h(`span.status.${status.status}`, status.status),
+      h(`span.status.${status.status}`, statusText(status.status)),
       chips(status.labels),
     ];
     refresh(heading, [h("h1", name), state]);
