@@ -71,6 +71,6 @@ def test_a_pattern_is_fitted_by_weighted_ridge_regression_unless_the_values_are_
     weighted = design[part].T / scale[part] ** 2
     gram = weighted @ design[part] + np.diag([0, 16])
     expected = shape + design @ np.linalg.solve(gram, weighted @ (values - shape)[part])
-    np.testing.assert_allclose(seasonal._fit_pattern(values, shape, scale, part), expected)
+    np.testing.assert_allclose(seasonal.fit_pattern(values, shape, scale, part), expected)
     flat = random.normal(3, 0.01, 90)
-    assert set(seasonal._fit_pattern(flat, shape, scale, part)) == {np.median(flat[part])}
+    assert set(seasonal.fit_pattern(flat, shape, scale, part)) == {np.median(flat[part])}

@@ -72,7 +72,7 @@ async def test_racing_workers_lose_nothing_and_starve_nobody(workers, store):
         post_singly(workers[1], 2),
         workers[2].observe("s", Batch.of(steps(-9, length=1500))),
     )
-    values = (await Catalogue(store).excerpt("s", 0, 10_000, 10_000)).rows["value"].tolist()
+    values = (await Catalogue(store).window("s", 0, 10_000, 10_000)).rows["value"].tolist()
     assert len(values) == 1700
     for tag in (1, 2):
         assert [v for v in values if int(v) == tag] == [tag + i / 1000 for i in range(100)]
@@ -93,7 +93,7 @@ async def test_retention_is_bounded_but_the_last_request_can_always_be_retried(w
     assert (await worker.observe("s", Batch(rows[:9000]), 0)).duplicates == 9000
     for start in range(9000, 19_000, 100):
         await worker.observe("s", Batch(rows[start : start + 100]), start)
-    history = await Catalogue(store).excerpt("s", 0, 100_000, 100_000)
+    history = await Catalogue(store).window("s", 0, 100_000, 100_000)
     assert RETAIN <= len(history.rows) <= RETAIN + 2 * 100 + 2304
     assert history.rows.tolist() == rows[history.start :].tolist()
     with pytest.raises(ConflictError, match="too old to compare"):

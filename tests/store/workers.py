@@ -18,6 +18,9 @@ class Worker(Writer):
     async def post_all(self, posts):
         return await post_all(self, posts)
 
+    async def model(self, name):
+        return (await self.current(name)).detector.model()
+
     async def configure(self, *amendment):
         return StreamView(**(await self.apply(Amendment(*amendment))).stream)
 

@@ -79,7 +79,7 @@ class SeveralChannels:
         values = deseasoned.values
         before = self.latent.after_gap(values[0]) if run.ends_gap else self.latent
         bits = np.full(len(values), before.evidence / math.log(2))
-        orders = np.full(len(values), 0.0 if self.trackers.orders else JOINT_ORDER)
+        orders = np.full(len(values), 0 if self.trackers.orders else JOINT_ORDER, float)
         # The joint model never sees an empty row, so that an outage leaves its window as it was.
         latent, joint = (
             (before, None) if run.is_empty else before.advance(values, budget.latent, bits)
