@@ -31,6 +31,7 @@ from benchmarks.load.aged_fleet import (
 from benchmarks.load.measures import SHIPPED
 from benchmarks.load.wire import Caller, connected
 from benchmarks.report import print_table
+from henka.store.redis import keys
 from tests.integrations.test_prometheus import Daemon
 from tests.processes import Process, RedisServer, Server, descendants, memory_mib
 
@@ -38,6 +39,7 @@ STREAMS, SCRAPES = 1000, 2048  # which include two or three snapshots of each st
 WARM_SCRAPES = 2  # in which the workers load the streams
 FLEET_STREAMS, FLEET_SCRAPES, FLEET_SECONDS = 100_000, 40, 15
 CONNECTIONS = 4  # at most
+FEED_KEYS = keys.FEED_LOG, keys.FEED_ALARMS, keys.FEED_INDEX
 PROMETHEUS_OPTIONS = "--web.enable-remote-write-receiver", "--storage.tsdb.path=data"
 
 
@@ -47,6 +49,7 @@ class Costs:
     seconds: list[float]  # that each scrape took
     worker_bytes: float  # this and the next for a stream
     redis_bytes: float = 0.0
+    event_bytes: float = 0.0  # of the feed in Redis, for an alarm or a revision
     held: list[int] = field(default_factory=list)  # streams, by each worker
 
 
@@ -107,9 +110,20 @@ def on_henka(
         server = stack.enter_context(Server(folder, "--store", store, *options))
         found = uvloop.run(costs(server.port, [server, redis], requests, every))
         found.redis_bytes = (_used(redis) - empty) / streams
+        feed = sum(redis.client.memory_usage(key, samples=0) or 0 for key in FEED_KEYS)
+        found.event_bytes = feed / _alarm_events(server)
         held = re.findall(r"henka_cached_streams\S* (\S+)\n", server.http.get("/metrics").text)
         found.held = [round(float(each)) for each in held if re.match(r"\d", each)]
         return found
+
+
+def _alarm_events(server: Server) -> int:
+    """Count the alarms and revisions on the feed."""
+    count, cursor = 0, "oldest"
+    while events := server.get("/v1/events", after=cursor, limit=10_000)["events"]:
+        count += sum(each["type"] != "incident" for each in events)
+        cursor = events[-1]["cursor"]
+    return count
 
 
 def _used(redis: RedisServer) -> int:
@@ -139,6 +153,7 @@ def rows_of(templates: list[Template], with_fleet: bool) -> Iterator[list[str]]:
     worst, median = 1000 * max(ours.seconds), 1000 * statistics.median(ours.seconds)
     yield row("The worst scrape, against the median", worst, median, "ms")
     yield from sizes(ours, f"{STREAMS:,} streams")
+    yield ["Redis's memory for an alarm or revision", f"{ours.event_bytes / 1000:.1f} kB", "", ""]
     if with_fleet:
         sent = list(scrapes(templates, FLEET_STREAMS, WARM_SCRAPES + FLEET_SCRAPES, writes))
         fleet = on_henka(templates, sent, "--cache-mib", "6500", every=FLEET_SECONDS)
