@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import henka
-from henka.streams.stream import MAX_PRODUCERS
+from henka.streams.bookkeeping import MAX_PRODUCERS
 from tests.alarms import life, publish
 from tests.processes import Server, free_port
 from tests.proxy import Proxy

@@ -28,19 +28,16 @@ from henka.schema.observations import Rows, bytes_of, row_type, unpack_rows
 from henka.schema.times import UNTIMED
 from henka.store.protocol import Block, Checkpoint, Commit, Event, Stored
 from henka.streams import absence
+from henka.streams.bookkeeping import count_and_mark, credit_producer, progress_after
 from henka.streams.codec import NewerStreamError, encode_config, encode_progress, read_head
-from henka.streams.expected import lowered
 from henka.streams.head import Config, Progress
 from henka.streams.retained import Retained
-from henka.streams.rhythm import steps_after
 
 log = logging.getLogger(__name__)
 
 JOURNAL_ROWS, JOURNAL_ROWS_OF_CHANNELS = 768, 256  # observations between snapshots, on average
 MAX_JOURNAL_ROWS = JOURNAL_ROWS * 3 // 2
 MAX_UNSTORED_BYTES = 2048  # of a long history that has grown since the snapshot
-MAX_LOWERED = 4  # only the latest change and the latest spike can be revised
-MAX_PRODUCERS = 64  # whose last rows a stream remembers
 DETECTOR_OBJECT_BYTES = 15_000  # what Python takes for a detector beside its arrays
 
 
@@ -239,12 +236,13 @@ class Stream:
         Most commits only append to the journal. Those with events, and a few more, are checkpoints.
         """
         stream, rows = self._after(run), run.rows
-        stream.token, stream.progress = token, stream._progress(rows, time.time(), backfill)
+        stream.token = token
+        stream.progress = progress_after(self.progress, run.detector, rows, time.time(), backfill)
         stream.progress.has_ended |= self.ends
         if producer and len(rows) and stream.progress.newest_time == UNTIMED:
-            stream._credit(producer, self.progress.count)
+            credit_producer(stream.progress, producer, self.progress.count)
         if events := stream.events:
-            events = stream._count_and_mark_events(backfill)
+            events = stream.events = count_and_mark(stream.progress, self.config, events, backfill)
         absences = stream._follow_absence(self.new_absence, rows)
         long = stream._long_to_store()
         is_due = stream.progress.count >= stream.checkpoint_due or (
@@ -259,36 +257,6 @@ class Stream:
             stream = type(self)(self.name, token, stream.config, stream.progress, stream.detector)
         commit = Commit(self.name, self.token, token, encode_progress(stream.progress), stored)
         return Change(commit, stream, len(rows), events)
-
-    def _credit(self, producer: str, start: int) -> None:
-        """Note that a producer wrote the rows from `start` on."""
-        others = dict(self.progress.producers)
-        first, stop = others.pop(producer, (start, start))
-        latest = (
-            *others.items(),
-            (producer, (first if stop == start else start, self.progress.count)),
-        )
-        self.progress.producers = dict(latest[-MAX_PRODUCERS:])
-
-    def _count_and_mark_events(self, backfill: bool) -> tuple[Alarm, ...]:
-        """Count the new alarms, lower expected ones, and mark backfill and its revisions."""
-        progress, marked = self.progress, []
-        for event in self.events:
-            progress.alarm_count += not event.revision
-            revisable = progress.backfilled, progress.backfilled_spike
-            is_history = event.detected_index in revisable if event.revision else backfill
-            if is_history and event.kind == "spike":
-                progress.backfilled_spike = event.detected_index
-            elif is_history:
-                progress.backfilled = event.detected_index
-            final, index = event, event.detected_index
-            if self.config.expected or progress.lowered:
-                final, is_lowered = lowered(event, self.config.expected, index in progress.lowered)
-                others = tuple(each for each in progress.lowered if each != index)
-                progress.lowered = (others + (index,) * is_lowered)[-MAX_LOWERED:]
-            marked.append(final.model_copy(update={"backfill": True}) if is_history else final)
-        self.events = tuple(marked)
-        return self.events
 
     def _follow_absence(self, new: Alarm | None, rows: Rows) -> tuple[Alarm, ...]:
         """Raise an absence, or end the open one if there are rows. Only the feed gets these."""
@@ -325,35 +293,6 @@ class Stream:
             needs_snapshot=self.needs_snapshot,
             shed_bytes=self.shed_bytes,
             unstored_long=self.unstored_long,
-        )
-
-    def _progress(self, rows: Rows, now: float, backfill: bool) -> Progress:
-        """Work out the progress after these rows, which the detector has just read."""
-        before = self.progress
-        newest, arrived, rhythm = before.newest_time, before.arrived or now, before.rhythm
-        if len(rows):
-            times = rows["time"]
-            previous, newest = times.item(-2) if len(rows) > 1 else newest, times.item(-1)
-            step = 0.0 if previous == UNTIMED else (newest - previous) / 1e6
-            wait = now - arrived if before.count else 0.0
-            arrived, rhythm = now, rhythm.after(wait, step, len(rows), backfill)
-        return Progress(
-            count=self.detector.count,
-            alarm_count=before.alarm_count,
-            newest_time=newest,
-            arrived=arrived,
-            rhythm=rhythm,
-            steps=steps_after(before.steps, before.newest_time, rows),
-            has_ended=backfill if len(rows) else before.has_ended,
-            absence=before.absence,
-            lowered=before.lowered,
-            backfilled=before.backfilled,
-            backfilled_spike=before.backfilled_spike,
-            producers=before.producers,
-            replica=before.replica,
-            hold=before.hold,
-            waiting=before.waiting,
-            readings=self.detector.readings(),
         )
 
     def _identified(self, alarm: Alarm, labels: dict[str, str]) -> Alarm:
