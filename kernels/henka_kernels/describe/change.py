@@ -20,7 +20,8 @@ MAX_BURST_POINTS = 4
 BURST_MEDIANS = 20.0
 NEARBY_POINTS = 16  # A step in a wandering level is measured on this many values on each side.
 WANDERING_COEFFICIENT_SUM = 0.8  # A level wanders if the lag coefficients sum to more than this.
-FLATTER = 0.8  # An old slope has ended, if leaving it out shrinks the new spread to this share.
+# An old slope has ended if leaving it out shrinks the new regime's spread to this share.
+ENDED_SLOPE_SPREAD_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -196,9 +197,11 @@ def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> list[tupl
     # A slope from a few old values would be carried far into the new regime.
     has_slope = (baseline.has_trend or drifts) and onset >= NEARBY_POINTS
     slope = _slope(x[old], time[old]) if has_slope else 0.0
-    before, sloped = (_describe_side(x[part], time[part], slope) for part in (old, new))
-    flat = _describe_side(x[new], time[new], 0.0)
-    return [(before, old), (flat if flat.spread < FLATTER * sloped.spread else sloped, new)]
+    before, after = (_describe_side(x[part], time[part], slope) for part in (old, new))
+    if slope:
+        flat = _describe_side(x[new], time[new], 0.0)
+        after = flat if flat.spread < ENDED_SLOPE_SPREAD_SHARE * after.spread else after
+    return [(before, old), (after, new)]
 
 
 def _slope(x: Floats, time: Floats) -> float:

@@ -152,10 +152,11 @@ def _checked_values(values: Any, names: Sequence[str]) -> NDArray[np.float64]:
 
 def _why_not_numbers(values: Any) -> str:
     types = values.dtypes.items() if hasattr(values, "iloc") and values.ndim == 2 else ()
-    for name in (name for name, dtype in types if dtype.kind not in "biuf"):
+    if names := [name for name, dtype in types if dtype.kind not in "biuf"]:
         return (
-            f"must be numbers, and column {name!r} is not. Leave it out or, if it holds times, "
-            "make it the index with pandas.to_datetime. detect_each takes such a table as it is"
+            f"must be numbers, and column {names[0]!r} is not. Leave it out or, if it holds "
+            "times, make it the index with pandas.to_datetime. detect_each takes such a table "
+            "as it is"
         )
     return "must be numbers, in rows of one length"
 

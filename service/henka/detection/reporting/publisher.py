@@ -166,10 +166,12 @@ class Publisher:
             return False
         onset = last.alarm.onset_index
         is_short = last.alarm.kind != "spike" and alarm.onset_index - onset <= MAX_SPIKE_ROWS
-        # The leading channels of both must be back.
-        views = [alarm, alarm.model_copy(update={"channels": last.alarm.channels})]
-        if not (is_short and all(self._moment.judge(each).is_back(onset) for each in views)):
+        if not (is_short and self._moment.judge(alarm).is_back(onset)):
             return False
+        if not same_lead(last.alarm, alarm):  # the change's own channel must be back too
+            in_that_channel = alarm.model_copy(update={"channels": last.alarm.channels})
+            if not self._moment.judge(in_that_channel).is_back(onset):
+                return False
         spike = as_spike(last.alarm, alarm, self._moment)
         self._publish(spike)
         if not self._gate.held:

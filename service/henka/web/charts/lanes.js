@@ -11,14 +11,12 @@ const LABEL_HEIGHT = 18;
 /** Makes a panel for `stack.js`.
  *
  * `means` are five-minute means, as `x` and `values`, which are drawn beyond the ends of `x`.
- * The line breaks across `pauses`.
  * `figures` are the chosen alarm's, and are drawn in full on the lane that `leads` it.
  */
 export function lane({
   x,
   values,
   means,
-  pauses,
   nameOf,
   marks,
   markers,
@@ -41,7 +39,6 @@ export function lane({
     ...panel,
     key: [panel.key, isMuted],
     data,
-    pauses,
     axis: valueAxis(isTall ? 5 : 3),
     lines: [
       line(isMuted ? "quiet" : "accent", { width: isTall ? 1.2 : 1 }),

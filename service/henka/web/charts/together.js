@@ -113,12 +113,13 @@ export function together(headingOf, signal) {
 /** Shows from a little before the first stream's alarm until a little after the incident's end. */
 function stretchOf({ resolved_time }, members, markers) {
   const [{ series, alarms }] = members;
+  const marks = members.map((each) => markOf(each.alarms[0], each.series));
   const events = [
     ...markers.map(({ time }) => seconds(time)),
-    ...members.map((each) => markOf(each.alarms[0], each.series).detection),
+    ...marks.map((mark) => mark.detection),
   ].filter(Number.isFinite);
   const first = Math.min(...events, ...members.map((each) => each.series.x[0]));
-  const reaches = members.map((each) => reachOf(markOf(each.alarms[0], each.series), each.series));
+  const reaches = marks.map((mark, i) => reachOf(mark, members[i].series));
   const last = Math.max(...events, ...reaches, ...members.map((each) => each.series.x.at(-1)));
   const start = series.placeAnywhere(alarms[0].onset_index - ROWS_BEFORE);
   const margin = (ROWS_BEFORE / 4) * series.pace;
@@ -128,6 +129,6 @@ function stretchOf({ resolved_time }, members, markers) {
     all: [first, last],
     usual: [from, Math.min(end + margin, last)],
     step: series.pace,
-    focus: markOf(alarms[0], series).onset,
+    focus: marks[0].onset,
   };
 }
