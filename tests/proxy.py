@@ -33,18 +33,21 @@ class Proxy:
                 threading.Thread(target=self._serve, args=[client], daemon=True).start()
 
     def _serve(self, client):
+        with client, suppress(OSError):
+            try:
+                with socket.create_connection(("127.0.0.1", self.target)) as server:
+                    self._relay(client, server)
+            finally:
+                # While `_ask` reads from it, closing alone would tell the client nothing.
+                client.shutdown(socket.SHUT_RDWR)
+
+    def _relay(self, client, server):
         doomed = []
-        with (
-            client,
-            suppress(OSError),
-            socket.create_connection(("127.0.0.1", self.target)) as server,
-        ):
-            for each in client, server:
-                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            threading.Thread(target=self._ask, args=[client, server, doomed], daemon=True).start()
-            while (reply := server.recv(2**16)) and not doomed:
-                client.sendall(reply)
-            client.shutdown(socket.SHUT_RDWR)
+        for each in client, server:
+            each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        threading.Thread(target=self._ask, args=[client, server, doomed], daemon=True).start()
+        while (reply := server.recv(2**16)) and not doomed:
+            client.sendall(reply)
 
     def _ask(self, client, server, doomed):
         with suppress(OSError):

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from henka.store.protocol import ABSENT, StoreError, StoreUnavailableError
-from henka.store.redis import keys
+from henka.store.redis import connection, keys
 from tests.processes import RedisServer, certificate, free_port, wait_until
 from tests.proxy import Proxy
 from tests.store.commits import append, applies, checkpoint, extensions, feed_bodies, token_of
@@ -120,6 +120,25 @@ async def test_a_demoted_primary_is_left_for_whatever_its_address_now_leads_to(
         with pytest.raises(StoreUnavailableError, match="replica"):
             await store.commit(checkpoint("s", ABSENT, b"a"))
         assert await applies(store, checkpoint("s", ABSENT, b"a"))
+
+
+async def test_one_unanswered_call_fails_no_other_but_a_silent_redis_fails_all_at_once(
+    own_redis, monkeypatch
+):
+    monkeypatch.setattr(connection, "TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr(connection, "FAIL_FAST_SECONDS", 60)
+    link = connection.Connection(own_redis.url, wait_for_replica=False)
+    unanswered = asyncio.create_task(link.call("BLPOP", "nothing", 0))
+    while not unanswered.done():
+        await link.call("PING")
+    with pytest.raises(StoreUnavailableError, match="no answer in time"):
+        await unanswered
+    assert await link.call("PING") == b"PONG"
+
+    for command in ("BLPOP", "nothing", 0), ("PING",):
+        with pytest.raises(StoreUnavailableError, match="no answer in time"):
+            await link.call(*command)
+    await link.close()
 
 
 @pytest.mark.parametrize("clustered", [False, True])

@@ -22,7 +22,7 @@ from henka.store.redis.links import Argument, Command, Link, Node
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 5
-FAIL_FAST_SECONDS = 1  # after a timeout, calls fail at once for this long, so no queue builds up
+FAIL_FAST_SECONDS = 1  # once Redis is silent, calls fail at once this long, so no queue builds up
 _SOURCES_BY_DIGEST: dict[Argument, bytes] = {}
 _URL = re.compile(r"(rediss?://(?:[^/?#]*@)?)([^/?#]*)(.*)", re.DOTALL)
 
@@ -67,6 +67,7 @@ class Connection:
             ) from None
         self._link: Link = self._seeds[hosts[0]]
         self._wait_for_replica, self._fail_fast_until = wait_for_replica, 0.0
+        self._answered_up_to = 0.0  # when the latest call that got its answer began
         self.address = ",".join(_address_of(self._url_of(host)) for host in hosts)
         # The workers that may write for each other. Channels, unlike keys, span all databases, and
         # a worker that waits for a replica must not pass a write to one that does not.
@@ -117,12 +118,13 @@ class Connection:
         If Redis refuses a command, raise `StoreUnavailableError`. The others may still have run.
         Pass `durable` for a write that a user is told of, which must outlive a failover.
         """
-        if time.monotonic() < self._fail_fast_until:
+        if (began := time.monotonic()) < self._fail_fast_until:
             raise _no_answer()
         if not commands:
             return []
         replicate = durable and self._wait_for_replica
         replies = await self._with_timeout(self._link.send(commands, replicate))
+        self._answered_up_to = max(self._answered_up_to, began)
         if not (refused := [i for i, reply in enumerate(replies) if isinstance(reply, Exception)]):
             return replies
         if all(isinstance(replies[i], exceptions.NoScriptError) for i in refused):
@@ -149,15 +151,26 @@ class Connection:
             raise _unavailable(error) from None
 
     async def _with_timeout(self, work: Awaitable[T]) -> T:
+        began = time.monotonic()
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 return await work
         except (TimeoutError, exceptions.TimeoutError) as error:
             _drop_tracebacks(error)
-            self._fail_fast_until = time.monotonic() + FAIL_FAST_SECONDS
+            if self._is_silent_since(began):
+                self._fail_fast_until = time.monotonic() + FAIL_FAST_SECONDS
             raise _no_answer() from None
         except (exceptions.RedisError, OSError) as error:
             raise _unavailable(error) from None
+
+    def _is_silent_since(self, moment: float) -> bool:
+        """Tell a silent Redis from one dead connection, such as a failover leaves behind.
+
+        Redis is not silent if it has answered a call from the latter half of the timeout. In a
+        cluster, that answer may have come from another node, and proves nothing.
+        """
+        lately = moment + TIMEOUT_SECONDS / 2
+        return isinstance(self._link, Cluster) or self._answered_up_to < lately
 
 
 def _address_of(url: str) -> str:
