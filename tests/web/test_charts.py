@@ -95,6 +95,9 @@ def test_cards_agree_with_charts_on_seasonal_and_multichannel_streams(page, tmp_
             expect(page.locator(".leading")).to_have_text([e["name"] for e in alarm["channels"]])
             dimensions[alarm["kind"]] = stated
         assert dimensions == {"latent_dimension": ["1", "2"], "level": ["2", "2"]}
+        page.get_by_role("link", name="Close").click()
+        order = server.get("/v1/streams/valve")["order"]
+        assert sweep(panel(page, "Highest order"))[-1] == str(order)
 
 
 def test_an_alarm_is_drawn_after_its_observations_and_its_stream_have_gone(page, server, name):

@@ -1,4 +1,4 @@
-// The panels of what the detector had at each observation: evidence, and order or dimension.
+// The panels of what the detector had at each observation: evidence, order and dimension.
 
 import { h } from "../dom.js";
 import { figure } from "../format.js";
@@ -14,14 +14,17 @@ const VETO_DELAY = 2; // observations after a crossing ends, by which its veto i
 
 export const bits = (number) => `${figure(Number(number.toFixed(1)), 5)} bits`;
 
-/** Makes the two panels for `stack.js`, or none if the trace has nothing of this series. */
+/** Makes the panels for `stack.js`, or none if the trace has nothing of this series. */
 export function readingPanels(trace, series, marks) {
   const part = [series.start, series.end].map((index) => countBelow(trace.indices, index));
   if (part[0] === part[1]) return [];
   const column = (name) => trace[name].slice(...part);
   const x = column("indices").map((index) => series.place(index));
-  const model = series.names ? dimensionPanel : orderPanel;
-  return [evidencePanel(x, column, trace.findings, marks), model(x, column, marks)];
+  const models = series.names ? [highestOrderPanel, dimensionPanel] : [orderPanel];
+  return [
+    evidencePanel(x, column, trace.findings, marks),
+    ...models.map((panel) => panel(x, column, marks)),
+  ];
 }
 
 function evidencePanel(x, column, findings, marks) {
@@ -90,6 +93,16 @@ function orderPanel(x, column, marks) {
     note: ORDER,
     lines: [stepped("accent", { width: 1.8 })],
     read: (i) => figure(orders[i]),
+  };
+}
+
+function highestOrderPanel(x, column, marks) {
+  return {
+    ...orderPanel(x, column, marks),
+    key: "highest order",
+    heading: h("h2", "Highest order"),
+    note: `${ORDER} This is the highest of any channel, or 1 if the channels are too many to track alone.`,
+    hasXAxis: false,
   };
 }
 

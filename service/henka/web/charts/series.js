@@ -78,13 +78,16 @@ export class Series {
     return (this.x.at(-1) - this.x[0]) / (this.end - 1 - this.start) || 1;
   }
 
+  /** The median distance along the axis from one index to the next, which no pause moves. */
+  get usualWait() {
+    const sorted = Float64Array.from(this.#waits).sort();
+    return sorted[sorted.length >> 1];
+  }
+
   /** Lists the stretches of the axis, as pairs of ends, in which no rows came for unusually long. */
   get pauses() {
-    const { x, indices } = this;
-    const waits = x.slice(1).map((at, i) => (at - x[i]) / (indices[i + 1] - indices[i]));
-    const sorted = Float64Array.from(waits).sort();
-    const longest = PAUSE_STEPS * sorted[sorted.length >> 1];
-    return waits.flatMap((wait, i) => (longest && wait > longest ? [[x[i], x[i + 1]]] : []));
+    const [x, longest] = [this.x, PAUSE_STEPS * this.usualWait];
+    return this.#waits.flatMap((wait, i) => (longest && wait > longest ? [[x[i], x[i + 1]]] : []));
   }
 
   /** Names a place along the axis. */
@@ -95,6 +98,11 @@ export class Series {
   /** Gives the position of a channel, which is 0 for a stream's only one, or -1. */
   columnOf(name) {
     return this.names ? this.names.indexOf(name) : 0;
+  }
+
+  get #waits() {
+    const { x, indices } = this;
+    return x.slice(1).map((at, i) => (at - x[i]) / (indices[i + 1] - indices[i]));
   }
 
   #rate(channel, x, total) {

@@ -1,4 +1,4 @@
-// One stream's charts: a lane for each chosen channel, then the evidence, and the order or dimension.
+// One stream's charts: a lane for each chosen channel, then the evidence, order and dimension.
 
 import { fill, h } from "../dom.js";
 import { percent, seconds } from "../format.js";

@@ -20,15 +20,11 @@ export function streamFacts(stream, series) {
     ["Alarms", whole(stream.alarm_count)],
   ];
   const item = ([term, text, title]) => h("div", { title }, h("dt", term), h("dd", text));
-  // Each other term has a chart that explains it.
-  const note = stream.channels && h("p.quiet.small", `Each channel has its own order. ${ORDER}`);
-  return [h("dl.facts", facts.filter(Boolean).map(item)), note];
+  return [h("dl.facts", facts.filter(Boolean).map(item))];
 }
 
 /** Gives the period as a time if the stream has times, by its usual step. */
 function periodOf({ period }, series) {
-  const times = series?.timed ? series.x.slice(-99) : [];
-  const steps = times.slice(1).map((x, i) => x - times[i]);
-  const usual = steps.sort((a, b) => a - b)[steps.length >> 1];
+  const usual = series?.timed && series.usualWait;
   return usual ? duration(period * usual) : `${figure(period)} observations`;
 }
