@@ -1,7 +1,17 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import datasets, incidents, labelled, latent, seasons, speed, synthetic
+from benchmarks import (
+    attribution,
+    datasets,
+    guidance,
+    incidents,
+    labelled,
+    latent,
+    seasons,
+    speed,
+    synthetic,
+)
 from benchmarks.ablations import table as ablations
 from benchmarks.field import obvious, scores
 from henka_kernels.mechanisms import switched_off
@@ -12,6 +22,7 @@ PARTS = (
     "long",
     "changes",
     "order",
+    "guidance",
     "traffic",
     "field",
     "data",
@@ -20,6 +31,7 @@ PARTS = (
     "speed",
     "latent-quiet",
     "latent",
+    "attribution",
     "latent-speed",
 )
 
@@ -60,6 +72,7 @@ def main() -> None:
         "long": lambda: synthetic.long_runs(first),
         "changes": lambda: synthetic.changes(range(first, first + 10 * count)),
         "order": lambda: synthetic.order_recovery(range(first, first + count)),
+        "guidance": lambda: guidance.evaluate(range(first, first + 10 * count)),
         "traffic": lambda: seasons.evaluate(range(first, first + 4 * count)),
         "field": lambda: _field(first),
         "data": lambda: labelled.evaluate(folders),
@@ -68,6 +81,7 @@ def main() -> None:
         "speed": lambda: speed.speed(folders),
         "latent-quiet": lambda: latent.false_alarms(first),
         "latent": lambda: latent.changes(range(first, first + 5 * count)),
+        "attribution": lambda: attribution.evaluate(arguments.data, range(first, first + count)),
         "latent-speed": latent.speed,
     }
     for part in arguments.only:

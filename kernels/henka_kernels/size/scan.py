@@ -96,6 +96,8 @@ class Scan:
     def highest_size(self, values: Floats, times: Integers, interval: float) -> float:
         """Read all the values without opening a departure, and return the highest size."""
         self.progress.is_open, self.progress.peak_size = False, 0.0
+        for channel in self.channels:
+            channel.peak_size = 0.0
         self.replay(values, times, interval, math.inf)
         return float(self.progress.peak_size)
 
@@ -108,7 +110,7 @@ class Scan:
         return advance(self.channels, progress, rows, times.copy(), interval, min_size, stops)
 
     def _departure(self, stage: Stage) -> Departure:
-        progress, sizes = self.progress, self._channel_peaks()
+        progress, sizes = self.progress, self.channel_peaks()
         sizes[progress.lead] = sizes.max() * 1.001
         baseline = float(progress.baseline)
         return Departure(
@@ -121,7 +123,7 @@ class Scan:
             level=baseline + float(progress.total / progress.points),
         )
 
-    def _channel_peaks(self) -> Floats:
+    def channel_peaks(self) -> Floats:
         return np.array([channel.peak_size for channel in self.channels])
 
 
@@ -130,6 +132,16 @@ def size_since(values: Floats, first: int, min_size: float) -> float:
 
     Earlier departures of `min_size` are followed as usual, so they leave the baselines clean.
     """
+    return float(_scanned(values, first, min_size).progress.peak_size)
+
+
+def channel_sizes_since(values: Floats, first: int, min_size: float) -> Floats:
+    """Do as `size_since`, for each of the channels of values (n, channels)."""
+    return _scanned(values, first, min_size).channel_peaks()
+
+
+def _scanned(values: Floats, first: int, min_size: float) -> Scan:
     scan, untimed = Scan.new(values[0].size), np.zeros(len(values), np.int64)
     scan.replay(values[:first], untimed, 0.0, min_size)
-    return scan.highest_size(values[first:], untimed, 0.0)
+    scan.highest_size(values[first:], untimed, 0.0)
+    return scan

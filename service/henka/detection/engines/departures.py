@@ -8,8 +8,9 @@ from henka.detection.engines.vetoes import BASELINE_POINTS, veto_if_foreseen
 from henka.detection.history import History
 from henka_kernels.findings import Finding
 from henka_kernels.mechanisms import Trigger
+from henka_kernels.runtime.records import Floats
 from henka_kernels.season.pattern import Pattern
-from henka_kernels.size.departures import Stage
+from henka_kernels.size.departures import LEADING_SIZE, Stage
 from henka_kernels.size.scan import Departure
 
 
@@ -22,11 +23,21 @@ def finding_of(departure: Departure, history: History, pattern: Pattern | None) 
         index=history.end - 1,
         onset=int(points["index"][-departure.points :][0]),
         bits=bits_saved(departure.size, departure.points),
-        shares=np.maximum(departure.channel_sizes**2, 1e-12),
+        shares=shares_by_size(departure.channel_sizes, departure.lead),
         size=departure.size,
     )
     move = departure.level - departure.baseline
     return finding.vetoed(veto_if_foreseen(move, points, departure.points, pattern))
+
+
+def shares_by_size(sizes: Floats, lead: int) -> Floats:
+    """Share a departure's evidence among the channels that moved further than noise does.
+
+    Each has what `bits_saved` gives a value of its size, but the lead has the most.
+    """
+    shares: Floats = np.where(sizes >= LEADING_SIZE, np.log2(1 + sizes**2 / 6), 0.0)
+    shares[lead] = max(1.001 * shares.max(), 1e-12)
+    return shares
 
 
 def bits_saved(size: float, points: int) -> float:

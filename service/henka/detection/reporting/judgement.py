@@ -12,9 +12,11 @@ from functools import cached_property
 import numpy as np
 
 from henka.detection.engines.seasons import positions
+from henka.detection.engines.vetoes import PLAIN_SPREADS
 from henka.detection.history import History
 from henka.schema.alarms import JOINT_KINDS, WARNING_SIZE, Alarm
 from henka.schema.observations import width_of
+from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.robust import median, median_spread
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season.pattern import Pattern
@@ -57,13 +59,7 @@ class Judge:
         until: int,
         patterns: Sequence[Pattern | None],
     ) -> "Judge":
-        rows = history.rows[: max(until - history.start, 1)]
-        values = np.array(rows["value"]).reshape(len(rows), width_of(rows))
-        onset = max(alarm.onset_index - history.start, 1)
-        for j, pattern in enumerate(patterns):
-            if pattern:
-                at = positions(pattern, rows, history.start)
-                values[:, j] = _residuals(values[:, j], *pattern.profile.shape_and_scale(at), onset)
+        values = without_patterns(history, until, patterns, alarm.onset_index)
         return cls(alarm, lead, history.start, values, any(patterns))
 
     def size(self, known: float = 0.0) -> float:
@@ -164,9 +160,23 @@ class Judge:
         share = (before - after) / gap
         return share if TIE_MARGIN < share < 1 + overshoot else 0.0
 
+    def leaves_behind(self, earlier_onset: int) -> bool:
+        """Tell whether another channel stepped with an earlier change, and is still away."""
+        earlier, first = (max(i - self.start, 0) for i in (earlier_onset, self.alarm.onset_index))
+        for column in np.delete(self.values, self.lead, axis=1).T:
+            old, away, new = (x[~np.isnan(x)] for x in np.split(column, [earlier, first]))
+            if not (len(old) and len(away) and len(new)):
+                continue
+            normal = median(old[-COMPARED_POINTS:])
+            step = median(away[:COMPARED_POINTS]) - normal
+            is_plain = abs(step) > PLAIN_SPREADS * median_spread(old[-USUAL_POINTS:])
+            if is_plain and (median(new[-CONFIRMING_POINTS:]) - normal) / step > FULL_RETURN:
+                return True
+        return False
+
     def is_back(self, earlier_onset: int) -> bool:
         """Tell whether the change undoes an earlier one, and the newest value is as before that."""
-        if self.way_back(earlier_onset) <= FULL_RETURN:
+        if self.way_back(earlier_onset) <= FULL_RETURN or self.leaves_behind(earlier_onset):
             return False
         x, earlier = self._levels, self._position(earlier_onset)
         normal = x[:earlier][-COMPARED_POINTS:]
@@ -197,6 +207,19 @@ class Judge:
         if kind == "variance":
             return statistics.roughness(x, first)
         return statistics.lagged_product(x, first)
+
+
+def without_patterns(
+    history: History, until: int, patterns: Sequence[Pattern | None], onset: int
+) -> Floats:
+    """Give the values (rows, channels) before `until`, with residuals for seasonal channels."""
+    rows = history.rows[: max(until - history.start, 1)]
+    values = np.array(rows["value"]).reshape(len(rows), width_of(rows))
+    for j, pattern in enumerate(patterns):
+        if pattern:
+            expected = pattern.profile.shape_and_scale(positions(pattern, rows, history.start))
+            values[:, j] = _residuals(values[:, j], *expected, max(onset - history.start, 1))
+    return values
 
 
 def _residuals(x: Floats, shape: Floats, scale: Floats, onset: int) -> Floats:

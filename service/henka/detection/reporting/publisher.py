@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from henka.detection.engines import departures
 from henka.detection.engines.engine import Step
 from henka.detection.reporting.gate import Gate, marked_young, meets_min_change, veto_by_settings
+from henka.detection.reporting.judgement import FULL_RETURN
 from henka.detection.reporting.latest_spike import MAX_SPIKE_ROWS, LatestSpike
 from henka.detection.reporting.log import FindingLog
 from henka.detection.reporting.moment import Moment
@@ -166,12 +167,12 @@ class Publisher:
             return False
         onset = last.alarm.onset_index
         is_short = last.alarm.kind != "spike" and alarm.onset_index - onset <= MAX_SPIKE_ROWS
-        if not (is_short and self._moment.judge(alarm).is_back(onset)):
+        if not (is_short and self._moment.judge(alarm).way_back(onset) > FULL_RETURN):
             return False
-        if not same_lead(last.alarm, alarm):  # the change's own channel must be back too
-            in_that_channel = alarm.model_copy(update={"channels": last.alarm.channels})
-            if not self._moment.judge(in_that_channel).is_back(onset):
-                return False
+        # Another channel may lead the return, but it is the change's own that must be back.
+        in_that_channel = alarm.model_copy(update={"channels": last.alarm.channels})
+        if not self._moment.judge(in_that_channel).is_back(onset):
+            return False
         spike = as_spike(last.alarm, alarm, self._moment)
         self._publish(spike)
         if not self._gate.held:

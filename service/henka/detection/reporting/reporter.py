@@ -8,7 +8,13 @@ from dataclasses import replace
 
 from henka.detection.engines.vetoes import PLAIN_SPREADS
 from henka.detection.history import HISTORY
-from henka.detection.reporting.attribution import led_by, moved_channels, named_channels
+from henka.detection.reporting.attribution import (
+    led_by,
+    moved_channels,
+    named_channels,
+    shared_by_size,
+    with_followers,
+)
 from henka.detection.reporting.description import Claim, describe_claim
 from henka.detection.reporting.gate import veto_by_settings
 from henka.detection.reporting.judgement import FULL_RETURN, Judge
@@ -46,7 +52,8 @@ class Reporter:
         """
         latest = spike.detected_index if spike else finding.index
         finding = replace(finding, size=max(finding.size, spike.size)) if spike else finding
-        claim, alarm = self._most_wanted(replace(finding, onset=min(finding.onset, latest)), latest)
+        finding = replace(finding, onset=min(finding.onset, latest))
+        claim, alarm = self._most_wanted(shared_by_size(finding, self._moment, spike), latest)
         revised = self._end_last_regime(claim, alarm.onset_index)
         if revised:
             # The old regime may now start later, and `before` must hold nothing from before that.
@@ -121,7 +128,10 @@ class Reporter:
         judge, size = self._moment.judge(report.alarm, until), report.alarm.size
         size = judge.size(known=size) if needs_size and size < CRITICAL_SIZE else size
         shares = self.ways_back(judge, report.unreversed)
-        undone = next((i for i, share in enumerate(shares) if share > FULL_RETURN), None)
+        returns = (i for i, share in enumerate(shares) if share > FULL_RETURN)
+        undone = next(
+            (i for i in returns if not judge.leaves_behind(report.unreversed[i].onset)), None
+        )
         undone = undone if report.undone is None else report.undone
         reverses = None if undone is None else report.unreversed[undone].id
         is_recovery = undone is not None or any(shares) or report.is_return
@@ -224,7 +234,7 @@ class Reporter:
         if report.is_level is None:
             until = self._end_of_pulse(alarm, lead, until)
         claim = Claim(
-            named=alarm.channels,
+            named=with_followers(alarm, self._moment, until),
             lead=lead,
             window=range(report.old_regime_start, until),
             onset=onset,
@@ -245,7 +255,8 @@ class Reporter:
         revised = alarm.model_copy(update=version | described)
         if _contradicts(alarm, revised):
             revised = alarm.model_copy(update=version)
-        differs = dimension != alarm.after.latent_dimension or (
+        revised = revised.model_copy(update={"channels": claim.named})
+        differs = (dimension, claim.named) != (alarm.after.latent_dimension, alarm.channels) or (
             not is_fixed and _differs(alarm, revised)
         )
         # A step's size rests on its first values alone, so more cannot change it.

@@ -1,0 +1,66 @@
+"""An alarm of several channels names those that moved, and is over only when all are back."""
+
+import numpy as np
+import pytest
+
+from henka import Detector, detect
+
+TIMES = 1_767_571_200 + 60 * np.arange(1400)
+
+pytestmark = pytest.mark.parametrize("width", [3, 20], ids=["tracked", "wide"])
+
+
+def moved(width, *moves, seed=1, shared=0):
+    """Each move is a channel, its first row, the row after its last, and how far it goes."""
+    random = np.random.default_rng(seed)
+    rows = random.normal(100, 1, (len(TIMES), width)) + shared * random.normal(size=(len(TIMES), 1))
+    for channel, start, stop, step in moves:
+        rows[start:stop, channel] += step
+    return rows
+
+
+def names(alarm):
+    return [int(each.name) for each in alarm.channels]
+
+
+@pytest.mark.parametrize("times", [None, TIMES], ids=["untimed", "timed"])
+@pytest.mark.parametrize(("larger", "smaller"), [(0, 1), (1, 0)])
+def test_of_two_channels_that_step_together_the_larger_leads(width, times, larger, smaller):
+    rows = moved(width, (larger, 1000, None, -30), (smaller, 1000, None, 6))
+    (alarm,) = detect(rows, times).alarms
+    assert (names(alarm), alarm.after.level) == ([larger, smaller], pytest.approx(70, abs=1))
+
+
+def test_channels_that_are_only_correlated_with_one_that_steps_are_not_named(width):
+    (alarm,) = detect(moved(width, (2, 1000, None, 12), shared=2)).alarms
+    assert names(alarm) == [2]
+
+
+def test_a_small_spike_names_no_channel_for_its_noise(width):
+    (alarm,) = detect(moved(width, (2, 1000, 1001, 11)), TIMES).alarms
+    assert (alarm.kind, names(alarm)) == ("spike", [2])
+
+
+def test_a_revision_names_a_channel_that_follows_too_soon_for_an_alarm_of_its_own(width):
+    events = Detector().update(moved(width, (0, 1000, None, -8), (1, 1008, None, 30)))
+    assert {each.id for each in events} == {"1004"}
+    assert (names(events[0]), names(events[-1])) == ([0], [0, 1])
+
+
+def test_a_lone_outlier_does_not_take_the_lead_from_a_step(width):
+    (alarm,) = detect(moved(width, (0, 1000, None, -8), (1, 1002, 1003, 50))).alarms
+    assert names(alarm)[0] == 0
+
+
+@pytest.mark.parametrize(("lasting", "short"), [(-30, -10), (-10, -30)])
+def test_a_change_is_no_spike_while_one_of_its_channels_stays_away(width, lasting, short):
+    rows = moved(width, (0, 1000, None, lasting), (1, 1000, 1008, short))
+    change, *others = detect(rows, TIMES).alarms
+    assert (change.kind, change.end_index) == ("level", None)
+    assert all((each.severity, each.reverses) == ("info", None) for each in others)
+
+
+def test_a_change_is_reversed_by_the_last_of_its_channels_to_return(width):
+    change, first, last = detect(moved(width, (0, 1000, 1200, -10), (1, 1000, 1100, -30))).alarms
+    assert (names(first), first.severity, first.reverses) == ([1], "info", None)
+    assert (names(last), last.severity, last.reverses) == ([0], "info", change.id)
