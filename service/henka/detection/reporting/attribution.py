@@ -25,6 +25,7 @@ LEAST_SHARE = 0.02
 MOST_NAMED = 16
 COMPARED_ROWS = 128  # before an onset, to which the rows after it are compared
 PLAIN_STANDARD_ERRORS = 5
+SIZED_ROWS = 1024  # before an onset, which show how far each channel usually moves
 
 
 def named_channels(shares: Floats, channels: Channels) -> list[ChannelShare]:
@@ -73,8 +74,9 @@ def with_followers(alarm: Alarm, moment: Moment, until: int) -> list[ChannelShar
 
 def _lasting_sizes(moment: Moment, onset: int, until: int) -> Floats:
     """Measure the size of each channel's move since `onset`, by medians that leave spikes out."""
-    values = without_patterns(moment.history, until, moment.models.patterns, onset)
-    old, new = np.split(values, [max(onset - moment.history.start, 1)])
+    window = range(max(onset - SIZED_ROWS, moment.history.start), until)
+    values = without_patterns(moment.history, window, moment.models.patterns, onset)
+    old, new = np.split(values, [max(onset - window.start, 1)])
     if not (width := min(CONFIRMING_POINTS, len(new))):
         return np.zeros(len(moment.channels))
     medians = np.median(sliding_window_view(new, width, axis=0), axis=-1)

@@ -59,7 +59,7 @@ class Judge:
         until: int,
         patterns: Sequence[Pattern | None],
     ) -> "Judge":
-        values = without_patterns(history, until, patterns, alarm.onset_index)
+        values = without_patterns(history, range(history.start, until), patterns, alarm.onset_index)
         return cls(alarm, lead, history.start, values, any(patterns))
 
     def size(self, known: float = 0.0) -> float:
@@ -210,15 +210,15 @@ class Judge:
 
 
 def without_patterns(
-    history: History, until: int, patterns: Sequence[Pattern | None], onset: int
+    history: History, window: range, patterns: Sequence[Pattern | None], onset: int
 ) -> Floats:
-    """Give the values (rows, channels) before `until`, with residuals for seasonal channels."""
-    rows = history.rows[: max(until - history.start, 1)]
+    """Give the values (rows, channels) in a window, with residuals for seasonal channels."""
+    rows = history.rows[window.start - history.start :][: len(window) or 1]
     values = np.array(rows["value"]).reshape(len(rows), width_of(rows))
     for j, pattern in enumerate(patterns):
         if pattern:
-            expected = pattern.profile.shape_and_scale(positions(pattern, rows, history.start))
-            values[:, j] = _residuals(values[:, j], *expected, max(onset - history.start, 1))
+            expected = pattern.profile.shape_and_scale(positions(pattern, rows, window.start))
+            values[:, j] = _residuals(values[:, j], *expected, max(onset - window.start, 1))
     return values
 
 
