@@ -64,3 +64,51 @@ def test_a_change_is_reversed_by_the_last_of_its_channels_to_return(width):
     change, first, last = detect(moved(width, (0, 1000, 1200, -10), (1, 1000, 1100, -30))).alarms
     assert (names(first), first.severity, first.reverses) == ([1], "info", None)
     assert (names(last), last.severity, last.reverses) == ([0], "info", change.id)
+
+
+def test_a_channel_with_missing_values_still_leads(width):
+    rows = moved(width, (0, 1000, None, -30), (1, 1000, None, 8))
+    rows[1001::3, 0] = np.nan
+    (alarm,) = detect(rows).alarms
+    assert names(alarm) == [0, 1]
+
+
+def test_when_very_many_channels_step_as_many_as_fit_are_named(width):
+    (alarm,) = detect(moved(60 + width, (slice(None), 1000, None, 20))).alarms
+    assert len(alarm.channels) == 16
+
+
+def test_staggered_steps_are_not_taken_for_a_factor(width):
+    rows = moved(width, (0, 1000, None, 15), (1, 1020, None, 30), (2, 1020, None, -30))
+    result = detect(rows)
+    assert ([each.kind for each in result.alarms], result.latent_dimension) == (["level"], 0)
+
+
+def test_a_channel_that_followed_must_be_back_too(width):
+    change, first, last = detect(moved(width, (0, 1000, 1100, 30), (1, 1020, 1200, 30))).alarms
+    assert (first.severity, first.reverses) == ("info", None)
+    assert (last.severity, last.reverses) == ("info", change.id)
+
+
+def test_a_channel_that_is_half_way_back_is_still_away(width):
+    rows = moved(width, (0, 1000, 1100, 30), (1, 1000, None, 15), (1, 1000, 1100, 15))
+    _, back = detect(rows).alarms
+    assert (back.severity, back.reverses) == ("info", None)
+
+
+@pytest.mark.parametrize(("min_change", "is_over"), [(5, False), (15, True), ("15%", True)])
+def test_a_channel_within_min_change_keeps_no_change_open(width, min_change, is_over):
+    rows = moved(width, (0, 1000, 1100, 30), (1, 1000, None, 8))
+    change, back = detect(rows, min_change=min_change).alarms
+    assert back.reverses == (change.id if is_over else None)
+
+
+@pytest.mark.parametrize("lag", [3, 4, 10])
+def test_channels_that_return_a_few_rows_apart_make_one_return(width, lag):
+    change, back = detect(moved(width, (0, 1000, 1100 + lag, 30), (1, 1000, 1100, 10))).alarms
+    assert (back.kind, back.severity, back.reverses) == ("level", "info", change.id)
+
+
+def test_changes_that_overlap_in_other_channels_each_have_their_return(width):
+    first, second, *returns = detect(moved(width, (0, 800, 1100, 30), (1, 900, 1200, 30))).alarms
+    assert [(e.severity, e.reverses) for e in returns] == [("info", first.id), ("info", second.id)]

@@ -11,9 +11,10 @@ from benchmarks.incidents import stream_events
 from henka.formats.alarms import Context
 from henka.incidents.grouper import Grouper
 from henka.incidents.groups import GROUP_BY
-from henka.incidents.replay import replay
+from henka.incidents.replay import incidents_of, replay
 from henka.schema.incidents import Silence
 from tests.alarms import life
+from tests.detector.test_attribution import TIMES, moved
 from tests.incidents.fleets import START, Hosts, row_of
 
 RACK = slice(10, 20)
@@ -224,3 +225,19 @@ def test_an_alarm_whose_stream_is_relabelled_is_in_one_incident():
     grouper.prune(10**5)
     grouper.tick(10**6)
     assert [each.alarm_count for each in grouper.take_changes().incidents] == [1] * 4
+
+
+def incidents_of_channels(*moves):
+    events = stream_events("s", moved(3, *moves), TIMES, {}, {})
+    return incidents_of(events, [{}], GROUP_BY, TIMES[-1])
+
+
+def test_an_incident_recovers_with_the_last_of_its_alarms_channels():
+    (incident,) = incidents_of_channels((0, 900, 1000, 30), (1, 950, 1100, 30))
+    assert (incident.resolution, row_of(incident.resolved_time)) == ("recovered", 1110)
+
+
+def test_a_return_is_not_compared_with_the_levels_of_another_channel():
+    higher = (1, 0, None, 20)  # so that it leaves about the level at which the first had stood
+    (incident,) = incidents_of_channels(higher, (0, 900, 1000, 30), (1, 900, 1100, 10))
+    assert (incident.resolution, row_of(incident.resolved_time)) == ("recovered", 1110)

@@ -8,7 +8,15 @@ from typing import Self
 from pydantic import BaseModel
 
 from henka.incidents.members import Member
-from henka.schema.alarms import NOTABLE, Alarm, Severity, more_severe, move_of, same_way
+from henka.schema.alarms import (
+    NOTABLE,
+    Alarm,
+    ChannelShare,
+    Severity,
+    more_severe,
+    move_of,
+    same_way,
+)
 from henka.schema.incidents import Resolution
 
 HOUR, DAY = 3600.0, 86_400.0
@@ -190,9 +198,17 @@ class Case:
     def note_burst(self) -> None:
         self.facts.has_burst, self._end = True, None
 
-    def end_members(self, first: Member, time: float) -> list[Member]:
-        """Note that a stream was back from an alarm, and so from any later. Return those."""
-        later = [each for each in self.streams[first.stream].values() if each.onset >= first.onset]
+    def end_members(self, first: Member, time: float, channels: list[ChannelShare]) -> list[Member]:
+        """Note that a stream was back from an alarm, and so from any later. Return those.
+
+        With several channels, a later one must lie within the alarm's and these `channels`.
+        """
+        back = {each.name for each in (*first.alarm.channels, *channels)}
+        later = [
+            each
+            for each in self.streams[first.stream].values()
+            if each.onset >= first.onset and back >= {c.name for c in each.alarm.channels}
+        ]
         for each in later:
             each.ended = time if each.ended is None else each.ended
         self._end = None

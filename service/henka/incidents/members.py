@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from henka.formats.alarms import Context, StoredAlarm
-from henka.schema.alarms import NOTABLE, WARNING_SIZE, Alarm, is_at_least
+from henka.schema.alarms import NOTABLE, WARNING_SIZE, Alarm, is_at_least, same_lead
 from henka.schema.selectors import METRIC_LABEL, STATISTIC_LABEL
 
 METRIC_LABELS = (METRIC_LABEL, "metric")  # they say what is measured, and not where
@@ -82,14 +82,16 @@ class Member(BaseModel):
     def time_back_from(self, undone: "Member") -> float | None:
         """Give the time at which this return has its stream back, or None if it stops well short.
 
-        The figures of a seasonal stream's two alarms are of different phases, and tell nothing.
+        The figures of a seasonal stream's two alarms are of different phases, and tell nothing. Nor
+        do those of different channels.
         """
         old, new = undone.alarm, self.alarm
         move, left = old.after.level - old.before.level, new.after.level - old.before.level
         if new.kind == "trend":  # its onset is only where it set out
             return self.time
         near = max(BACK_SPREADS * max(old.before.spread, new.after.spread), BACK_SHARE * abs(move))
-        is_comparable = old.kind == "level" and abs(new.before.level - old.after.level) <= near
+        is_same_level = abs(new.before.level - old.after.level) <= near
+        is_comparable = old.kind == "level" and same_lead(old, new) and is_same_level
         return None if is_comparable and left * math.copysign(1, move) > near else self.onset
 
     @cached_property

@@ -22,6 +22,7 @@ from henka_kernels.size.departures import LEADING_SIZE
 from henka_kernels.size.scan import channel_sizes_since
 
 LEAST_SHARE = 0.02
+LEAST_OF_LEAD = 0.25  # this much of the largest share is enough too, as when many channels move
 MOST_NAMED = 16
 COMPARED_ROWS = 128  # before an onset, to which the rows after it are compared
 PLAIN_STANDARD_ERRORS = 5
@@ -34,14 +35,11 @@ def named_channels(shares: Floats, channels: Channels) -> list[ChannelShare]:
         return []
     shares = shares / shares.sum()
     ranked = np.argsort(-shares.round(9), kind="stable")[:MOST_NAMED]
-    return [
-        ChannelShare(name=channels[j], share=shares[j])
-        for j in ranked
-        if shares[j] >= LEAST_SHARE or j == ranked[0]
-    ]
+    least = min(LEAST_SHARE, LEAST_OF_LEAD * shares[ranked[0]])
+    return [ChannelShare(name=channels[j], share=shares[j]) for j in ranked if shares[j] >= least]
 
 
-def shared_by_size(finding: Finding, moment: Moment, spike: Alarm | None) -> Finding:
+def led_by_furthest(finding: Finding, moment: Moment, spike: Alarm | None) -> Finding:
     """Share a sudden, notable move of levels among the channels by how far each of them went.
 
     Its trigger may have watched only some channels, or errors in which they are mixed. The channel
@@ -79,7 +77,9 @@ def _lasting_sizes(moment: Moment, onset: int, until: int) -> Floats:
     old, new = np.split(values, [max(onset - window.start, 1)])
     if not (width := min(CONFIRMING_POINTS, len(new))):
         return np.zeros(len(moment.channels))
-    medians = np.median(sliding_window_view(new, width, axis=0), axis=-1)
+    windows = sliding_window_view(new, width, axis=0)
+    medians, has_value = np.full(windows.shape[:2], np.nan), ~np.isnan(windows).all(axis=-1)
+    medians[has_value] = np.nanmedian(windows[has_value], axis=-1)
     new = np.pad(medians, ((width - 1, 0), (0, 0)), "edge")
     return channel_sizes_since(np.vstack([old, new]), len(old), WARNING_SIZE)
 

@@ -87,7 +87,14 @@ def veto_by_settings(alarm: Alarm, settings: Settings) -> Veto | None:
 
 
 def meets_min_change(alarm: Alarm, settings: Settings) -> bool:
-    before, after, least = alarm.before, alarm.after, settings.min_change
-    if isinstance(least, str):
-        least = float(least[:-1]) / 100 * max(abs(before.level), before.spread)
+    before, after = alarm.before, alarm.after
+    least = least_change(settings, before.level, before.spread)
     return max(abs(after.level - before.level), abs(after.spread - before.spread)) >= least
+
+
+def least_change(settings: Settings, level: float, spread: float) -> float:
+    """Give `min_change` in the units of a channel that has this level and spread."""
+    least = settings.min_change
+    if isinstance(least, str):
+        return float(least[:-1]) / 100 * max(abs(level), spread)
+    return least

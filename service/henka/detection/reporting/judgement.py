@@ -12,11 +12,10 @@ from functools import cached_property
 import numpy as np
 
 from henka.detection.engines.seasons import positions
-from henka.detection.engines.vetoes import PLAIN_SPREADS
+from henka.detection.engines.vetoes import SAME_STEP_ROWS
 from henka.detection.history import History
 from henka.schema.alarms import JOINT_KINDS, WARNING_SIZE, Alarm
 from henka.schema.observations import width_of
-from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.robust import median, median_spread
 from henka_kernels.runtime.records import Floats, Integers
 from henka_kernels.season.pattern import Pattern
@@ -129,27 +128,31 @@ class Judge:
         has_lasted = self.start + len(self.values) - self.alarm.onset_index >= LASTING_ROWS
         return not (self.alarm.channels or size >= WARNING_SIZE or is_clean or has_lasted)
 
-    def way_back(self, earlier_onset: int, returned: int = 0) -> float:
+    def way_back(self, earlier_onset: int, returned: int = 0, followed: bool = False) -> float:
         """Measure how far the change takes the stream back to where it was before an earlier one.
 
         That is 1 for all the way. It is 0 if it goes the other way or clearly too far, or if the
         earlier change was no departure. `returned` is the index of a return just before that.
+        A channel that only `followed` in the earlier change may have left a little after its onset.
         """
         x = self._statistic
         earlier, first = self._position(earlier_onset), self._position(self.alarm.onset_index)
         if not 0 < earlier < first < len(x):
             return 0.0
         is_level = self.alarm.kind in ("spike", "level", "trend")
-        usual, normal, departed, before, after = (
+        usual, normal, departed, departed_later, before, after = (
             median(part) if is_level else float(part.mean())
             for part in (
                 x[:earlier][-USUAL_POINTS:],
                 x[min(self._position(returned), earlier - 1) : earlier][-COMPARED_POINTS:],
                 x[earlier:first][:COMPARED_POINTS],
+                x[earlier:first][: SAME_STEP_ROWS + COMPARED_POINTS][-COMPARED_POINTS:],
                 x[earlier:first][-COMPARED_POINTS:],
                 x[first:][-COMPARED_POINTS:],
             )
         )
+        if followed and abs(departed_later - normal) > abs(departed - normal):
+            departed = departed_later
         # The earlier change must account for much of the gap, or the levels may match by chance.
         # And it must have led away from the usual state, or this one is the real departure.
         gap, noise = before - normal, median_spread(x[:earlier][-USUAL_POINTS:])
@@ -160,23 +163,9 @@ class Judge:
         share = (before - after) / gap
         return share if TIE_MARGIN < share < 1 + overshoot else 0.0
 
-    def leaves_behind(self, earlier_onset: int) -> bool:
-        """Tell whether another channel stepped with an earlier change, and is still away."""
-        earlier, first = (max(i - self.start, 0) for i in (earlier_onset, self.alarm.onset_index))
-        for column in np.delete(self.values, self.lead, axis=1).T:
-            old, away, new = (x[~np.isnan(x)] for x in np.split(column, [earlier, first]))
-            if not (len(old) and len(away) and len(new)):
-                continue
-            normal = median(old[-COMPARED_POINTS:])
-            step = median(away[:COMPARED_POINTS]) - normal
-            is_plain = abs(step) > PLAIN_SPREADS * median_spread(old[-USUAL_POINTS:])
-            if is_plain and (median(new[-CONFIRMING_POINTS:]) - normal) / step > FULL_RETURN:
-                return True
-        return False
-
     def is_back(self, earlier_onset: int) -> bool:
         """Tell whether the change undoes an earlier one, and the newest value is as before that."""
-        if self.way_back(earlier_onset) <= FULL_RETURN or self.leaves_behind(earlier_onset):
+        if self.way_back(earlier_onset) <= FULL_RETURN:
             return False
         x, earlier = self._levels, self._position(earlier_onset)
         normal = x[:earlier][-COMPARED_POINTS:]

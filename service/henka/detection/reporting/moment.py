@@ -29,6 +29,9 @@ class Moment:
         """Give the position of an alarm's leading channel."""
         return self.channels.index(named[0].name) if named else 0
 
+    def positions_of(self, named: list[ChannelShare]) -> tuple[int, ...]:
+        return tuple(self.channels.index(each.name) for each in named)
+
     def judge(self, alarm: Alarm, until: int | None = None) -> Judge:
         """Prepare to judge an alarm by the rows before `until`, or by all."""
         history, lead = self.history, self.lead_of(alarm.channels)

@@ -14,6 +14,7 @@ from henka.detection.reporting.log import FindingLog
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
 from henka.detection.reporting.reporter import Reporter
+from henka.detection.reporting.returns import leaves_behind, left_after, ways_back
 from henka.detection.reporting.slow_shift import slow_shift
 from henka.detection.reporting.small_steps import as_one_change, with_step
 from henka.detection.reporting.spikes import as_spike, describe_spike, merged
@@ -47,6 +48,7 @@ class Outcome:
     published: Published
     events: list[Alarm]
     change: Finding | None  # the finding that began a new regime, if one did
+    has_follower: bool  # whether a further channel was found to have moved with the last change
 
 
 class Publisher:
@@ -59,7 +61,7 @@ class Publisher:
 
     def outcome_of(self, step: Step, departure: Departure | None, revisit_is_due: bool) -> Outcome:
         """Take the engine's findings and the scan's departure. A finding takes precedence."""
-        change = self._change_in(step)
+        change, earlier = self._change_in(step), self._reporter.report
         if departure and departure.stage == Stage.ENDED:
             self._end_spike(departure)
         elif departure and change:
@@ -74,7 +76,8 @@ class Publisher:
             self._raise_change(change)
         report = self._reporter.report
         published = Published(report=report, spike=self._spike, gate=self._gate, log=self._log)
-        return Outcome(published, self._events, change)
+        has_follower = bool(earlier and report and earlier.alarm.channels != report.alarm.channels)
+        return Outcome(published, self._events, change, has_follower and not change)
 
     def _change_in(self, step: Step) -> Finding | None:
         """Log the engine's vetoed findings, and return the other, if there is one."""
@@ -112,17 +115,23 @@ class Publisher:
         """Tell whether a move began within the last change, or gradually carries it on.
 
         A change of several channels may move any of them either way. But a critical move in another
-        channel is its own, unless users have been paged already.
+        channel is its own, unless users have been paged already, or both are parts of one return.
         """
         if (last := self._reporter.report) is None:
             return False
         if is_other := not same_lead(last.alarm, move):
-            is_paged = self._gate.severity != "info"
-            if self._gate.held or (move.severity == "critical" and not is_paged):
+            is_unheard = move.severity == "critical" and self._gate.severity == "info"
+            if self._gate.held or (is_unheard and not self._return_together(last, move)):
                 return False
         goes_on = is_gradual and (is_other or last.joint or same_way(last.alarm, move))
         span = SAME_CHANGE_ROWS if goes_on and is_on(Veto.SAME_CHANGE) else 0
         return move.onset_index <= last.alarm.detected_index + span
+
+    def _return_together(self, last: Report, move: Alarm) -> bool:
+        """Tell whether the last change and a move both go back on the same earlier change."""
+        judges = (self._moment.judge(each) for each in (last.alarm, move))
+        shares = (ways_back(judge, last.unreversed) for judge in judges)
+        return any(all(pair) for pair in zip(*shares, strict=True))
 
     # Spikes
 
@@ -135,7 +144,7 @@ class Publisher:
         if not self._moment.wants_spikes:
             return
         judge = self._moment.judge(alarm)
-        if any(self._reporter.ways_back(judge, self._unreversed())):
+        if any(ways_back(judge, self._unreversed())):
             return
         veto = finding.vetoed_by or veto_by_settings(alarm, self._moment.settings)
         if not veto and is_on(Veto.HABIT) and judge.is_habit(alarm.size):
@@ -171,7 +180,8 @@ class Publisher:
             return False
         # Another channel may lead the return, but it is the change's own that must be back.
         in_that_channel = alarm.model_copy(update={"channels": last.alarm.channels})
-        if not self._moment.judge(in_that_channel).is_back(onset):
+        judge, earlier = self._moment.judge(in_that_channel), self._as_unreversed(last)
+        if not judge.is_back(onset) or leaves_behind(earlier, judge, self._moment):
             return False
         spike = as_spike(last.alarm, alarm, self._moment)
         self._publish(spike)
@@ -271,13 +281,16 @@ class Publisher:
         if (last := self._reporter.report) is None:
             return ()
         if last.is_back:
-            return last.unreversed[: last.undone]
-        latest = Unreversed(
+            return left_after(last.unreversed, last.undone)
+        return (*last.unreversed, self._as_unreversed(last))[-MAX_UNREVERSED:]
+
+    def _as_unreversed(self, last: Report) -> Unreversed:
+        return Unreversed(
             id=self._gate.published_id(last.alarm),
             onset=last.alarm.onset_index,
             returned=last.returned,
+            channels=self._moment.positions_of(last.alarm.channels),
         )
-        return (*last.unreversed, latest)[-MAX_UNREVERSED:]
 
     def _small_steps(self) -> SmallSteps | None:
         """Add up the steps that `min_change` has left out since the last alarm."""

@@ -18,6 +18,7 @@ class Unreversed(BaseModel, frozen=True):
     id: str | None  # None if it was not published
     returned: int = 0  # as in `Report`
     onset: int
+    channels: tuple[int, ...] = ()  # the positions of those that it names, the lead first
 
 
 class SmallSteps(BaseModel, frozen=True):

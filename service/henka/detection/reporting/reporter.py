@@ -7,19 +7,18 @@ those of its leading channel.
 from dataclasses import replace
 
 from henka.detection.engines.vetoes import PLAIN_SPREADS
-from henka.detection.history import HISTORY
 from henka.detection.reporting.attribution import (
     led_by,
+    led_by_furthest,
     moved_channels,
     named_channels,
-    shared_by_size,
     with_followers,
 )
 from henka.detection.reporting.description import Claim, describe_claim
 from henka.detection.reporting.gate import veto_by_settings
-from henka.detection.reporting.judgement import FULL_RETURN, Judge
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
+from henka.detection.reporting.returns import undone_among, ways_back
 from henka.schema.alarms import CRITICAL_SIZE, Alarm, same_way, severity_of
 from henka.schema.times import to_datetime
 from henka_kernels.describe.change import points_until_return
@@ -30,7 +29,6 @@ from henka_kernels.mechanisms import Trigger, Veto, is_on
 REVISIT_DELAYS = (14, 32, 160)  # observations after an alarm, at which it is described again
 LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet grow to `min_change`
 HABIT_REVISIT_DELAYS = (72, 480)  # and these, if a large one is held, and may outlast its habit
-RECENT_ROWS = 512
 STEADY_ROWS = 512  # without a change, after which a stream counts as steady
 LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel is the change
 MATERIAL_SHARE = 0.1  # of the change: a figure that moves by so much is worth a revision
@@ -53,7 +51,7 @@ class Reporter:
         latest = spike.detected_index if spike else finding.index
         finding = replace(finding, size=max(finding.size, spike.size)) if spike else finding
         finding = replace(finding, onset=min(finding.onset, latest))
-        claim, alarm = self._most_wanted(shared_by_size(finding, self._moment, spike), latest)
+        claim, alarm = self._most_wanted(led_by_furthest(finding, self._moment, spike), latest)
         revised = self._end_last_regime(claim, alarm.onset_index)
         if revised:
             # The old regime may now start later, and `before` must hold nothing from before that.
@@ -109,30 +107,13 @@ class Reporter:
         until = self._history.end - (CONFIRMING_POINTS - 1) * is_scheduled
         return self.accept(self._revise(self.report, until, order, dimension, size))
 
-    def ways_back(self, judge: Judge, unreversed: tuple[Unreversed, ...]) -> list[float]:
-        """Measure how far the judged change undoes each of the earlier ones.
-
-        A state that has lasted far longer than all before it is the normal one by now. And a move
-        part of the way back counts only while the earlier change is recent.
-        """
-        shares = []
-        for earlier in unreversed:
-            lasted = judge.alarm.onset_index - earlier.onset
-            is_open = lasted <= min(max(2 * earlier.onset, RECENT_ROWS), HISTORY)
-            share = judge.way_back(earlier.onset, earlier.returned) if is_open else 0.0
-            shares.append(share if share > FULL_RETURN or lasted <= RECENT_ROWS else 0.0)
-        return shares
-
     def _judged(self, report: Report, until: int, needs_size: bool, may_be_habit: bool) -> Report:
         """Fill in an alarm's size, severity and what it reverses, and whether it is a habit."""
         judge, size = self._moment.judge(report.alarm, until), report.alarm.size
         size = judge.size(known=size) if needs_size and size < CRITICAL_SIZE else size
-        shares = self.ways_back(judge, report.unreversed)
-        returns = (i for i, share in enumerate(shares) if share > FULL_RETURN)
-        undone = next(
-            (i for i in returns if not judge.leaves_behind(report.unreversed[i].onset)), None
-        )
-        undone = undone if report.undone is None else report.undone
+        shares, undone = ways_back(judge, report.unreversed), report.undone
+        if undone is None:
+            undone = undone_among(report.unreversed, shares, judge, self._moment)
         reverses = None if undone is None else report.unreversed[undone].id
         is_recovery = undone is not None or any(shares) or report.is_return
         severity = "info" if is_recovery else severity_of(size)

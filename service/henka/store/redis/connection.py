@@ -67,7 +67,7 @@ class Connection:
             ) from None
         self._link: Link = self._seeds[hosts[0]]
         self._wait_for_replica, self._fail_fast_until = wait_for_replica, 0.0
-        self._answered_up_to = 0.0  # when the latest call that got its answer began
+        self._last_answered_start = 0.0  # when the latest call that got its answer began
         self.address = ",".join(_address_of(self._url_of(host)) for host in hosts)
         # The workers that may write for each other. Channels, unlike keys, span all databases, and
         # a worker that waits for a replica must not pass a write to one that does not.
@@ -124,7 +124,7 @@ class Connection:
             return []
         replicate = durable and self._wait_for_replica
         replies = await self._with_timeout(self._link.send(commands, replicate))
-        self._answered_up_to = max(self._answered_up_to, began)
+        self._last_answered_start = max(self._last_answered_start, began)
         if not (refused := [i for i, reply in enumerate(replies) if isinstance(reply, Exception)]):
             return replies
         if all(isinstance(replies[i], exceptions.NoScriptError) for i in refused):
@@ -170,7 +170,7 @@ class Connection:
         cluster, that answer may have come from another node, and proves nothing.
         """
         lately = moment + TIMEOUT_SECONDS / 2
-        return isinstance(self._link, Cluster) or self._answered_up_to < lately
+        return isinstance(self._link, Cluster) or self._last_answered_start < lately
 
 
 def _address_of(url: str) -> str:

@@ -101,7 +101,7 @@ function highestOrderPanel(x, column, marks) {
     ...orderPanel(x, column, marks),
     key: "highest order",
     heading: h("h2", "Highest order"),
-    note: `${ORDER} This is the highest of any channel, or 1 if the channels are too many to track alone.`,
+    note: `${ORDER} This is the highest of any channel, or 1 if the channels are not tracked one by one.`,
     hasXAxis: false,
   };
 }
