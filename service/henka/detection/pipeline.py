@@ -228,8 +228,8 @@ class Pipeline:
         self.published, change, report = outcome.published, outcome.change, outcome.published.report
         if change and report:
             self._start_regime(change, report.alarm.onset_index)
-        elif outcome.has_follower:  # the joint model would take its step for a factor
-            self.engine.start_regime(self.history, self.history.end)
+        elif outcome.has_follower:
+            self.engine.restart_joint_model()
         if any(each.vetoed_by == Veto.TIMING for each in step.findings):
             # Until now the pattern's filter has followed the errors that the shift caused.
             self.schedule = replace(self.schedule, due=self.history.end)

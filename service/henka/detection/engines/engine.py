@@ -74,6 +74,9 @@ class Engine(Protocol):
     def start_regime(self, history: History, onset: int) -> None:
         """Forget what suits only the old regime, after an alarm at the history's last row."""
 
+    def restart_joint_model(self) -> None:
+        """Drop the joint model's rows, since it would take a late channel's step for a factor."""
+
     def mark_reported(self, index: int) -> None:
         """Find no change that began at or before this index. A rebuild knows it was reported."""
 

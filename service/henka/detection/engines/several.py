@@ -175,6 +175,9 @@ class SeveralChannels:
         kept = 0 if any(self.patterns) else int((_filled_rows(history) >= onset).sum())
         self.latent = self.latent.restarted(kept)
 
+    def restart_joint_model(self) -> None:
+        self.latent = self.latent.restarted(0)
+
     def mark_reported(self, index: int) -> None:
         """Do nothing: the veto SAME_CHANGE keeps the channels' trackers from repeating an alarm."""
 

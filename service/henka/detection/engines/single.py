@@ -104,6 +104,9 @@ class SingleChannel:
         if self.seasons[0].pattern:  # the residuals will show the pattern's filter catching up
             self.tracker.mark_reported(history.end + BASELINE_POINTS)
 
+    def restart_joint_model(self) -> None:
+        """Do nothing: one channel has none."""
+
     def mark_reported(self, index: int) -> None:
         self.tracker.mark_reported(index)
 
