@@ -90,6 +90,13 @@ def test_a_channel_that_followed_must_be_back_too(width):
     assert (last.severity, last.reverses) == ("info", change.id)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_channel_that_took_a_small_step_must_be_back_too(width, seed):
+    rows = moved(width, (0, 1000, 1150, 15), (1, 1000, None, 5), seed=seed)
+    change, back = detect(rows).alarms
+    assert (names(change), back.reverses) == ([0, 1], None)
+
+
 def test_a_channel_that_is_half_way_back_is_still_away(width):
     rows = moved(width, (0, 1000, 1100, 30), (1, 1000, None, 15), (1, 1000, 1100, 15))
     _, back = detect(rows).alarms

@@ -30,7 +30,7 @@ SIZED_ROWS = 1024  # before an onset, which show how far each channel usually mo
 
 
 def named_channels(shares: Floats, channels: Channels) -> list[ChannelShare]:
-    """List the channels with a fair share of the evidence, largest first. None for one channel."""
+    """List the channels with a fair share of a change, largest first. None for one channel."""
     if not channels:
         return []
     shares = shares / shares.sum()

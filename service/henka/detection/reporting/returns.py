@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from henka.detection.engines.vetoes import PLAIN_SPREADS
 from henka.detection.history import HISTORY
 from henka.detection.reporting.gate import least_change
 from henka.detection.reporting.judgement import COMPARED_POINTS, FULL_RETURN, USUAL_POINTS, Judge
@@ -13,6 +12,7 @@ from henka_kernels.robust import median, median_spread
 from henka_kernels.runtime.records import Floats
 
 RECENT_ROWS = 512
+AWAY_SPREADS = 1.5  # the median of five values of noise seldom strays so far
 
 
 def ways_back(judge: Judge, unreversed: tuple[Unreversed, ...]) -> list[float]:
@@ -73,12 +73,12 @@ def _parts(values: Floats, onsets: list[int]) -> list[Floats]:
 
 
 def _is_away(old: Floats, between: Floats, new: Floats) -> bool:
-    """Tell whether a channel plainly left its old level, and has not come most of the way back."""
+    """Tell whether a channel left its old level, and has not come most of the way back."""
     if not (len(old) and len(between) and len(new)):
         return False
     normal = median(old[-COMPARED_POINTS:])
     ends = between[:COMPARED_POINTS], between[-COMPARED_POINTS:]
     step = max((median(part) - normal for part in ends), key=abs)
     left = (median(new[-CONFIRMING_POINTS:]) - normal) * np.sign(step)
-    plain = PLAIN_SPREADS * median_spread(old[-USUAL_POINTS:])
-    return bool(abs(step) > plain and left > max(plain, (1 - FULL_RETURN) * abs(step)))
+    noise = AWAY_SPREADS * median_spread(old[-USUAL_POINTS:])
+    return bool(abs(step) > noise and left > max(noise, (1 - FULL_RETURN) * abs(step)))
