@@ -93,10 +93,25 @@ def test_an_excerpt_has_what_a_season_expected(server, name):
     excerpt = server.get(f"/v1/alarms/{alarm['id']}/excerpt")
     first, last = alarm["before"]["span"]
     assert (alarm["before"]["expected"], alarm["after"]["span"]) == (True, [first, last])
-    line = np.interp(range(first, last + 1), excerpt["indices"], excerpt["expected"]["values"])
+    expected = np.array(excerpt["expected"]["values"], float)
+    line = np.interp(range(first, last + 1), excerpt["indices"], expected)
     assert line.mean() == pytest.approx(alarm["before"]["level"], rel=0.01)
     assert line == pytest.approx(values[first - 48 : last - 47], rel=0.15)  # the day before
     assert np.mean(values[first : last + 1]) == pytest.approx(alarm["after"]["level"], rel=0.01)
+
+
+def test_a_returns_excerpt_expects_nothing_before_the_change_that_it_undoes(server, name):
+    times, values = half_hourly()
+    server.post(name, values=values, timestamps=times)
+    alarms = {each["id"]: each for each in server.get("/v1/alarms", stream=name)["alarms"]}
+    back = next(each for each in alarms.values() if each["reverses"])
+    excerpt, onset = (
+        server.get(f"/v1/alarms/{back['id']}/excerpt"),
+        alarms[back["reverses"]]["onset_index"],
+    )
+    is_expected = [each is not None for each in excerpt["expected"]["values"]]
+    assert not is_expected[0]
+    assert is_expected == [index >= onset for index in excerpt["indices"]]
 
 
 def test_an_excerpt_outlasts_its_observations_and_its_stream(tmp_path, location):

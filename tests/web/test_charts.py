@@ -41,7 +41,7 @@ def assert_card_matches_chart(page, alarm):
     assert len(counted) == number(figures["Observations"][1])
     level, spread = number(figures["Level"][1]), alarm["before"]["spread"]
     assert np.mean([number(text) for text in counted]) == pytest.approx(level, abs=spread / 4)
-    if figures[""][0] == "Expected":
+    if alarm["before"]["expected"]:
         line = [number(text.partition("expected")[2]) for text in counted]
         assert np.mean(line) == pytest.approx(number(figures["Level"][0]), rel=0.01)
     for i, side in enumerate(figures[""]):
@@ -80,7 +80,8 @@ def test_cards_agree_with_charts_on_seasonal_and_multichannel_streams(page, tmp_
             open_alarm(page, server, alarm)
             sides.append(assert_card_matches_chart(page, alarm)[""])
             assert_each_crossing_is_explained(page)
-        assert sides.count(["Expected", "Observed"]) >= 2
+        assert ["Expected", "Observed"] in sides
+        assert ["Had it lasted", "Observed"] in sides
         page.get_by_role("link", name="Close").click()
         order = page.locator(".facts div", has_text="Order").locator("dd").inner_text()
         assert sweep(panel(page, "Order"))[-1] == order
@@ -152,7 +153,7 @@ def test_a_lane_fits_what_is_in_view_and_any_channel_can_be_chosen(page, server,
     page.goto(f"{server.url}/#/streams/{name}")
     wait_until(lambda: panel(page, "c00").count() and "4,000" in written_on(panel(page, "c00")))
     items(page).filter(has_text="c11").click()
-    expect(page.locator(".panel").first).to_contain_text(re.compile(r"c11\d+% of the evidence"))
+    expect(page.locator(".panel").first).to_contain_text(re.compile(r"c11\d+% of the change"))
     assert max(map(number, written_on(panel(page, "c00")))) < 15
     page.get_by_text("Channels: 6 of 12").click()
     page.get_by_label("c09").check()

@@ -53,7 +53,7 @@ def test_the_sample_has_several_series_and_is_kept_while_other_views_are_open(pa
 def test_a_seasonal_series_among_several_shows_what_was_expected(page, give):
     rows = (f"{t},{k},{v}\n" for t, v in zip(*half_hourly(), strict=True) for k in ("a/1", "b"))
     give("time,site,rides\n" + "".join(rows))
-    items(page).filter(has_text="level fell").first.click()
+    items(page).filter(has_text="level fell", has_not_text="back to normal").first.click()
     expect(region(page, "The alarm")).to_be_visible()
     assert card_figures(page)[""] == ["Expected", "Observed"]
     assert any("expected" in text for text in sweep(panel(page, "Observations")))

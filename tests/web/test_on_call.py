@@ -3,12 +3,13 @@
 import re
 import time
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from tests.processes import Server, wait_until
 from tests.series import steps
-from tests.web.reading import assert_fits, button, items, panel, region, sweep, written_on
+from tests.web.reading import assert_fits, button, items, number, panel, region, sweep, written_on
 
 READ, WRITE = "read-0123456789abcdef", "write-0123456789abcdef"
 
@@ -72,6 +73,21 @@ def test_an_incident_goes_from_arrival_through_acknowledgement_to_resolution(
             assert server.get(path)["resolution"] == "manual"
             page.go_back()
             expect(region(page, "Open incidents")).to_contain_text("Nothing is open")
+
+
+def test_an_incident_draws_the_channel_that_keeps_it_open(page, tmp_path):
+    rows = np.random.default_rng(0).normal(100, 1, (600, 9))
+    rows[300:400, :8] += [200, 0, 80, 50, 32, 20, 12, 7]
+    rows[300:, 1] += 130
+    times = [int(time.time()) - age for age in range(600, 0, -1)]
+    with Server(tmp_path, "--store", str(tmp_path / "henka.db")) as server:
+        server.post("pump", values=rows.tolist(), channels=list("abcdefghi"), timestamps=times)
+        (incident,) = wait_until(lambda: server.get("/v1/incidents", status="open")["incidents"])
+        page.goto(f"{server.url}/#/incidents/{incident['id']}")
+        lead, away = (panel(page, f"pump · {channel}") for channel in "ab")
+        assert [round(number(sweep(lane)[-1]), -1) for lane in (lead, away)] == [100, 230]
+        expect(away).to_contain_text("moved with a")
+        expect(page.locator(".panel").last).to_contain_text("Also moved: g, h")
 
 
 def test_a_read_token_changes_nothing_and_can_be_exchanged_or_dropped(page, tmp_path):

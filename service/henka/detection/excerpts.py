@@ -36,7 +36,8 @@ def excerpt_of(alarm: Alarm, moment: Moment, reports: Sequence[Report] = ()) -> 
     indices = _chosen_indices(alarm.onset_index, history, is_seasonal=pattern is not None)
     rows = history.rows[indices - history.start]
     times, values = rows["time"], [column_of(rows, j) for j in channels]
-    points = history.points(range(_old_regime_start(alarm, reports), history.end), lead)
+    start = _old_regime_start(alarm, reports)
+    points = history.points(range(start, history.end), lead)
     if pattern is None or not (points["index"] < alarm.onset_index).any():
         return Columns(indices, times, values, np.zeros(0), np.zeros(0))
     interval = 0 if history.newest_time == UNTIMED else round(moment.interval)
@@ -44,7 +45,8 @@ def excerpt_of(alarm: Alarm, moment: Moment, reports: Sequence[Report] = ()) -> 
     times = np.append(times, history.newest_time + interval * ROWS_AHEAD)
     values = [np.append(each, np.full(len(ROWS_AHEAD), np.nan)) for each in values]
     at = positions_of(pattern, indices, times)
-    return Columns(indices, times, values, *_expectation(alarm, pattern, points, at))
+    expected, spread = np.where(indices >= start, _expectation(alarm, pattern, points, at), np.nan)
+    return Columns(indices, times, values, expected, spread)
 
 
 def _old_regime_start(alarm: Alarm, reports: Sequence[Report]) -> int:

@@ -48,8 +48,8 @@ class Columns(NamedTuple):
 class Expectation(BaseModel):
     """What the leading channel's season predicted, by the regime before the alarm."""
 
-    values: list[float]
-    spread: list[float] = Field(description="The usual standard deviation about each.")
+    values: list[float | None] = Field(description="Null before that regime began.")
+    spread: list[float | None] = Field(description="The usual standard deviation about each.")
 
 
 class Excerpt(BaseModel):

@@ -7,8 +7,9 @@ const BAND_SPREADS = 2;
 const UNKNOWN_SPAN = 30; // observations across which a level is drawn, if its span is not known
 
 /** Gives the names of an alarm's two sets of figures, for its card and its chart alike. */
-export function sideNames({ kind, before }) {
-  if (before.expected) return ["Expected", "Observed"];
+export function sideNames({ kind, before, reverses }) {
+  // A return is measured against the change that it undoes, and not against what is normal.
+  if (before.expected) return [reverses ? "Had it lasted" : "Expected", "Observed"];
   return ["Before", kind === "spike" ? "During" : "After"];
 }
 
@@ -30,15 +31,12 @@ export class Figures {
         .filter(Boolean)
         .join(", "),
       colour: i ? "alarm" : "text",
+      isExpected: Boolean(regime.expected),
     }));
+    this.isReturn = Boolean(alarm.reverses);
+    this.expectedColour = this.isReturn ? "quiet" : "good";
     this.isRise = alarm.after.level >= alarm.before.level;
-    this.expected = excerpt?.expected && {
-      x:
-        series.timed && excerpt.timestamps
-          ? excerpt.timestamps.map(seconds)
-          : excerpt.indices.map((index) => series.placeAnywhere(index)),
-      ...bandOf(excerpt.expected),
-    };
+    this.expected = excerpt?.expected && bandOf(excerpt, series);
   }
 
   /** Lists the values that an axis must reach while this stretch is in view. */
@@ -50,21 +48,21 @@ export class Figures {
   }
 
   shadeSpans(pen) {
-    for (const { x, colour, isKnown, name } of this.sides)
-      if (isKnown && name !== "Expected") pen.shade(...x, colour, colour === "alarm" ? 0.11 : 0.05);
+    for (const { x, colour, isKnown, isExpected } of this.sides)
+      if (isKnown && !isExpected) pen.shade(...x, colour, colour === "alarm" ? 0.11 : 0.05);
   }
 
   drawExpected(pen) {
     if (!this.expected) return;
     const { x, values, lows, highs } = this.expected;
-    pen.band(x, lows, highs, "good", 0.16);
-    pen.curve(x, values, "good", { width: 1.3, dash: [4, 3] });
+    pen.band(x, lows, highs, this.expectedColour, 0.16);
+    pen.curve(x, values, this.expectedColour, { width: 1.3, dash: [4, 3] });
   }
 
   drawLevels(pen, hasLabels) {
-    const isSeasonal = this.sides[0].name === "Expected";
-    this.sides.forEach(({ x, y, spread, name, text, isReadAtEnd, colour: own }, i) => {
-      const colour = name === "Expected" ? "good" : own;
+    const isSeasonal = this.sides[0].isExpected;
+    this.sides.forEach(({ x, y, spread, name, text, isReadAtEnd, isExpected, colour: own }, i) => {
+      const colour = isExpected ? this.expectedColour : own;
       pen.curve(x, y, colour, { width: 2.2 });
       for (const sign of this.isOfSpread ? [-1, 1] : [])
         pen.curve(
@@ -113,9 +111,16 @@ function lineOf(alarm, regime, series) {
   };
 }
 
-function bandOf({ values, spread }) {
+/** Places what was expected, from where the regime before the alarm began. */
+function bandOf({ expected, indices, timestamps }, series) {
+  const first = expected.values.findIndex(Number.isFinite);
+  const [values, spread] = [expected.values.slice(first), expected.spread.slice(first)];
+  const x =
+    series.timed && timestamps
+      ? timestamps.slice(first).map(seconds)
+      : indices.slice(first).map((index) => series.placeAnywhere(index));
   const [lows, highs] = [-1, 1].map((sign) =>
     values.map((value, i) => value + sign * BAND_SPREADS * spread[i]),
   );
-  return { values, lows, highs };
+  return { x, values, lows, highs };
 }

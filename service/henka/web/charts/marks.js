@@ -53,7 +53,10 @@ export function keysOf(alarms, markers, figures) {
     has("absent") && ["span", "not sending"],
     before?.isKnown && before.name === "Before" && ["before", "span of Before"],
     after?.isKnown && ["span", `span of ${after.name}`],
-    figures?.expected && ["expected", "expected, with its usual band"],
+    figures?.expected &&
+      (figures.isReturn
+        ? ["lasted", "expected had the change lasted"]
+        : ["expected", "expected, with its usual band"]),
     markers.length > 0 && ["marker", "marker"],
   ].filter(Boolean);
 }

@@ -144,7 +144,7 @@ function headingOf(name, share, series) {
       series.totals ? `Rate, per ${series.timed ? "second" : "observation"}` : "Observations",
     );
   if (share === undefined) return h("h3.quiet", name);
-  return [h("h3.leading", name), h("span.chip", `${percent(share)} of the evidence`)];
+  return [h("h3.leading", name), h("span.chip", `${percent(share)} of the change`)];
 }
 
 function keysFor({ series, alarms, markers = [], previews = [] }, figures, { all, usual }) {

@@ -14,6 +14,7 @@ import { chartStack } from "./stack.js";
 const ROWS_BEFORE = 100; // that are in view at first
 const VALUES_BEFORE = 2000; // that are fetched, since a marker may lie further back
 const MOST_ROWS = 10_000;
+const MOST_CHANNELS = 6; // that are drawn of one stream
 
 /** The observations of one of an incident's streams, from a little before its alarm. */
 export class Member {
@@ -63,7 +64,7 @@ export class Member {
   }
 }
 
-/** `headingOf` gives what stands above the lane of a stream, from its most telling alarm. */
+/** `headingOf` gives what stands above a lane, from its stream's alarms and `channelsOf`. */
 export function together(headingOf, signal) {
   const [timed, untimed] = [chartStack(signal), chartStack(signal)];
   timed.element.hidden = untimed.element.hidden = true;
@@ -83,20 +84,23 @@ export function together(headingOf, signal) {
     const figures = members.map(({ series, alarms: [alarm], excerpt }) =>
       alarm.kind === "absent" ? null : new Figures(alarm, excerpt, series),
     );
-    const panels = members.map(({ series, alarms }, i) =>
+    const lanes = members.flatMap((member, i) =>
+      channelsOf(member).map((channel) => ({ ...member, ...channel, figures: figures[i] })),
+    );
+    const panels = lanes.map(({ series, alarms, name, leads, undrawn, figures }, i) =>
       lane({
-        key: alarms[0].stream,
-        heading: headingOf(alarms[0]),
-        height: members.length > 2 ? 80 : 170,
-        hasXAxis: (i === 0 && members.length > 4) || i === members.length - 1,
+        key: [alarms[0].stream, name],
+        heading: headingOf(alarms, name, undrawn),
+        height: lanes.length > 2 ? 80 : 170,
+        hasXAxis: (i === 0 && lanes.length > 4) || i === lanes.length - 1,
         x: series.x,
         pauses: series.pauses,
-        values: series.columns[Math.max(series.columnOf(alarms[0].channels[0]?.name), 0)],
+        values: series.columns[Math.max(series.columnOf(name), 0)],
         nameOf,
         marks: alarms.map((alarm) => markOf(alarm, series)),
         markers,
-        figures: figures[i],
-        leads: true,
+        figures,
+        leads,
         isFirst: i === 0,
       }),
     );
@@ -108,6 +112,21 @@ export function together(headingOf, signal) {
   }
 
   return { element: h("div.stack", timed.element, untimed.element), show };
+}
+
+/** Chooses a stream's channels: those that lead its alarms, then the others that they name.
+ *
+ * Any of them may be what keeps the incident open, so the last one lists those left `undrawn`.
+ */
+function channelsOf({ series, alarms }) {
+  const named = (count) => alarms.flatMap(({ channels }) => channels.slice(0, count));
+  const [lead, ...others] = new Set([...named(1), ...named()].map(({ name }) => name));
+  const drawn = [lead, ...others.filter((name) => series.names?.includes(name))];
+  return drawn.slice(0, MOST_CHANNELS).map((name, i, all) => ({
+    name,
+    leads: i === 0,
+    undrawn: i === all.length - 1 ? others.filter((each) => !all.includes(each)) : [],
+  }));
 }
 
 /** Shows from a little before the first stream's alarm until a little after the incident's end. */

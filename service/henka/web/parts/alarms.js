@@ -129,6 +129,6 @@ function figuresTable(alarm) {
 function shares(channels) {
   const row = ({ name, share }) =>
     h("tr", h("td", name), bar(share), h("td.number", percent(share)));
-  const head = h("tr", h("th", "Channel"), h("th", { colspan: 2 }, "Share of the evidence"));
+  const head = h("tr", h("th", "Channel"), h("th", { colspan: 2 }, "Share of the change"));
   return h("div", h("table.bars", head, channels.slice(0, MOST_SHARES).map(row)));
 }

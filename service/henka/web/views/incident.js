@@ -122,11 +122,13 @@ export function incidentView(id, signal) {
   return { title: "Incident", section: "#/incidents", element };
 }
 
-function headingOf(alarm) {
-  const channel = alarm.channels[0]?.name;
+function headingOf(alarms, channel, undrawn) {
+  const led = alarms.find(({ channels }) => channels[0]?.name === channel);
+  const alarm = led ?? alarms.find(({ channels }) => channels.some(({ name }) => name === channel));
   return [
     h("h3", h("a", { href: alarmLink(alarm) }, alarm.stream), channel && ` · ${channel}`),
-    h("span.quiet.small", summary(alarm)),
+    h("span.quiet.small", led ? summary(led) : `moved with ${alarm.channels[0].name}`),
+    undrawn.length > 0 && h("span.quiet.small", `Also moved: ${undrawn.join(", ")}`),
   ];
 }
 

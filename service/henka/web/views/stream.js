@@ -180,7 +180,7 @@ export function streamView(name, signal) {
 
 function pastWords(excerpt) {
   return excerpt
-    ? "This alarm is older than the stream's observations, so the chart shows those kept with it."
+    ? "This alarm is older than the stream's observations, so the chart shows those kept with it, which thin out away from its onset."
     : "No observations were kept with this alarm, so the chart shows only its figures.";
 }
 
