@@ -20,6 +20,7 @@ COSTLY_FILES = {
     "spaces after a comment": ("//" + " " * N + "x", {}),
     "spaces between columns": ("a b\n1" + " " * N + "2.5\n3 4.5", {}),
     "decimals in a title": ("." + "1" * N + "!\n1\n2", {}),
+    "digits before a letter": ("date,v\n" + "4" * N + "x,1\n45001,2\n", {}),
     "accents": ("v\n1\n1" + "\u0301\u0316" * (N // 2), {}),
     "a long time of day": ("d,v\n01.01.2020,1\n02.01.2020 1" + " +1 (" * (N // 5) + ",2", {}),
     "a name of two lines": (f'date,"{"time" * (N // 4)}\nx",v\n2020-01-01,1:00,1\n', {}),

@@ -40,7 +40,7 @@ _ORDERS = {"day-first": (4, 3, 1), "month-first": (4, 1, 3), "year-first": (1, 3
 
 def is_date(cell: str) -> bool:
     """Tell whether a cell is written as a date. One that could also be a number does not count."""
-    return not re.fullmatch(r"[-+]?\d*\.?\d*", cell) and any(parse(cell, e) for e in _ORDERS)
+    return not re.fullmatch(r"[-+]?\d*+\.?\d*+", cell) and any(parse(cell, e) for e in _ORDERS)
 
 
 def parse(cell: str, form: str) -> datetime | None:
