@@ -32,7 +32,7 @@ def excerpt_of(alarm: Alarm, moment: Moment, reports: Sequence[Report] = ()) -> 
     """
     history, lead = moment.history, moment.lead_of(alarm.channels)
     pattern = moment.models.patterns[lead]
-    channels = [moment.channels.index(each.name) for each in alarm.channels[:CHANNELS]] or [0]
+    channels = moment.columns_of(alarm.channels[:CHANNELS]) or (0,)
     indices = _chosen_indices(alarm.onset_index, history, is_seasonal=pattern is not None)
     rows = history.rows[indices - history.start]
     times, values = rows["time"], [column_of(rows, j) for j in channels]

@@ -29,7 +29,8 @@ class Moment:
         """Give the position of an alarm's leading channel."""
         return self.channels.index(named[0].name) if named else 0
 
-    def positions_of(self, named: list[ChannelShare]) -> tuple[int, ...]:
+    def columns_of(self, named: list[ChannelShare]) -> tuple[int, ...]:
+        """Give the positions of an alarm's channels, or none in a stream of one."""
         return tuple(self.channels.index(each.name) for each in named)
 
     def judge(self, alarm: Alarm, until: int | None = None) -> Judge:

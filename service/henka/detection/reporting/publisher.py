@@ -289,7 +289,7 @@ class Publisher:
             id=self._gate.published_id(last.alarm),
             onset=last.alarm.onset_index,
             returned=last.returned,
-            channels=self._moment.positions_of(last.alarm.channels),
+            channels=self._moment.columns_of(last.alarm.channels),
         )
 
     def _small_steps(self) -> SmallSteps | None:
