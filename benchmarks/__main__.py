@@ -10,6 +10,7 @@ from benchmarks import (
     latent,
     seasons,
     speed,
+    staggered,
     synthetic,
 )
 from benchmarks.ablations import table as ablations
@@ -32,6 +33,7 @@ PARTS = (
     "latent-quiet",
     "latent",
     "attribution",
+    "staggered",
     "latent-speed",
 )
 
@@ -82,6 +84,7 @@ def main() -> None:
         "latent-quiet": lambda: latent.false_alarms(first),
         "latent": lambda: latent.changes(range(first, first + 5 * count)),
         "attribution": lambda: attribution.evaluate(arguments.data, range(first, first + count)),
+        "staggered": lambda: staggered.evaluate(range(first, first + count)),
         "latent-speed": latent.speed,
     }
     for part in arguments.only:

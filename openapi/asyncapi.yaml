@@ -157,6 +157,13 @@ components:
           default: null
           description: The id of the alarm that it undoes.
           title: Reverses
+        also_reverses:
+          default: []
+          description: 'With several channels: the ids of further alarms that it undoes.'
+          items:
+            type: string
+          title: Also Reverses
+          type: array
         evidence_bits:
           description: The code length saved by declaring the change.
           title: Evidence Bits
@@ -223,6 +230,7 @@ components:
       - severity
       - previous_severity
       - reverses
+      - also_reverses
       - evidence_bits
       - before
       - after

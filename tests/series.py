@@ -1,5 +1,7 @@
 import numpy as np
 
+TIMES = 1_767_571_200 + 60 * np.arange(1400)  # of the rows that `moved` makes
+
 
 def steps(*levels, length=300, seed=0):
     """Unit noise around each level in turn."""
@@ -18,12 +20,22 @@ def with_spike():
     return values
 
 
+def moved(width, *moves, seed=1, shared=0):
+    """Each move is a channel, its first row, the row after its last, and how far it goes."""
+    random = np.random.default_rng(seed)
+    rows = random.normal(100, 1, (len(TIMES), width)) + shared * random.normal(size=(len(TIMES), 1))
+    for channel, start, stop, step in moves:
+        rows[start:stop, channel] += step
+    return rows
+
+
 def findings(alarms):
     """Alarms, as objects or as JSON, without what only a server fills in."""
     dicts = [a if isinstance(a, dict) else a.model_dump(mode="json") for a in alarms]
     return [
         {k: v for k, v in a.items() if k not in ("id", "stream", "labels")}
         | {"reverses": a["reverses"] and a["reverses"].rpartition("-")[2]}
+        | {"also_reverses": [each.rpartition("-")[2] for each in a["also_reverses"]]}
         for a in dicts
     ]
 

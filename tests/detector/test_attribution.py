@@ -4,19 +4,10 @@ import numpy as np
 import pytest
 
 from henka import Detector, detect
-
-TIMES = 1_767_571_200 + 60 * np.arange(1400)
+from henka.schema.alarms import reversed_ids
+from tests.series import TIMES, moved
 
 pytestmark = pytest.mark.parametrize("width", [3, 20], ids=["tracked", "wide"])
-
-
-def moved(width, *moves, seed=1, shared=0):
-    """Each move is a channel, its first row, the row after its last, and how far it goes."""
-    random = np.random.default_rng(seed)
-    rows = random.normal(100, 1, (len(TIMES), width)) + shared * random.normal(size=(len(TIMES), 1))
-    for channel, start, stop, step in moves:
-        rows[start:stop, channel] += step
-    return rows
 
 
 def names(alarm):
@@ -119,3 +110,30 @@ def test_channels_that_return_a_few_rows_apart_make_one_return(width, lag):
 def test_changes_that_overlap_in_other_channels_each_have_their_return(width):
     first, second, *returns = detect(moved(width, (0, 800, 1100, 30), (1, 900, 1200, 30))).alarms
     assert [(e.severity, e.reverses) for e in returns] == [("info", first.id), ("info", second.id)]
+
+
+def test_one_return_undoes_the_alarms_of_all_its_channels(width):
+    first, second, back = detect(moved(width, (0, 900, 1100, 30), (1, 960, 1100, -30))).alarms
+    assert (back.severity, back.reverses, back.also_reverses) == ("info", first.id, [second.id])
+
+
+@pytest.mark.parametrize("lag", [3, 12, 25])
+def test_returns_a_few_rows_apart_undo_each_alarm_once_and_page_nobody(width, lag):
+    rows = moved(width, (0, 900, 1100, 30), (1, 960, 1100 + lag, -30))
+    first, second, *returns = detect(rows).alarms
+    assert {each.severity for each in returns} == {"info"}
+    assert [id_ for each in returns for id_ in reversed_ids(each)] == [first.id, second.id]
+
+
+@pytest.mark.parametrize("then", [0, 15, 60], ids=["stays", "half way", "too far"])
+def test_a_return_does_not_undo_the_alarm_of_a_channel_that_is_not_back(width, then):
+    moves = (0, 900, 1100, 30), (1, 960, None, -30), (1, 1100, None, then)
+    _, second, *later = detect(moved(width, *moves)).alarms
+    assert later
+    assert all(second.id not in reversed_ids(each) for each in later)
+
+
+def test_a_new_failure_is_not_called_a_return_because_another_channel_is_back(width):
+    moves = (0, 900, 1100, 8), (1, 1100, None, 60)
+    failure = next(e for e in detect(moved(width, *moves)).alarms if names(e)[0] == 1)
+    assert (failure.severity, reversed_ids(failure)) == ("critical", [])

@@ -14,8 +14,8 @@ from henka.incidents.groups import GROUP_BY
 from henka.incidents.replay import incidents_of, replay
 from henka.schema.incidents import Silence
 from tests.alarms import life
-from tests.detector.test_attribution import TIMES, moved
 from tests.incidents.fleets import START, Hosts, row_of
+from tests.series import TIMES, moved
 
 RACK = slice(10, 20)
 
@@ -233,7 +233,7 @@ def incidents_of_channels(*moves):
 
 
 def test_an_incident_recovers_with_the_last_of_its_alarms_channels():
-    (incident,) = incidents_of_channels((0, 900, 1000, 30), (1, 950, 1100, 30))
+    (incident,) = incidents_of_channels((0, 900, 1000, 30), (1, 940, 1100, 30))
     assert (incident.resolution, row_of(incident.resolved_time)) == ("recovered", 1110)
 
 
@@ -241,3 +241,27 @@ def test_a_return_is_not_compared_with_the_levels_of_another_channel():
     higher = (1, 0, None, 20)  # so that it leaves about the level at which the first had stood
     (incident,) = incidents_of_channels(higher, (0, 900, 1000, 30), (1, 900, 1100, 10))
     assert (incident.resolution, row_of(incident.resolved_time)) == ("recovered", 1110)
+
+
+@pytest.mark.parametrize("step", [30, -30])
+def test_a_failure_that_spreads_to_another_channel_is_one_incident_that_recovers(step):
+    (incident,) = incidents_of_channels((0, 900, 1100, 30), (1, 940, 1100, step))
+    assert (incident.alarm_count, incident.escalations) == (2, 0)
+    assert (incident.resolution, row_of(incident.resolved_time)) == ("recovered", 1110)
+
+
+@pytest.mark.parametrize("step", [30, -30])
+def test_a_much_later_failure_of_another_channel_pages_though_the_first_is_open(step):
+    incidents = incidents_of_channels((0, 900, None, 30), (1, 1050, None, step))
+    assert [row_of(each.onset_time) for each in incidents] == [900, 1050]
+
+
+def test_one_return_ends_the_incidents_of_all_its_channels():
+    incidents = incidents_of_channels((0, 900, 1100, 30), (1, 1000, 1100, -30))
+    assert [each.resolution for each in incidents] == ["recovered"] * 2
+
+
+def test_a_recovery_is_not_dated_before_its_last_channel_is_back():
+    (incident,) = incidents_of_channels((0, 900, 1100, 30), (1, 900, 1114, 30))
+    assert incident.resolution == "recovered"
+    assert 1124 <= row_of(incident.resolved_time) <= 1150

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from benchmarks.latent_scenarios import generate
 from tests.processes import Server, wait_until
-from tests.series import half_hourly, minutes, sensors, steps
+from tests.series import half_hourly, minutes, moved, sensors, steps
 from tests.web.reading import (
     assert_fits,
     button,
@@ -117,6 +117,24 @@ def test_an_alarm_is_drawn_after_its_observations_and_its_stream_have_gone(page,
         assert np.mean(counted) == pytest.approx(alarm["after"]["level"], abs=0.3)
         server.http.delete(f"/v1/streams/{name}")
         page.reload()
+
+
+def test_a_return_and_the_alarms_that_it_undoes_link_to_each_other(page, server, name):
+    server.post(name, values=moved(3, (0, 900, 1100, 30), (1, 960, 1100, -30)).tolist())
+    back, second, first = server.get("/v1/alarms", stream=name)["alarms"]
+    open_alarm(page, server, first)
+    for text, alarm in ("a later return", back), ("another", second), ("a later return", back):
+        region(page, "The alarm").get_by_role("link", name=text).click()
+        expect(region(page, "The alarm")).to_contain_text(alarm["summary"])
+
+
+def test_a_streams_row_draws_the_channel_that_alarmed(page, server, name):
+    server.post(name, values=moved(3, (2, 1250, None, 30)).tolist())
+    page.goto(f"{server.url}/#/?search={name}")
+    row = page.locator("tr", has_text=name)
+    expect(row).to_contain_text("level rose")
+    heights = np.array(re.findall(r",([\d.]+)", row.locator("path").get_attribute("d")), float)
+    assert heights[:150].min() > 75 > 25 > heights[-150:].max()
 
 
 def test_a_pause_is_not_drawn_and_pointing_moves_no_chart(open_page, server, name):

@@ -77,6 +77,7 @@ class AlarmRecord(_Record):
     severity: str | None = None
     previous_severity: str | None = None
     reverses: str | None = None
+    also_reverses: list[str] = []
     end_index: int | None = None
     end_time: datetime | None = None
 

@@ -15,6 +15,7 @@ from henka.schema.alarms import (
     Severity,
     more_severe,
     move_of,
+    same_lead,
     same_way,
 )
 from henka.schema.incidents import Resolution
@@ -133,16 +134,32 @@ class Case:
 
         A bystander's later trouble is its own, and so is one of another sort.
         """
-        is_more = (member.metric, member.alarm.direction) == self.facts.move
-        reach = max(self.facts.hold, REPEAT_WINDOWS * self.facts.window)
         is_same = any(
             (each.pages if member.pages else each.is_notable)
-            and _is_same_way(each.alarm, member.alarm)
-            and (is_more or move_of(member.alarm) <= REPEAT_RATIO * move_of(each.alarm))
-            and (each.pages or member.onset - (each.ended or each.time) <= reach)
+            and (self._repeats(each, member) or self._spreads(each, member))
             for each in self.streams.get(member.stream, {}).values()
         )
         return is_same and member.is_notable and self._is_open_at(member.onset)
+
+    def _repeats(self, earlier: Member, later: Member) -> bool:
+        """Tell whether a stream makes an earlier move again, or takes the first move further."""
+        is_more = (later.metric, later.alarm.direction) == self.facts.move
+        reach = max(self.facts.hold, REPEAT_WINDOWS * self.facts.window)
+        return (
+            _is_same_way(earlier.alarm, later.alarm)
+            and _names(earlier.alarm.channels) >= _names(later.alarm.channels[:1])
+            and (is_more or move_of(later.alarm) <= REPEAT_RATIO * move_of(earlier.alarm))
+            and (earlier.pages or later.onset - (earlier.ended or earlier.time) <= reach)
+        )
+
+    def _spreads(self, earlier: Member, later: Member) -> bool:
+        """Tell whether another of a stream's channels moves soon after one that is still away."""
+        return (
+            bool(earlier.alarm.channels and later.alarm.channels)
+            and not same_lead(earlier.alarm, later.alarm)
+            and later.onset - earlier.onset <= REPEAT_WINDOWS * self.facts.window
+            and (earlier.ended is None or later.onset <= earlier.ended)
+        )
 
     def _is_open_at(self, time: float) -> bool:
         facts = self.facts
@@ -198,16 +215,16 @@ class Case:
     def note_burst(self) -> None:
         self.facts.has_burst, self._end = True, None
 
-    def end_members(self, first: Member, time: float, channels: list[ChannelShare]) -> list[Member]:
+    def end_members(self, first: Member, time: float) -> list[Member]:
         """Note that a stream was back from an alarm, and so from any later. Return those.
 
-        With several channels, a later one must lie within the alarm's and these `channels`.
+        With several channels, a later one must lie within the alarm's.
         """
-        back = {each.name for each in (*first.alarm.channels, *channels)}
+        back = _names(first.alarm.channels)
         later = [
             each
             for each in self.streams[first.stream].values()
-            if each.onset >= first.onset and back >= {c.name for c in each.alarm.channels}
+            if each.onset >= first.onset and back >= _names(each.alarm.channels)
         ]
         for each in later:
             each.ended = time if each.ended is None else each.ended
@@ -251,6 +268,10 @@ class Case:
     @property
     def _last_end(self) -> float:
         return self.facts.opened + MAX_SETTLINGS * self._settling
+
+
+def _names(channels: list[ChannelShare]) -> set[str]:
+    return {each.name for each in channels}
 
 
 def _is_same_way(one: Alarm, other: Alarm) -> bool:

@@ -14,7 +14,7 @@ from henka.incidents.explanation import Population
 from henka.incidents.groups import EVERY, PAST_SECONDS, Group, group_of
 from henka.incidents.members import Member
 from henka.incidents.silences import covers, in_force, is_silenced
-from henka.schema.alarms import NOTABLE, Alarm, ChannelShare, first_reaches
+from henka.schema.alarms import NOTABLE, Alarm, first_reaches, reversed_ids
 from henka.schema.incidents import MAX_LISTED_ALARMS, Incident, Marker, Resolution, Silence
 
 # News is published once no more has come for the first of these, or after the second. So the first
@@ -82,9 +82,9 @@ class Grouper:
         member.began_silenced = (
             known.began_silenced if known else is_silenced(self.silences, alarm, heard)
         )
-        undone = self.members.get(alarm.reverses or "")
-        if undone and (time := member.time_back_from(undone)) is not None:
-            self._end(undone, time, heard, alarm.channels)
+        for undone in filter(None, map(self.members.get, reversed_ids(alarm))):
+            if (time := member.time_back_from(undone)) is not None:
+                self._end(undone, time, heard)
         if known and known.incident:
             member.incident = known.incident
             if known.alarm.end_index is None and member.ended is None:
@@ -115,7 +115,7 @@ class Grouper:
         """Take an alarm as over, since a person has called it normal."""
         if (member := self.members.get(alarm_id)) and member.incident:
             case = self.cases[member.incident]
-            self._end(member, case.time_at(now), now, [])
+            self._end(member, case.time_at(now), now)
             if all(each.ended is not None for each in case.decisive()):
                 self.resolve(member.incident, now)
 
@@ -214,13 +214,13 @@ class Grouper:
         case.advance_clock(member.time, member.heard)
         self._touch(case, member.heard)
 
-    def _end(self, member: Member, time: float, now: float, channels: list[ChannelShare]) -> None:
-        """Take an alarm as over at `time`. `channels` are those that its return names."""
+    def _end(self, member: Member, time: float, now: float) -> None:
+        """Take an alarm as over at `time`."""
         member.ended = time if member.ended is None else member.ended
         self._changes.members.add(member.alarm.id)
         if member.incident:
             case = self.cases[member.incident]
-            ended = case.end_members(member, time, channels)
+            ended = case.end_members(member, time)
             self._changes.members.update(each.alarm.id for each in ended)
             self._changes.cases.add(member.incident)
             self._checked.pop(member.incident, None)

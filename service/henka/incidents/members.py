@@ -87,7 +87,8 @@ class Member(BaseModel):
         """
         old, new = undone.alarm, self.alarm
         move, left = old.after.level - old.before.level, new.after.level - old.before.level
-        if new.kind == "trend":  # its onset is only where it set out
+        # A trend's onset is only where it set out, and a revision may tell of a later channel.
+        if new.kind == "trend" or (new.channels and new.revision):
             return self.time
         near = max(BACK_SPREADS * max(old.before.spread, new.after.spread), BACK_SHARE * abs(move))
         is_same_level = abs(new.before.level - old.after.level) <= near

@@ -12,7 +12,7 @@ from henka.incidents.groups import GROUP_BY
 from henka.incidents.replay import incidents_of, members_of, seconds_of
 from henka.offline.parallel import Job, run_all
 from henka.offline.runs import Run
-from henka.schema.alarms import Alarm, last_revisions
+from henka.schema.alarms import Alarm, in_stream, last_revisions
 from henka.schema.incidents import Incident
 from henka.tables.table import Series
 
@@ -122,6 +122,4 @@ class Fleet(Presentable, frozen=True):
 
 def of_stream(alarm: Alarm, series: Series) -> Alarm:
     """Give an alarm its stream's name and labels, and an id that no other stream's alarm has."""
-    name = series.name
-    ids = {"id": f"{name}-{alarm.id}", "reverses": alarm.reverses and f"{name}-{alarm.reverses}"}
-    return alarm.model_copy(update=ids | {"stream": name, "labels": series.labels})
+    return in_stream(alarm, series.name, series.labels, series.name)

@@ -84,6 +84,7 @@ def _regressions(events: list[Alarm], settings: Settings) -> list[Alarm]:
             update={
                 "severity": more_severe(each.severity, severity_of(each.size)),
                 "reverses": None,
+                "also_reverses": [],
             }
         )
         for each in events

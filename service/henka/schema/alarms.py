@@ -82,6 +82,9 @@ class Alarm(BaseModel):
         default=None, description="That of the revision before. Null if there is none, or unknown."
     )
     reverses: str | None = Field(default=None, description="The id of the alarm that it undoes.")
+    also_reverses: list[str] = Field(
+        default=[], description="With several channels: the ids of further alarms that it undoes."
+    )
     evidence_bits: float = Field(description="The code length saved by declaring the change.")
     before: Regime
     after: Regime
@@ -95,6 +98,21 @@ class Alarm(BaseModel):
     onset_label: str | None = _if_set(None, "Along an axis of names: the onset's.")
     detected_label: str | None = _if_set(None, "Along an axis of names: the detection's.")
     unconfirmed: bool = _if_set(False, "Whether the series ended before it could be confirmed.")
+
+
+def reversed_ids(alarm: Alarm) -> list[str]:
+    """List the ids of all the alarms that this one undoes."""
+    return [alarm.reverses, *alarm.also_reverses] if alarm.reverses else []
+
+
+def in_stream(alarm: Alarm, name: str, labels: dict[str, str], prefix: str) -> Alarm:
+    """Give a detector's alarm its stream's name and labels, and begin its ids with `prefix`."""
+    ids = {
+        "id": f"{prefix}-{alarm.id}",
+        "reverses": alarm.reverses and f"{prefix}-{alarm.reverses}",
+        "also_reverses": [f"{prefix}-{each}" for each in alarm.also_reverses],
+    }
+    return alarm.model_copy(update=ids | {"stream": name, "labels": labels})
 
 
 def first_reaches(event: Alarm, least: Severity) -> bool:

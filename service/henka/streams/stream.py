@@ -20,7 +20,7 @@ from henka.detection.recording import Recording
 from henka.formats.alarms import AlarmRecord, Context, encode_alarm, encode_alarms, read_alarm
 from henka.formats.compression import pack_rows, read_rows
 from henka.formats.snapshots import FORMAT
-from henka.schema.alarms import Alarm
+from henka.schema.alarms import Alarm, in_stream
 from henka.schema.batch import Channels
 from henka.schema.errors import NewerFormatError
 from henka.schema.names import labels_for_events
@@ -297,9 +297,7 @@ class Stream:
 
     def _identified(self, alarm: Alarm, labels: dict[str, str]) -> Alarm:
         """Give an alarm the stream's name and labels, and an id that is unique in the store."""
-        prefix = f"{self.config.incarnation}-"
-        ids = {"id": prefix + alarm.id, "reverses": alarm.reverses and prefix + alarm.reverses}
-        return alarm.model_copy(update=ids | {"stream": self.name, "labels": labels})
+        return in_stream(alarm, self.name, labels, self.config.incarnation)
 
     def _checkpoint(self, retain: int, absences: tuple[Alarm, ...]) -> Checkpoint:
         count, long = self.detector.count, self.detector.history.long

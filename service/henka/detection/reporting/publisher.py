@@ -14,7 +14,7 @@ from henka.detection.reporting.log import FindingLog
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
 from henka.detection.reporting.reporter import Reporter
-from henka.detection.reporting.returns import leaves_behind, left_after, ways_back
+from henka.detection.reporting.returns import leaves_behind, still_unreversed, ways_back
 from henka.detection.reporting.slow_shift import slow_shift
 from henka.detection.reporting.small_steps import as_one_change, with_step
 from henka.detection.reporting.spikes import as_spike, describe_spike, merged
@@ -281,8 +281,8 @@ class Publisher:
         if (last := self._reporter.report) is None:
             return ()
         if last.is_back:
-            return left_after(last.unreversed, last.undone)
-        return (*last.unreversed, self._as_unreversed(last))[-MAX_UNREVERSED:]
+            return still_unreversed(last)
+        return (*still_unreversed(last), self._as_unreversed(last))[-MAX_UNREVERSED:]
 
     def _as_unreversed(self, last: Report) -> Unreversed:
         return Unreversed(

@@ -15,7 +15,7 @@ from henka.schema.alarms import Alarm
 class Unreversed(BaseModel, frozen=True):
     """An earlier change that a later one may yet undo."""
 
-    id: str | None  # None if it was not published
+    id: str | None  # None if it was not published, or has been reported as over
     returned: int = 0  # as in `Report`
     onset: int
     channels: tuple[int, ...] = ()  # the positions of those that it names, the lead first

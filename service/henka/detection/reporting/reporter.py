@@ -18,8 +18,8 @@ from henka.detection.reporting.description import Claim, describe_claim
 from henka.detection.reporting.gate import veto_by_settings
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
-from henka.detection.reporting.returns import undone_among, ways_back
-from henka.schema.alarms import CRITICAL_SIZE, Alarm, same_way, severity_of
+from henka.detection.reporting.returns import ended_steps, undone_among, ways_back
+from henka.schema.alarms import CRITICAL_SIZE, Alarm, reversed_ids, same_way, severity_of
 from henka.schema.times import to_datetime
 from henka_kernels.describe.change import points_until_return
 from henka_kernels.describe.explain import MIN_SIDE_POINTS
@@ -114,19 +114,22 @@ class Reporter:
         shares, undone = ways_back(judge, report.unreversed), report.undone
         if undone is None:
             undone = undone_among(report.unreversed, shares, judge, self._moment)
-        reverses = None if undone is None else report.unreversed[undone].id
         is_recovery = undone is not None or any(shares) or report.is_return
+        own = None if undone is None else report.unreversed[undone].id
+        others = ended_steps(report.unreversed, judge, self._moment) if is_recovery else []
+        ids = list(dict.fromkeys(filter(None, (*reversed_ids(report.alarm), own, *others))))
         severity = "info" if is_recovery else severity_of(size)
-        verdict = {"size": size, "severity": severity, "reverses": reverses}
+        verdict = {"size": size, "severity": severity}
+        links = {"reverses": ids[0] if ids else None, "also_reverses": ids[1:]}
         was_steady = report.alarm.onset_index - report.old_regime_start > STEADY_ROWS
         # Soon after one change, a faint one must last. Or the model may only fit the stream badly.
         is_restless = bool(report.old_regime_start) and not was_steady
-        may_be_habit = may_be_habit and not reverses and is_on(Veto.HABIT)
+        may_be_habit = may_be_habit and not ids and is_on(Veto.HABIT)
         is_habit = may_be_habit and (
             (is_restless and judge.is_faint(size))
             or judge.is_habit(size, was_steady, report.returned)
         )
-        alarm = report.alarm.model_copy(update=verdict)
+        alarm = report.alarm.model_copy(update=verdict | links)
         return report.model_copy(update={"alarm": alarm, "undone": undone, "is_habit": is_habit})
 
     def _most_wanted(self, finding: Finding, latest: int) -> tuple[Claim, Alarm]:
@@ -279,7 +282,7 @@ def _contradicts(old: Alarm, new: Alarm) -> bool:
 
 
 def _verdict(report: Report) -> tuple[object, ...]:
-    return report.alarm.severity, report.undone, report.is_habit
+    return report.alarm.severity, report.undone, reversed_ids(report.alarm), report.is_habit
 
 
 def _differs(old: Alarm, new: Alarm) -> bool:

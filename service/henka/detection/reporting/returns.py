@@ -1,12 +1,15 @@
 """Tells which earlier change a move undoes, and which changes are then still to be undone."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from henka.detection.history import HISTORY
 from henka.detection.reporting.gate import least_change
 from henka.detection.reporting.judgement import COMPARED_POINTS, FULL_RETURN, USUAL_POINTS, Judge
 from henka.detection.reporting.moment import Moment
-from henka.detection.reporting.report import Unreversed
+from henka.detection.reporting.report import Report, Unreversed
+from henka.schema.alarms import reversed_ids
 from henka_kernels.findings import CONFIRMING_POINTS
 from henka_kernels.robust import median, median_spread
 from henka_kernels.runtime.records import Floats
@@ -43,24 +46,46 @@ def undone_among(
     return next((i for i in returns if not leaves_behind(unreversed[i], judge, moment)), None)
 
 
-def left_after(unreversed: tuple[Unreversed, ...], undone: int | None) -> tuple[Unreversed, ...]:
-    """Drop a change that was undone, and the later ones, unless other channels lead them."""
-    if undone is None:
-        return unreversed
-    back, later = unreversed[undone].channels, unreversed[undone + 1 :]
+def ended_steps(unreversed: tuple[Unreversed, ...], judge: Judge, moment: Moment) -> list[str]:
+    """In a stream of several channels, list the ids of the steps whose channels are all back."""
+    ids = []
+    for earlier in unreversed:
+        if not (earlier.id and earlier.channels):
+            continue
+        lead = earlier.channels[0]
+        left = _distance_left(judge.values[:, lead], earlier, judge)
+        is_back = left is not None and abs(left) <= 1
+        if is_back and not leaves_behind(earlier, replace(judge, lead=lead), moment):
+            ids.append(earlier.id)
+    return ids
+
+
+def still_unreversed(last: Report) -> tuple[Unreversed, ...]:
+    """List the changes before the `last` one that a later move may yet go back on.
+
+    The one that it undid is dropped, and so are later ones, unless other channels lead them. One
+    that only ended with it loses its id, but stays, since a trigger may still report that return.
+    """
+    ended = reversed_ids(last.alarm)
+    changes = tuple(
+        each.model_copy(update={"id": None}) if each.id in ended else each
+        for each in last.unreversed
+    )
+    if last.undone is None:
+        return changes
+    back, later = changes[last.undone].channels, changes[last.undone + 1 :]
     others = (each for each in later if each.channels and each.channels[0] not in back)
-    return (*unreversed[:undone], *others)
+    return (*changes[: last.undone], *others)
 
 
 def leaves_behind(earlier: Unreversed, judge: Judge, moment: Moment) -> bool:
     """Tell whether another channel of an earlier change is still away, by `min_change` or more."""
-    onsets = [max(i - judge.start, 0) for i in (earlier.onset, judge.alarm.onset_index)]
     for channel in set(earlier.channels) - {judge.lead}:
-        if not _is_away(*_parts(judge.values[:, channel], onsets)):
+        if (_distance_left(judge.values[:, channel], earlier, judge) or 0.0) <= 1:
             continue
         # The judge's values are residuals for a seasonal channel, which have no units.
         values = moment.history.rows["value"][: len(judge.values), channel]
-        old, _, new = _parts(values, onsets)
+        old, _, new = _parts(values, earlier, judge)
         level, spread = median(old[-COMPARED_POINTS:]), median_spread(old[-COMPARED_POINTS:])
         least = least_change(moment.settings, level, spread)
         if abs(median(new[-CONFIRMING_POINTS:]) - level) >= least:
@@ -68,17 +93,23 @@ def leaves_behind(earlier: Unreversed, judge: Judge, moment: Moment) -> bool:
     return False
 
 
-def _parts(values: Floats, onsets: list[int]) -> list[Floats]:
+def _parts(values: Floats, earlier: Unreversed, judge: Judge) -> list[Floats]:
+    """Split a channel's values at an earlier onset and at the judged one, without missing ones."""
+    onsets = [max(i - judge.start, 0) for i in (earlier.onset, judge.alarm.onset_index)]
     return [part[~np.isnan(part)] for part in np.split(values, onsets)]
 
 
-def _is_away(old: Floats, between: Floats, new: Floats) -> bool:
-    """Tell whether a channel left its old level, and has not come most of the way back."""
+def _distance_left(values: Floats, earlier: Unreversed, judge: Judge) -> float | None:
+    """Measure how far a channel now is from its level before a change, or None if it never left.
+
+    The unit is the distance within which it counts as back. Beyond its old level, it is negative.
+    """
+    old, between, new = _parts(values, earlier, judge)
     if not (len(old) and len(between) and len(new)):
-        return False
+        return None
     normal = median(old[-COMPARED_POINTS:])
     ends = between[:COMPARED_POINTS], between[-COMPARED_POINTS:]
     step = max((median(part) - normal for part in ends), key=abs)
     left = (median(new[-CONFIRMING_POINTS:]) - normal) * np.sign(step)
     noise = AWAY_SPREADS * median_spread(old[-USUAL_POINTS:])
-    return bool(abs(step) > noise and left > max(noise, (1 - FULL_RETURN) * abs(step)))
+    return left / max(noise, (1 - FULL_RETURN) * abs(step)) if abs(step) > noise else None

@@ -1,7 +1,7 @@
 // An alarm's figures on its chart: the spans that they cover, their levels, and what was expected.
 
 import { apart, figure, seconds } from "../format.js";
-import { countBelow, interpolate } from "./series.js";
+import { Series, countBelow, extent, interpolate } from "./series.js";
 
 const BAND_SPREADS = 2;
 const UNKNOWN_SPAN = 30; // observations across which a level is drawn, if its span is not known
@@ -112,15 +112,20 @@ function lineOf(alarm, regime, series) {
 }
 
 /** Places what was expected, from where the regime before the alarm began. */
-function bandOf({ expected, indices, timestamps }, series) {
+function bandOf(excerpt, series) {
+  const { expected, indices, timestamps } = excerpt;
   const first = expected.values.findIndex(Number.isFinite);
   const [values, spread] = [expected.values.slice(first), expected.spread.slice(first)];
   const x =
     series.timed && timestamps
       ? timestamps.slice(first).map(seconds)
       : indices.slice(first).map((index) => series.placeAnywhere(index));
+  // Counts and latencies are never negative, so neither is their usual band.
+  const least = Math.min(extent(values)[0], extent(Series.ofExcerpt(excerpt).columns[0])[0]);
   const [lows, highs] = [-1, 1].map((sign) =>
-    values.map((value, i) => value + sign * BAND_SPREADS * spread[i]),
+    values.map((value, i) =>
+      Math.max(value + sign * BAND_SPREADS * spread[i], least < 0 ? -Infinity : 0),
+    ),
   );
   return { x, values, lows, highs };
 }

@@ -30,8 +30,10 @@ export function alarmItem(alarm, { isNamed = true, isSelected = false, link = al
   );
 }
 
-/** Makes an alarm's card. `link` gives another alarm's address, and `actions` go at the end. */
-export function alarmCard(alarm, closeLink, link, actions = null) {
+/** Makes an alarm's card. `others` are its stream's alarms, `link` gives the address of one, and
+ * `actions` go at the end. */
+export function alarmCard(alarm, { others, link, closeLink, actions = null }) {
+  const undoing = others.find((other) => reversedIds(other).includes(alarm.id));
   const hasFigures = alarm.kind !== "absent";
   const terms = [
     EVIDENCE,
@@ -45,7 +47,7 @@ export function alarmCard(alarm, closeLink, link, actions = null) {
     h("div.row", kind(alarm), verdict(alarm), h("a.push", { href: closeLink }, "Close")),
     h("h2", summary(alarm)),
     hasFigures && [
-      story(alarm, link),
+      story(alarm, undoing, link),
       h("div.pair", figuresTable(alarm), alarm.channels.length > 0 && shares(alarm.channels)),
       h("p.quiet.small", terms.filter(Boolean).join(" ")),
     ],
@@ -59,7 +61,11 @@ export function summary(alarm) {
   return parts.map((text, i) => (i % 2 ? h("span.when", text) : text));
 }
 
-function story(alarm, link) {
+function reversedIds(alarm) {
+  return alarm.reverses ? [alarm.reverses, ...alarm.also_reverses] : [];
+}
+
+function story(alarm, undoing, link) {
   const at = (index, time) => (time ? moment(seconds(time)) : `index ${whole(index)}`);
   const delay = alarm.detected_index - alarm.onset_index;
   return h(
@@ -68,11 +74,12 @@ function story(alarm, link) {
     delay ? `${counted(delay, "observation")} later` : "at once",
     `. Its evidence is ${bits(alarm.evidence_bits)}, and its size ${figure(alarm.size, 2)}.`,
     hasEnded(alarm) && ` It ended at ${at(alarm.end_index, alarm.end_time)}.`,
-    alarm.reverses && [
-      " It undoes ",
-      h("a", { href: link({ id: alarm.reverses }) }, "an earlier alarm"),
+    reversedIds(alarm).map((id, i) => [
+      i ? " It also undoes " : " It undoes ",
+      h("a", { href: link({ id }) }, i ? "another" : "an earlier alarm"),
       ".",
-    ],
+    ]),
+    undoing && [" It was undone by ", h("a", { href: link(undoing) }, "a later return"), "."],
     alarm.unconfirmed && " The series ended before it could be confirmed.",
     alarm.backfill && " It was backfilled, so nobody was paged.",
   );

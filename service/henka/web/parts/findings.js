@@ -49,8 +49,9 @@ export function findings(signal) {
       incidentItem(each, () => link(each.alarms[0])),
     );
     listSeries(fleet, name);
-    const close = withQuery("#/file", { alarm: null, series: name });
-    fill(card, selected && alarmCard(selected, close, link)).hidden = !selected;
+    const closeLink = withQuery("#/file", { alarm: null, series: name });
+    fill(card, selected && alarmCard(selected, { others: own, link, closeLink })).hidden =
+      !selected;
     model.show(one.model, series);
     charts.show({ series, trace: one.trace, alarms: own, selected, excerpt });
     const subject = JSON.stringify([name, selected?.id, series.x[0], series.x.at(-1)]);

@@ -98,7 +98,7 @@ function row(stream, { series, alarm }) {
     dimension === null
       ? h("td.number.quiet.absent", "–")
       : h("td.number", { "data-label": "latent" }, dimension),
-    h("td", sparkline(series, stream.segment_start_index)),
+    h("td", sparkline(series, alarm, stream.segment_start_index)),
     h(
       "td.last.small",
       alarm
@@ -114,9 +114,10 @@ function row(stream, { series, alarm }) {
   );
 }
 
-/** Of the first channel, with a new regime shaded. */
-function sparkline(series, regimeStart) {
-  const values = series?.columns[0] ?? [];
+/** Draws the channel that led the last alarm, or else the first, with a new regime shaded. */
+function sparkline(series, alarm, regimeStart) {
+  const lead = series?.names?.indexOf(alarm?.channels[0]?.name) ?? -1;
+  const values = series?.columns[Math.max(lead, 0)] ?? [];
   const [low, high] = extent(values);
   const height = (value) => (high > low ? (100 * (high - value)) / (high - low) : 50).toFixed(1);
   const points = values.flatMap((value, i) => (value === null ? [] : [`${i},${height(value)}`]));

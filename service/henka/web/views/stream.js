@@ -75,8 +75,8 @@ export function streamView(name, signal) {
 
   function draw() {
     const { status } = live;
-    const close = withQuery(streamLink(name));
-    refresh(card, [selected && alarmCard(selected, close, link, expectButton())]);
+    const around = { others: alarms, link, closeLink: withQuery(streamLink(name)) };
+    refresh(card, [selected && alarmCard(selected, { ...around, actions: expectButton() })]);
     card.hidden = !selected;
     if (status === undefined) return;
     const state = status && [
