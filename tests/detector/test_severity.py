@@ -118,9 +118,16 @@ def test_steps_at_regular_intervals_add_up_to_min_change_too():
 
 
 def test_a_small_step_takes_no_severity_from_a_spike_after_it():
-    values = steady(seed=0) - 2.3 * (INDEX >= 1000)
+    values = steady(seed=0) - 2 * (INDEX >= 1000)
     values[1012:1015] = 0
-    assert [(each.kind, each.onset_index) for each in notable(values, TIMES)] == [("spike", 1012)]
+    told = [(each.kind, each.severity) for each in detect(values, TIMES).alarms]
+    assert told == [("level", "info"), ("spike", "critical")]
+
+
+@pytest.mark.parametrize(("step", "size"), [(2.2, 6.8), (8, 20)])
+def test_about_half_of_the_documented_steps_reach_each_severity(step, size):
+    runs = [detect(steady(seed=seed) + step * (INDEX >= 1000)).alarms for seed in range(40)]
+    assert 0.3 < np.mean([any(each.size >= size for each in alarms) for alarms in runs]) < 0.7
 
 
 def test_a_figure_that_rests_on_five_values_is_revised():

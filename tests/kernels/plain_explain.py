@@ -6,6 +6,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from henka_kernels.describe.baseline import MIN_RELATIVE_VARIANCE, Baseline
 from henka_kernels.describe.explain import (
     DYNAMIC_LAGS,
+    MIN_PLATEAU_POINTS,
+    MIN_RAMP_POINTS,
     MIN_VARIANCE_RATIO,
     ONSET_MARGIN_POINTS,
     Explanation,
@@ -21,14 +23,18 @@ def explain(x, t, onset, onsets, max_order):
     before = np.concatenate([[0.0], np.cumsum(r * r)])[: len(onsets)] / 2
     before += 1e-06 * np.abs(np.array(onsets) - onset)
     best, explanation = (-np.inf, Explanation(onset, "level", baseline))
-    for kind, explained, parameters, prior_nats in _hypotheses(x, onsets, baseline):
+    gradual, ramps = _gradual_steps(r, baseline.coefficients, len(onsets), longest=onset)
+    for kind, explained, parameters, prior_nats in _hypotheses(x, onsets, baseline, gradual):
         unexplained = np.maximum(total - explained, MIN_RELATIVE_VARIANCE * (n + total))
         cost = before + parameters * parameter_nats + prior_nats
         floored = np.maximum(unexplained, MIN_VARIANCE_RATIO * n)
         if (likelihood := np.logaddexp.reduce(-cost - _residual_nats(floored, n, kind))) > best:
             i = int(np.argmin(cost + _residual_nats(unexplained, n, kind)))
             final_kind = _kind_of(kind, explained[i], floored[i], n[i])
-            best, explanation = (likelihood, Explanation(onsets[i], final_kind, baseline))
+            ramp = ramps[i] if final_kind == "gradual" else 0
+            if final_kind == "gradual":
+                final_kind = "trend" if 2 * ramp > n[i] else "level"
+            best, explanation = (likelihood, Explanation(onsets[i], final_kind, baseline, ramp))
     return explanation
 
 
@@ -38,7 +44,7 @@ def _residual_nats(unexplained, n, kind):
 
 
 def _kind_of(kind, explained, unexplained, n):
-    if kind == "level" and n < unexplained < 4 * explained:
+    if kind in ("level", "gradual") and n < unexplained < 4 * explained:
         return kind
     return kind if explained > unexplained - n - n * np.log(unexplained / n) else "variance"
 
@@ -61,16 +67,15 @@ def fit_baseline(x, t, onset, max_order):
     return Baseline(beta[fixed_count:], fixed_count == 2, (x - design @ beta) / np.sqrt(variance))
 
 
-def _hypotheses(x, onsets, baseline):
+def _hypotheses(x, onsets, baseline, gradual):
     """Yield each hypothesis's kind, explained squares by onset, parameter count and prior cost."""
     r = baseline.residuals[onsets.start :]
     n = len(r) - np.arange(len(onsets))
     yield ("variance", np.zeros(len(onsets)), 0, 0.0)
-    impulse = np.zeros(len(r) + len(baseline.coefficients))
-    impulse[: len(baseline.coefficients) + 1] = [1.0, *-baseline.coefficients]
-    step = np.cumsum(impulse)[: len(r)]
+    step = _residuals_of(np.ones(len(r)), baseline.coefficients)
     yield ("level", _explained_by_shape(r, step)[: len(onsets)], 1, 0.0)
     yield ("trend", _explained_by_shape(r, np.cumsum(step))[: len(onsets)], 1, 0.8 + 24 / n)
+    yield ("gradual", gradual, 3, 0.0)
     lags = _lagged(x - x[-1], DYNAMIC_LAGS)[onsets.start :]
     sums = _suffix_sums(lags)[: len(onsets), :, None]
     means = sums / n[:, None, None]
@@ -82,6 +87,22 @@ def _hypotheses(x, onsets, baseline):
     parts = np.linalg.solve(np.linalg.cholesky(gram + ridge * np.eye(DYNAMIC_LAGS)), moment) ** 2
     for count, explained in enumerate(np.cumsum(parts[:, :, 0], axis=1).T, start=1):
         yield ("dynamics", explained * (n >= 4 * count), count, float(count))
+
+
+def _gradual_steps(r, coefficients, count, longest):
+    """Give the squares that the best gradual step explains at each onset, and its ramp's length."""
+    remaining, fits, ramp = len(r) - np.arange(count), {0: np.zeros(count)}, MIN_RAMP_POINTS
+    while ramp <= longest:
+        shape = _residuals_of(np.minimum(np.arange(1, len(r) + 1), ramp), coefficients)
+        has_plateau = remaining >= ramp + MIN_PLATEAU_POINTS
+        fits[ramp] = _explained_by_shape(r, shape)[:count] * has_plateau
+        ramp += max(ramp // 8, 1)
+    table = np.array(list(fits.values()))
+    return table.max(axis=0), np.array(list(fits))[table.argmax(axis=0)]
+
+
+def _residuals_of(shape, coefficients):
+    return np.convolve(shape, [1.0, *-coefficients])[: len(shape)]
 
 
 def _explained_by_shape(r, shape):

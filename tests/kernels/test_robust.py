@@ -40,17 +40,19 @@ def test_medians_and_spreads_equal_their_definitions():
 
 
 def test_spikes_are_replaced_by_the_running_median():
-    def spikes(distance):
+    def spikes(distance, values):
         ordered = np.sort(distance)
         usual, far = ordered[int(0.9 * len(distance))], distance > 20 * ordered[len(distance) // 2]
         is_burst = far.any() and np.ptp(np.flatnonzero(far)) < 4 and len(distance) > 8
-        return (distance > 4 * usual) & bool(usual) | far & is_burst
+        is_off_ramp = distance > 5 * abs(np.median(np.diff(values)))
+        return ((distance > 4 * usual) & bool(usual) | far & is_burst) & is_off_ramp
 
     for x, random in samples(6):
         onset = int(random.integers(3, len(x) - 2))
         padded = np.pad(x, 4, constant_values=(np.median(x[:9]), np.median(x[-9:])))
         medians = np.median(np.lib.stride_tricks.sliding_window_view(padded, 9), axis=1)
-        flags = np.concatenate([spikes(part) for part in np.split(np.abs(x - medians), [onset])])
+        sides = np.split(np.stack([np.abs(x - medians), x]), [onset], axis=1)
+        flags = np.concatenate([spikes(*side) for side in sides])
         np.testing.assert_array_equal(change._despike(x.copy(), onset), np.where(flags, medians, x))
 
 

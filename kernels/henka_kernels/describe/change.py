@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -81,15 +82,16 @@ def describe(
     unit = float(np.abs(x).max()) or 1.0
     x /= unit
     explanation = explain(x, time, proposed, allowed, max_order)
+    floor = floor_of(values)
     before, after = (
         Side(
-            centre + unit * s.level,
+            max(centre + unit * s.level, floor),
             unit * s.spread,
             unit * s.slope,
             s.autocorrelation,
             span_of(t[part]),
         )
-        for s, part in _describe_sides(x, time, explanation)
+        for s, part in _describe_sides(x, time, explanation, (floor - centre) / unit)
     )
     rise = {
         "level": after.level - before.level,
@@ -98,6 +100,11 @@ def describe(
         "dynamics": 0.0,
     }[explanation.kind]
     return Change(int(t[explanation.onset]), explanation.kind, _direction(rise), before, after)
+
+
+def floor_of(values: Floats) -> float:
+    """Give the least level that a fit may have: 0 if no value is negative, as in a count."""
+    return 0.0 if values.min() >= 0 else -math.inf
 
 
 def span_of(t: Integers) -> tuple[int, int] | None:
@@ -152,7 +159,7 @@ def _replace_spikes(x: Floats, medians: Floats) -> None:
 
     If that percentile is 0, as in sparse counts, the other values are real events. But one short
     burst is always replaced if it lies far beyond the median distance, however few values there
-    are.
+    are. A ramp's last values lie some steps from their medians, and are kept.
     """
     distances, middle, high = np.empty(len(x)), len(x) // 2, int(0.9 * len(x))
     for i in range(len(x)):
@@ -166,16 +173,22 @@ def _replace_spikes(x: Floats, medians: Floats) -> None:
             first, last = min(first, i), i
     if last - first < MAX_BURST_POINTS and len(x) > 2 * MAX_BURST_POINTS:
         limit = min(limit, far)
+    for i in range(1, len(x)):
+        distances[i] = x[i] - x[i - 1]
+    limit = max(limit, (MAX_BURST_POINTS + 1) * abs(median_in_place(distances[1:])))
     for i in range(len(x)):
         if abs(x[i] - medians[i]) > limit:
             x[i] = medians[i]
 
 
-def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> list[tuple[Side, slice]]:
+def _describe_sides(
+    x: Floats, t: Floats, explanation: Explanation, floor: float
+) -> list[tuple[Side, slice]]:
     """Summarise the values before and after the onset, about a line where there is a trend.
 
-    A line's level is read at the onset, except that a new trend's is read at the last value. If the
-    level wanders, only values near the onset are used. Each side comes with the part that it used.
+    A line's level is read at the onset, except that a new trend's is read at its last value. If the
+    level wanders, only values near the onset are used. Of a gradual step, a trend describes the
+    ramp, and a level what follows it. Each side comes with the part that it used.
     """
     onset, baseline = explanation.onset, explanation.baseline
     wanders = baseline.coefficients.sum() > WANDERING_COEFFICIENT_SUM
@@ -186,20 +199,20 @@ def _describe_sides(x: Floats, t: Floats, explanation: Explanation) -> list[tupl
         side_points = (
             NEARBY_POINTS if explanation.kind == "level" else max(len(x) - onset, NEARBY_POINTS)
         )
-    old, new = slice(max(onset - side_points, 0), onset), slice(onset, onset + side_points)
-    time = t - t[onset]
+    old, settled = slice(max(onset - side_points, 0), onset), onset + explanation.ramp
+    time, side = t - t[onset], partial(_describe_side, x, floor)
     if explanation.kind == "trend":
+        new = slice(onset, settled if explanation.ramp else len(x))
         old_slope = _slope(x[old], time[old]) if baseline.has_trend or wanders else 0.0
-        return [
-            (_describe_side(x[old], time[old], old_slope), old),
-            (_describe_side(x[new], time[new] - time[-1], _slope(x[new], time[new])), new),
-        ]
+        after = side(new, time - time[new][-1], _slope(x[new], time[new]))
+        return [(side(old, time, old_slope), old), (after, new)]
+    new = slice(settled, settled + side_points)
     # A slope from a few old values would be carried far into the new regime.
     has_slope = (baseline.has_trend or drifts) and onset >= NEARBY_POINTS
     slope = _slope(x[old], time[old]) if has_slope else 0.0
-    before, after = (_describe_side(x[part], time[part], slope) for part in (old, new))
+    before, after = (side(part, time, slope) for part in (old, new))
     if slope:
-        flat = _describe_side(x[new], time[new], 0.0)
+        flat = side(new, time, 0.0)
         after = flat if flat.spread < ENDED_SLOPE_SPREAD_SHARE * after.spread else after
     return [(before, old), (after, new)]
 
@@ -210,9 +223,19 @@ def _slope(x: Floats, time: Floats) -> float:
     return float(centred @ x / (centred @ centred))
 
 
-def _describe_side(x: Floats, time: Floats, slope: float) -> Side:
-    """Summarise x about a line of the given slope. The level is the line's value at time 0."""
-    level, spread, autocorrelation = _moments(x - slope * time)
+def _describe_side(x: Floats, floor: float, part: slice, time: Floats, slope: float) -> Side:
+    """Summarise a part of x about a line of the given slope, whose value at time 0 is the level.
+
+    The line is turned about its middle if that level would be one that the stream never had: below
+    the `floor`, or beyond all of x by more than a step and a spread.
+    """
+    level, spread, autocorrelation = _moments(x[part] - slope * time[part])
+    if slope:
+        slack = abs(slope) + spread
+        bounded = float(min(max(level, x.min() - slack, floor), x.max() + slack))
+        if bounded != level and (middle := time[part].mean()):
+            slope = float((x[part].mean() - bounded) / middle)
+            level, spread, autocorrelation = _moments(x[part] - slope * time[part])
     return Side(level, spread, slope, autocorrelation)
 
 

@@ -5,13 +5,15 @@ every possible onset, each hypothesis fits the n residuals from there on by:
 
     level      a multiple of the residuals that a step would leave
     trend      a multiple of the residuals that a ramp would leave
+    gradual    the same for a ramp that levels off, of the length that fits best
     dynamics   a regression on 1 to 3 lags
     variance   nothing
 
 Let Q = sum(r^2), and let R be the sum of squares that the fit leaves. The fit saves (Q - R) / 2
 nats, and a new variance may save (R - n - n ln(R / n)) / 2 more. Each parameter costs ln(n) / 2.
-The larger of the two savings decides the kind. The thesis gives only the order on each side of a
-change.
+The larger of the two savings decides the kind. A gradual step is a change of level once the new
+level has lasted as long as the ramp to it, and until then a trend. The thesis gives only the order
+on each side of a change.
 """
 
 import math
@@ -22,7 +24,7 @@ import numpy as np
 
 from henka_kernels.describe.baseline import MIN_RELATIVE_VARIANCE, Baseline, fit_baseline
 from henka_kernels.runtime.compiled import entry_point, kernel
-from henka_kernels.runtime.records import Floats
+from henka_kernels.runtime.records import Floats, Integers
 
 Kind = Literal["level", "variance", "trend", "dynamics"]
 
@@ -33,10 +35,11 @@ DYNAMIC_LAGS = 3  # the most lags that the hypothesis of new dynamics may use
 # Otherwise a few equal counts would look like a frozen sensor.
 MIN_VARIANCE_RATIO = 0.01
 NEGLIGIBLE_NATS = 40.0
+MIN_RAMP_POINTS, MIN_PLATEAU_POINTS = 4, 5  # of a gradual step
 
 # The hypotheses, as rows of `explained`. DYNAMICS has one lag, and each later row has one more.
-VARIANCE, LEVEL, TREND, DYNAMICS = range(4)
-_KINDS: tuple[Kind, ...] = ("variance", "level", "trend", "dynamics")
+VARIANCE, LEVEL, TREND, GRADUAL, DYNAMICS = range(5)
+_KINDS: tuple[Kind, ...] = ("variance", "level", "trend", "level", "dynamics")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Explanation:
     onset: int  # a position in x
     kind: Kind
     baseline: Baseline
+    ramp: int = 0  # how many values a gradual step takes to reach its level
 
 
 def explain(x: Floats, t: Floats, onset: int, onsets: range, max_order: int) -> Explanation:
@@ -56,22 +60,26 @@ def explain(x: Floats, t: Floats, onset: int, onsets: range, max_order: int) -> 
     # The proposed onset may be a little late, and one new value would spoil the old model.
     baseline = fit_baseline(x, t, onset - min(onset // 8, ONSET_MARGIN_POINTS), max_order)
     r, first = baseline.residuals[onsets.start :], onsets.start
-    offset, kind = _best_onset_and_kind(x, r, baseline.coefficients, onset - first, len(onsets))
-    return Explanation(first + offset, _KINDS[kind], baseline)
+    offset, kind, ramp = _best_onset_and_kind(
+        x, r, baseline.coefficients, onset - first, len(onsets)
+    )
+    is_mostly_ramp = 2 * ramp > len(r) - offset
+    return Explanation(first + offset, "trend" if is_mostly_ramp else _KINDS[kind], baseline, ramp)
 
 
 @entry_point
 def _best_onset_and_kind(
     x: Floats, r: Floats, coefficients: Floats, proposed: int, count: int
-) -> tuple[int, int]:
-    """Return the best onset among the first `count` positions of r, and the number of its kind.
+) -> tuple[int, int, int]:
+    """Return the best onset among the first `count` positions of r, its hypothesis and its ramp.
 
     r holds the residuals of the last len(r) values of x. The hypothesis with the largest
     likelihood, summed over onsets, wins. Its onset is the one with the shortest code.
     """
     # The sum of squares that each hypothesis explains, for each onset.
     explained = np.zeros((DYNAMICS + DYNAMIC_LAGS, count))
-    _explain_by_shapes(r, coefficients, explained)
+    old_points = len(x) - len(r) + proposed
+    ramps = _explain_by_shapes(r, coefficients, old_points, explained)
     _explain_by_lags(x, r, explained)
     squares_before, squares_since = np.zeros(len(r) + 1), np.zeros(len(r) + 1)
     for i in range(len(r)):
@@ -97,7 +105,7 @@ def _best_onset_and_kind(
                 shortest, best_of_hypothesis = length, (i, _kind_of(hypothesis, gain, floored, n))
         if likelihood > best:
             best, found = likelihood, best_of_hypothesis
-    return found
+    return found[0], found[1], ramps[found[0]] if found[1] == GRADUAL else 0
 
 
 @kernel
@@ -105,11 +113,14 @@ def _parameter_nats(hypothesis: int, n: int) -> float:
     """Return the cost of a hypothesis's parameters for n residuals, including a prior penalty.
 
     Steps are more common than ramps, and far more common than ramps that show within a few points.
-    So a trend costs extra, most of all for small n. Each lag costs one extra nat.
+    So a trend costs extra, most of all for small n. Each lag costs one extra nat, and the
+    place at which a ramp levels off costs ln(n).
     """
     parameter = math.log(n) / 2
     if hypothesis >= DYNAMICS:
         return (hypothesis - DYNAMICS + 1) * (parameter + 1)
+    if hypothesis == GRADUAL:
+        return parameter + math.log(n)
     return 0.0 if hypothesis == VARIANCE else parameter + (hypothesis == TREND) * (0.8 + 24 / n)
 
 
@@ -131,32 +142,67 @@ def _kind_of(hypothesis: int, explained: float, unexplained: float, n: int) -> i
     Counts spread out as they grow. So a shift that comes with a wider spread is still a change of
     level, if it exceeds half of the new standard deviation.
     """
-    if hypothesis == LEVEL and n < unexplained < 4 * explained:
-        return LEVEL
+    if hypothesis in (LEVEL, GRADUAL) and n < unexplained < 4 * explained:
+        return hypothesis
     variance_gain = unexplained - n - n * math.log(unexplained / n)
     return min(hypothesis, DYNAMICS) if explained > variance_gain else VARIANCE
 
 
 @kernel
-def _explain_by_shapes(r: Floats, coefficients: Floats, explained: Floats) -> None:
-    """Fill the rows LEVEL and TREND of `explained` with (sum s r)^2 / sum(s^2) at each onset.
+def _explain_by_shapes(
+    r: Floats, coefficients: Floats, longest: int, explained: Floats
+) -> Integers:
+    """Fill the rows LEVEL, TREND and GRADUAL of `explained` with (sum s r)^2 / sum(s^2), by onset.
 
-    s is the residuals that a unit step or ramp would leave. Summing those of an impulse once gives
-    the step's, and summing again gives the ramp's.
+    s (n,) is the residuals that the shape would leave. Summing those of an impulse once gives a
+    step's, and summing again gives a ramp's. Their products with r, by onset, are likewise sums of
+    the impulse's, from the end. Return the best length for a gradual step's ramp at each onset.
+
+    That is at most `longest`, the length of the old regime. A short one is fitted badly, and a
+    long ramp would only make up for that.
     """
-    shape = np.zeros(len(r))
+    n, count = len(r), explained.shape[1]
+    shape, products = np.zeros(n), r.copy()
     shape[0] = 1.0
-    for lag in range(1, min(len(coefficients) + 1, len(r))):
+    for lag in range(1, min(len(coefficients) + 1, n)):
         shape[lag] = -coefficients[lag - 1]
+        for i in range(n - lag):
+            products[i] += shape[lag] * r[i + lag]
     for hypothesis in range(LEVEL, TREND + 1):
-        for j in range(1, len(r)):
+        for j in range(1, n):
             shape[j] += shape[j - 1]
-        for i in range(explained.shape[1]):
-            later, product, squares = r[i:], 0.0, 0.0
-            for j in range(len(later)):
-                product += shape[j] * later[j]
-                squares += shape[j] ** 2
-            explained[hypothesis, i] = product**2 / squares
+            products[-1 - j] += products[-j]
+        squares = 0.0
+        for j in range(n):
+            i = n - 1 - j  # the onset from which j + 1 values remain
+            squares += shape[j] ** 2
+            if i < count:
+                explained[hypothesis, i] = products[i] ** 2 / squares
+    return _explain_by_gradual_steps(shape, products, longest, explained[GRADUAL])
+
+
+@kernel
+def _explain_by_gradual_steps(
+    shape: Floats, products: Floats, longest: int, explained: Floats
+) -> Integers:
+    """Fill `explained` (onsets,) for the best gradual step at each onset, and return its length.
+
+    A ramp that levels off after m values is a ramp less the same one m values later. So it follows
+    from a ramp's `shape` (n,) and `products` (n,). Each m that is tried is an eighth over the last.
+    """
+    n, m = len(shape), MIN_RAMP_POINTS
+    ramps = np.zeros(len(explained), np.int64)
+    while m <= min(longest, n - MIN_PLATEAU_POINTS):
+        squares = 0.0
+        for j in range(n):
+            i = n - 1 - j
+            squares += (shape[j] - shape[j - m] if j >= m else shape[j]) ** 2
+            if i < len(explained) and j + 1 >= m + MIN_PLATEAU_POINTS:
+                gain = (products[i] - products[i + m]) ** 2 / squares
+                if gain > explained[i]:
+                    explained[i], ramps[i] = gain, m
+        m += max(m // 8, 1)
+    return ramps
 
 
 @kernel

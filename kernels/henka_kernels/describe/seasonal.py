@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from henka_kernels.describe.change import Change, describe, span_of
+from henka_kernels.describe.change import Change, describe, floor_of, span_of
 from henka_kernels.robust import clipped_spread, clipped_spread_in_place, median, median_in_place
 from henka_kernels.runtime.compiled import entry_point
 from henka_kernels.runtime.records import Floats, Integers
 
 MAX_ORDER = 2  # of the autoregression fitted to the departures from the pattern
 MAX_POINTS_BEFORE = 288  # At most this many values before a change describe the old regime.
-STEP_LEVEL_POINTS = 32  # A step's levels are measured on this many values from its onset.
+STEP_LEVEL_POINTS = 32  # A step's levels are measured on this many values, once it has risen.
 MIN_FLAT_POINTS = 5  # It takes this many nearly equal values to show that the pattern is gone.
 # A ramp needs this many values to be told from the pattern's own slope. Its levels are measured on
 # as many of the latest values.
@@ -53,7 +53,9 @@ def describe_seasonal(
     spread = clipped_spread(new_residuals) * bool(np.ptp(values[new]))  # 0 for constant values
     unit, departure = float(scale[new].mean()), (values - expected)[new]
     is_ramp = is_level and change.kind == "trend" and spread > 0 and len(t) - first >= RAMP_POINTS
-    level_part = slice(-RAMP_POINTS, None) if is_ramp else slice(first, first + STEP_LEVEL_POINTS)
+    settled = int(t.searchsorted(change.after.span[0])) if change.after.span else first
+    step_part = slice(settled, settled + STEP_LEVEL_POINTS)
+    level_part = slice(-RAMP_POINTS, None) if is_ramp else step_part
     level_values, span = values[level_part], span_of(t[level_part])
     before = replace(
         change.before,
@@ -119,10 +121,10 @@ def fit_pattern(values: Floats, shape: Floats, scale: Floats, part: slice) -> Fl
 
     mu is the pattern's `shape`. The fit is weighted by 1 / `scale`^2, and shrinks b towards 0. A
     part that moves far less than the usual noise, as in an outage, no longer follows the pattern,
-    so its fit is its median.
+    so its fit is its median. If no value is negative, neither is the fit.
     """
     offset, gain = _offset_and_gain(values[part].copy(), shape[part], scale[part])
-    return offset + gain * shape
+    return np.maximum(offset + gain * shape, floor_of(values))
 
 
 @entry_point

@@ -7,7 +7,7 @@ export const LATENT_DIMENSION =
 export const EVIDENCE =
   "Evidence is how much better a change explains the data than no change does: each bit doubles the odds.";
 export const SIZE =
-  "Size is how far a stream moved, in multiples of how far it usually moves: from 6.8 it is a warning, and from 20 critical, unless the move is towards normal.";
+  "Size is how far a stream moved, in multiples of how far it usually moves: from 6.8 it is a warning, and from 20 critical, unless the move is towards normal or only ends a ramp.";
 
 /** Why evidence that passed its threshold raised no alarm, by the name of the veto. */
 export const VETOES = {

@@ -70,7 +70,7 @@ class Judge:
         if (limit := self._described_spreads() / LEAST_USUAL_SPREADS) <= known:
             return known
         size = self._scanned_size()
-        size *= FITTED_SHARE if self.is_seasonal or self.alarm.kind == "trend" else 1.0
+        size *= FITTED_SHARE if self.is_seasonal or is_slow(self.alarm) else 1.0
         return max(min(size, limit), known)
 
     def _described_spreads(self) -> float:
@@ -88,12 +88,12 @@ class Judge:
             return 0.0
         # Rows that the lead lacks are left out, so that a change across a gap has its size.
         size = size_since(self.values[self._present[: first + SIZED_POINTS]], first, WARNING_SIZE)
-        if self.alarm.kind == "level":
-            return size
-        if self.alarm.kind == "trend":
+        if is_slow(self.alarm):
             block = TREND_BLOCK_POINTS
             x = x[len(x) % block :].reshape(-1, block).mean(axis=1)
             first = max(len(x) + (first - len(self._levels)) // block, 0)
+        elif self.alarm.kind == "level":
+            return size
         else:
             x = x[: first + SIZED_POINTS]
         return max(size, size_since(x, first, WARNING_SIZE)) if len(x) else size
@@ -163,6 +163,26 @@ class Judge:
         share = (before - after) / gap
         return share if TIE_MARGIN < share < 1 + overshoot else 0.0
 
+    def levels_off(self, earlier_onset: int) -> bool:
+        """Tell whether the change only ends a ramp that began with an earlier one.
+
+        The slope is then back to what it was before the ramp, and the level has not jumped.
+        """
+        if self.alarm.kind != "trend":
+            return False
+        onsets = [self._position(each) for each in (earlier_onset, self.alarm.onset_index)]
+        old, ramp, new = np.split(self._levels, onsets)
+        if min(len(old), len(ramp), len(new)) < 2:
+            return False
+        usual_slope, _ = _slope_and_end(old[-USUAL_POINTS:])
+        ramp_slope, reached = _slope_and_end(ramp)
+        slope, level = _slope_and_end(new)
+        jump, allowed = (
+            level - slope * len(new) - reached,
+            LEAST_SHARE * abs(ramp_slope - usual_slope),
+        )
+        return abs(slope - usual_slope) < allowed and abs(jump) < allowed * len(ramp)
+
     def is_back(self, earlier_onset: int) -> bool:
         """Tell whether the change undoes an earlier one, and the newest value is as before that."""
         if self.way_back(earlier_onset) <= FULL_RETURN:
@@ -196,6 +216,19 @@ class Judge:
         if kind == "variance":
             return statistics.roughness(x, first)
         return statistics.lagged_product(x, first)
+
+
+def is_slow(alarm: Alarm) -> bool:
+    """Tell whether a level moves for so long that its first values do not show how far it goes."""
+    ramp = alarm.after.span[0] - alarm.onset_index if alarm.after.span else 0
+    return alarm.kind == "trend" or (alarm.kind == "level" and 2 * ramp > SIZED_POINTS)
+
+
+def _slope_and_end(x: Floats) -> tuple[float, float]:
+    """Fit a line to x (n,), and give its slope and its last value."""
+    time = np.arange(len(x)) - (len(x) - 1) / 2
+    slope = float(time @ x / (time @ time))
+    return slope, float(x.mean() + slope * time[-1])
 
 
 def without_patterns(

@@ -16,6 +16,7 @@ from henka.detection.reporting.attribution import (
 )
 from henka.detection.reporting.description import Claim, describe_claim
 from henka.detection.reporting.gate import veto_by_settings
+from henka.detection.reporting.judgement import is_slow
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
 from henka.detection.reporting.returns import ended_steps, undone_among, ways_back
@@ -118,7 +119,8 @@ class Reporter:
         own = None if undone is None else report.unreversed[undone].id
         others = ended_steps(report.unreversed, judge, self._moment) if is_recovery else []
         ids = list(dict.fromkeys(filter(None, (*reversed_ids(report.alarm), own, *others))))
-        severity = "info" if is_recovery else severity_of(size)
+        ends_ramp = any(judge.levels_off(each.onset) for each in report.unreversed[-1:])
+        severity = "info" if is_recovery or ends_ramp else severity_of(size)
         verdict = {"size": size, "severity": severity}
         links = {"reverses": ids[0] if ids else None, "also_reverses": ids[1:]}
         was_steady = report.alarm.onset_index - report.old_regime_start > STEADY_ROWS
@@ -245,7 +247,7 @@ class Reporter:
         )
         # A step's size rests on its first values alone, so more cannot change it.
         is_young = self._history.end <= alarm.detected_index + 1 + REVISIT_DELAYS[0]
-        needs_size = is_young or revised.kind != alarm.kind or revised.kind == "trend"
+        needs_size = is_young or revised.kind != alarm.kind or is_slow(revised)
         draft = report.model_copy(update={"alarm": revised})
         new = self._judged(draft, until, needs_size, may_be_habit=report.is_habit)
         # A habit becomes news only while it goes on, and a large one only if as it began.
