@@ -13,6 +13,11 @@ export function sideNames({ kind, before, reverses }) {
   return ["Before", kind === "spike" ? "During" : "After"];
 }
 
+/** Tells whether to state an alarm's orders. Channels that are not tracked always have 1. */
+export function hasOrder({ kind, channels, before, after }) {
+  return kind === "dynamics" && (!channels.length || before.order !== after.order);
+}
+
 export class Figures {
   /** `excerpt` may be null. */
   constructor(alarm, excerpt, series) {
@@ -26,7 +31,7 @@ export class Figures {
       text: [
         levels[i],
         this.isOfSpread && `spread ${spreads[i]}`,
-        alarm.kind === "dynamics" && `order ${regime.order}`,
+        hasOrder(alarm) && `order ${regime.order}`,
       ]
         .filter(Boolean)
         .join(", "),

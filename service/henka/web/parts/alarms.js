@@ -1,6 +1,6 @@
 // An alarm as an item of a list, and in full.
 
-import { sideNames } from "../charts/figures.js";
+import { hasOrder, sideNames } from "../charts/figures.js";
 import { bits } from "../charts/readings.js";
 import { bar, h } from "../dom.js";
 import { apart, counted, figure, moment, percent, raised, seconds, whole } from "../format.js";
@@ -38,7 +38,7 @@ export function alarmCard(alarm, { others, link, closeLink, actions = null }) {
   const terms = [
     EVIDENCE,
     SIZE,
-    alarm.kind === "dynamics" && ORDER,
+    hasOrder(alarm) && ORDER,
     hasDimension(alarm) && LATENT_DIMENSION,
   ];
   return h(
@@ -118,7 +118,7 @@ function figuresTable(alarm) {
     !isSpike &&
       Boolean(before.slope || after.slope) && ["Slope, per observation", distinct("slope")],
     kind === "dynamics" && ["Autocorrelation", both((each) => each.autocorrelation.toFixed(2))],
-    kind === "dynamics" && ["Order", both((each) => each.order)],
+    hasOrder(alarm) && ["Order", both((each) => each.order)],
     hasDimension(alarm) && ["Latent dimension", both((each) => figure(each.latent_dimension))],
     after.span && ["Observations", both(({ span }) => (span ? whole(span[1] - span[0] + 1) : "–"))],
   ];
