@@ -1,5 +1,7 @@
 """Compiles the machine code that only a server needs, beside the detector's."""
 
+from functools import cache
+
 from henka.collectors.remote_write import scanned
 from henka.detection.warm_up import compile_kernels
 from henka.ingest.pool import compile_pool
@@ -8,6 +10,7 @@ from henka.series.decoded import Layout
 from henka.series.histograms import statistics_of
 
 
+@cache
 def compile_server() -> None:
     compile_kernels()
     compile_pool()

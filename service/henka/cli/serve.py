@@ -11,6 +11,7 @@ import typer
 from henka.api.options import Options
 from henka.cli.access import check_access, checked_url, read_tokens
 from henka.cli.errors import CommandError
+from henka.cli.inputs import lasting_objects
 from henka.ingest.limits import Limits
 from henka.schema.durations import EXAMPLES, seconds_in
 
@@ -147,8 +148,9 @@ def serve(
         config=Options.config if demo and not config else _config_json(config),
     )
     check_access(options)
-    from henka.api.server import serve
-    from henka.store.protocol import StoreError
+    with lasting_objects():
+        from henka.api.server import serve
+        from henka.store.protocol import StoreError
 
     try:
         serve(options)
