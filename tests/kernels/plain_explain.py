@@ -75,7 +75,7 @@ def _hypotheses(x, onsets, baseline, gradual):
     step = _residuals_of(np.ones(len(r)), baseline.coefficients)
     yield ("level", _explained_by_shape(r, step)[: len(onsets)], 1, 0.0)
     yield ("trend", _explained_by_shape(r, np.cumsum(step))[: len(onsets)], 1, 0.8 + 24 / n)
-    yield ("gradual", gradual, 3, 0.0)
+    yield ("gradual", gradual, 3, 5.0)
     lags = _lagged(x - x[-1], DYNAMIC_LAGS)[onsets.start :]
     sums = _suffix_sums(lags)[: len(onsets), :, None]
     means = sums / n[:, None, None]

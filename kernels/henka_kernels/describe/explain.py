@@ -113,14 +113,14 @@ def _parameter_nats(hypothesis: int, n: int) -> float:
     """Return the cost of a hypothesis's parameters for n residuals, including a prior penalty.
 
     Steps are more common than ramps, and far more common than ramps that show within a few points.
-    So a trend costs extra, most of all for small n. Each lag costs one extra nat, and the
-    place at which a ramp levels off costs ln(n).
+    So a trend costs extra, most of all for small n. Each lag costs one extra nat. A gradual
+    step pays ln(n) for its length, and five nats more, so that noise seldom blurs a sudden one.
     """
     parameter = math.log(n) / 2
     if hypothesis >= DYNAMICS:
         return (hypothesis - DYNAMICS + 1) * (parameter + 1)
     if hypothesis == GRADUAL:
-        return parameter + math.log(n)
+        return parameter + math.log(n) + 5
     return 0.0 if hypothesis == VARIANCE else parameter + (hypothesis == TREND) * (0.8 + 24 / n)
 
 
