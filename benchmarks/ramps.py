@@ -11,7 +11,7 @@ import henka
 from benchmarks.parallel import in_parallel
 from benchmarks.report import print_table
 from benchmarks.scenarios import Values
-from henka.detection.reporting.judgement import Judge
+from henka.detection.reporting import returns
 
 ONSET, ROWS, OLD_LEVEL = 1000, 1500, 100
 LENGTHS = (5, 10, 20, 50, 100)
@@ -44,7 +44,7 @@ def ramp(length: int, height: float, autocorrelation: float, seed: int) -> Value
 def _row(seeds: range, length: int) -> list[str]:
     cases = list(product(HEIGHTS, AUTOCORRELATIONS, seeds))
     shares = np.mean([_outcome(length, *case) for case in cases], axis=0)
-    with patch.object(Judge, "levels_off", return_value=False):
+    with patch.object(returns, "levels_off", return_value=False):
         again = np.mean([_outcome(length, *case)[1] for case in cases])
     return [str(length), *(f"{each:.2f}" for each in (*shares, again))]
 

@@ -4,13 +4,21 @@ import numpy as np
 import pytest
 
 import henka
-from benchmarks.ramps import ONSET, ramp
+from benchmarks.ramps import ONSET, ROWS, ramp
 from henka_kernels.describe.change import describe
-from henka_kernels.describe.seasonal import fit_pattern
+from henka_kernels.describe.seasonal import describe_seasonal, fit_pattern
+
+SINCE_ONSET = np.arange(ROWS) - ONSET
 
 
-def alarms_since_onset(values):
-    return [each for each in henka.detect(values).alarms if each.detected_index >= ONSET]
+def alarms_since_onset(values, **settings):
+    alarms = henka.detect(values, **settings).alarms
+    return [each for each in alarms if each.detected_index >= ONSET]
+
+
+def pages_from(index, values, **settings):
+    alarms = alarms_since_onset(values, **settings)
+    return any(each.severity != "info" and each.detected_index >= index for each in alarms)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -46,8 +54,42 @@ def test_a_steep_ramp_pages_as_it_begins_and_not_as_it_levels_off(length, autoco
 def test_a_ramp_that_gets_worse_pages_again(sequel):
     values = ramp(200, 100, 0, 0)
     values[ONSET + 200 :] += {"steepens": 4 * np.arange(300), "jumps": 100}[sequel]
-    later = [each for each in alarms_since_onset(values) if each.detected_index >= ONSET + 200]
-    assert later[0].severity != "info"
+    assert pages_from(ONSET + 200, values)
+
+
+@pytest.mark.parametrize("direction", ["both", "down"])
+def test_a_drain_that_is_slower_than_the_ramp_before_it_pages(direction):
+    values = np.maximum(ramp(8, 60, 0, 0) - 2 * np.clip(SINCE_ONSET - 8, 0, None), 0)
+    assert pages_from(ONSET + 8, values, direction=direction)
+
+
+def test_a_channel_that_fails_as_anothers_ramp_ends_pages():
+    rows = np.transpose([ramp(20, height, 0, seed) for seed, height in enumerate([60, 0, 0])])
+    assert not pages_from(ONSET + 20, rows)
+    rows[ONSET + 23 :, 1] -= 20
+    assert pages_from(ONSET + 20, rows)
+
+
+@pytest.mark.parametrize("length", [20, 60, 100])
+@pytest.mark.parametrize("autocorrelation", [0, 0.9])
+def test_the_return_from_a_ramp_reverses_it(length, autocorrelation):
+    values = ramp(length, 12, autocorrelation, 0) - 12 * (SINCE_ONSET >= 310)
+    first, *_, back = alarms_since_onset(values)
+    assert (back.detected_index, back.severity, back.reverses) == (ONSET + 314, "info", first.id)
+
+
+def test_the_end_of_a_curved_ramp_is_no_return():
+    for seed in range(10):
+        values = ramp(1, 0, 0, seed) + 30 * np.tanh((SINCE_ONSET - 30) / 15)
+        assert not any(each.reverses for each in alarms_since_onset(values))
+
+
+def test_a_seasonal_ramp_is_measured_where_it_stays():
+    shape, onsets = 20 * np.sin(SINCE_ONSET * np.pi / 24), range(ONSET - 20, ONSET + 20)
+    values, pattern = ramp(60, 12, 0, 0) + shape, (shape, np.ones(ROWS))
+    change = describe_seasonal(values, np.arange(ROWS), pattern, ONSET, onsets, is_level=True)
+    assert change.after.level - change.before.level == pytest.approx(12, abs=1)
+    assert change.after.spread == pytest.approx(1, abs=0.2)
 
 
 def test_a_line_does_not_take_a_count_below_zero():

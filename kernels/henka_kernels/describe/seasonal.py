@@ -48,12 +48,12 @@ def describe_seasonal(
 
     # Restate the figures in the units of the data.
     first = int(t.searchsorted(change.onset))
-    new = slice(first, None)
+    settled = int(t.searchsorted(change.after.span[0])) if change.after.span else first
+    new = slice(settled, None)
     new_residuals = (values - fit_pattern(values, shape, scale, new))[new]
     spread = clipped_spread(new_residuals) * bool(np.ptp(values[new]))  # 0 for constant values
     unit, departure = float(scale[new].mean()), (values - expected)[new]
     is_ramp = is_level and change.kind == "trend" and spread > 0 and len(t) - first >= RAMP_POINTS
-    settled = int(t.searchsorted(change.after.span[0])) if change.after.span else first
     step_part = slice(settled, settled + STEP_LEVEL_POINTS)
     level_part = slice(-RAMP_POINTS, None) if is_ramp else step_part
     level_values, span = values[level_part], span_of(t[level_part])

@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from henka.detection.engines.seasons import positions
-from henka.detection.engines.vetoes import SAME_STEP_ROWS
 from henka.detection.history import History
+from henka.detection.reporting.ramps import ramp_rows
 from henka.schema.alarms import JOINT_KINDS, WARNING_SIZE, Alarm
 from henka.schema.observations import width_of
 from henka_kernels.robust import median, median_spread
@@ -128,12 +128,12 @@ class Judge:
         has_lasted = self.start + len(self.values) - self.alarm.onset_index >= LASTING_ROWS
         return not (self.alarm.channels or size >= WARNING_SIZE or is_clean or has_lasted)
 
-    def way_back(self, earlier_onset: int, returned: int = 0, followed: bool = False) -> float:
+    def way_back(self, earlier_onset: int, returned: int = 0, delay: int = 0) -> float:
         """Measure how far the change takes the stream back to where it was before an earlier one.
 
         That is 1 for all the way. It is 0 if it goes the other way or clearly too far, or if the
         earlier change was no departure. `returned` is the index of a return just before that.
-        A channel that only `followed` in the earlier change may have left a little after its onset.
+        The stream may have taken `delay` rows from the earlier onset to leave.
         """
         x = self._statistic
         earlier, first = self._position(earlier_onset), self._position(self.alarm.onset_index)
@@ -146,13 +146,12 @@ class Judge:
                 x[:earlier][-USUAL_POINTS:],
                 x[min(self._position(returned), earlier - 1) : earlier][-COMPARED_POINTS:],
                 x[earlier:first][:COMPARED_POINTS],
-                x[earlier:first][: SAME_STEP_ROWS + COMPARED_POINTS][-COMPARED_POINTS:],
+                x[earlier:first][: delay + COMPARED_POINTS][-COMPARED_POINTS:],
                 x[earlier:first][-COMPARED_POINTS:],
                 x[first:][-COMPARED_POINTS:],
             )
         )
-        if followed and abs(departed_later - normal) > abs(departed - normal):
-            departed = departed_later
+        departed = max(departed, departed_later, key=lambda level: abs(level - normal))
         # The earlier change must account for much of the gap, or the levels may match by chance.
         # And it must have led away from the usual state, or this one is the real departure.
         gap, noise = before - normal, median_spread(x[:earlier][-USUAL_POINTS:])
@@ -162,26 +161,6 @@ class Judge:
         overshoot = min(OVERSHOOT_SPREADS * noise / abs(gap) + OVERSHOOT_SHARE, LEAST_SHARE)
         share = (before - after) / gap
         return share if TIE_MARGIN < share < 1 + overshoot else 0.0
-
-    def levels_off(self, earlier_onset: int) -> bool:
-        """Tell whether the change only ends a ramp that began with an earlier one.
-
-        The slope is then back to what it was before the ramp, and the level has not jumped.
-        """
-        if self.alarm.kind != "trend":
-            return False
-        onsets = [self._position(each) for each in (earlier_onset, self.alarm.onset_index)]
-        old, ramp, new = np.split(self._levels, onsets)
-        if min(len(old), len(ramp), len(new)) < 2:
-            return False
-        usual_slope, _ = _slope_and_end(old[-USUAL_POINTS:])
-        ramp_slope, reached = _slope_and_end(ramp)
-        slope, level = _slope_and_end(new)
-        jump, allowed = (
-            level - slope * len(new) - reached,
-            LEAST_SHARE * abs(ramp_slope - usual_slope),
-        )
-        return abs(slope - usual_slope) < allowed and abs(jump) < allowed * len(ramp)
 
     def is_back(self, earlier_onset: int) -> bool:
         """Tell whether the change undoes an earlier one, and the newest value is as before that."""
@@ -220,15 +199,7 @@ class Judge:
 
 def is_slow(alarm: Alarm) -> bool:
     """Tell whether a level moves for so long that its first values do not show how far it goes."""
-    ramp = alarm.after.span[0] - alarm.onset_index if alarm.after.span else 0
-    return alarm.kind == "trend" or (alarm.kind == "level" and 2 * ramp > SIZED_POINTS)
-
-
-def _slope_and_end(x: Floats) -> tuple[float, float]:
-    """Fit a line to x (n,), and give its slope and its last value."""
-    time = np.arange(len(x)) - (len(x) - 1) / 2
-    slope = float(time @ x / (time @ time))
-    return slope, float(x.mean() + slope * time[-1])
+    return alarm.kind == "trend" or 2 * ramp_rows(alarm) > SIZED_POINTS
 
 
 def without_patterns(

@@ -12,6 +12,7 @@ from henka.detection.reporting.judgement import FULL_RETURN
 from henka.detection.reporting.latest_spike import MAX_SPIKE_ROWS, LatestSpike
 from henka.detection.reporting.log import FindingLog
 from henka.detection.reporting.moment import Moment
+from henka.detection.reporting.ramps import ramp_rows
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
 from henka.detection.reporting.reporter import Reporter
 from henka.detection.reporting.returns import leaves_behind, still_unreversed, ways_back
@@ -290,6 +291,8 @@ class Publisher:
             onset=last.alarm.onset_index,
             returned=last.returned,
             channels=self._moment.columns_of(last.alarm.channels),
+            ramp=ramp_rows(last.alarm),
+            is_notable=self._gate.severity != "info",
         )
 
     def _small_steps(self) -> SmallSteps | None:

@@ -19,6 +19,8 @@ class Unreversed(BaseModel, frozen=True):
     returned: int = 0  # as in `Report`
     onset: int
     channels: tuple[int, ...] = ()  # the positions of those that it names, the lead first
+    ramp: int = 0  # the rows that its level took to move
+    is_notable: bool = False  # as published
 
 
 class SmallSteps(BaseModel, frozen=True):

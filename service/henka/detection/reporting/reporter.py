@@ -19,7 +19,7 @@ from henka.detection.reporting.gate import veto_by_settings
 from henka.detection.reporting.judgement import is_slow
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
-from henka.detection.reporting.returns import ended_steps, undone_among, ways_back
+from henka.detection.reporting.returns import ended_steps, ends_ramp, undone_among, ways_back
 from henka.schema.alarms import CRITICAL_SIZE, Alarm, reversed_ids, same_way, severity_of
 from henka.schema.times import to_datetime
 from henka_kernels.describe.change import points_until_return
@@ -119,8 +119,8 @@ class Reporter:
         own = None if undone is None else report.unreversed[undone].id
         others = ended_steps(report.unreversed, judge, self._moment) if is_recovery else []
         ids = list(dict.fromkeys(filter(None, (*reversed_ids(report.alarm), own, *others))))
-        ends_ramp = any(judge.levels_off(each.onset) for each in report.unreversed[-1:])
-        severity = "info" if is_recovery or ends_ramp else severity_of(size)
+        is_no_news = is_recovery or ends_ramp(judge, report.unreversed)
+        severity = "info" if is_no_news else severity_of(size)
         verdict = {"size": size, "severity": severity}
         links = {"reverses": ids[0] if ids else None, "also_reverses": ids[1:]}
         was_steady = report.alarm.onset_index - report.old_regime_start > STEADY_ROWS

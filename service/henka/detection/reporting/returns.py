@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from henka.detection.engines.vetoes import SAME_STEP_ROWS
 from henka.detection.history import HISTORY
 from henka.detection.reporting.gate import least_change
 from henka.detection.reporting.judgement import COMPARED_POINTS, FULL_RETURN, USUAL_POINTS, Judge
 from henka.detection.reporting.moment import Moment
+from henka.detection.reporting.ramps import levels_off
 from henka.detection.reporting.report import Report, Unreversed
 from henka.schema.alarms import reversed_ids
 from henka_kernels.findings import CONFIRMING_POINTS
@@ -24,14 +26,29 @@ def ways_back(judge: Judge, unreversed: tuple[Unreversed, ...]) -> list[float]:
     A state that has lasted far longer than all before it is the normal one by now. And a move
     part of the way back counts only while the earlier change is recent.
     """
-    shares = []
+    shares, as_level = [], judge.alarm.model_copy(update={"kind": "level"})
     for earlier in unreversed:
         lasted = judge.alarm.onset_index - earlier.onset
         is_open = lasted <= min(max(2 * earlier.onset, RECENT_ROWS), HISTORY)
-        followed = judge.lead in earlier.channels[1:]
-        share = judge.way_back(earlier.onset, earlier.returned, followed) if is_open else 0.0
+        delay = max(earlier.ramp, SAME_STEP_ROWS * (judge.lead in earlier.channels[1:]))
+        # A ramp's end looks like a return of the old noise and dynamics, so only levels count.
+        own = replace(judge, alarm=as_level) if earlier.ramp else judge
+        share = own.way_back(earlier.onset, earlier.returned, delay) if is_open else 0.0
         shares.append(share if share > FULL_RETURN or lasted <= RECENT_ROWS else 0.0)
     return shares
+
+
+def ends_ramp(judge: Judge, unreversed: tuple[Unreversed, ...]) -> bool:
+    """Tell whether the judged change is only the end of the last one's ramp, which has paged."""
+    alarm = judge.alarm
+    is_calm = alarm.kind in ("trend", "dynamics") or (alarm.kind, alarm.direction) == (
+        "variance",
+        "down",
+    )
+    if not (is_calm and unreversed and unreversed[-1].is_notable):
+        return False
+    start, end = (each - judge.start for each in (unreversed[-1].onset, alarm.onset_index))
+    return levels_off(judge.values, start, end, judge.lead)
 
 
 def undone_among(
