@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 
@@ -13,16 +14,12 @@ from tests.proxy import Proxy
 from tests.store.commits import append, applies, checkpoint, token_of
 
 
-@pytest.fixture(autouse=True)
-def _short_waits(monkeypatch):
-    monkeypatch.setattr(links, "REPLICA_TIMEOUT_MS", 700)
-
-
 @pytest.fixture
 def replica(tmp_path, own_redis):
     with RedisServer(tmp_path, "--replicaof", "127.0.0.1", own_redis.port) as server:
-        own_redis.client.set("first", 1)
-        wait_until(lambda: own_redis.client.wait(1, 100) and server.client.get("first"))
+        for key in "copied", "streamed":  # writes flow only up to a second after the first copy
+            own_redis.client.set(key, 1)
+            wait_until(lambda key=key: own_redis.client.wait(1, 100) and server.client.get(key))
         yield server
         server.kill()  # while it writes its first log, it ignores SIGTERM
 
@@ -36,8 +33,13 @@ def paused(server):
         server.process.send_signal(signal.SIGCONT)
 
 
+@contextmanager
 def unconfirmed():
-    return pytest.raises(StoreUnavailableError, match="no Redis replica confirmed")
+    with (
+        patch.object(links, "REPLICA_TIMEOUT_MS", 700),
+        pytest.raises(StoreUnavailableError, match="no Redis replica confirmed"),
+    ):
+        yield
 
 
 async def test_every_kind_of_write_waits_until_the_last_replica_has_gone(
