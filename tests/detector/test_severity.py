@@ -120,6 +120,7 @@ def test_steps_at_regular_intervals_add_up_to_min_change_too():
 def test_a_small_step_takes_no_severity_from_a_spike_after_it():
     values = steady(seed=0) - 2 * (INDEX >= 1000)
     values[1012:1015] = 0
+    assert [(each.kind, each.onset_index) for each in notable(values, TIMES)] == [("spike", 1012)]
     told = [(each.kind, each.severity) for each in detect(values, TIMES).alarms]
     assert told == [("level", "info"), ("spike", "critical")]
 

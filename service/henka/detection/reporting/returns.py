@@ -26,13 +26,15 @@ def ways_back(judge: Judge, unreversed: tuple[Unreversed, ...]) -> list[float]:
     A state that has lasted far longer than all before it is the normal one by now. And a move
     part of the way back counts only while the earlier change is recent.
     """
-    shares, as_level = [], judge.alarm.model_copy(update={"kind": "level"})
+    # A ramp's end looks like a return of the old noise and dynamics, so there only levels count.
+    shares, by_level = [], judge
+    if any(earlier.ramp for earlier in unreversed):
+        by_level = replace(judge, alarm=judge.alarm.model_copy(update={"kind": "level"}))
     for earlier in unreversed:
         lasted = judge.alarm.onset_index - earlier.onset
         is_open = lasted <= min(max(2 * earlier.onset, RECENT_ROWS), HISTORY)
         delay = max(earlier.ramp, SAME_STEP_ROWS * (judge.lead in earlier.channels[1:]))
-        # A ramp's end looks like a return of the old noise and dynamics, so only levels count.
-        own = replace(judge, alarm=as_level) if earlier.ramp else judge
+        own = by_level if earlier.ramp else judge
         share = own.way_back(earlier.onset, earlier.returned, delay) if is_open else 0.0
         shares.append(share if share > FULL_RETURN or lasted <= RECENT_ROWS else 0.0)
     return shares
@@ -41,11 +43,9 @@ def ways_back(judge: Judge, unreversed: tuple[Unreversed, ...]) -> list[float]:
 def ends_ramp(judge: Judge, unreversed: tuple[Unreversed, ...]) -> bool:
     """Tell whether the judged change is only the end of the last one's ramp, which has paged."""
     alarm = judge.alarm
-    is_calm = alarm.kind in ("trend", "dynamics") or (alarm.kind, alarm.direction) == (
-        "variance",
-        "down",
-    )
-    if not (is_calm and unreversed and unreversed[-1].is_notable):
+    is_quieter = alarm.kind == "variance" and alarm.direction == "down"
+    may_be_end = is_quieter or alarm.kind in ("trend", "dynamics")
+    if not (may_be_end and unreversed and unreversed[-1].is_notable):
         return False
     start, end = (each - judge.start for each in (unreversed[-1].onset, alarm.onset_index))
     return levels_off(judge.values, start, end, judge.lead)

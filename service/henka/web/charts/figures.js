@@ -13,7 +13,8 @@ export function sideNames({ kind, before, reverses }) {
   return ["Before", kind === "spike" ? "During" : "After"];
 }
 
-/** Tells whether to state an alarm's orders. Channels that are not tracked always have 1. */
+/** Tells whether to state an alarm's orders. Among several channels they must differ, since a
+ * channel that is not tracked has no order of its own, and always states 1. */
 export function hasOrder({ kind, channels, before, after }) {
   return kind === "dynamics" && (!channels.length || before.order !== after.order);
 }
