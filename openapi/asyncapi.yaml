@@ -159,7 +159,7 @@ components:
           title: Reverses
         also_reverses:
           default: []
-          description: 'With several channels: the ids of further alarms that it undoes.'
+          description: The ids of any further alarms that it undoes.
           items:
             type: string
           title: Also Reverses

@@ -193,8 +193,7 @@ async def test_a_past_step_that_cannot_be_evaluated_is_left_out(prometheus, name
 
 def test_detect_shows_what_would_have_paged(prometheus):
     command = "detect", "--prometheus", prometheus.url, "--query", "orders", "--step", "5m"
-    command += "--since", "15d"  # all of it, so that the rows do not depend on when this runs
-    shown, fleet = henka(*command), json.loads(henka(*command, "--json").stdout)
+    shown, fleet = henka(*command, "--since", "14d"), json.loads(henka(*command, "--json").stdout)
     incident = fleet["incidents"][-1]
     assert datetime.fromisoformat(incident["onset_time"]).timestamp() == ONSET
     assert (shown.returncode, incident["title"] in shown.stdout) == (0, True), shown.stderr

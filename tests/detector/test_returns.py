@@ -128,3 +128,42 @@ def test_a_relapse_just_after_a_return_pages_at_once_and_is_undone(outage, respi
         "critical",
     )
     assert (up.reverses, up.severity) == (down.id, "info")
+
+
+def test_a_return_names_its_own_departure_and_not_one_that_faded_long_before():
+    index = np.arange(6000)
+    values = np.random.default_rng(0).normal(100, 1, len(index))
+    values[3000:] -= 12 * np.exp(-index[:3000] / 150)
+    values[5700:5800] -= 14
+    *_, down, up = detect(values, clock(len(index))).alarms
+    assert (down.onset_index, up.reverses, up.also_reverses) == (5700, down.id, [])
+
+
+def test_a_return_ends_each_stage_of_a_failure():
+    values = steady() + 50 * ((INDEX >= 900) & (INDEX < 1100)) + 60 * OUT
+    first, second, back = detect(values, clock()).alarms
+    assert (back.reverses, back.also_reverses) == (first.id, [second.id])
+
+
+def test_a_fall_that_stops_clearly_short_of_the_old_level_reverses_nothing():
+    values = steady() + 45 * OUT + 10 * ((INDEX >= 1100) & (INDEX < 1300))
+    up, part, back = detect(values, clock()).alarms
+    assert [(each.severity, each.reverses) for each in (part, back)] == [
+        ("info", None),
+        ("info", up.id),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_calmer_noise_does_not_reverse_a_level_that_is_still_away(seed):
+    values = steady(seed=seed) + 40 * (INDEX >= 1000) + 5 * (steady(seed=9) - 100) * OUT
+    up, *later = detect(values, clock()).alarms
+    assert (up.kind, later[-1].kind) == ("level", "variance")
+    assert {(each.severity, each.reverses) for each in later} == {("info", None)}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_jump_that_climbs_on_is_dated_by_the_jump_and_its_end_does_not_page(seed):
+    values = steady(seed=seed) + (15 + 0.5 * (INDEX - 1000)) * ((INDEX >= 1000) & (INDEX < 1150))
+    up, back = detect(values, clock()).alarms
+    assert (up.onset_index, back.severity, back.reverses) == (1000, "info", up.id)

@@ -32,6 +32,11 @@ def explain(x, t, onset, onsets, max_order):
             i = int(np.argmin(cost + _residual_nats(unexplained, n, kind)))
             final_kind = _kind_of(kind, explained[i], floored[i], n[i])
             ramp = ramps[i] if final_kind == "gradual" else 0
+            if final_kind in ("trend", "gradual"):
+                for skipped in range(1, min(4, len(onsets) - i)):
+                    if max(abs(r[i : i + skipped])) <= 3 and abs(r[i + skipped]) > 6:
+                        i, ramp = i + skipped, max(ramp - skipped, 0)
+                        break
             if final_kind == "gradual":
                 final_kind = "trend" if 2 * ramp > n[i] else "level"
             best, explanation = (likelihood, Explanation(onsets[i], final_kind, baseline, ramp))

@@ -36,6 +36,7 @@ DYNAMIC_LAGS = 3  # the most lags that the hypothesis of new dynamics may use
 MIN_VARIANCE_RATIO = 0.01
 NEGLIGIBLE_NATS = 40.0
 MIN_RAMP_POINTS, MIN_PLATEAU_POINTS = 4, 5  # of a gradual step
+ORDINARY_SPREADS, MAX_POINTS_TO_JUMP = 3.0, 3
 
 # The hypotheses, as rows of `explained`. DYNAMICS has one lag, and each later row has one more.
 VARIANCE, LEVEL, TREND, GRADUAL, DYNAMICS = range(5)
@@ -63,8 +64,22 @@ def explain(x: Floats, t: Floats, onset: int, onsets: range, max_order: int) -> 
     offset, kind, ramp = _best_onset_and_kind(
         x, r, baseline.coefficients, onset - first, len(onsets)
     )
+    if kind in (TREND, GRADUAL):
+        skipped = _ordinary_before_jump(r[offset : len(onsets)])
+        offset, ramp = offset + skipped, max(ramp - skipped, 0)
     is_mostly_ramp = 2 * ramp > len(r) - offset
     return Explanation(first + offset, "trend" if is_mostly_ramp else _KINDS[kind], baseline, ramp)
+
+
+def _ordinary_before_jump(r: Floats) -> int:
+    """Count the first residuals of r (n,) if they are few and ordinary, and a jump follows them.
+
+    No hypothesis has both a jump and a slope, so a line through such a change starts too early.
+    """
+    for i, residual in enumerate(np.abs(r[: MAX_POINTS_TO_JUMP + 1])):
+        if residual > ORDINARY_SPREADS:
+            return i if residual > 2 * ORDINARY_SPREADS else 0
+    return 0
 
 
 @entry_point

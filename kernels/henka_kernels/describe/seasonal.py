@@ -16,6 +16,8 @@ MIN_FLAT_POINTS = 5  # It takes this many nearly equal values to show that the p
 # A ramp needs this many values to be told from the pattern's own slope. Its levels are measured on
 # as many of the latest values.
 RAMP_POINTS = 24
+JUMP_SPREADS = 5.0  # A jump takes the departures this far out, in spreads of the old regime.
+JUMP_POINTS = 5  # They must stay out for this many values, or for all that have come.
 CHANCE_SPREAD_RATIO = 1.2  # A spread of some dozens of values may grow by this much by chance.
 
 
@@ -40,11 +42,19 @@ def describe_seasonal(
     expected = fit_pattern(values, shape, scale, old)
     errors = (values - expected) / scale
     errors[np.abs(errors) < 1e-6] = 0.0
+    earliest, raised = t.searchsorted([onsets.start, onsets.stop]).tolist()
+    jump = _first_jump(errors, old, range(max(earliest, old.stop), raised))
+    if jump is not None:
+        is_level, proposed, onset = True, jump, int(t[jump])
+        onsets = range(onsets.start, onset + 1)
     if is_level:
-        end = _end_of_departure(errors, proposed, int(t.searchsorted(onsets.stop)))
+        end = _end_of_departure(errors, proposed, raised)
         values, t, shape, scale = values[:end], t[:end], shape[:end], scale[:end]
         expected, errors = expected[:end], errors[:end]
     change = describe(errors[old.start :], t[old.start :], onset, onsets, MAX_ORDER)
+    if jump is not None:
+        after = replace(change.after, span=None)
+        change = replace(change, onset=onset, kind="level", after=after)
 
     # Restate the figures in the units of the data.
     first = int(t.searchsorted(change.onset))
@@ -91,6 +101,20 @@ def describe_seasonal(
         return Change(change.onset, "level", "up" if rose else "down", before, after)
     rose = after.spread > before.spread
     return Change(change.onset, "variance", "up" if rose else "down", before, after)
+
+
+def _first_jump(errors: Floats, old: slice, positions: range) -> int | None:
+    """Find the first of some positions at which the errors (n,) go far out at once, and stay.
+
+    That is a step, whatever they do later. A stream that halves or stops departs most at its
+    pattern's peaks, so its errors may go on to look like a ramp, or like new dynamics.
+    """
+    least = JUMP_SPREADS * clipped_spread(errors[old])
+    for i in positions.start + np.flatnonzero(np.abs(errors[positions]) > least):
+        last, _, *later = errors[i - 1 : i + JUMP_POINTS] / errors[i]
+        if later and abs(last) < 0.25 and min(later) > 0.5 and later[0] < 1.5:  # a ramp's is near 2
+            return int(i)
+    return None
 
 
 def _end_of_departure(errors: Floats, onset: int, raised: int) -> int:

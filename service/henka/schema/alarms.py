@@ -83,7 +83,7 @@ class Alarm(BaseModel):
     )
     reverses: str | None = Field(default=None, description="The id of the alarm that it undoes.")
     also_reverses: list[str] = Field(
-        default=[], description="With several channels: the ids of further alarms that it undoes."
+        default=[], description="The ids of any further alarms that it undoes."
     )
     evidence_bits: float = Field(description="The code length saved by declaring the change.")
     before: Regime

@@ -73,7 +73,7 @@ def with_followers(alarm: Alarm, moment: Moment, until: int) -> list[ChannelShar
 def _lasting_sizes(moment: Moment, onset: int, until: int) -> Floats:
     """Measure the size of each channel's move since `onset`, by medians that leave spikes out."""
     window = range(max(onset - SIZED_ROWS, moment.history.start), until)
-    values = without_patterns(moment.history, window, moment.models.patterns, onset)
+    values, _ = without_patterns(moment.history, window, moment.models.patterns, onset)
     old, new = np.split(values, [max(onset - window.start, 1)])
     if not (width := min(CONFIRMING_POINTS, len(new))):
         return np.zeros(len(moment.channels))

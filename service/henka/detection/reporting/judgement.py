@@ -36,7 +36,7 @@ LASTING_ROWS = 150  # just under the third revisit
 SAME_SLOPE_SHARE = 0.1
 FULL_RETURN = 0.667  # of the way back
 LEAST_SHARE = 0.333  # of a gap, that counts as much of it
-OVERSHOOT_SPREADS, OVERSHOOT_SHARE = 5.0, 0.1  # a return may go too far by the sum of these
+SLACK_SPREADS, SLACK_SHARE = 5.0, 0.1  # a return may miss the old level by the sum of these
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ class Judge:
     alarm: Alarm
     lead: int
     start: int  # the index of the first row
-    values: Floats  # (rows, channels)
+    values: Floats  # (rows, channels); for a seasonal channel, in units of each phase's noise
+    offsets: Floats  # the same in the stream's units, in which distant levels can be compared
     is_seasonal: bool
 
     @classmethod
@@ -58,8 +59,8 @@ class Judge:
         until: int,
         patterns: Sequence[Pattern | None],
     ) -> "Judge":
-        values = without_patterns(history, range(history.start, until), patterns, alarm.onset_index)
-        return cls(alarm, lead, history.start, values, any(patterns))
+        both = without_patterns(history, range(history.start, until), patterns, alarm.onset_index)
+        return cls(alarm, lead, history.start, *both, any(patterns))
 
     def size(self, known: float = 0.0) -> float:
         """Measure the change's size. In one channel, it is no more than its figures bear out.
@@ -128,18 +129,22 @@ class Judge:
         has_lasted = self.start + len(self.values) - self.alarm.onset_index >= LASTING_ROWS
         return not (self.alarm.channels or size >= WARNING_SIZE or is_clean or has_lasted)
 
-    def way_back(self, earlier_onset: int, returned: int = 0, delay: int = 0) -> float:
+    def way_back(
+        self, earlier_onset: int, returned: int = 0, delay: int = 0, by_level: bool = False
+    ) -> float:
         """Measure how far the change takes the stream back to where it was before an earlier one.
 
-        That is 1 for all the way. It is 0 if it goes the other way or clearly too far, or if the
-        earlier change was no departure. `returned` is the index of a return just before that.
-        The stream may have taken `delay` rows from the earlier onset to leave.
+        That is 1 for all the way, and at most `FULL_RETURN` if it stops clearly short. It is 0 if
+        it goes the other way or clearly too far, or if the earlier change was no departure.
+        `returned` is the index of a return just before that.
+        The stream may have taken `delay` rows from the earlier onset to leave. `by_level` compares
+        levels, whatever the change's kind.
         """
-        x = self._statistic
+        is_level = by_level or self.alarm.kind in ("spike", "level", "trend")
+        x = self._offsets if is_level else self._statistic
         earlier, first = self._position(earlier_onset), self._position(self.alarm.onset_index)
         if not 0 < earlier < first < len(x):
             return 0.0
-        is_level = self.alarm.kind in ("spike", "level", "trend")
         usual, normal, departed, departed_later, before, after = (
             median(part) if is_level else float(part.mean())
             for part in (
@@ -158,18 +163,20 @@ class Judge:
         is_tie = abs(gap) <= TIE_MARGIN * float(np.ptp(x[first:][:COMPARED_POINTS]))
         if is_tie or min((departed - normal) / gap, (before - usual) / gap) < LEAST_SHARE:
             return 0.0
-        overshoot = min(OVERSHOOT_SPREADS * noise / abs(gap) + OVERSHOOT_SHARE, LEAST_SHARE)
+        slack = min(SLACK_SPREADS * noise / abs(gap) + SLACK_SHARE, LEAST_SHARE)
         share = (before - after) / gap
-        return share if TIE_MARGIN < share < 1 + overshoot else 0.0
+        if not TIE_MARGIN < share < 1 + slack:
+            return 0.0
+        return share if share > 1 - slack else min(share, FULL_RETURN)
 
     def is_back(self, earlier_onset: int) -> bool:
         """Tell whether the change undoes an earlier one, and the newest value is as before that."""
         if self.way_back(earlier_onset) <= FULL_RETURN:
             return False
-        x, earlier = self._levels, self._position(earlier_onset)
+        x, earlier = self._offsets, self._position(earlier_onset)
         normal = x[:earlier][-COMPARED_POINTS:]
         furthest = np.abs(x[earlier:] - median(normal)).max()
-        allowed = max(OVERSHOOT_SPREADS * median_spread(normal), OVERSHOOT_SHARE * furthest)
+        allowed = max(SLACK_SPREADS * median_spread(normal), SLACK_SHARE * furthest)
         return bool(abs(x[-1] - median(normal)) <= allowed)
 
     @cached_property
@@ -180,6 +187,10 @@ class Judge:
     @cached_property
     def _levels(self) -> Floats:
         return np.asarray(self.values[self._present, self.lead])
+
+    @cached_property
+    def _offsets(self) -> Floats:
+        return np.asarray(self.offsets[self._present, self.lead])
 
     def _position(self, index: int) -> int:
         return int(self._present.searchsorted(index - self.start))
@@ -204,21 +215,24 @@ def is_slow(alarm: Alarm) -> bool:
 
 def without_patterns(
     history: History, window: range, patterns: Sequence[Pattern | None], onset: int
-) -> Floats:
-    """Give the values (rows, channels) in a window, with residuals for seasonal channels."""
+) -> tuple[Floats, Floats]:
+    """Give the values (rows, channels) in a window, less any pattern and its level before `onset`.
+
+    Return them twice: divided by each phase's noise, and as they are.
+    """
     rows = history.rows[window.start - history.start :][: len(window) or 1]
     values = np.array(rows["value"]).reshape(len(rows), width_of(rows))
+    offsets = values.copy() if any(patterns) else values
     for j, pattern in enumerate(patterns):
         if pattern:
-            expected = pattern.profile.shape_and_scale(positions(pattern, rows, window.start))
-            values[:, j] = _residuals(values[:, j], *expected, max(onset - window.start, 1))
-    return values
+            shape, scale = pattern.profile.shape_and_scale(positions(pattern, rows, window.start))
+            offsets[:, j] -= shape
+            offsets[:, j] -= _latest_level(offsets[: max(onset - window.start, 1), j])
+            values[:, j] = offsets[:, j] / scale
+    return values, offsets
 
 
-def _residuals(x: Floats, shape: Floats, scale: Floats, onset: int) -> Floats:
-    """Take a pattern and the level before `onset` from x (n,), and divide by each phase's noise."""
-    offsets = x - shape
-    earlier = offsets[:onset][-LEVEL_POINTS:]
-    earlier = earlier[~np.isnan(earlier)]
-    residuals: Floats = (offsets - (median(earlier) if len(earlier) else 0.0)) / scale
-    return residuals
+def _latest_level(x: Floats) -> float:
+    latest = x[-LEVEL_POINTS:]
+    latest = latest[~np.isnan(latest)]
+    return median(latest) if len(latest) else 0.0

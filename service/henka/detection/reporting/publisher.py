@@ -291,6 +291,7 @@ class Publisher:
             onset=last.alarm.onset_index,
             returned=last.returned,
             channels=self._moment.columns_of(last.alarm.channels),
+            is_step=last.alarm.kind == "level",
             ramp=ramp_rows(last.alarm),
             is_notable=self._gate.severity != "info",
         )

@@ -19,6 +19,7 @@ class Unreversed(BaseModel, frozen=True):
     returned: int = 0  # as in `Report`
     onset: int
     channels: tuple[int, ...] = ()  # the positions of those that it names, the lead first
+    is_step: bool = False  # whether it is a change of level
     ramp: int = 0  # the rows that its level took to move
     is_notable: bool = False  # as published
 
@@ -45,7 +46,7 @@ class Report(BaseModel, frozen=True):
     returned: int = 0  # the onset of the change before it, if that was a return
     is_habit: bool = False
     unreversed: tuple[Unreversed, ...] = ()  # the changes before it, oldest first
-    undone: int | None = None  # the position among those of the one that it reverses
+    undone: int | None = None  # the position among those of the oldest that it undoes
     small_steps: SmallSteps | None = None  # before it
 
     @classmethod

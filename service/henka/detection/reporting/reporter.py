@@ -7,6 +7,7 @@ those of its leading channel.
 from dataclasses import replace
 
 from henka.detection.engines.vetoes import PLAIN_SPREADS
+from henka.detection.history import History
 from henka.detection.reporting.attribution import (
     led_by,
     led_by_furthest,
@@ -19,7 +20,13 @@ from henka.detection.reporting.gate import veto_by_settings
 from henka.detection.reporting.judgement import is_slow
 from henka.detection.reporting.moment import Moment
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
-from henka.detection.reporting.returns import ended_steps, ends_ramp, undone_among, ways_back
+from henka.detection.reporting.returns import (
+    ended_by_return,
+    ended_steps,
+    ends_ramp,
+    undone_among,
+    ways_back,
+)
 from henka.schema.alarms import CRITICAL_SIZE, Alarm, reversed_ids, same_way, severity_of
 from henka.schema.times import to_datetime
 from henka_kernels.describe.change import points_until_return
@@ -32,6 +39,7 @@ LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet g
 HABIT_REVISIT_DELAYS = (72, 480)  # and these, if a large one is held, and may outlast its habit
 STEADY_ROWS = 512  # without a change, after which a stream counts as steady
 LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel is the change
+JUMP_SHARE = 0.667  # of a step, that one value must make to fix its onset
 MATERIAL_SHARE = 0.1  # of the change: a figure that moves by so much is worth a revision
 MATERIAL_SPREAD_RATIO = 1.5  # so is a spread that moves by this factor, whatever the kind
 _FIGURES = {"variance": ("spread",), "trend": ("slope", "level"), "dynamics": ("autocorrelation",)}
@@ -64,10 +72,11 @@ class Reporter:
         last = self.report
         follows_return = last and last.is_back
         delays = REVISIT_DELAYS + LATE_REVISIT_DELAYS * bool(self._moment.settings.min_change)
+        earliest = _earliest_revised_onset(alarm, self._history, claim.lead)
         return revised, Report(
             alarm=alarm,
             old_regime_start=claim.window.start,
-            earliest_onset=max(self.earliest_onset(), _earliest_revised_onset(alarm)),
+            earliest_onset=max(self.earliest_onset(), earliest),
             latest_onset=latest if spike else None,
             revisits=tuple(self._history.end + delay for delay in delays),
             joint=claim.is_joint,
@@ -113,12 +122,14 @@ class Reporter:
         judge, size = self._moment.judge(report.alarm, until), report.alarm.size
         size = judge.size(known=size) if needs_size and size < CRITICAL_SIZE else size
         shares, undone = ways_back(judge, report.unreversed), report.undone
+        ids = reversed_ids(report.alarm)
         if undone is None:
-            undone = undone_among(report.unreversed, shares, judge, self._moment)
+            positions = undone_among(report.unreversed, shares, judge, self._moment)
+            undone = next(iter(positions), None)
+            ids += ended_by_return(report.unreversed, positions)
         is_recovery = undone is not None or any(shares) or report.is_return
-        own = None if undone is None else report.unreversed[undone].id
-        others = ended_steps(report.unreversed, judge, self._moment) if is_recovery else []
-        ids = list(dict.fromkeys(filter(None, (*reversed_ids(report.alarm), own, *others))))
+        ids += ended_steps(report.unreversed, judge, self._moment) if is_recovery else []
+        ids = list(dict.fromkeys(ids))
         is_no_news = is_recovery or ends_ramp(judge, report.unreversed)
         severity = "info" if is_no_news else severity_of(size)
         verdict = {"size": size, "severity": severity}
@@ -271,11 +282,18 @@ class Reporter:
         return self.report.alarm.detected_index + 1 if self.report else 0
 
 
-def _earliest_revised_onset(alarm: Alarm) -> int:
-    """Keep a plain step's onset in place, since later values could only blur it."""
-    before, after = alarm.before, alarm.after
-    is_plain = abs(after.level - before.level) > PLAIN_SPREADS * (before.spread + after.spread) / 2
-    return alarm.onset_index - MIN_SIDE_POINTS if alarm.kind == "level" and is_plain else 0
+def _earliest_revised_onset(alarm: Alarm, history: History, lead: int) -> int:
+    """Keep a plain step's onset in place, since later values could only blur it.
+
+    Unless one value made most of the step, it may have begun a little earlier.
+    """
+    before, after, onset = alarm.before, alarm.after, alarm.onset_index
+    step = after.level - before.level
+    if alarm.kind != "level" or abs(step) <= PLAIN_SPREADS * (before.spread + after.spread) / 2:
+        return 0
+    edge = history.latest_points(2, onset + 1, lead)["value"]
+    is_jump = len(edge) == 2 and (edge[1] - edge[0]) / step > JUMP_SHARE
+    return onset if is_jump else onset - MIN_SIDE_POINTS
 
 
 def _contradicts(old: Alarm, new: Alarm) -> bool:

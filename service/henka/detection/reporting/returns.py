@@ -1,6 +1,7 @@
 """Tells which earlier change a move undoes, and which changes are then still to be undone."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -26,18 +27,29 @@ def ways_back(judge: Judge, unreversed: tuple[Unreversed, ...]) -> list[float]:
     A state that has lasted far longer than all before it is the normal one by now. And a move
     part of the way back counts only while the earlier change is recent.
     """
-    # A ramp's end looks like a return of the old noise and dynamics, so there only levels count.
-    shares, by_level = [], judge
-    if any(earlier.ramp for earlier in unreversed):
-        by_level = replace(judge, alarm=judge.alarm.model_copy(update={"kind": "level"}))
+    shares = []
     for earlier in unreversed:
         lasted = judge.alarm.onset_index - earlier.onset
         is_open = lasted <= min(max(2 * earlier.onset, RECENT_ROWS), HISTORY)
-        delay = max(earlier.ramp, SAME_STEP_ROWS * (judge.lead in earlier.channels[1:]))
-        own = by_level if earlier.ramp else judge
-        share = own.way_back(earlier.onset, earlier.returned, delay) if is_open else 0.0
-        shares.append(share if share > FULL_RETURN or lasted <= RECENT_ROWS else 0.0)
+        # All that has followed the last page may be part of its change, as when a queue builds up.
+        is_latest_page = earlier is unreversed[-1] and earlier.is_notable and lasted <= RECENT_ROWS
+        share = _way_back(judge, earlier, lasted * is_latest_page) if is_open else 0.0
+        shares.append(share if share >= FULL_RETURN or lasted <= RECENT_ROWS else 0.0)
     return shares
+
+
+def _way_back(judge: Judge, earlier: Unreversed, delay: int) -> float:
+    """Measure the way back from one change. Only its level's return can undo a step in full.
+
+    A ramp's end looks like a return of the old noise and dynamics, so there only levels count.
+    The stream may have taken `delay` rows to leave, or longer if the change says so.
+    """
+    delay = max(delay, earlier.ramp, SAME_STEP_ROWS * (judge.lead in earlier.channels[1:]))
+    measure = partial(judge.way_back, earlier.onset, earlier.returned, delay)
+    share = measure(by_level=earlier.ramp > 0)
+    if share > FULL_RETURN and earlier.is_step and measure(by_level=True) <= FULL_RETURN:
+        return FULL_RETURN
+    return share
 
 
 def ends_ramp(judge: Judge, unreversed: tuple[Unreversed, ...]) -> bool:
@@ -53,14 +65,38 @@ def ends_ramp(judge: Judge, unreversed: tuple[Unreversed, ...]) -> bool:
 
 def undone_among(
     unreversed: tuple[Unreversed, ...], shares: list[float], judge: Judge, moment: Moment
-) -> int | None:
-    """Find the position of the change that is fully undone, given the `ways_back` of each.
+) -> list[int]:
+    """List the positions of the changes that are fully undone, given the `ways_back` of each.
 
-    That is the oldest. But one that names the judged change's leading channel comes first.
+    If any of them names the judged change's leading channel, only those count.
     """
-    returns = [i for i, share in enumerate(shares) if share > FULL_RETURN]
-    returns.sort(key=lambda i: judge.lead not in unreversed[i].channels)
-    return next((i for i in returns if not leaves_behind(unreversed[i], judge, moment)), None)
+    undone = [
+        i
+        for i, share in enumerate(shares)
+        if share > FULL_RETURN and not leaves_behind(unreversed[i], judge, moment)
+    ]
+    return [i for i in undone if judge.lead in unreversed[i].channels] or undone
+
+
+def ended_by_return(unreversed: tuple[Unreversed, ...], undone: list[int]) -> list[str]:
+    """List the ids of the changes that a return ends, given the positions of those it undoes.
+
+    The stream was normal just before the newest of those. So any from long before had ended
+    unnoticed, and is left out. Notable ones come first, and notable changes on top of them last.
+    """
+    if not undone:
+        return []
+    since = unreversed[undone[-1]].onset - RECENT_ROWS
+    recent = [unreversed[i] for i in undone if unreversed[i].onset >= since]
+    on_top = [
+        each
+        for each in unreversed
+        if each.is_notable
+        and each.onset > recent[0].onset
+        and set(each.channels) <= set(recent[0].channels)
+    ]
+    ended = sorted(recent, key=lambda each: not each.is_notable) + on_top
+    return [each.id for each in ended if each.id]
 
 
 def ended_steps(unreversed: tuple[Unreversed, ...], judge: Judge, moment: Moment) -> list[str]:
@@ -70,7 +106,7 @@ def ended_steps(unreversed: tuple[Unreversed, ...], judge: Judge, moment: Moment
         if not (earlier.id and earlier.channels):
             continue
         lead = earlier.channels[0]
-        left = _distance_left(judge.values[:, lead], earlier, judge)
+        left = _distance_left(judge.offsets[:, lead], earlier, judge)
         is_back = left is not None and abs(left) <= 1
         if is_back and not leaves_behind(earlier, replace(judge, lead=lead), moment):
             ids.append(earlier.id)
@@ -98,9 +134,9 @@ def still_unreversed(last: Report) -> tuple[Unreversed, ...]:
 def leaves_behind(earlier: Unreversed, judge: Judge, moment: Moment) -> bool:
     """Tell whether another channel of an earlier change is still away, by `min_change` or more."""
     for channel in set(earlier.channels) - {judge.lead}:
-        if (_distance_left(judge.values[:, channel], earlier, judge) or 0.0) <= 1:
+        if (_distance_left(judge.offsets[:, channel], earlier, judge) or 0.0) <= 1:
             continue
-        # The judge's values are residuals for a seasonal channel, which have no units.
+        # A share in `min_change` is one of the level, which a seasonal channel's offsets lack.
         values = moment.history.rows["value"][: len(judge.values), channel]
         old, _, new = _parts(values, earlier, judge)
         level, spread = median(old[-COMPARED_POINTS:]), median_spread(old[-COMPARED_POINTS:])
