@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from scipy.signal import lfilter
 
 from benchmarks.latent_scenarios import generate
 from tests.processes import Server, wait_until
@@ -111,8 +112,8 @@ def test_an_alarm_is_drawn_after_its_observations_and_its_stream_have_gone(page,
     assert re.match(r"five-minute mean (99|10)\S+ at 2023-11-14 22:", sweep(lane)[0])
 
     items(page).last.click()
-    for _ in "retained", "deleted":
-        expect(page.get_by_text("shows those kept with it")).to_be_visible()
+    for cause in "older than the stream's observations", "was deleted":
+        expect(page.get_by_text(cause)).to_be_visible()
         counted = [number(text) for text in sweep(lane) if "counted in After" in text]
         assert np.mean(counted) == pytest.approx(alarm["after"]["level"], abs=0.3)
         server.http.delete(f"/v1/streams/{name}")
@@ -126,6 +127,19 @@ def test_a_return_and_the_alarms_that_it_undoes_link_to_each_other(page, server,
     for text, alarm in ("a later return", back), ("another", second), ("a later return", back):
         region(page, "The alarm").get_by_role("link", name=text).click()
         expect(region(page, "The alarm")).to_contain_text(alarm["summary"])
+
+
+def test_a_card_states_orders_only_for_a_change_of_dynamics(page, server, name):
+    values = steps(0, 0, 0, 0, length=400)
+    values[400:] = lfilter([0.6], [1, 0.8], values[400:])
+    values[1200:] += 30
+    server.post(name, values=values.tolist())
+    alarms = {each["kind"]: each for each in server.get("/v1/alarms", stream=name)["alarms"]}
+    open_alarm(page, server, alarms["level"])
+    assert "Order" not in card_figures(page)
+    open_alarm(page, server, dynamics := alarms["dynamics"])
+    orders = [str(dynamics[side]["order"]) for side in ("before", "after")]
+    assert card_figures(page)["Order"] == orders
 
 
 def test_a_streams_row_draws_the_channel_that_alarmed(page, server, name):

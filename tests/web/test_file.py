@@ -107,3 +107,9 @@ def test_quick_slider_moves_end_at_the_librarys_alarms_and_nothing_is_stored(pag
         button(page, "Try again").click()
         items(page).filter(has_text="level fell from 16").click()
         expect(region(page, "The alarm")).to_contain_text("2026-03-02 13:30")
+
+
+def test_a_files_error_is_in_view_on_a_phone(page, give):
+    page.set_viewport_size({"width": 390, "height": 844})
+    give("day,ms\n" + "".join(f"2025 {day:03},{day}\n" for day in range(1, 60)))
+    expect(page.locator("main .bad")).to_be_in_viewport(ratio=1)

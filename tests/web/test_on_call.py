@@ -63,6 +63,7 @@ def test_an_incident_goes_from_arrival_through_acknowledgement_to_resolution(
             expect(button(page, "Acknowledge")).to_be_in_viewport(ratio=1)
             button(page, "Acknowledge").click()
             expect(card).to_contain_text("acknowledged")
+            expect(card).to_be_focused()
             assert server.get(path)["acknowledged"]
             page.once("dialog", lambda dialog: dialog.dismiss())
             button(page, "Resolve").click()
@@ -100,8 +101,12 @@ def test_a_read_token_changes_nothing_and_can_be_exchanged_or_dropped(page, tmp_
         items(page, "Open incidents").click()
         button(page, "Acknowledge").click()
         expect(page.get_by_text("your token may only read")).to_be_visible()
+        page.get_by_label("Token").fill("mistyped")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("did not accept")).to_be_visible()
         button(page, "Go back").click()
         button(page, "Acknowledge").click()
+        expect(page.get_by_text("your token may only read")).to_be_visible()
         assert not server.get("/v1/incidents")["incidents"][0]["acknowledged"]
         page.get_by_label("Remember").check()
         sign_in(page, WRITE)
@@ -123,9 +128,11 @@ def test_a_silence_covers_an_incidents_streams_until_it_is_ended(page, tmp_path,
         assert "at onset" in " ".join(sweep(panel(page, "db.2")))
         button(page, "Silence…").click()
         suggested = page.get_by_label("Streams").input_value()
+        expect(page.get_by_text("This covers 2 streams. The incident has 2.")).to_be_visible()
         page.get_by_label("Streams").fill("job=")
+        expect(page.get_by_text("This must be a selector")).to_be_visible()
         button(page, "Silence").click()
-        expect(page.locator("main .bad")).to_contain_text("must be a selector")
+        expect(page.locator("main .bad")).to_contain_text("match: must be a selector")
         page.get_by_label("Streams").fill("bd.*")
         button(page, "Silence").click()
         expect(page.get_by_text("no stream matches it")).to_be_visible()
@@ -140,7 +147,44 @@ def test_a_silence_covers_an_incidents_streams_until_it_is_ended(page, tmp_path,
         expect(items(page, "Silences")).to_contain_text(["<b>moving</b>"])
         button(page, "End").click()
         expect(page.locator(".states")).not_to_contain_text("silenced")
+        expect(page.get_by_text("Nobody is paged")).to_be_hidden()
         assert server.get("/v1/silences")["silences"] == []
+
+
+@pytest.mark.parametrize(
+    ("failing", "labels"),
+    [
+        (2, lambda i: {"metric": "cpu", "host": f"h{i}"}),
+        (40, lambda i: {}),
+        (3, lambda i: {"__name__": f"m{i % 2}", "host": f"(h`{i}", "k.v": f"a|{i}"}),
+    ],
+    ids=["some hosts", "many names", "series"],
+)
+def test_the_suggested_silence_leaves_healthy_streams_out(page, server, name, failing, labels):
+    names = [f"{name[:8]}.{i}" for i in range(failing + 5)]
+    for i, each in enumerate(names):
+        server.http.put(f"/v1/streams/{each}", json={"labels": {"job": name} | labels(i)})
+    entries = [
+        {"name": each, "values": steps(100, 150 if i < failing else 100)[:310].tolist()}
+        for i, each in enumerate(names)
+    ]
+    server.http.post("/v1/observations", json={"streams": entries})
+    (incident,) = wait_until(lambda: server.get("/v1/incidents", stream=names[0])["incidents"])
+    page.goto(f"{server.url}/#/incidents/{incident['id']}")
+    expect(region(page, "The incident")).to_contain_text(f"of {failing} streams")
+    button(page, "Silence…").click()
+    covered = server.get("/v1/streams", match=page.get_by_label("Streams").input_value())
+    assert {each["name"] for each in covered["streams"]} == set(names[:failing])
+
+
+def test_a_streams_view_says_which_silences_leave_it_out(page, server, name):
+    server.post(name, values=[1, 2, 3])
+    for match in name, f"{name}.other":
+        server.http.post("/v1/silences", json={"match": match, "ends": time.time() + 60})
+    page.goto(f"{server.url}/#/streams/{name}")
+    own = items(page, "Silences").filter(has_text=name)
+    expect(own).to_have_count(2)
+    expect(own.filter(has_text="not this stream")).to_contain_text([f"{name}.other"])
 
 
 def test_an_alarm_is_marked_as_expected_and_that_is_undone(page, server, name):
@@ -152,12 +196,17 @@ def test_an_alarm_is_marked_as_expected_and_that_is_undone(page, server, name):
     expect(region(page, "The incident")).to_contain_text(f"rose 50% at host={markup}")
     assert page.locator("main img").count() == 0
     items(page).click()
+    card = region(page, "The alarm")
+    expect(card).to_contain_text(re.compile("part of an open incident.*may also resolve"))
     button(page, "Mark as expected").click()
     expect(button(page, "No longer expect this")).to_be_visible()
+    expect(card).to_contain_text("part of a past incident")
     assert server.get(f"/v1/streams/{name}")["expected"] == [incident["alarms"][0]["id"]]
     button(page, "No longer expect this").click()
     expect(button(page, "Mark as expected")).to_be_visible()
     assert server.get(f"/v1/streams/{name}")["expected"] == []
+    card.get_by_role("link", name=incident["title"]).click()
+    expect(region(page, "The incident")).to_contain_text("resolved by hand")
 
 
 def test_a_sensitivity_is_previewed_before_it_is_applied(page, server, name):

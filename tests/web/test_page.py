@@ -3,6 +3,7 @@
 import re
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.processes import Server
@@ -78,6 +79,7 @@ def test_alarms_are_filtered_and_paged_and_the_place_survives_reload_and_back(pa
     button(page, "Next →").click()
     expect(items(page)).to_contain_text(summaries[25:50])
     expect(items(page).first).to_be_in_viewport()
+    expect(button(page, "Next →")).to_be_focused()
 
     row = items(page).nth(20)
     row.scroll_into_view_if_needed()
@@ -90,6 +92,47 @@ def test_alarms_are_filtered_and_paged_and_the_place_survives_reload_and_back(pa
         expect(page.locator("html")).to_have_js_property("scrollTop", top)
     page.get_by_label("To (UTC)").fill("2001-01-01")
     expect(region(page, "Alarms")).to_contain_text("No alarms match")
+
+
+def test_labels_may_be_typed_as_chips_or_as_a_selector(page, server, name):
+    server.http.put(f"/v1/streams/{name}", json={"labels": {"job": name, "zone": "b c"}})
+    server.post(name, values=VALUES)
+    page.goto(f"{server.url}/#/alarms")
+    for text in f"job={name},", f"zone = b c job={name}", f'{{job="{name}", zone="b c"}}':
+        page.get_by_label("Labels").fill("zone!=b")
+        expect(region(page, "Alarms")).to_contain_text("only NAME=VALUE")
+        page.get_by_label("Labels").fill(text)
+        expect(items(page)).to_contain_text([name])
+
+
+def test_new_alarms_do_not_move_the_rows_being_read(page, server, name):
+    values = steps(*range(0, 600, 20), length=60).tolist()
+    server.post(name, values=values[:-120], timestamps=minutes(0, 1680))
+    page.goto(f"{server.url}/#/alarms?stream={name}")
+    expect(items(page)).to_have_count(25)
+    row = items(page).filter(has_text=items(page).nth(12).locator(".when").inner_text())
+    row.scroll_into_view_if_needed()
+    top = row.bounding_box()["y"]
+    reply = server.post(name, values=values[-120:], timestamps=minutes(1680, 1800)).json()
+    expect(items(page).first).to_contain_text(reply["alarms"][-1]["summary"])
+    expect(region(page, "Alarms")).to_contain_text(f"New: {name}: level rose")
+    assert row.bounding_box()["y"] == pytest.approx(top, abs=1)
+
+
+def test_a_side_list_turns_to_its_top_and_keeps_its_place(page, server, name):
+    server.post(name, values=steps(*range(0, 1600, 20), length=60).tolist())
+    page.goto(f"{server.url}/#/streams/{name}")
+    rail = region(page, "Alarms").locator("ul")
+    items(page).nth(19).scroll_into_view_if_needed()
+    top = rail.evaluate(
+        "(rail) => new Promise((done) => requestAnimationFrame(() => done(rail.scrollTop)))"
+    )
+    assert top > 500
+    page.reload()
+    expect(rail).to_have_js_property("scrollTop", top)
+    button(page, "Next →").click()
+    expect(page.get_by_text("Page 2")).to_be_visible()
+    expect(rail).to_have_js_property("scrollTop", 0)
 
 
 def test_a_row_that_changes_under_the_pointer_keeps_the_click(page, server, name):
@@ -110,6 +153,7 @@ def test_a_link_to_what_has_gone_says_so(page, server):
     for kind in "stream", "alarm", "incident":
         page.goto(f"{server.url}/#/{kind}s/unknown")
         expect(page.get_by_text(f"There is no such {kind}")).to_be_visible()
+    expect(page.get_by_role("alert")).to_be_hidden()
     page.goto(f"{server.url}/#/alarms/%unknown")
     expect(page.get_by_text("There is no such alarm")).to_be_visible()
 
@@ -163,7 +207,10 @@ def test_a_needed_token_a_lost_server_and_a_failing_store_are_shown(page, tmp_pa
         page.keyboard.press("Enter")
         expect(items(page, "Latest alarms")).to_have_count(1)
         own_redis.kill()
-        expect(page.get_by_role("alert")).to_contain_text("cannot use Redis")
+        expect(page.get_by_role("alert")).to_contain_text(re.compile("Redis.*may be out of date"))
+        expect(page.get_by_text("Live", exact=True)).to_be_hidden()
+        page.get_by_role("link", name="Incidents", exact=True).click()
+        expect(region(page, "Incidents")).to_contain_text("Not loaded yet")
 
 
 def test_it_follows_the_systems_theme_until_the_user_chooses(page, server):

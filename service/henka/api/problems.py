@@ -204,4 +204,5 @@ def _field_error(error: Mapping[str, Any]) -> FieldError:
     place, *path = error["loc"]
     cause = error.get("ctx", {}).get("pattern", error["type"])
     field = ".".join(str(part)[:80] for part in path) or place
-    return FieldError(field=field, detail=_PLAIN_MESSAGES.get(cause, error["msg"]))
+    message = error["msg"].removeprefix("Value error, ")
+    return FieldError(field=field, detail=_PLAIN_MESSAGES.get(cause, message))

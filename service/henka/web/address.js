@@ -45,6 +45,13 @@ export function restoreScroll() {
   return true;
 }
 
+/** Keeps the position of a list that scrolls by itself. Returns a function that restores it. */
+export function keepScrollOf(list, name) {
+  const key = () => `${history.state} ${name}`;
+  list.addEventListener("scroll", () => sessionStorage.setItem(key(), list.scrollTop));
+  return () => (list.scrollTop = Number(sessionStorage.getItem(key())));
+}
+
 history.scrollRestoration = "manual";
 restoring.abort();
 addEventListener("scroll", () => {

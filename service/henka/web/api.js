@@ -3,7 +3,7 @@
 import { askForToken, isAskingForToken, token } from "./access.js";
 
 const trouble = document.getElementById("trouble");
-const LOST = "Lost the connection to Henka. What is shown may be out of date. Trying again…";
+const STALE = "What is shown may be out of date. Trying again…";
 const READ_MS = 30_000;
 
 export class ApiError extends Error {
@@ -80,13 +80,16 @@ export async function watched(key, work) {
     return true;
   } catch (error) {
     if (error.name === "AbortError") failures.delete(key);
-    else if (error instanceof ApiError)
-      failures.set(key, error.status ? `Henka answered: ${error.message}` : LOST);
+    else if (error instanceof ApiError) failures.set(key, `${causeOf(error)}. ${STALE}`);
     else throw error;
     return false;
   } finally {
     showFailure();
   }
+}
+
+function causeOf({ status, message }) {
+  return status ? `Henka answered: ${message.replace(/\.$/, "")}` : "Lost the connection to Henka";
 }
 
 /** Runs `work` now, and then this long after each run, while the page is in view.

@@ -1,5 +1,9 @@
 // Building elements. Strings always become text nodes, so nothing that a user wrote is markup.
 
+/** The attributes of a field for names, which a phone must not capitalise or correct. */
+export const VERBATIM = { autocapitalize: "none", autocorrect: "off", spellcheck: "false" };
+const MOST_SHIFTED = 25; // rows that may come or go at one place of a list
+
 /** `h("a.chip", {href}, child, …)`. Keys that begin with "on" are listeners. */
 export function h(selector, ...content) {
   const [tag, ...classes] = selector.split(".");
@@ -23,7 +27,8 @@ export function fill(element, ...children) {
 const postponed = new Map();
 let isPressed = false;
 
-/** Does as `fill`, for what is redrawn often. It leaves equal children alone and keeps the focus.
+/** Does as `fill`, for what is redrawn often. It keeps the focus, and leaves equal children
+ * alone even if others come or go before them, so that the browser can hold them in place.
  *
  * While a pointer is down it waits, since a click is lost if its target is replaced meanwhile.
  */
@@ -35,9 +40,13 @@ export function refresh(element, children) {
   const place = focused && twins().indexOf(focused);
   const wanted = children.flat(Infinity).filter(isShown);
   wanted.forEach((child, i) => {
-    const old = element.children[i];
-    if (!old) element.append(child);
-    else if (!old.isEqualNode(child)) old.replaceWith(child);
+    const olds = Array.prototype.slice.call(element.children, i, i + MOST_SHIFTED);
+    const gone = olds.findIndex((old) => old.isEqualNode(child));
+    const comesLater = (old) => wanted.slice(i, i + MOST_SHIFTED).some((e) => e.isEqualNode(old));
+    if (gone >= 0) for (const old of olds.slice(0, gone)) old.remove();
+    else if (!olds.length) element.append(child);
+    else if (comesLater(olds[0])) olds[0].before(child);
+    else olds[0].replaceWith(child);
   });
   while (element.children.length > wanted.length) element.lastChild.remove();
   if (focused && !focused.isConnected) twins()[place]?.focus({ preventScroll: true });

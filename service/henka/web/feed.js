@@ -6,9 +6,18 @@ import { poll, request, watched } from "./api.js";
 const connection = document.getElementById("connection");
 const feed = new EventTarget();
 const RECONNECT_MS = 1500;
+const PROBE_MS = 5000;
 const AGEING_MS = 20_000; // a list says how long ago things happened
 
-export function connect() {
+const probe = () => request("v1/alarms", { limit: 1 });
+
+/** Opens the feed. It stays open while the store is down, so that is watched beside it. */
+export function start() {
+  connect();
+  poll(probe, PROBE_MS, new AbortController().signal);
+}
+
+function connect() {
   const url = new URL("v1/alarms/ws", location.href);
   url.protocol = url.protocol.replace("http", "ws");
   const protocols = token()
@@ -26,7 +35,7 @@ export function connect() {
   socket.onclose = async () => {
     if (!isAskingForToken()) show("lost", "Reconnecting");
     // A browser hides why a socket failed. A request tells.
-    await watched(connect, () => request("v1/alarms", { limit: 1 }));
+    await watched(connect, probe);
     if (isAskingForToken()) show("", "Not connected");
     setTimeout(connect, RECONNECT_MS);
   };

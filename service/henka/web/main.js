@@ -3,7 +3,7 @@
 import { address, restoreScroll } from "./address.js";
 import { alarmPath, orNull, poll, request } from "./api.js";
 import { fill, h, missing } from "./dom.js";
-import { connect } from "./feed.js";
+import { start } from "./feed.js";
 import { fileView } from "./views/file.js";
 import { homeView } from "./views/home.js";
 import { incidentView } from "./views/incident.js";
@@ -63,4 +63,4 @@ function route() {
 
 addEventListener("hashchange", route);
 route();
-connect();
+start();

@@ -1,9 +1,8 @@
 // The outcome of what a person does with a write token.
 
+import { isAskingForToken } from "../access.js";
 import { ApiError } from "../api.js";
 import { fill, h } from "../dom.js";
-
-const UNSURE = "No answer came from Henka, so this may not have been done. Try again.";
 
 /** Makes a line for outcomes. `attempt` runs a write, and shows its own words or the failure. */
 export function outcomeLine() {
@@ -18,15 +17,24 @@ export function outcomeLine() {
   async function attempt(write) {
     if (isBusy) return; // a double click
     isBusy = true;
+    const pressed = document.activeElement;
     try {
       show(await write());
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
-      show(error.status ? error.message : UNSURE, true);
+      const isUnsure = !error.status || error.status >= 500;
+      show([isUnsure && "This may not have been done, so try again. ", error.message], true);
     } finally {
       isBusy = false;
+      if (!pressed.checkVisibility() && !isAskingForToken()) holdFocus(element.parentElement);
     }
   }
 
   return { element, attempt, clear: () => show(null) };
+}
+
+/** Keeps the keyboard's place when the button that had it has gone. */
+function holdFocus(element) {
+  element.tabIndex = -1;
+  element.focus({ preventScroll: true });
 }

@@ -30,7 +30,8 @@ export function findings(signal) {
     (location.hash = withQuery("#/file", { series: names.value, alarm: null }));
   const names = h("select", { onchange });
   const chooser = h("label.row", h("strong", "Series"), names);
-  const content = h("div.stack", incidents.element, chooser, card, charts.element);
+  const chosen = h("div.stack", chooser, card);
+  const content = h("div.stack", incidents.element, chosen, charts.element);
   const element = h("div.split.stream", { hidden: true }, content, alarms.element, model.element);
   let zoomed;
 
@@ -52,6 +53,7 @@ export function findings(signal) {
     const closeLink = withQuery("#/file", { alarm: null, series: name });
     fill(card, selected && alarmCard(selected, { others: own, link, closeLink })).hidden =
       !selected;
+    chosen.hidden = chooser.hidden && card.hidden;
     model.show(one.model, series);
     charts.show({ series, trace: one.trace, alarms: own, selected, excerpt });
     const subject = JSON.stringify([name, selected?.id, series.x[0], series.x.at(-1)]);
@@ -59,18 +61,18 @@ export function findings(signal) {
   }
 
   /** Offers a file's series, those with the most alarms first. */
-  function listSeries(fleet, chosen) {
-    const counts = Object.entries(fleet?.results ?? {}).map(([name, { alarms }]) => [
-      name,
+  function listSeries(fleet, name) {
+    const counts = Object.entries(fleet?.results ?? {}).map(([key, { alarms }]) => [
+      key,
       alarms.length,
     ]);
     const option = ([value, count]) =>
       h("option", { value }, `${value}: ${counted(count, "alarm")}`);
     refresh(names, counts.sort((one, other) => other[1] - one[1]).map(option));
-    [names.value, chooser.hidden] = [chosen, !fleet];
+    [names.value, chooser.hidden] = [name, !fleet];
   }
 
-  return { element, show, reveal: () => card.scrollIntoView({ block: "nearest" }) };
+  return { element, show, reveal: () => chosen.scrollIntoView({ block: "nearest" }) };
 }
 
 /** Makes a card that pages a list, newest first. Without `whenEmpty`, an empty one is hidden. */

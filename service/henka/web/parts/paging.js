@@ -8,16 +8,22 @@ const TYPING_MS = 200;
 /** Makes Previous and Next buttons. The address lists where each page so far began, as `name`. */
 export function pager(name, onturn) {
   const starts = () => address().query.getAll(name);
-  const button = (text, onclick) => h("button", { type: "button", onclick }, text);
-  const previous = button("← Previous", () => turn(starts().slice(0, -1)));
-  const forward = button("Next →", () => turn([...starts(), next]));
+  const previous = button("← Previous", () => starts().slice(0, -1));
+  const forward = button("Next →", () => [...starts(), next]);
   const number = h("span.quiet");
   const element = h("div.row.pager", { hidden: true }, previous, number, forward);
   let next;
 
+  // These use ariaDisabled, since a button that is disabled loses the focus.
+  function button(text, wanted) {
+    const onclick = ({ target }) => target.ariaDisabled !== "true" && turn(wanted());
+    return h("button", { type: "button", onclick }, text);
+  }
+
   function turn(list) {
     remember({ [name]: list });
-    forward.disabled = true; // until it is known where that page ends
+    forward.ariaDisabled = true; // until it is known where that page ends
+    element.parentElement.querySelector("ul")?.scrollTo(0, 0);
     if (element.parentElement.getBoundingClientRect().top < 0)
       element.parentElement.scrollIntoView();
     onturn();
@@ -29,13 +35,13 @@ export function pager(name, onturn) {
     /** Goes back to the first page, which the caller loads. */
     rewind() {
       remember({ [name]: [] });
-      previous.disabled = forward.disabled = true;
+      previous.ariaDisabled = forward.ariaDisabled = true;
     },
     /** Takes where the page after the one in view begins, or null. */
     show(nextStart) {
       next = nextStart;
-      [previous.disabled, forward.disabled] = [!starts().length, !next];
-      element.hidden = previous.disabled && forward.disabled;
+      [previous.ariaDisabled, forward.ariaDisabled] = [!starts().length, !next];
+      element.hidden = !starts().length && !next;
       number.textContent = `Page ${starts().length + 1}`;
     },
   };

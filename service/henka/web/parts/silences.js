@@ -1,76 +1,98 @@
 // The form that adds a silence, and the list of those that are in force or planned.
 
-import { poll, request } from "../api.js";
-import { choice, h, refresh } from "../dom.js";
-import { counted, moment, seconds } from "../format.js";
+import { ApiError, oneAtATime, orNull, poll, request } from "../api.js";
+import { VERBATIM, choice, fill, h, refresh } from "../dom.js";
+import { counted, moment, seconds, whole } from "../format.js";
 import { outcomeLine } from "./actions.js";
 
 const HOURS = { 1: "1 hour", 4: "4 hours", 12: "12 hours", 24: "1 day", 168: "1 week" };
 const POLL_MS = 10_000;
+const MOST_COUNTED = 1000;
+const EXAMPLE = 'http_*{job="api", zone=~"a|b"}';
 const changes = new EventTarget();
 
-/** Makes a button, and the form that it opens with the selector that `suggest` gives. */
-export function silencer(suggest) {
+/** Makes a button, and the form that it opens. `suggest` gives a `match`, and may give the `count`
+ * of the streams that it is meant for. */
+export function silencer(suggest, signal) {
   const outcome = outcomeLine();
   const button = h(
     "button",
     { type: "button", "aria-expanded": "false", onclick: toggle },
     "Silence…",
   );
+  const match = h("input", { ...VERBATIM, type: "text", required: true, placeholder: EXAMPLE });
+  const reach = h("p.quiet.small.reach", { role: "status" });
   const form = h(
     "form.filters.silence",
     { hidden: true, onsubmit },
-    h("label.field.wide", "Streams", h("input", { type: "text", name: "match", required: true })),
+    h("label.field.wide", "Streams", match),
     choice("For", "hours", HOURS),
     h("label.field", "Comment", h("input", { type: "text", name: "comment" })),
     h("button.primary", "Silence"),
+    reach,
   );
+  let added; // the id of the silence that the outcome speaks of
+
+  const showReach = oneAtATime(async (isOutdated) => {
+    const words = match.value.trim() && (await reachOf(match.value, suggest().count));
+    if (!isOutdated()) fill(reach, words);
+  });
 
   function toggle() {
     form.hidden = !form.hidden;
     button.ariaExpanded = !form.hidden;
-    form.match.value = suggest();
+    match.value = suggest().match;
+    fill(reach);
     outcome.clear();
+    if (!form.hidden) showReach();
   }
 
   function onsubmit(event) {
     event.preventDefault();
     const ends = Date.now() / 1000 + 3600 * form.hours.value;
-    const json = { match: form.match.value, comment: form.comment.value, ends };
+    const json = { match: match.value, comment: form.comment.value, ends };
     outcome.attempt(async () => {
-      await request("v1/silences", {}, { method: "POST", json });
+      const { id } = await request("v1/silences", {}, { method: "POST", json });
       toggle();
+      const covered = await coveredBy(json.match).catch(() => "its streams");
+      added = id;
       changes.dispatchEvent(new Event("change"));
-      return coverage(await request("v1/streams", { match: json.match }), ends);
+      return covered
+        ? `Nobody is paged for ${covered} until ${moment(ends)}. Alarms are still recorded.`
+        : "The silence is added, but no stream matches it now. If that is a mistake, end it below.";
     });
   }
 
+  function onended({ detail: id }) {
+    if (id === added) outcome.clear();
+  }
+
+  match.addEventListener("input", showReach);
+  changes.addEventListener("ended", onended, { signal });
   return { button, elements: [form, outcome.element] };
 }
 
-/** Says what a new silence covers, from the first page of the streams that match it. */
-function coverage({ streams, next }, ends) {
-  if (!streams.length && !next)
-    return "The silence is added, but no stream matches it now. If that is a mistake, end it below.";
-  const count = `${next ? "at least " : ""}${counted(streams.length, "stream")}`;
-  return `Nobody is paged for ${count} until ${moment(ends)}. Alarms are still recorded.`;
+/** Says how many streams a selector covers, or why it cannot be used. */
+async function reachOf(match, count) {
+  try {
+    const own = count ? ` The incident has ${whole(count)}.` : "";
+    return `This covers ${(await coveredBy(match)) || "no stream"}.${own}`;
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    return error.message.replace(/^match:/, "This");
+  }
 }
 
-/** Writes a selector for an incident's streams, which takes in few others. */
-export function selectorFor({ alarms, labels, stream_count }) {
-  if (stream_count === 1) return alarms[0].stream;
-  const matchers = Object.entries(labels).map(([name, value]) => {
-    const quotedName = /^[a-z_]\w*$/i.test(name) ? name : JSON.stringify(name);
-    return `${quotedName}=${JSON.stringify(value)}`;
-  });
-  const names = new Set(alarms.map((alarm) => alarm.labels.__name__ ?? alarm.stream));
-  const pattern = [...names].map((name) => name.replace(/[^\w:-]/g, "\\$&")).join("|");
-  const isByName = !labels.__name__ && !labels.metric && pattern.length < 500;
-  return [...matchers, ...(isByName ? [`__name__=~\`${pattern}\``] : [])].join(", ");
+/** Counts a selector's streams in words, or gives false if it has none. */
+async function coveredBy(match) {
+  const { streams, next } = await request("v1/streams", { match, limit: MOST_COUNTED });
+  const count = counted(streams.length, "stream");
+  return next ? `at least ${count}` : streams.length > 0 && count;
 }
 
-/** Makes a card that is hidden while there is no silence. */
-export function silenceList(signal) {
+/** Makes a card that is hidden while there is no silence. On a `stream`'s view, it says which
+ * silences leave that stream out. */
+export function silenceList(signal, stream = null) {
   const [list, outcome] = [h("ul"), outcomeLine()];
   const element = h(
     "section.card.flush.list",
@@ -79,12 +101,23 @@ export function silenceList(signal) {
     outcome.element,
     list,
   );
+  let listed = new Map(); // by id: whether the silence leaves the stream out
 
   async function load() {
     const { silences } = await request("v1/silences", {}, { signal });
     const current = silences.filter(({ ends }) => Date.parse(ends) > Date.now());
+    const before = listed;
+    const entries = current.map(async (e) => [e.id, before.get(e.id) ?? (await leavesOut(e))]);
+    listed = new Map(await Promise.all(entries));
+    for (const id of before.keys())
+      if (!listed.has(id)) changes.dispatchEvent(new CustomEvent("ended", { detail: id }));
     element.hidden = !current.length;
     refresh(list, current.map(item));
+  }
+
+  async function leavesOut({ match }) {
+    if (!stream) return false;
+    return !(await request("v1/streams", { stream, match }, { signal })).streams.length;
   }
 
   function item({ id, match, starts, ends, comment }) {
@@ -93,13 +126,16 @@ export function silenceList(signal) {
       "li.row.plain",
       h("code", match),
       h("span.quiet", from, `until ${moment(seconds(ends))}`, comment && ` · ${comment}`),
+      listed.get(id) && h("span.chip", "not this stream"),
       h("button.push", { type: "button", value: id, onclick: () => end(id) }, "End"),
     );
   }
 
   function end(id) {
     outcome.attempt(async () => {
-      await request(`v1/silences/${encodeURIComponent(id)}`, {}, { method: "DELETE" });
+      await request(`v1/silences/${encodeURIComponent(id)}`, {}, { method: "DELETE" }).catch(
+        orNull,
+      );
       reload();
     });
   }

@@ -3,7 +3,7 @@
 import { token } from "../access.js";
 import { orNull, poll, request, streamPath } from "../api.js";
 import { Series, extent } from "../charts/series.js";
-import { chips, fill, h, refresh } from "../dom.js";
+import { VERBATIM, chips, fill, h, refresh } from "../dom.js";
 import { counted, raised } from "../format.js";
 import { LATENT_DIMENSION, ORDER, statusText } from "../terms.js";
 import { alarmLink, summary } from "./alarms.js";
@@ -20,6 +20,7 @@ export function streamTable(signal) {
   const details = new Map(); // by name: what a row needs beside the stream
   const [total, rows, welcome] = [h("span.quiet"), h("tbody"), h("div", { hidden: true })];
   const search = h("input.search", {
+    ...VERBATIM,
     type: "search",
     name: "search",
     placeholder: "Search names and labels  ( / )",

@@ -44,8 +44,8 @@ function newView() {
     h("h1", "Try a file"),
     drop,
     sample,
-    controls,
     notes,
+    controls,
     results.element,
   );
   let file, found; // `file` has a `name` and `bytes`; `found` is what `results.show` takes

@@ -11,12 +11,13 @@ import { outcomeLine } from "../parts/actions.js";
 import { alarmItem, alarmLink, summary } from "../parts/alarms.js";
 import { incidentLink, states } from "../parts/incidents.js";
 import { listing } from "../parts/listing.js";
-import { selectorFor, silenceList, silencer } from "../parts/silences.js";
+import { selectorFor } from "../parts/selectors.js";
+import { silenceList, silencer } from "../parts/silences.js";
 import { SIZE } from "../terms.js";
 
 const LANES = 6; // at first, and with each press of a button
 const CHARTS_MS = 3000;
-const WEAK = 0.5; // a suspect's score
+const WEAK = 0.495; // a suspect's score that reads as under 50%
 const SUSPECTS = "100% means that exactly the streams with this label alarmed.";
 const FINAL = "Resolve this incident? It will not reopen.";
 
@@ -25,7 +26,8 @@ export function incidentView(id, signal) {
   const get = (route, parameters = {}) => request(route, parameters, { signal });
   const isOwn = (message) => message.incident?.id === id;
   const button = (text, onclick) => h("button", { type: "button", onclick }, text);
-  const [outcome, silence] = [outcomeLine(), silencer(() => selectorFor(incident))];
+  const suggest = () => ({ match: selectorFor(incident), count: incident.stream_count });
+  const [outcome, silence] = [outcomeLine(), silencer(suggest, signal)];
   const acknowledge = button("Acknowledge", () => rule("acknowledge"));
   const resolve = button("Resolve", () => confirm(FINAL) && rule("resolve"));
   const [head, body, lanesNote] = [h("div.stack.tight"), h("div.stack.tight"), h("span.quiet")];
@@ -69,6 +71,7 @@ export function incidentView(id, signal) {
 
   function show(found) {
     if (found.revision < incident?.revision) return; // a read that a verdict overtook
+    if (found.status !== incident?.status) outcome.clear(); // there is nothing left to try again
     incident = found;
     if (!layout.isConnected) fill(element, layout);
     layout.hidden = false;

@@ -1,6 +1,7 @@
 // All incidents, and all alarms, with filters.
 
-import { choice, h } from "../dom.js";
+import { ApiError } from "../api.js";
+import { VERBATIM, choice, h } from "../dom.js";
 import { alarmItem } from "../parts/alarms.js";
 import { incidentItem } from "../parts/incidents.js";
 import { listing } from "../parts/listing.js";
@@ -47,7 +48,8 @@ function listView(options, signal, above = null) {
 }
 
 function fieldsWith(own) {
-  const field = (label, attributes) => h("label.field", label, h("input", attributes));
+  const field = (label, attributes) =>
+    h("label.field", label, h("input", { ...VERBATIM, ...attributes }));
   return [
     field("Stream", { type: "search", name: "stream", placeholder: "part of a name" }),
     field("Labels", { type: "search", name: "label", placeholder: "job=web, zone=b" }),
@@ -61,13 +63,23 @@ function fieldsWith(own) {
 /** Turns what was typed into the parameters of a list. */
 function parameters({ stream, label, since, until, ...rest }) {
   const name = stream.trim();
-  // A comma begins another label only before a name and =, so a value may have commas.
-  const labels = label.split(/,(?=[^,=]+=)/).map((each) => each.trim().replace(/\s*=\s*/, "="));
   return {
     ...rest,
     stream: !name || name.includes("*") ? name : `*${name}*`,
-    label: labels.map((each) => each.replace(/="(.*)"$/, "=$1")),
+    label: labelsIn(label),
     since: since && `${since}T00:00:00Z`,
     until: until && `${until}T23:59:59.999999Z`,
   };
+}
+
+/** Reads labels as chips show them, or as a selector has them. */
+function labelsIn(text) {
+  const pairs = text.replace(/^\s*\{(.*)\}\s*$/, "$1").replace(/[\s,]+$/, "");
+  if (/^[^=]*!~|!=|=~\s*["`]/.test(pairs))
+    throw new ApiError("This filter takes only NAME=VALUE, without != or patterns.", 422);
+  // Another label begins only at a name and =, so a value may have commas and spaces.
+  return pairs
+    .replace(/\s*=\s*/g, "=")
+    .split(/,(?=[^,=]+=)|(?<==.*[^,\s])\s+(?=[^,=\s]+=)/)
+    .map((each) => each.trim().replace(/="(.*)"$/, "=$1"));
 }

@@ -11,6 +11,7 @@ import { follow } from "../feed.js";
 import { outcomeLine } from "../parts/actions.js";
 import { alarmCard, alarmItem, alarmLink } from "../parts/alarms.js";
 import { streamFacts } from "../parts/facts.js";
+import { incidentLink } from "../parts/incidents.js";
 import { listing } from "../parts/listing.js";
 import { modelCards } from "../parts/model.js";
 import { sensitivityCard } from "../parts/sensitivity.js";
@@ -19,12 +20,14 @@ import { streamLink } from "../parts/streams.js";
 import { SEVERITIES, SIZE, statusText } from "../terms.js";
 
 const MOST_MARKS = 1000;
+const MAY_RESOLVE = "This may also resolve its incident, which will not reopen.";
 const link = (alarm) => withQuery(alarmLink(alarm));
 
 export function streamView(name, signal) {
   const live = new LiveStream(name, signal);
   const get = (path, parameters = {}) => request(path, parameters, { signal });
   const isOfStream = (message) => message.alarm?.stream === name;
+  const listsSelected = ({ alarms }) => alarms.some(({ id }) => id === selected?.id);
   const [charts, model, outcome] = [timeline(signal), modelCards(signal), outcomeLine()];
   const [heading, facts, card] = [
     h("div.row", h("h1", name)),
@@ -32,7 +35,7 @@ export function streamView(name, signal) {
     h("div.stack"),
   ];
   const remark = h("p.notice", { hidden: true });
-  const silence = silencer(() => name);
+  const silence = silencer(() => ({ match: name }), signal);
   const sensitivity = sensitivityCard(name, showPreview, signal);
   const rail = listing(
     {
@@ -51,7 +54,7 @@ export function streamView(name, signal) {
     signal,
   );
   let [alarms, markers, previews] = [[], [], []];
-  let selected, kept; // `kept` has the selected alarm's `id` and `excerpt`, once that is fetched
+  let selected, kept; // `kept` has the selected alarm's `id`, `excerpt` and `incident`, once fetched
   let mustZoom = false;
 
   async function loadObservations() {
@@ -62,21 +65,27 @@ export function streamView(name, signal) {
 
   async function loadAlarms() {
     const id = selected?.id;
-    const [listed, marked, own, excerpt] = await Promise.all([
+    const [listed, marked, own, excerpt, around] = await Promise.all([
       get("v1/alarms", { stream: name, limit: MOST_MARKS }),
       get("v1/markers"),
       id && get(alarmPath(id)).catch(orNull),
       id && get(`${alarmPath(id)}/excerpt`).catch(orNull),
+      id && get("v1/incidents", { stream: name, until: dayAfter(selected), limit: 20 }),
     ]);
     [alarms, markers] = [listed.alarms, marked.markers];
-    if (id && id === selected?.id) [selected, kept] = [own ?? selected, { id, excerpt }];
+    if (id && id === selected?.id) {
+      kept = { id, excerpt, incident: around.incidents.find(listsSelected) };
+      selected = own ?? selected;
+    }
     draw();
   }
 
   function draw() {
     const { status } = live;
     const around = { others: alarms, link, closeLink: withQuery(streamLink(name)) };
-    refresh(card, [selected && alarmCard(selected, { ...around, actions: expectButton() })]);
+    const incident = kept?.id === selected?.id && kept?.incident;
+    const actions = selected && [incident && incidentLine(incident), expectButton(incident)];
+    refresh(card, [selected && alarmCard(selected, { ...around, actions })]);
     card.hidden = !selected;
     if (status === undefined) return;
     const state = status && [
@@ -93,7 +102,7 @@ export function streamView(name, signal) {
   function drawCharts() {
     const excerpt = selected && kept.excerpt;
     const isPast = selected && !live.holds(selected);
-    const words = isPast ? pastWords(excerpt) : absenceWords(live.status);
+    const words = isPast ? pastWords(excerpt, live.owns(selected)) : absenceWords(live.status);
     fill(remark, words).hidden = !words;
     charts.element.hidden = !isPast && !live.series;
     if (charts.element.hidden) return;
@@ -125,7 +134,7 @@ export function streamView(name, signal) {
     draw();
   }
 
-  function expectButton() {
+  function expectButton(incident) {
     if (!live.owns(selected) || selected.kind === "absent") return null;
     const isExpected = live.status.expected.includes(selected.id);
     const text = isExpected ? "No longer expect this" : "Mark as expected";
@@ -133,7 +142,7 @@ export function streamView(name, signal) {
     return h(
       "div.row",
       h("button", { type: "button", onclick: toggleExpected }, text),
-      h("span.quiet.small", why),
+      h("span.quiet.small", why, !isExpected && incident?.status === "open" && ` ${MAY_RESOLVE}`),
     );
   }
 
@@ -159,14 +168,18 @@ export function streamView(name, signal) {
   }
 
   const reloadObservations = poll(loadObservations, 1000, signal);
-  const reloadAlarms = follow(loadAlarms, isOfStream, signal);
+  const reloadAlarms = follow(
+    loadAlarms,
+    (message) => isOfStream(message) || (message.incident && listsSelected(message.incident)),
+    signal,
+  );
   card.hidden = charts.element.hidden = sensitivity.element.hidden = true;
   silence.button.classList.add("push");
   const content = h(
     "div.stack",
     h("div.row", heading, silence.button),
     silence.elements,
-    silenceList(signal),
+    silenceList(signal, name),
     facts,
     card,
     outcome.element,
@@ -178,10 +191,27 @@ export function streamView(name, signal) {
   return { title: name, stream: name, element, select };
 }
 
-function pastWords(excerpt) {
+function incidentLine(incident) {
+  const link = h("a", { href: incidentLink(incident) }, incident.title);
+  return h(
+    "p",
+    `It is part of ${incident.status === "open" ? "an open" : "a past"} incident: `,
+    link,
+  );
+}
+
+/** Gives a time by which an alarm's incident had opened. An untimed alarm has none. */
+function dayAfter({ detected_time }) {
+  return detected_time && new Date(Date.parse(detected_time) + 86_400_000).toISOString();
+}
+
+function pastWords(excerpt, hasStream) {
+  const cause = hasStream
+    ? "This alarm is older than the stream's observations."
+    : "The stream that raised this alarm was deleted, or has expired.";
   return excerpt
-    ? "This alarm is older than the stream's observations, so the chart shows those kept with it, which thin out away from its onset."
-    : "No observations were kept with this alarm, so the chart shows only its figures.";
+    ? `${cause} The chart shows the observations kept with the alarm, which thin out away from its onset.`
+    : `${cause} No observations were kept with the alarm, so the chart shows only its figures.`;
 }
 
 function absenceWords(status) {
