@@ -163,7 +163,33 @@ def test_calmer_noise_does_not_reverse_a_level_that_is_still_away(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_jump_that_climbs_on_is_dated_by_the_jump_and_its_end_does_not_page(seed):
+def test_a_jump_that_climbs_on_is_dated_by_the_jump(seed):
     values = steady(seed=seed) + (15 + 0.5 * (INDEX - 1000)) * ((INDEX >= 1000) & (INDEX < 1150))
     up, back = detect(values, clock()).alarms
-    assert (up.onset_index, back.severity, back.reverses) == (1000, "info", up.id)
+    assert (up.onset_index, back.reverses) == (1000, up.id)
+
+
+def test_an_outage_is_not_taken_for_the_return_of_a_dip_that_growth_has_left_behind():
+    since = INDEX - 1000
+    values = steady(seed=0) + 0.1 * INDEX - 15 * np.exp(-np.abs(since) / 30) * (since >= 0)
+    values[1400:] -= 30
+    assert notable(values, clock())[-1].onset_index == 1400
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_gradual_return_is_complete_before_its_third_revisit(seed):
+    factor = 1 + 2 * OUT + 2 * np.exp(-np.abs(INDEX - 1100) / 15) * (INDEX >= 1100)
+    up, *later = Detector().update(np.random.default_rng(seed).poisson(400 * factor), clock())
+    assert next(each for each in later if each.reverses == up.id).revised_index < 1200
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 3])
+def test_a_constant_that_returns_to_nine_tenths_is_back_in_any_unit(unit):
+    down, up = detect(unit * np.repeat([10.0, 0, 9], [1000, 100, 400]), clock()).alarms
+    assert up.reverses == down.id
+
+
+def test_a_return_may_stop_short_by_less_than_min_change():
+    values = steady() + 50 * OUT + 12 * (INDEX >= 1100)
+    (_, short), (up, back) = (detect(values, min_change=least).alarms for least in (0, "20%"))
+    assert (short.reverses, back.reverses) == (None, up.id)

@@ -76,3 +76,18 @@ def test_a_step_keeps_its_onset_when_the_week_is_learnt_just_after_it(start):
     detector = Detector()
     *_, alarm = detector.update(values[start:], times[start:])
     assert (detector.period, alarm.onset_index) == (7 * 288, onset - start)
+
+
+def test_a_halving_that_begins_under_min_change_pages_once_the_pattern_has_risen():
+    (values, times), onset = daily(300, 7), 5 * 288 + 200
+    values[onset : onset + 300] /= 2
+    first, *_ = (e for e in Detector(min_change=90).update(values, times) if e.onset_index == onset)
+    assert (first.kind, first.severity) == ("level", "critical")
+    assert first.after.level == pytest.approx(first.before.level / 2, rel=0.03)
+
+
+def test_a_jump_that_grows_whatever_the_pattern_does_is_a_trend_from_the_jump():
+    (values, times), onset = daily(300, 7), 5 * 288 + 80
+    values[onset : onset + 120] += 60 + 2 * np.arange(120)
+    *_, up, back = {each.id: each for each in Detector().update(values, times)}.values()
+    assert (up.kind, up.onset_index, back.severity) == ("trend", onset, "info")

@@ -34,7 +34,7 @@ def explain(x, t, onset, onsets, max_order):
             ramp = ramps[i] if final_kind == "gradual" else 0
             if final_kind in ("trend", "gradual"):
                 for skipped in range(1, min(4, len(onsets) - i)):
-                    if max(abs(r[i : i + skipped])) <= 3 and abs(r[i + skipped]) > 6:
+                    if max(abs(r[i : i + skipped])) <= 3 and abs(r[i + skipped]) > 9:
                         i, ramp = i + skipped, max(ramp - skipped, 0)
                         break
             if final_kind == "gradual":

@@ -95,10 +95,12 @@ def test_alarms_are_filtered_and_paged_and_the_place_survives_reload_and_back(pa
 
 
 def test_labels_may_be_typed_as_chips_or_as_a_selector(page, server, name):
-    server.http.put(f"/v1/streams/{name}", json={"labels": {"job": name, "zone": "b c"}})
+    server.http.put(
+        f"/v1/streams/{name}", json={"labels": {"job": name, "zone": "b c", "q": "a != b, c=d"}}
+    )
     server.post(name, values=VALUES)
     page.goto(f"{server.url}/#/alarms")
-    for text in f"job={name},", f"zone = b c job={name}", f'{{job="{name}", zone="b c"}}':
+    for text in f"job={name},", f"zone = b c job={name}", f'{{job="{name}", q="a != b, c=d"}}':
         page.get_by_label("Labels").fill("zone!=b")
         expect(region(page, "Alarms")).to_contain_text("only NAME=VALUE")
         page.get_by_label("Labels").fill(text)

@@ -36,7 +36,7 @@ DYNAMIC_LAGS = 3  # the most lags that the hypothesis of new dynamics may use
 MIN_VARIANCE_RATIO = 0.01
 NEGLIGIBLE_NATS = 40.0
 MIN_RAMP_POINTS, MIN_PLATEAU_POINTS = 4, 5  # of a gradual step
-ORDINARY_SPREADS, MAX_POINTS_TO_JUMP = 3.0, 3
+ORDINARY_SPREADS, JUMP_SPREADS, MAX_POINTS_TO_JUMP = 3.0, 9.0, 3
 
 # The hypotheses, as rows of `explained`. DYNAMICS has one lag, and each later row has one more.
 VARIANCE, LEVEL, TREND, GRADUAL, DYNAMICS = range(5)
@@ -78,7 +78,7 @@ def _ordinary_before_jump(r: Floats) -> int:
     """
     for i, residual in enumerate(np.abs(r[: MAX_POINTS_TO_JUMP + 1])):
         if residual > ORDINARY_SPREADS:
-            return i if residual > 2 * ORDINARY_SPREADS else 0
+            return i if residual > JUMP_SPREADS else 0
     return 0
 
 

@@ -18,6 +18,7 @@ MIN_FLAT_POINTS = 5  # It takes this many nearly equal values to show that the p
 RAMP_POINTS = 24
 JUMP_SPREADS = 5.0  # A jump takes the departures this far out, in spreads of the old regime.
 JUMP_POINTS = 5  # They must stay out for this many values, or for all that have come.
+LINE_ADVANTAGE = 1.5  # A line must fit this many times as closely to make a ramp of a jump.
 CHANCE_SPREAD_RATIO = 1.2  # A spread of some dozens of values may grow by this much by chance.
 
 
@@ -28,13 +29,15 @@ def describe_seasonal(
     onset: int,
     onsets: range,
     is_level: bool,
+    may_grow: bool = False,
 ) -> Change:
     """Describe a change as `describe` does, but from the values' departures from a pattern.
 
     `pattern` holds the seasonal mean mu (n,) and the noise scale s (n,) at each value. `is_level`
     says whether the trigger saw the level move, rather than the noise. The result's levels both
     refer to the same values after the onset: `before` has what the old regime predicts for them,
-    and `after` has what was observed.
+    and `after` has what was observed. Those are a step's first values, or if it `may_grow`, its
+    latest.
     """
     shape, scale = pattern
     proposed = min(max(int(t.searchsorted(onset)), 3), len(t) - 1)
@@ -53,8 +56,7 @@ def describe_seasonal(
         expected, errors = expected[:end], errors[:end]
     change = describe(errors[old.start :], t[old.start :], onset, onsets, MAX_ORDER)
     if jump is not None:
-        after = replace(change.after, span=None)
-        change = replace(change, onset=onset, kind="level", after=after)
+        change = _from_jump(change, onset, values[jump:], expected[jump:])
 
     # Restate the figures in the units of the data.
     first = int(t.searchsorted(change.onset))
@@ -64,7 +66,8 @@ def describe_seasonal(
     spread = clipped_spread(new_residuals) * bool(np.ptp(values[new]))  # 0 for constant values
     unit, departure = float(scale[new].mean()), (values - expected)[new]
     is_ramp = is_level and change.kind == "trend" and spread > 0 and len(t) - first >= RAMP_POINTS
-    step_part = slice(settled, settled + STEP_LEVEL_POINTS)
+    start = max(settled, len(t) - STEP_LEVEL_POINTS) if may_grow else settled
+    step_part = slice(start, start + STEP_LEVEL_POINTS)
     level_part = slice(-RAMP_POINTS, None) if is_ramp else step_part
     level_values, span = values[level_part], span_of(t[level_part])
     before = replace(
@@ -106,15 +109,32 @@ def describe_seasonal(
 def _first_jump(errors: Floats, old: slice, positions: range) -> int | None:
     """Find the first of some positions at which the errors (n,) go far out at once, and stay.
 
-    That is a step, whatever they do later. A stream that halves or stops departs most at its
-    pattern's peaks, so its errors may go on to look like a ramp, or like new dynamics.
+    In units of the first error that is far out, the one before must be under a quarter, and those
+    after it over a half. The next must be under 1.5, for a ramp's is near 2.
     """
     least = JUMP_SPREADS * clipped_spread(errors[old])
     for i in positions.start + np.flatnonzero(np.abs(errors[positions]) > least):
-        last, _, *later = errors[i - 1 : i + JUMP_POINTS] / errors[i]
-        if later and abs(last) < 0.25 and min(later) > 0.5 and later[0] < 1.5:  # a ramp's is near 2
+        previous, _, *later = errors[i - 1 : i + JUMP_POINTS] / errors[i]
+        if later and abs(previous) < 0.25 and min(later) > 0.5 and later[0] < 1.5:
             return int(i)
     return None
+
+
+def _from_jump(change: Change, onset: int, values: Floats, expected: Floats) -> Change:
+    """Date a change by its jump, and call it a step if the values (n,) since then are only scaled.
+
+    A stream that halves or stops departs most at its pattern's peaks, which can look like a ramp.
+    It counts as scaled unless a line fits its departures far better than a factor does, and
+    always if it had stopped.
+    """
+    departures, rows = values - expected, np.arange(len(values))
+    designs = expected[:, None], np.column_stack([np.ones(len(rows)), rows])
+    by_factor, by_line = (
+        np.std(departures - x @ np.linalg.lstsq(x, departures)[0]) for x in designs
+    )
+    if np.ptp(expected) and by_factor > LINE_ADVANTAGE * by_line and change.onset == onset:
+        return change
+    return replace(change, onset=onset, kind="level", after=replace(change.after, span=None))
 
 
 def _end_of_departure(errors: Floats, onset: int, raised: int) -> int:

@@ -72,6 +72,14 @@ class ClockChange:
         kept, undone = pattern.misfits(timed, self.when, np.array([0.0, -self.shift]))[1]
         return self.undone() if undone.sum() < kept.sum() else None
 
+    def was_a_step(self, pattern: Pattern, timed: Points) -> bool:
+        """Tell whether the points since this change fit better without it, at a new level."""
+        kept, undone = (
+            each.misfits(timed, self.when, np.zeros(1), has_new_level=True)[1].mean()
+            for each in (pattern, pattern.shifted(-self.shift))
+        )
+        return bool(undone < kept)
+
     def shift_relative_to(self, earlier: Self) -> float:
         """Return how far to move a pattern that already follows the `earlier` change.
 

@@ -18,7 +18,6 @@ from henka_kernels.season.kalman import (
     NOISE_VARIANCE_FACTOR,
     ROUGHNESS_FEATURE,
     SLOPE,
-    forecast,
     set_steady_covariance,
 )
 from henka_kernels.season.pace import CELL, DAY, HOUR
@@ -122,10 +121,7 @@ class Pattern:
 
     def restarted(self) -> Self:
         """Start a regime after an alarm, and keep the profile and the thresholds."""
-        scan, profile = records.copy(self.scan), self.profile
-        if scan.cell_count > 1:  # another trigger saw the change before its first cell was complete
-            shape = profile.shape[profile.bins(np.array([scan.cell_at]))][0]
-            scan.kalman.last_error = scan.cell_sum / scan.cell_count - forecast(scan.kalman, shape)
+        scan = records.copy(self.scan)
         scanning.restart(records.boxed(scan))
         return replace(self, scan=scan)
 

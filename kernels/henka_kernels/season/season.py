@@ -54,13 +54,13 @@ class Season:
         """Record an alarm at this observation, and start a regime in the pattern's scan."""
         alarms = np.vstack([self.alarms, [index, time, self.pattern is not None]])
         season = replace(self, alarms=alarms[-MAX_KEPT_ALARMS:].astype(float))
-        season = season._without_recent_clock_change(time)
+        if self._has_recent_clock_change(time):
+            season = season.with_clock_change(self.clock.undone())
         return replace(season, pattern=season.pattern and season.pattern.restarted())
 
-    def _without_recent_clock_change(self, time: float) -> Self:
-        """Undo a clock change that an alarm follows soon, since it may have been that change."""
-        is_recent = self.clock.shift and time - self.clock.when < CLOCK_PROBATION_MICROSECONDS
-        return self.with_clock_change(self.clock.undone()) if is_recent else self
+    def _has_recent_clock_change(self, time: float) -> bool:
+        """Tell whether a clock change is so recent that it may have been an alarm's change."""
+        return bool(self.clock.shift and time - self.clock.when < CLOCK_PROBATION_MICROSECONDS)
 
     def with_clock_change(self, clock: ClockChange) -> Self:
         """Adopt a clock change and shift the pattern to match, if that is daily or weekly."""
@@ -73,7 +73,7 @@ class Season:
         """Try to explain an apparent change since the index `onset` by the pattern's timing alone.
 
         Return the season with its pattern shifted, and the veto that names the cause. If no shift
-        explains the change, return the season by which to describe it, and None.
+        explains the change, return None, and the season without any shift that the change caused.
         """
         times = past.times[past.indices >= onset]
         if not (self.pattern and len(times)):
@@ -83,7 +83,9 @@ class Season:
             clock = is_on(Veto.TIMING) and self.clock.explain(pattern, points, times[0])
             if clock:
                 return self.with_clock_change(clock), Veto.TIMING
-            return self._without_recent_clock_change(times[-1]), None
+            if self._has_recent_clock_change(times[-1]) and self.clock.was_a_step(pattern, points):
+                return self.with_clock_change(self.clock.undone()), None
+            return self, None
         if not (found := is_on(Veto.TIMING) and phase_after_gap(pattern, points)):
             return self, None
         gap_end, shift = found

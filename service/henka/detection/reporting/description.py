@@ -31,6 +31,7 @@ class Claim:
     onsets: range  # those that may be chosen instead
     is_joint: bool  # whether it lies between channels, and in none alone
     is_level: bool | None  # whether a pattern's level moved, or its noise; None without a pattern
+    may_grow: bool = False  # whether to measure a seasonal step by its latest values
     order_before: int
     order_after: int
     dimension_before: int | None
@@ -88,7 +89,9 @@ def _change_in_lead(
     if pattern is None:
         return describe(values, t, claim.onset, onsets, models.max_order, _clock(points, interval))
     expected = expected_by(pattern, points)
-    return describe_seasonal(values, t, expected, claim.onset, onsets, bool(claim.is_level))
+    return describe_seasonal(
+        values, t, expected, claim.onset, onsets, bool(claim.is_level), claim.may_grow
+    )
 
 
 def _clock(points: Indexed, interval: float) -> Floats | None:

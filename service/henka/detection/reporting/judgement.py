@@ -31,6 +31,7 @@ FITTED_SHARE = 0.8
 LEAST_USUAL_SPREADS = 0.4  # how far the mean of some dozens of values usually moves
 LEVEL_POINTS = 288  # before an onset, from which a seasonal channel's level is taken
 COMPARED_POINTS = 32  # on either side of an onset
+LATEST_POINTS = 8
 USUAL_POINTS = 512
 LASTING_ROWS = 150  # just under the third revisit
 SAME_SLOPE_SHARE = 0.1
@@ -47,8 +48,9 @@ class Judge:
     lead: int
     start: int  # the index of the first row
     values: Floats  # (rows, channels); for a seasonal channel, in units of each phase's noise
-    offsets: Floats  # the same in the stream's units, in which distant levels can be compared
+    scales: Floats  # those units, or 1
     is_seasonal: bool
+    least_change: float  # `min_change` in the leading channel's units
 
     @classmethod
     def of(
@@ -58,9 +60,11 @@ class Judge:
         history: History,
         until: int,
         patterns: Sequence[Pattern | None],
+        least_change: float,
     ) -> "Judge":
-        both = without_patterns(history, range(history.start, until), patterns, alarm.onset_index)
-        return cls(alarm, lead, history.start, *both, any(patterns))
+        window = range(history.start, until)
+        values, scales = without_patterns(history, window, patterns, alarm.onset_index)
+        return cls(alarm, lead, history.start, values, scales, any(patterns), least_change)
 
     def size(self, known: float = 0.0) -> float:
         """Measure the change's size. In one channel, it is no more than its figures bear out.
@@ -156,18 +160,24 @@ class Judge:
                 x[first:][-COMPARED_POINTS:],
             )
         )
-        departed = max(departed, departed_later, key=lambda level: abs(level - normal))
+        # A failure that scales the values grows with the pattern, as its noise does.
+        left_by = max(departed - normal, departed_later - normal, key=abs)
+        left_by *= self._noise_growth(earlier, first) if is_level else 1.0
         # The earlier change must account for much of the gap, or the levels may match by chance.
         # And it must have led away from the usual state, or this one is the real departure.
         gap, noise = before - normal, median_spread(x[:earlier][-USUAL_POINTS:])
         is_tie = abs(gap) <= TIE_MARGIN * float(np.ptp(x[first:][:COMPARED_POINTS]))
-        if is_tie or min((departed - normal) / gap, (before - usual) / gap) < LEAST_SHARE:
+        if is_tie or min(left_by / gap, (before - usual) / gap) < LEAST_SHARE:
             return 0.0
         slack = min(SLACK_SPREADS * noise / abs(gap) + SLACK_SHARE, LEAST_SHARE)
         share = (before - after) / gap
         if not TIE_MARGIN < share < 1 + slack:
             return 0.0
-        return share if share > 1 - slack else min(share, FULL_RETURN)
+        # A gradual return has come further than the median of all its values.
+        latest = (before - median(x[first:][-LATEST_POINTS:])) / gap if is_level else share
+        left = 1 - max(share, latest)
+        is_short = left > max(slack, is_level * self.least_change / abs(gap)) + TIE_MARGIN
+        return min(share, FULL_RETURN) if is_short else share
 
     def is_back(self, earlier_onset: int) -> bool:
         """Tell whether the change undoes an earlier one, and the newest value is as before that."""
@@ -178,6 +188,10 @@ class Judge:
         furthest = np.abs(x[earlier:] - median(normal)).max()
         allowed = max(SLACK_SPREADS * median_spread(normal), SLACK_SHARE * furthest)
         return bool(abs(x[-1] - median(normal)) <= allowed)
+
+    def offsets_of(self, channel: int) -> Floats:
+        """Give a channel's values in the stream's units, in which distant levels compare."""
+        return np.asarray(self.values[:, channel] * self.scales[:, channel])
 
     @cached_property
     def _present(self) -> Integers:
@@ -190,7 +204,12 @@ class Judge:
 
     @cached_property
     def _offsets(self) -> Floats:
-        return np.asarray(self.offsets[self._present, self.lead])
+        return self.offsets_of(self.lead)[self._present]
+
+    def _noise_growth(self, since: int, until: int) -> float:
+        """Give the factor by which a pattern's noise has grown between two positions, or 1."""
+        old, new = self.scales[self._present[[since, until]], self.lead]
+        return max(float(new / old), 1.0)
 
     def _position(self, index: int) -> int:
         return int(self._present.searchsorted(index - self.start))
@@ -218,18 +237,18 @@ def without_patterns(
 ) -> tuple[Floats, Floats]:
     """Give the values (rows, channels) in a window, less any pattern and its level before `onset`.
 
-    Return them twice: divided by each phase's noise, and as they are.
+    They are divided by each phase's noise. Return those scales too, which are 1 without a pattern.
     """
     rows = history.rows[window.start - history.start :][: len(window) or 1]
     values = np.array(rows["value"]).reshape(len(rows), width_of(rows))
-    offsets = values.copy() if any(patterns) else values
+    scales = np.ones(values.shape) if any(patterns) else np.broadcast_to(1.0, values.shape)
     for j, pattern in enumerate(patterns):
         if pattern:
             shape, scale = pattern.profile.shape_and_scale(positions(pattern, rows, window.start))
-            offsets[:, j] -= shape
-            offsets[:, j] -= _latest_level(offsets[: max(onset - window.start, 1), j])
-            values[:, j] = offsets[:, j] / scale
-    return values, offsets
+            offsets = values[:, j] - shape
+            offsets -= _latest_level(offsets[: max(onset - window.start, 1)])
+            values[:, j], scales[:, j] = offsets / scale, scale
+    return values, scales
 
 
 def _latest_level(x: Floats) -> float:

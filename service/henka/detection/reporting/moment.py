@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from henka.detection.engines.engine import CurrentModels
 from henka.detection.history import History
+from henka.detection.reporting.gate import least_change
 from henka.detection.reporting.judgement import Judge
 from henka.schema.alarms import Alarm, ChannelShare
 from henka.schema.batch import Channels
@@ -37,4 +38,5 @@ class Moment:
         """Prepare to judge an alarm by the rows before `until`, or by all."""
         history, lead = self.history, self.lead_of(alarm.channels)
         stop = history.end if until is None else until
-        return Judge.of(alarm, lead, history, stop, self.models.patterns)
+        least = least_change(self.settings, alarm.after.level, alarm.after.spread)
+        return Judge.of(alarm, lead, history, stop, self.models.patterns, least)

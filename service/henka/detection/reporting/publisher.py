@@ -28,6 +28,7 @@ from henka_kernels.size.scan import Departure
 
 MAX_UNREVERSED = 4
 MAX_WALK_JUMP_SIZE = 2 * WARNING_SIZE  # in a heavy-tailed walk, smaller jumps are a habit
+ECHO_SHARE = 0.1  # of a step: a smaller move just after it is no change of its own
 SAME_CHANGE_ROWS = 16  # a move that begins this soon after an alarm may be more of the same
 
 
@@ -226,12 +227,14 @@ class Publisher:
     def _adds_to_last_change(self, draft: Report) -> bool:
         """Revise the last change, if this is only its slope or noise growing, or its early end.
 
-        More flapping adds nothing, nor does a pattern that sees a return already reported.
+        More flapping adds nothing, nor does a pattern that sees a move already reported.
         """
         alarm, last = draft.alarm, self._reporter.report
         if self._spike and self._spike.covers(alarm):
             return True
         if draft.is_return and last and last.is_back:
+            return True
+        if last and _echoes(last.alarm, alarm):
             return True
         if alarm.kind in ("trend", "variance") and self._prolongs_last_change(alarm):
             self._publish_revisions(self._reporter.revisit(size=alarm.size), is_index_free=True)
@@ -306,3 +309,11 @@ class Publisher:
 
     def _note(self, finding: Finding, veto: Veto | None) -> None:
         self._log = self._log.with_finding(finding.vetoed(veto), self._moment.channels)
+
+
+def _echoes(step: Alarm, later: Alarm) -> bool:
+    """Tell whether a pattern has only caught up with a step that a quicker trigger reported."""
+    first, second = (abs(each.after.level - each.before.level) for each in (step, later))
+    is_soon = later.onset_index <= step.detected_index + SAME_CHANGE_ROWS
+    is_seasonal_step = step.kind == "level" and later.before.expected and same_lead(step, later)
+    return is_soon and is_seasonal_step and second < ECHO_SHARE * first and is_on(Veto.SAME_CHANGE)

@@ -16,9 +16,10 @@ from henka.detection.reporting.attribution import (
     with_followers,
 )
 from henka.detection.reporting.description import Claim, describe_claim
-from henka.detection.reporting.gate import veto_by_settings
+from henka.detection.reporting.gate import meets_min_change, veto_by_settings
 from henka.detection.reporting.judgement import is_slow
 from henka.detection.reporting.moment import Moment
+from henka.detection.reporting.ramps import ramp_rows
 from henka.detection.reporting.report import Report, SmallSteps, Unreversed
 from henka.detection.reporting.returns import (
     ended_by_return,
@@ -27,7 +28,14 @@ from henka.detection.reporting.returns import (
     undone_among,
     ways_back,
 )
-from henka.schema.alarms import CRITICAL_SIZE, Alarm, reversed_ids, same_way, severity_of
+from henka.schema.alarms import (
+    CRITICAL_SIZE,
+    WARNING_SIZE,
+    Alarm,
+    reversed_ids,
+    same_way,
+    severity_of,
+)
 from henka.schema.times import to_datetime
 from henka_kernels.describe.change import points_until_return
 from henka_kernels.describe.explain import MIN_SIDE_POINTS
@@ -36,7 +44,8 @@ from henka_kernels.mechanisms import Trigger, Veto, is_on
 
 REVISIT_DELAYS = (14, 32, 160)  # observations after an alarm, at which it is described again
 LATE_REVISIT_DELAYS = (480, 1280, 3200)  # and these, if a slow change may yet grow to `min_change`
-HABIT_REVISIT_DELAYS = (72, 480)  # and these, if a large one is held, and may outlast its habit
+# And these, if a large one may yet outlast its habit, or complete its return.
+FURTHER_REVISIT_DELAYS = (72, 480)
 STEADY_ROWS = 512  # without a change, after which a stream counts as steady
 LEADING_SHARE = 0.6  # with this much of a joint trigger's evidence, one channel is the change
 JUMP_SHARE = 0.667  # of a step, that one value must make to fix its onset
@@ -97,8 +106,10 @@ class Reporter:
         draft = draft.model_copy(update={"unreversed": unreversed, "small_steps": small_steps})
         needs_size = not draft.alarm.size
         self.report = self._judged(draft, self._history.end, needs_size, may_be_habit=True)
-        if self.report.is_habit and self.report.alarm.severity != "info":
-            more = (self._history.end + delay for delay in HABIT_REVISIT_DELAYS)
+        alarm = self.report.alarm
+        is_unheard = self.report.is_habit or (alarm.severity == "info" and not self.report.is_back)
+        if is_unheard and alarm.size >= WARNING_SIZE:
+            more = (self._history.end + delay for delay in FURTHER_REVISIT_DELAYS)
             revisits = tuple(sorted({*draft.revisits, *more}))
             self.report = self.report.model_copy(update={"revisits": revisits})
         return self.report.alarm
@@ -238,6 +249,7 @@ class Reporter:
             onsets=range(onset, onset + 1) if is_fixed else open_onsets,
             is_joint=report.joint,
             is_level=report.is_level,
+            may_grow=self._may_grow(alarm),
             order_before=alarm.before.order,
             order_after=order,
             dimension_before=alarm.before.latent_dimension,
@@ -268,6 +280,13 @@ class Reporter:
             return None
         return new if differs or _verdict(new) != _verdict(report) else None
 
+    def _may_grow(self, alarm: Alarm) -> bool:
+        """Tell whether a change is short of `min_change`, or has only reached it by growing."""
+        settings = self._moment.settings
+        return bool(settings.min_change) and (
+            not meets_min_change(alarm, settings) or ramp_rows(alarm) > 0
+        )
+
     def _end_of_pulse(self, alarm: Alarm, channel: int, until: int) -> int:
         """Find where a step went back to its old level without an alarm, or else return `until`."""
         points = self._history.points(range(alarm.onset_index, until), channel)
@@ -285,7 +304,8 @@ class Reporter:
 def _earliest_revised_onset(alarm: Alarm, history: History, lead: int) -> int:
     """Keep a plain step's onset in place, since later values could only blur it.
 
-    Unless one value made most of the step, it may have begun a little earlier.
+    It may have begun a little earlier, but not if it is a seasonal stream's jump. A pattern that is
+    refitted just after that would move it.
     """
     before, after, onset = alarm.before, alarm.after, alarm.onset_index
     step = after.level - before.level
@@ -293,7 +313,7 @@ def _earliest_revised_onset(alarm: Alarm, history: History, lead: int) -> int:
         return 0
     edge = history.latest_points(2, onset + 1, lead)["value"]
     is_jump = len(edge) == 2 and (edge[1] - edge[0]) / step > JUMP_SHARE
-    return onset if is_jump else onset - MIN_SIDE_POINTS
+    return onset if is_jump and before.expected else onset - MIN_SIDE_POINTS
 
 
 def _contradicts(old: Alarm, new: Alarm) -> bool:

@@ -25,26 +25,24 @@ def ways_back(judge: Judge, unreversed: tuple[Unreversed, ...]) -> list[float]:
     """Measure how far the judged change undoes each of the earlier ones.
 
     A state that has lasted far longer than all before it is the normal one by now. And a move
-    part of the way back counts only while the earlier change is recent.
+    part of the way back counts only while the earlier change is recent, unless it goes most of the
+    way. A share of exactly `FULL_RETURN` says that it does, and yet is no full return.
     """
     shares = []
     for earlier in unreversed:
         lasted = judge.alarm.onset_index - earlier.onset
         is_open = lasted <= min(max(2 * earlier.onset, RECENT_ROWS), HISTORY)
-        # All that has followed the last page may be part of its change, as when a queue builds up.
-        is_latest_page = earlier is unreversed[-1] and earlier.is_notable and lasted <= RECENT_ROWS
-        share = _way_back(judge, earlier, lasted * is_latest_page) if is_open else 0.0
+        share = _way_back(judge, earlier) if is_open else 0.0
         shares.append(share if share >= FULL_RETURN or lasted <= RECENT_ROWS else 0.0)
     return shares
 
 
-def _way_back(judge: Judge, earlier: Unreversed, delay: int) -> float:
+def _way_back(judge: Judge, earlier: Unreversed) -> float:
     """Measure the way back from one change. Only its level's return can undo a step in full.
 
     A ramp's end looks like a return of the old noise and dynamics, so there only levels count.
-    The stream may have taken `delay` rows to leave, or longer if the change says so.
     """
-    delay = max(delay, earlier.ramp, SAME_STEP_ROWS * (judge.lead in earlier.channels[1:]))
+    delay = max(earlier.ramp, SAME_STEP_ROWS * (judge.lead in earlier.channels[1:]))
     measure = partial(judge.way_back, earlier.onset, earlier.returned, delay)
     share = measure(by_level=earlier.ramp > 0)
     if share > FULL_RETURN and earlier.is_step and measure(by_level=True) <= FULL_RETURN:
@@ -96,7 +94,7 @@ def ended_by_return(unreversed: tuple[Unreversed, ...], undone: list[int]) -> li
         and set(each.channels) <= set(recent[0].channels)
     ]
     ended = sorted(recent, key=lambda each: not each.is_notable) + on_top
-    return [each.id for each in ended if each.id]
+    return list(dict.fromkeys(each.id for each in ended if each.id))
 
 
 def ended_steps(unreversed: tuple[Unreversed, ...], judge: Judge, moment: Moment) -> list[str]:
@@ -106,7 +104,7 @@ def ended_steps(unreversed: tuple[Unreversed, ...], judge: Judge, moment: Moment
         if not (earlier.id and earlier.channels):
             continue
         lead = earlier.channels[0]
-        left = _distance_left(judge.offsets[:, lead], earlier, judge)
+        left = _distance_left(judge.offsets_of(lead), earlier, judge)
         is_back = left is not None and abs(left) <= 1
         if is_back and not leaves_behind(earlier, replace(judge, lead=lead), moment):
             ids.append(earlier.id)
@@ -134,7 +132,7 @@ def still_unreversed(last: Report) -> tuple[Unreversed, ...]:
 def leaves_behind(earlier: Unreversed, judge: Judge, moment: Moment) -> bool:
     """Tell whether another channel of an earlier change is still away, by `min_change` or more."""
     for channel in set(earlier.channels) - {judge.lead}:
-        if (_distance_left(judge.offsets[:, channel], earlier, judge) or 0.0) <= 1:
+        if (_distance_left(judge.offsets_of(channel), earlier, judge) or 0.0) <= 1:
             continue
         # A share in `min_change` is one of the level, which a seasonal channel's offsets lack.
         values = moment.history.rows["value"][: len(judge.values), channel]

@@ -23,7 +23,7 @@ export function outcomeLine() {
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       const isUnsure = !error.status || error.status >= 500;
-      show([isUnsure && "This may not have been done, so try again. ", error.message], true);
+      show(isUnsure ? `This may not have been done: ${error.message}` : error.message, true);
     } finally {
       isBusy = false;
       if (!pressed.checkVisibility() && !isAskingForToken()) holdFocus(element.parentElement);

@@ -9,6 +9,7 @@ const HOURS = { 1: "1 hour", 4: "4 hours", 12: "12 hours", 24: "1 day", 168: "1 
 const POLL_MS = 10_000;
 const MOST_COUNTED = 1000;
 const EXAMPLE = 'http_*{job="api", zone=~"a|b"}';
+const UNWRITTEN = "Write a name, in which * matches any run, or labels as in the example.";
 const changes = new EventTarget();
 
 /** Makes a button, and the form that it opens. `suggest` gives a `match`, and may give the `count`
@@ -34,7 +35,7 @@ export function silencer(suggest, signal) {
   let added; // the id of the silence that the outcome speaks of
 
   const showReach = oneAtATime(async (isOutdated) => {
-    const words = match.value.trim() && (await reachOf(match.value, suggest().count));
+    const words = match.value.trim() ? await reachOf(match.value, suggest().count) : UNWRITTEN;
     if (!isOutdated()) fill(reach, words);
   });
 
@@ -75,11 +76,12 @@ export function silencer(suggest, signal) {
 /** Says how many streams a selector covers, or why it cannot be used. */
 async function reachOf(match, count) {
   try {
-    const own = count ? ` The incident has ${whole(count)}.` : "";
-    return `This covers ${(await coveredBy(match)) || "no stream"}.${own}`;
+    const covered = (await coveredBy(match)) || "no stream";
+    if (!count || covered === counted(count, "stream")) return `This covers ${covered}.`;
+    return h("strong", `This covers ${covered}, but the incident has ${whole(count)}.`);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    return error.message.replace(/^match:/, "This");
+    return `The streams could not be counted: ${error.message}`;
   }
 }
 

@@ -9,6 +9,9 @@ import { silenceList } from "../parts/silences.js";
 import { SEVERITIES, SIZE } from "../terms.js";
 
 const PAGE = 25;
+// A value without quotes runs up to the next name and =, so it may have commas and spaces.
+const LABEL =
+  /(?<name>[^,=\s][^,=]*?)\s*(?<operator>!=|!~|=~(?=\s*["`])|=)\s*(?:"(?<quoted>.*?)"(?=[,\s]|$)|(?<bare>.*?)(?=[,\s]+[^,=\s]+\s*=|$))/g;
 const KINDS = "level spike variance trend dynamics correlation latent_dimension absent".split(" ");
 
 export function incidentsView(signal) {
@@ -75,11 +78,8 @@ function parameters({ stream, label, since, until, ...rest }) {
 /** Reads labels as chips show them, or as a selector has them. */
 function labelsIn(text) {
   const pairs = text.replace(/^\s*\{(.*)\}\s*$/, "$1").replace(/[\s,]+$/, "");
-  if (/^[^=]*!~|!=|=~\s*["`]/.test(pairs))
+  const found = [...pairs.matchAll(LABEL)].map(({ groups }) => groups);
+  if (pairs && (!found.length || found.some(({ operator }) => operator !== "=")))
     throw new ApiError("This filter takes only NAME=VALUE, without != or patterns.", 422);
-  // Another label begins only at a name and =, so a value may have commas and spaces.
-  return pairs
-    .replace(/\s*=\s*/g, "=")
-    .split(/,(?=[^,=]+=)|(?<==.*[^,\s])\s+(?=[^,=\s]+=)/)
-    .map((each) => each.trim().replace(/="(.*)"$/, "=$1"));
+  return found.map(({ name, quoted, bare }) => `${name}=${quoted ?? bare}`);
 }

@@ -20,7 +20,7 @@ import { streamLink } from "../parts/streams.js";
 import { SEVERITIES, SIZE, statusText } from "../terms.js";
 
 const MOST_MARKS = 1000;
-const MAY_RESOLVE = "This may also resolve its incident, which will not reopen.";
+const MAY_RESOLVE = "This may also resolve an incident that it is part of, which will not reopen.";
 const link = (alarm) => withQuery(alarmLink(alarm));
 
 export function streamView(name, signal) {
@@ -138,11 +138,13 @@ export function streamView(name, signal) {
     if (!live.owns(selected) || selected.kind === "absent") return null;
     const isExpected = live.status.expected.includes(selected.id);
     const text = isExpected ? "No longer expect this" : "Mark as expected";
+    // An incident lists only its first alarms, so one that is not found may yet be open.
+    const mayResolve = !isExpected && incident?.status !== "resolved";
     const why = `Later alarms like this one ${isExpected ? "are" : "will be"} info, which pages nobody.`;
     return h(
       "div.row",
       h("button", { type: "button", onclick: toggleExpected }, text),
-      h("span.quiet.small", why, !isExpected && incident?.status === "open" && ` ${MAY_RESOLVE}`),
+      h("span.quiet.small", why, mayResolve && ` ${MAY_RESOLVE}`),
     );
   }
 
