@@ -75,7 +75,8 @@ def test_a_channel_that_fails_as_anothers_ramp_ends_pages():
 def test_the_return_from_a_ramp_reverses_it(length, autocorrelation):
     values = ramp(length, 12, autocorrelation, 0) - 12 * (SINCE_ONSET >= 310)
     first, *_, back = alarms_since_onset(values)
-    assert (back.detected_index, back.severity, back.reverses) == (ONSET + 314, "info", first.id)
+    assert (back.detected_index, back.severity) == (ONSET + 314, "info")
+    assert first.id in (back.reverses, *back.also_reverses)  # a second page would come first
 
 
 def test_the_end_of_a_curved_ramp_is_no_return():

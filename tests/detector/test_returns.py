@@ -193,3 +193,10 @@ def test_a_return_may_stop_short_by_less_than_min_change():
     values = steady() + 50 * OUT + 12 * (INDEX >= 1100)
     (_, short), (up, back) = (detect(values, min_change=least).alarms for least in (0, "20%"))
     assert (short.reverses, back.reverses) == (None, up.id)
+
+
+def test_a_return_names_the_newer_of_two_recent_departures_first():
+    since = INDEX - 520
+    values = steady(seed=0) - 12 * np.exp(-np.abs(since) / 150) * (since >= 0) - 14 * OUT
+    dip, *_, down, up = detect(values, clock()).alarms
+    assert (up.reverses, up.also_reverses) == (down.id, [dip.id])

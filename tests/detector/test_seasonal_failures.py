@@ -91,3 +91,14 @@ def test_a_jump_that_grows_whatever_the_pattern_does_is_a_trend_from_the_jump():
     values[onset : onset + 120] += 60 + 2 * np.arange(120)
     *_, up, back = {each.id: each for each in Detector().update(values, times)}.values()
     assert (up.kind, up.onset_index, back.severity) == ("trend", onset, "info")
+
+
+@pytest.mark.parametrize("row", range(0, 288, 48))
+def test_an_offset_does_not_decide_between_a_step_and_a_trend(row):
+    (values, times), onset = daily(300, 7), 5 * 288 + row
+    values[onset : onset + 100] *= np.linspace(1.3, 1.6, 100)
+    plain, shifted = (
+        [(each.kind, each.onset_index) for each in Detector().update(values + offset, times)]
+        for offset in (0, 1e5)
+    )
+    assert plain == shifted

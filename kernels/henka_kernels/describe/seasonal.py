@@ -19,6 +19,7 @@ RAMP_POINTS = 24
 JUMP_SPREADS = 5.0  # A jump takes the departures this far out, in spreads of the old regime.
 JUMP_POINTS = 5  # They must stay out for this many values, or for all that have come.
 LINE_ADVANTAGE = 1.5  # A line must fit this many times as closely to make a ramp of a jump.
+MAX_GAIN_CHANGE = 1.5  # Over a part of a cycle, a larger change of gain can imitate any ramp.
 CHANCE_SPREAD_RATIO = 1.2  # A spread of some dozens of values may grow by this much by chance.
 
 
@@ -55,8 +56,8 @@ def describe_seasonal(
         values, t, shape, scale = values[:end], t[:end], shape[:end], scale[:end]
         expected, errors = expected[:end], errors[:end]
     change = describe(errors[old.start :], t[old.start :], onset, onsets, MAX_ORDER)
-    if jump is not None:
-        change = _from_jump(change, onset, values[jump:], expected[jump:])
+    if jump is not None and (change.onset != onset or _is_scaled(values, expected, jump)):
+        change = replace(change, onset=onset, kind="level", after=replace(change.after, span=None))
 
     # Restate the figures in the units of the data.
     first = int(t.searchsorted(change.onset))
@@ -120,21 +121,26 @@ def _first_jump(errors: Floats, old: slice, positions: range) -> int | None:
     return None
 
 
-def _from_jump(change: Change, onset: int, values: Floats, expected: Floats) -> Change:
-    """Date a change by its jump, and call it a step if the values (n,) since then are only scaled.
+def _is_scaled(values: Floats, expected: Floats, jump: int) -> bool:
+    """Tell whether the values (n,) from position `jump` on are only a scaled pattern.
 
     A stream that halves or stops departs most at its pattern's peaks, which can look like a ramp.
-    It counts as scaled unless a line fits its departures far better than a factor does, and
-    always if it had stopped.
+    It counts as scaled if a + b `expected` fits its departures about as well as a line in time
+    does, with a b like that of an outage or a doubling. A stream that had stopped always counts.
     """
-    departures, rows = values - expected, np.arange(len(values))
-    designs = expected[:, None], np.column_stack([np.ones(len(rows)), rows])
-    by_factor, by_line = (
-        np.std(departures - x @ np.linalg.lstsq(x, departures)[0]) for x in designs
-    )
-    if np.ptp(expected) and by_factor > LINE_ADVANTAGE * by_line and change.onset == onset:
-        return change
-    return replace(change, onset=onset, kind="level", after=replace(change.after, span=None))
+    departures, pattern = (values - expected)[jump:], expected[jump:]
+    if not np.ptp(pattern):
+        return True
+    b, by_pattern = _slope_and_error(pattern, departures)
+    _, by_time = _slope_and_error(np.arange(len(pattern), dtype=float), departures)
+    return by_pattern <= LINE_ADVANTAGE * by_time and abs(b) <= MAX_GAIN_CHANGE
+
+
+def _slope_and_error(x: Floats, y: Floats) -> tuple[float, float]:
+    """Fit y = a + b x by least squares, and return b and the spread of the residuals."""
+    centred = x - x.mean()
+    b = float(centred @ (y - y.mean()) / (centred @ centred))
+    return b, float(np.std(y - b * centred))
 
 
 def _end_of_departure(errors: Floats, onset: int, raised: int) -> int:

@@ -80,7 +80,7 @@ def ended_by_return(unreversed: tuple[Unreversed, ...], undone: list[int]) -> li
     """List the ids of the changes that a return ends, given the positions of those it undoes.
 
     The stream was normal just before the newest of those. So any from long before had ended
-    unnoticed, and is left out. Notable ones come first, and notable changes on top of them last.
+    unnoticed, and is left out. The newest notable one comes first, and changes on top come last.
     """
     if not undone:
         return []
@@ -93,7 +93,7 @@ def ended_by_return(unreversed: tuple[Unreversed, ...], undone: list[int]) -> li
         and each.onset > recent[0].onset
         and set(each.channels) <= set(recent[0].channels)
     ]
-    ended = sorted(recent, key=lambda each: not each.is_notable) + on_top
+    ended = sorted(recent, key=lambda each: (not each.is_notable, -each.onset)) + on_top
     return list(dict.fromkeys(each.id for each in ended if each.id))
 
 
