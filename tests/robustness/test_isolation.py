@@ -54,6 +54,12 @@ def jobs_processes(server):
     return [pid for pid in pids if "offload" in Path(f"/proc/{pid}/cmdline").read_text()]
 
 
+def has_exited(pid):
+    """A killed process loses its command line at once, but is over only with its last thread."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return "State:\tZ" in status and "Threads:\t1\n" in status
+
+
 def test_a_fault_in_one_stream_fails_only_that_stream(capped):
     for turn, values in enumerate([(1, 666, 1), (1, 1, 1), (1, 666, 1), (1, 1, 1)], 1):
         entries = [{"name": f"f{i}", "value": value} for i, value in enumerate(values)]
@@ -133,7 +139,7 @@ def test_large_bodies_give_what_small_ones_do(capped):
     assert (small[1]["status"], small[2]["status"], all(small[0])) == (422, 400, True)
     for pid in jobs_processes(capped):
         os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: not jobs_processes(capped))
+        wait_until(lambda pid=pid: has_exited(pid))
     assert small == post("again", " " * 2**18)
 
 

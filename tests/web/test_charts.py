@@ -159,7 +159,9 @@ def test_a_pause_is_not_drawn_and_pointing_moves_no_chart(open_page, server, nam
     wait_until(lambda: has_line_at(lane, 0.05))
     assert not has_line_at(lane, 0.5)
     open_alarm(page, server, alarm["alarms"][-1])
-    place = "(panel) => panel.querySelector('canvas').getBoundingClientRect().top + scrollY"
+    # Within the charts, since the card above them grows when its incident opens.
+    place = """(panel) => panel.querySelector("canvas").getBoundingClientRect().top
+        - panel.closest(".charts").getBoundingClientRect().top"""
     top = panel(page, "Order").evaluate(place)
     assert sweep(lane)
     assert panel(page, "Order").evaluate(place) == top
