@@ -203,13 +203,13 @@ def _describe_sides(
     time, side = t - t[onset], partial(_describe_side, x, floor)
     if explanation.kind == "trend":
         new = slice(onset, settled if explanation.ramp else len(x))
-        old_slope = _slope(x[old], time[old]) if baseline.has_trend or wanders else 0.0
-        after = side(new, time - time[new][-1], _slope(x[new], time[new]))
+        old_slope = slope_of(x[old], time[old]) if baseline.has_trend or wanders else 0.0
+        after = side(new, time - time[new][-1], slope_of(x[new], time[new]))
         return [(side(old, time, old_slope), old), (after, new)]
     new = slice(settled, settled + side_points)
     # A slope from a few old values would be carried far into the new regime.
     has_slope = (baseline.has_trend or drifts) and onset >= NEARBY_POINTS
-    slope = _slope(x[old], time[old]) if has_slope else 0.0
+    slope = slope_of(x[old], time[old]) if has_slope else 0.0
     before, after = (side(part, time, slope) for part in (old, new))
     if slope:
         flat = side(new, time, 0.0)
@@ -217,7 +217,7 @@ def _describe_sides(
     return [(before, old), (after, new)]
 
 
-def _slope(x: Floats, time: Floats) -> float:
+def slope_of(x: Floats, time: Floats) -> float:
     """Return the least-squares slope of x against time."""
     centred = time - time.mean()
     return float(centred @ x / (centred @ centred))

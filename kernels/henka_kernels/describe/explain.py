@@ -36,6 +36,7 @@ DYNAMIC_LAGS = 3  # the most lags that the hypothesis of new dynamics may use
 MIN_VARIANCE_RATIO = 0.01
 NEGLIGIBLE_NATS = 40.0
 MIN_RAMP_POINTS, MIN_PLATEAU_POINTS = 4, 5  # of a gradual step
+# A line's onset moves on to a jump, past at most a few ordinary residuals.
 ORDINARY_SPREADS, JUMP_SPREADS, MAX_POINTS_TO_JUMP = 3.0, 9.0, 3
 
 # The hypotheses, as rows of `explained`. DYNAMICS has one lag, and each later row has one more.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from henka_kernels.describe.change import Change, describe, floor_of, span_of
+from henka_kernels.describe.change import Change, describe, floor_of, slope_of, span_of
 from henka_kernels.robust import clipped_spread, clipped_spread_in_place, median, median_in_place
 from henka_kernels.runtime.compiled import entry_point
 from henka_kernels.runtime.records import Floats, Integers
@@ -131,16 +131,12 @@ def _is_scaled(values: Floats, expected: Floats, jump: int) -> bool:
     departures, pattern = (values - expected)[jump:], expected[jump:]
     if not np.ptp(pattern):
         return True
-    b, by_pattern = _slope_and_error(pattern, departures)
-    _, by_time = _slope_and_error(np.arange(len(pattern), dtype=float), departures)
-    return by_pattern <= LINE_ADVANTAGE * by_time and abs(b) <= MAX_GAIN_CHANGE
-
-
-def _slope_and_error(x: Floats, y: Floats) -> tuple[float, float]:
-    """Fit y = a + b x by least squares, and return b and the spread of the residuals."""
-    centred = x - x.mean()
-    b = float(centred @ (y - y.mean()) / (centred @ centred))
-    return b, float(np.std(y - b * centred))
+    rows = np.arange(len(pattern), dtype=float)
+    departures -= departures.mean()
+    b = slope_of(departures, pattern)
+    by_pattern = np.std(departures - b * (pattern - pattern.mean()))
+    by_time = np.std(departures - slope_of(departures, rows) * rows)
+    return bool(by_pattern <= LINE_ADVANTAGE * by_time and abs(b) <= MAX_GAIN_CHANGE)
 
 
 def _end_of_departure(errors: Floats, onset: int, raised: int) -> int:

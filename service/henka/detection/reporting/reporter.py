@@ -311,9 +311,11 @@ def _earliest_revised_onset(alarm: Alarm, history: History, lead: int) -> int:
     step = after.level - before.level
     if alarm.kind != "level" or abs(step) <= PLAIN_SPREADS * (before.spread + after.spread) / 2:
         return 0
-    edge = history.latest_points(2, onset + 1, lead)["value"]
-    is_jump = len(edge) == 2 and (edge[1] - edge[0]) / step > JUMP_SHARE
-    return onset if is_jump and before.expected else onset - MIN_SIDE_POINTS
+    if before.expected:
+        edge = history.latest_points(2, onset + 1, lead)["value"]
+        if len(edge) == 2 and (edge[1] - edge[0]) / step > JUMP_SHARE:
+            return onset
+    return onset - MIN_SIDE_POINTS
 
 
 def _contradicts(old: Alarm, new: Alarm) -> bool:

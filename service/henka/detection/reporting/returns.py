@@ -90,11 +90,12 @@ def ended_by_return(unreversed: tuple[Unreversed, ...], undone: list[int]) -> li
         each
         for each in unreversed
         if each.is_notable
+        and each not in recent
         and each.onset > recent[0].onset
         and set(each.channels) <= set(recent[0].channels)
     ]
     ended = sorted(recent, key=lambda each: (not each.is_notable, -each.onset)) + on_top
-    return list(dict.fromkeys(each.id for each in ended if each.id))
+    return [each.id for each in ended if each.id]
 
 
 def ended_steps(unreversed: tuple[Unreversed, ...], judge: Judge, moment: Moment) -> list[str]:

@@ -1,6 +1,6 @@
 // Writes the selector that the silence form suggests for an incident.
 
-const MOST_CHARS = 1000; // that the server takes, with room for a prefix
+const MOST_CHARS = 1000; // that the server takes in a selector
 
 /** Writes a selector for an incident's own streams, or as few others as its length allows. */
 export function selectorFor({ alarms, labels, stream_count }) {
@@ -13,15 +13,15 @@ export function selectorFor({ alarms, labels, stream_count }) {
   if (byStream.size < stream_count) return matchers.join(", ");
 
   const streams = [...byStream].map(([name, own]) => ({ __name__: name, ...own }));
-  const areNamed = [...byStream.values()].every((own) => !own.__name__);
+  const goByOwnNames = [...byStream.values()].every((own) => !own.__name__);
   const prefix = `${commonStart([...byStream.keys()])}*`;
   const fits = (list) => prefix.length + list.join(", ").length < MOST_CHARS;
   const byName = [...matchers, anyOf("__name__", streams)];
-  if (areNamed && fits(byName)) return byName.join(", ");
+  if (goByOwnNames && fits(byName)) return byName.join(", ");
   for (const name of new Set(streams.flatMap(Object.keys)))
     if (!Object.hasOwn(labels, name) && fits([...matchers, anyOf(name, streams)]))
       matchers.push(anyOf(name, streams));
-  if (!areNamed) return matchers.join(", ");
+  if (!goByOwnNames) return matchers.join(", ");
   return matchers.length ? `${prefix}{${matchers.join(", ")}}` : prefix.replace(/^\*$/, "");
 }
 

@@ -65,7 +65,7 @@ export function streamView(name, signal) {
 
   async function loadAlarms() {
     const id = selected?.id;
-    const [listed, marked, own, excerpt, around] = await Promise.all([
+    const [listed, marked, own, excerpt, near] = await Promise.all([
       get("v1/alarms", { stream: name, limit: MOST_MARKS }),
       get("v1/markers"),
       id && get(alarmPath(id)).catch(orNull),
@@ -74,7 +74,7 @@ export function streamView(name, signal) {
     ]);
     [alarms, markers] = [listed.alarms, marked.markers];
     if (id && id === selected?.id) {
-      kept = { id, excerpt, incident: around.incidents.find(listsSelected) };
+      kept = { id, excerpt, incident: near.incidents.find(listsSelected) };
       selected = own ?? selected;
     }
     draw();
