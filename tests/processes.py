@@ -1,5 +1,6 @@
 """Real Redis and Henka processes on loopback."""
 
+import errno
 import itertools
 import json
 import os
@@ -128,7 +129,13 @@ class Server(Process):
             return self.http.get("/readyz").status_code == 200
 
     def wait_until_gone(self):
-        wait_until(lambda: not self.answers())
+        """Wait until nothing listens. One failed request shows only that one worker has gone."""
+
+        def is_refused():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", self.port)) == errno.ECONNREFUSED
+
+        wait_until(is_refused)
 
     def post(self, name, **body):
         return self.http.post(f"/v1/streams/{name}/observations", json=body)
